@@ -1,0 +1,57 @@
+//! Raw debugger commands, after which our picture of the program must still be right.
+
+use super::Session;
+use crate::backend::RawOutcome;
+use crate::model::*;
+use crate::os;
+use std::time::Duration;
+
+pub enum RawEffect {
+    Output(String),
+    /// The program is running.
+    Resumed(String),
+}
+
+impl Session {
+    pub fn raw(&mut self, command: &str, limit: Duration) -> Result<RawEffect> {
+        let (backend, status) = (self.revive()?, self.shared.status());
+        if status.state == State::Paused {
+            self.remove_where(|breakpoint| breakpoint.role == super::Role::Landing)?;
+            self.sync_following()?;
+        }
+        self.used_raw_commands = true;
+        let outcome = backend.raw((status.state == State::Paused).then_some(self.focus), command, limit);
+        self.cache.take();
+        self.unformatted.take();
+        self.table.is_edited = true;
+        match outcome? {
+            RawOutcome::Finished { output, selected } => {
+                self.focus = selected.unwrap_or(self.focus);
+                self.apply_events();
+                self.sync_breakpoints()?;
+                Ok(RawEffect::Output(output))
+            }
+            RawOutcome::Resumed { output } => {
+                self.reversing = false;
+                self.write_journal(None);
+                self.mark_running();
+                Ok(RawEffect::Resumed(output))
+            }
+            RawOutcome::WantsRun { .. } if status.mode != Mode::Launch => {
+                refuse!("this instance did not launch its process, so it cannot run it again; use debug_launch")
+            }
+            RawOutcome::WantsRun { args, stop_at_entry } => {
+                let command_line = args.map_or(Ok(self.settings.command_line.clone()), |args| {
+                    CommandLine::parse(&args, os::BACKSLASH_ESCAPES)
+                })?;
+                self.run(RunSettings { command_line, stop_at_entry, ..self.settings.clone() })?;
+                Ok(RawEffect::Resumed(String::new()))
+            }
+        }
+    }
+
+    /// What breakpoint commands of the user's own have printed since the last call.
+    pub fn take_printed(&self) -> String {
+        self.backend().ok().filter(|_| self.used_raw_commands).map(|backend| backend.take_printed()).unwrap_or_default()
+    }
+}

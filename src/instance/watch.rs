@@ -1,0 +1,160 @@
+//! Watchpoints. We watch addresses, keep the old value ourselves, and notice when a local's frame is gone.
+
+use super::Session;
+use super::breakpoints::{Role, Spec, Target};
+use super::evaluation::Object;
+use crate::model::*;
+
+/// Processors have four debug registers, each good for an aligned piece of up to eight bytes.
+const REGISTERS: usize = 4;
+const RED_ZONE: u64 = 128;
+
+#[derive(Clone)]
+pub struct Watch {
+    /// `None` until the program has started.
+    pub object: Option<Object>,
+    pub access: Access,
+    /// It is a global, and so is watched again in the next run.
+    pub outlives_run: bool,
+    pub(super) last: (Vec<u8>, String),
+}
+
+impl Watch {
+    pub fn of(object: Option<Object>, access: Access, outlives_run: bool) -> Self {
+        Self { object, access, outlives_run, last: Default::default() }
+    }
+}
+
+fn pieces(object: &Object) -> Vec<(u64, u64)> {
+    let (mut pieces, mut address, end) = (Vec::new(), object.address, object.address.saturating_add(object.size));
+    while address < end && pieces.len() <= REGISTERS {
+        let size = [8, 4, 2, 1].into_iter().find(|size| address % size == 0 && end - address >= *size).unwrap_or(1);
+        pieces.push((address, size));
+        address += size;
+    }
+    pieces
+}
+
+impl Session {
+    /// Watches what `expression` names in `frame`. With no process, it must name a global.
+    pub fn watch(
+        &mut self,
+        expression: &str,
+        frame: Option<FrameRef>,
+        access: Access,
+        condition: Option<String>,
+    ) -> Result<BreakpointId> {
+        let (watch, scope_end) = match frame {
+            Some(frame) => {
+                let paused = self.paused()?;
+                let object = paused.locate(frame, expression)?;
+                let is_static = self.modules.describe(object.address).is_some();
+                let scope_end = paused.frame_above(frame.thread, object.address).filter(|_| {
+                    paused
+                        .sp(FrameRef::top(frame.thread))
+                        .is_some_and(|sp| object.address >= sp.saturating_sub(RED_ZONE))
+                });
+                let scope_end = scope_end
+                    .and_then(|caller| Some((paused.raw_frame(caller).ok()?.pc, paused.sp(caller)?, frame.thread)));
+                let is_global = is_static && paused.names_only_globals(frame, expression);
+                (Watch::of(Some(object), access, is_global), scope_end)
+            }
+            None => {
+                let checked =
+                    self.revive()?.evaluate(None, &format!("sizeof({expression})"), std::time::Duration::from_secs(5));
+                checked
+                    .context(format!("`{expression}` is not a global; to watch a local, first stop where it exists"))?;
+                (Watch::of(None, access, true), None)
+            }
+        };
+        condition.iter().try_for_each(|condition| self.check_expression(condition, &[]))?;
+        let id = self.add(Spec { condition, ..Spec::new(expression.to_owned(), Target::Data(watch)) }, Role::User)?;
+        if let Some((pc, sp, thread)) = scope_end {
+            self.add(Spec::at(Location::Address(pc)), Role::ScopeEnd { watch: id, thread, sp })?;
+        }
+        Ok(id)
+    }
+
+    pub(super) fn arm_watchpoint(&mut self, id: BreakpointId) -> Result<()> {
+        let Some(Spec { target: Target::Data(Watch { object: Some(object), access, .. }), typed, .. }) =
+            self.breakpoint(id).map(|breakpoint| breakpoint.spec.clone())
+        else {
+            return Ok(());
+        };
+        let pieces = pieces(&object);
+        let in_use: usize = self
+            .table
+            .entries
+            .values()
+            .filter(|other| other.is_watchpoint() && other.is_active())
+            .map(|other| other.natives.len())
+            .sum();
+        if pieces.len() > REGISTERS || pieces.is_empty() {
+            refuse!(
+                "`{typed}` has {} bytes, and the processor can watch 32 at most; watch one member or element of it",
+                object.size
+            );
+        }
+        if in_use + pieces.len() > REGISTERS {
+            refuse!(
+                "`{typed}` needs {} of the processor's {REGISTERS} watch registers, and {in_use} are in use; delete a watchpoint",
+                pieces.len()
+            );
+        }
+        let (backend, last) = (self.backend()?, self.inspect().read_object(&object));
+        let Some(breakpoint) = self.table.entries.get_mut(&id) else { return Ok(()) };
+        if let Target::Data(watch) = &mut breakpoint.spec.target {
+            watch.last = last;
+        }
+        for (address, size) in pieces {
+            // x86 cannot trap reads alone, so writes are filtered out at the hit.
+            breakpoint.natives.push(backend.set_watchpoint(
+                address,
+                size,
+                if access == Access::Write { access } else { Access::Any },
+            )?);
+        }
+        Ok(())
+    }
+
+    /// Sets every watchpoint anew: at `main`, where globals have their addresses, and when a recording starts.
+    pub(super) fn rearm_watchpoints(&mut self, frame: FrameRef, locate: bool) -> Result<()> {
+        for id in self.table.ids(|breakpoint| matches!(breakpoint.spec.target, Target::Data(_))) {
+            self.uninstall(id)?;
+            let typed = self
+                .breakpoint(id)
+                .filter(|breakpoint| locate && breakpoint.role == Role::User)
+                .map(|breakpoint| breakpoint.spec.typed.clone());
+            let located = typed.map(|typed| self.inspect().locate(frame, &typed)).transpose();
+            if let (Ok(Some(object)), Some(Target::Data(watch))) =
+                (&located, self.table.entries.get_mut(&id).map(|breakpoint| &mut breakpoint.spec.target))
+            {
+                watch.object = Some(object.clone());
+            }
+            if let Err(error) = located.and_then(|_| self.arm_watchpoint(id)) {
+                self.note(format!("watchpoint {id} was deleted: {error}"));
+                self.remove(id)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn watched_value(&self, id: BreakpointId) -> Option<String> {
+        let Target::Data(watch) = &self.breakpoint(id)?.spec.target else { return None };
+        watch.object.as_ref().map(|_| watch.last.1.clone())
+    }
+
+    /// The old and the new value, if this hit is of the kind that was asked for.
+    pub(super) fn watched_change(&mut self, id: BreakpointId) -> Option<(String, String)> {
+        let Target::Data(Watch { object: Some(object), .. }) = &self.breakpoint(id)?.spec.target else { return None };
+        let now = self.inspect().read_object(object);
+        let Target::Data(watch) = &mut self.table.entries.get_mut(&id)?.spec.target else { return None };
+        let before = std::mem::replace(&mut watch.last, now.clone());
+        let is_wanted = match watch.access {
+            Access::Write => before.0 != now.0,
+            Access::Read => before.0 == now.0,
+            Access::Any => true,
+        };
+        is_wanted.then_some((before.1, now.1))
+    }
+}

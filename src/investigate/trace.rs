@@ -1,0 +1,80 @@
+//! The values of some expressions at every hit of a place.
+
+use super::wait::{self, Control, Waited};
+use crate::instance::{Action, Instance, Request, Role, Rows, Session, Spec, Trace};
+use crate::model::*;
+use parking_lot::Mutex;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub struct Query {
+    pub location: String,
+    pub expressions: Vec<String>,
+    pub condition: Option<String>,
+    pub until: Option<String>,
+    pub max_hits: Option<u64>,
+}
+
+/// A trace point, and the user's breakpoints set aside. Dropping it puts all that back.
+pub struct Tracer<'a> {
+    instance: &'a Instance,
+    id: BreakpointId,
+    pub rows: Arc<Mutex<Rows>>,
+    pub suspended: usize,
+}
+
+impl<'a> Tracer<'a> {
+    /// Sets the trace point, and sets the program going if it is not.
+    pub fn start(instance: &'a Instance, query: &Query, rows: Rows, is_logged: bool) -> Result<Self> {
+        let rows = Arc::new(Mutex::new(rows));
+        let trace = Trace {
+            expressions: query.expressions.clone(),
+            until: query.until.clone(),
+            batch: query.max_hits.unwrap_or(u64::MAX),
+            rows: rows.clone(),
+            is_logged,
+        };
+        let spec =
+            Spec { condition: query.condition.clone(), action: Action::Trace(trace), ..Spec::typed(&query.location)? };
+        let id = instance.session().place(spec, Role::Borrowed)?;
+        let mut tracer = Self { instance, id, rows, suspended: 0 };
+        tracer.suspended = tracer.set_going(&mut instance.session())?;
+        Ok(tracer)
+    }
+
+    fn set_going(&self, session: &mut Session) -> Result<usize> {
+        if let Some(unbound) = session.breakpoint(self.id).filter(|breakpoint| breakpoint.sites.is_empty()) {
+            let why = session.why_unbound(unbound);
+            // With no near name, it may be in a library that is yet to be loaded.
+            if why.ends_with('?') {
+                refuse!("cannot trace {}: {why}", unbound.spec.typed);
+            }
+            session.note(format!("when the trace began, {why}"));
+        }
+        let suspended = session.suspend_breakpoints(true)?;
+        match self.instance.state() {
+            State::Running => {}
+            State::Paused => session.resume(Request::proceed())?,
+            _ => session.run(RunSettings { stop_at_entry: false, ..session.settings.clone() })?,
+        }
+        Ok(suspended)
+    }
+
+    /// Waits for the trace to end. Unless the program needs input, it is then not running.
+    pub fn finish(&self, limit: Duration, control: &Control) -> Result<Waited> {
+        let waited = wait::wait(self.instance, limit, control);
+        if matches!(waited, Ok(Waited::TimedOut(_)) | Err(Error::Cancelled)) {
+            wait::pause(self.instance)?;
+        }
+        waited
+    }
+}
+
+impl Drop for Tracer<'_> {
+    fn drop(&mut self) {
+        let mut session = self.instance.session();
+        // These fail only if the debugger is gone, and its breakpoints with it.
+        let _ = session.delete(&[self.id]);
+        let _ = session.suspend_breakpoints(false);
+    }
+}

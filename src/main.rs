@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    cpp_debugger_mcp::cli::main()
+}

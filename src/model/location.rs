@@ -1,0 +1,124 @@
+//! Places in a program, as people type them.
+
+use super::{Result, refuse};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Location {
+    /// A name, with or without a parameter list, and the file to look in if one was given.
+    Function {
+        name: String,
+        file: Option<String>,
+    },
+    Line {
+        file: String,
+        line: u32,
+    },
+    Address(u64),
+    Throw(Option<String>),
+    Catch(Option<String>),
+}
+
+impl Location {
+    pub fn function(name: &str) -> Self {
+        Self::Function { name: name.to_owned(), file: None }
+    }
+
+    /// A bare line number comes back with an empty `file`, for the caller to fill in.
+    pub fn parse(typed: &str) -> Result<Self> {
+        let text = typed.trim().trim_matches(['"', '`']).trim();
+        if text.is_empty() || text.contains(char::is_control) {
+            refuse!("a location is one line: FUNCTION, FILE:LINE, *ADDRESS, throw, throw TYPE or catch");
+        }
+        let (word, rest) = text.split_once(' ').unwrap_or((text, ""));
+        let type_name = Some(rest.trim().to_owned()).filter(|name| !name.is_empty());
+        match (word, type_name.as_deref()) {
+            ("throw", _) => return Ok(Self::Throw(type_name)),
+            ("catch", Some("throw")) => return Ok(Self::Throw(None)),
+            ("catch", _) => return Ok(Self::Catch(type_name)),
+            _ => {}
+        }
+        if text.starts_with('*') || text.starts_with("0x") {
+            return match parse_address(text.trim_start_matches('*').trim()) {
+                Some(address) => Ok(Self::Address(address)),
+                None => refuse!("`{text}` is not an address; write it as *0x401136"),
+            };
+        }
+        if let Some((file, line)) = split_line(text) {
+            // What looked like the line may be a column.
+            let (file, line) = split_line(file).filter(|_| !file.is_empty()).unwrap_or((file, line));
+            return match line.parse() {
+                Ok(line @ 1..=0x7fff_ffff) => Ok(Self::Line { file: tidy_path(file), line }),
+                _ => refuse!("there is no line {line}; lines count from 1"),
+            };
+        }
+        let single_colon = text.rmatch_indices(':').map(|(at, _)| at).find(|at| {
+            !text[..*at].ends_with(':') && !text[at + 1..].starts_with(':') && !text[..*at].ends_with("[abi")
+        });
+        let (file, name) =
+            single_colon.map_or((None, text), |at| (Some(tidy_path(&text[..at])), text[at + 1..].trim()));
+        let name = name.strip_suffix("()").filter(|bare| !bare.ends_with("operator")).unwrap_or(name).trim();
+        if !name.starts_with(|c: char| c.is_alphabetic() || "_:~($".contains(c)) || name.contains(['"', '\'', '\\']) {
+            refuse!("`{text}` is neither a function name nor FILE:LINE");
+        }
+        Ok(Self::Function { name: name.to_owned(), file })
+    }
+}
+
+/// Splits `file:12`, `file:12:`, `file(12)` and a bare `12`.
+fn split_line(text: &str) -> Option<(&str, &str)> {
+    let is_number = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+    let text = text.trim_end_matches(':').trim();
+    let (file, line) = match text.strip_suffix(')').and_then(|text| text.rsplit_once('(')) {
+        Some((file, line)) if file.contains('.') => (file, line),
+        _ => text.rsplit_once(':').unwrap_or(("", text)),
+    };
+    is_number(line.trim()).then(|| (file.trim(), line.trim()))
+}
+
+fn tidy_path(file: &str) -> String {
+    let file = file.trim().trim_matches('"').replace('\\', "/");
+    let file = file.strip_prefix("file://").unwrap_or(&file);
+    file.trim_start_matches("./").to_owned()
+}
+
+pub fn parse_address(text: &str) -> Option<u64> {
+    match text.strip_prefix("0x").or(text.strip_prefix("0X")) {
+        Some(hex) => u64::from_str_radix(hex, 16).ok(),
+        None => text.parse().ok(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn places_are_read_as_people_type_them() {
+        let line = |file: &str, line| Location::Line { file: file.into(), line };
+        for (typed, location) in [
+            (" ./src/a.cpp : 12 ", line("src/a.cpp", 12)),
+            ("a.cpp:12:7:", line("a.cpp", 12)),
+            ("C:\\my code\\a.cpp:3", line("C:/my code/a.cpp", 3)),
+            ("a.cpp(9)", line("a.cpp", 9)),
+            ("14", line("", 14)),
+            ("ns::f()", Location::function("ns::f")),
+            ("F::operator()", Location::function("F::operator()")),
+            ("over(int, double)", Location::function("over(int, double)")),
+            ("a.c:main", Location::Function { name: "main".into(), file: Some("a.c".into()) }),
+            ("*0x10", Location::Address(16)),
+            ("throw std::out_of_range", Location::Throw(Some("std::out_of_range".into()))),
+        ] {
+            assert_eq!(Location::parse(typed), Ok(location), "{typed}");
+        }
+        for bad in ["", "a.cpp:0", "main\nshell ls", "*main", "-f x", "a.cpp:99999999999"] {
+            assert!(Location::parse(bad).is_err(), "{bad}");
+        }
+    }
+
+    proptest::proptest! {
+        #[test]
+        fn no_location_panics(text in "(throw|[:()* \"\\\\.a1é]){0,12}") {
+            let _ = Location::parse(&text);
+        }
+    }
+}

@@ -1,0 +1,17 @@
+//! Plain data that every layer shares. Nothing here does I/O.
+
+mod error;
+mod launch;
+mod location;
+pub mod names;
+mod program;
+mod shown;
+mod stop;
+pub mod text;
+
+pub use error::*;
+pub use launch::*;
+pub use location::*;
+pub use program::*;
+pub use shown::*;
+pub use stop::*;

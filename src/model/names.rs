@@ -1,0 +1,228 @@
+//! C++ type and function names, as a person writes them.
+
+const INLINE_NAMESPACES: [&str; 7] =
+    ["__cxx11::", "__1::", "__ndk1::", "_V2::", "__fs::", "(anonymous namespace)::", "{anonymous}::"];
+
+const SPELLINGS: [(&str, &str); 7] = [
+    ("long long unsigned int", "unsigned long long"),
+    ("long unsigned int", "unsigned long"),
+    ("short unsigned int", "unsigned short"),
+    ("long long int", "long long"),
+    ("long int", "long"),
+    ("short int", "short"),
+    ("__int128 unsigned", "unsigned __int128"),
+];
+
+const MAX_NESTING: usize = 40;
+
+/// Drops inline namespaces and default template arguments, and spells GCC's and Clang's names alike.
+pub fn tidy_type(name: &str) -> String {
+    let mut name = INLINE_NAMESPACES.iter().fold(name.to_owned(), |name, inline| name.replace(inline, ""));
+    for (gcc, plain) in SPELLINGS {
+        name = name.replace(gcc, plain);
+    }
+    tidy_nested(&name.replace(" *", "*").replace(" &", "&").replace(" [", "["), 0)
+}
+
+fn tidy_nested(name: &str, nesting: usize) -> String {
+    let name = name.trim();
+    let Some((open, close)) = first_template(name).filter(|_| nesting < MAX_NESTING) else {
+        return name.to_owned();
+    };
+    let (head, tail) = (&name[..open], &name[close + 1..]);
+    let mut arguments: Vec<String> =
+        split_list(&name[open + 1..close]).into_iter().map(|part| tidy_argument(part, nesting + 1)).collect();
+    if head.contains("std::") {
+        while arguments.len() > 1 && is_default_argument(head, &arguments) {
+            arguments.pop();
+        }
+    }
+    let gap = if tail.starts_with(' ') { " " } else { "" };
+    let tail = format!("{gap}{}", tidy_nested(tail, nesting + 1));
+    let prefix = match arguments.join(",").as_str() {
+        "char" => Some(""),
+        "wchar_t" => Some("w"),
+        "char8_t" => Some("u8"),
+        "char16_t" => Some("u16"),
+        "char32_t" => Some("u32"),
+        _ => None,
+    };
+    match (head.rsplit_once("std::basic_"), prefix) {
+        (Some((before, kind)), Some(prefix)) => format!("{before}std::{prefix}{kind}{tail}"),
+        _ => format!("{head}<{}>{tail}", arguments.join(", ")),
+    }
+}
+
+fn tidy_argument(argument: &str, nesting: usize) -> String {
+    let argument = tidy_nested(argument, nesting);
+    if argument.starts_with(|c: char| c.is_ascii_digit()) {
+        return argument.trim_end_matches(['U', 'L', 'u', 'l']).to_owned();
+    }
+    match argument.strip_suffix(" const") {
+        Some(plain) if !plain.ends_with(['*', ')']) => format!("const {plain}"),
+        _ => argument,
+    }
+}
+
+fn is_default_argument(template: &str, arguments: &[String]) -> bool {
+    let (first, last) = (&arguments[0], &arguments[arguments.len() - 1]);
+    let is = |names: &[&str]| names.iter().any(|name| template.ends_with(name));
+    let of_first = |wrapper: &str| *last == format!("std::{wrapper}<{first}>");
+    let is_container = !is(&["pair", "tuple", "variant"]);
+    is_container
+        && (last.starts_with("std::allocator<")
+            || ["char_traits", "less", "hash", "equal_to", "default_delete"].into_iter().any(of_first)
+            || (is(&["::stack", "::queue"]) && of_first("deque"))
+            || (is(&["::priority_queue"]) && of_first("vector"))
+            || (is(&["::span"]) && last == "18446744073709551615"))
+}
+
+/// The positions of the first `<` that opens template arguments, and of its `>`.
+fn first_template(name: &str) -> Option<(usize, usize)> {
+    let is_operator = |at: usize| name[..at].trim_end_matches('<').ends_with("operator");
+    let open = name.match_indices('<').map(|(at, _)| at).find(|at| !is_operator(*at))?;
+    let mut depth = 0;
+    for (at, c) in name[open..].char_indices() {
+        match c {
+            '<' => depth += 1,
+            '>' if name[..open + at].ends_with('-') => {}
+            '>' if depth == 1 => return Some((open, open + at)),
+            '>' => depth -= 1,
+            _ => {}
+        }
+    }
+    None
+}
+
+/// Splits at the commas that no bracket encloses.
+pub fn split_list(list: &str) -> Vec<&str> {
+    let (mut parts, mut depth, mut start) = (Vec::new(), 0, 0);
+    for (at, c) in list.char_indices() {
+        match c {
+            '<' | '(' | '[' | '{' => depth += 1,
+            '>' | ')' | ']' | '}' => depth -= 1,
+            ',' if depth == 0 => {
+                parts.push(list[start..at].trim());
+                start = at + 1;
+            }
+            _ => {}
+        }
+    }
+    parts.push(list[start..].trim());
+    parts
+}
+
+/// A function's qualified name, without return type, template arguments or parameters.
+pub fn tidy_function(name: &str) -> String {
+    let name = INLINE_NAMESPACES.iter().fold(name.to_owned(), |name, inline| name.replace(inline, ""));
+    let name = name.split(" [clone").next().unwrap_or_default().replace("<lambda>", "\u{1}");
+    let (mut plain, mut depth, mut rest) = (String::new(), 0usize, name.as_str());
+    while let Some(c) = rest.chars().next() {
+        let at_word_start = !plain.ends_with(|c: char| c.is_alphanumeric() || c == '_');
+        let mut length = c.len_utf8();
+        if let Some(after) = rest.strip_prefix("operator").filter(|_| at_word_start) {
+            let symbol = match after.get(..2) {
+                Some("()" | "[]") => 2,
+                _ if after.starts_with(' ') && depth == 0 => after.find(['(', '<']).unwrap_or(after.len()),
+                _ => operator_length(after),
+            };
+            length = "operator".len() + symbol;
+            if depth == 0 {
+                plain.push_str(&rest[..length]);
+            }
+        } else if matches!(c, '<' | '(' | '[' | '{') {
+            if depth == 0 && rest[1..].starts_with("lambda") {
+                plain.push('\u{1}');
+            }
+            depth += 1;
+        } else if matches!(c, '>' | ')' | ']' | '}') {
+            depth = depth.saturating_sub(1);
+        } else if depth == 0 && c == ' ' {
+            let qualifier = [" const", " volatile", " &&", " &"].into_iter().find(|word| {
+                rest.strip_prefix(word).is_some_and(|after| after.is_empty() || after.starts_with([' ', ':']))
+            });
+            match qualifier {
+                Some(word) => length = word.len(),
+                // What came before was the return type.
+                None if !rest.starts_with(" <") => plain.clear(),
+                None => {}
+            }
+        } else if depth == 0 {
+            plain.push(c);
+        }
+        rest = &rest[length..];
+    }
+    let plain = plain.replace('\u{1}', "<lambda>").replace("<lambda>::operator()", "<lambda>");
+    let plain = plain.trim_start_matches([':', '*', '&']).trim_start_matches("__GI_");
+    plain.split('@').next().unwrap_or(plain).replace("std::basic_string::", "std::string::")
+}
+
+fn operator_length(after: &str) -> usize {
+    const LONG: [&str; 24] = [
+        "<=>", "<<=", ">>=", "->*", "<<", ">>", "<=", ">=", "==", "!=", "&&", "||", "++", "--", "->", "+=", "-=", "*=",
+        "/=", "%=", "&=", "|=", "^=", "\"\"",
+    ];
+    let single = usize::from(after.starts_with(|c| "+-*/%^&|~!=<>,".contains(c)));
+    LONG.iter().find(|symbol| after.starts_with(**symbol)).map_or(single, |symbol| symbol.len())
+}
+
+/// Demangles a symbol, or gives it back as it is.
+pub fn demangle(symbol: &str) -> String {
+    let parsed = symbol.starts_with("_Z").then(|| cpp_demangle::Symbol::new(symbol).ok()).flatten();
+    parsed.and_then(|parsed| parsed.demangle().ok()).unwrap_or_else(|| symbol.to_owned())
+}
+
+/// The type that a `std::type_info::name()` stands for.
+pub fn demangle_type(mangled: &str) -> String {
+    // GCC marks types with internal linkage by a star.
+    let mangled = mangled.trim_start_matches('*');
+    let parsed = cpp_demangle::Symbol::new(mangled).ok().and_then(|parsed| parsed.demangle().ok());
+    tidy_type(parsed.as_deref().unwrap_or(mangled))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn types_read_as_written() {
+        let string = "std::__cxx11::basic_string<char, std::char_traits<char>, std::allocator<char> >";
+        let map = format!(
+            "std::map<{string}, long int, std::less<{string} >, std::allocator<std::pair<{string} const, long int> > >"
+        );
+        for (raw, tidy) in [
+            (map.as_str(), "std::map<std::string, long>"),
+            ("std::__1::array<const char *, 3UL>", "std::array<const char*, 3>"),
+            ("std::set<int, std::greater<int>, std::allocator<int> >", "std::set<int, std::greater<int>>"),
+            ("std::stack<int, std::deque<int, std::allocator<int> > >", "std::stack<int>"),
+            ("std::pair<int, std::less<int> >", "std::pair<int, std::less<int>>"),
+            ("std::basic_string_view<wchar_t, std::char_traits<wchar_t> >", "std::wstring_view"),
+        ] {
+            assert_eq!(tidy_type(raw), tidy);
+        }
+    }
+
+    #[test]
+    fn functions_lose_all_but_their_name() {
+        for (raw, tidy) in [
+            ("int twice<int>(int)", "twice"),
+            ("std::vector<int, std::allocator<int> >::operator[](unsigned long) const", "std::vector::operator[]"),
+            ("bool std::operator< <char>(a const&, b const&)", "std::operator<"),
+            ("main::{lambda(int)#1}::operator()(int) const", "main::<lambda>"),
+            ("(anonymous namespace)::run(int) [clone .cold]", "run"),
+            ("operator new(unsigned long)", "operator new"),
+            ("operator_table(int)", "operator_table"),
+            ("Shape::area[abi:cxx11]() const &", "Shape::area"),
+        ] {
+            assert_eq!(tidy_function(raw), tidy);
+        }
+    }
+
+    proptest::proptest! {
+        #[test]
+        fn no_name_panics(name in "(operator|std::|lambda| const|[<>(),{}\\[\\] *&:a1é-]){0,30}") {
+            tidy_type(&name);
+            tidy_function(&name);
+        }
+    }
+}

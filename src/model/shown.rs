@@ -1,0 +1,108 @@
+//! A value as it was read, cut to size and ready to print or compare.
+
+use std::fmt;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Shown {
+    Leaf(String),
+    /// `prefix{item, item, ...rest}`
+    Group {
+        prefix: String,
+        items: Vec<(Label, Shown)>,
+        rest: Option<String>,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Label {
+    /// An element whose position is its index.
+    Position,
+    /// An element whose position means nothing, as in a set.
+    None,
+    Member(String),
+    Key(String),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Variable {
+    pub name: String,
+    pub type_name: Option<String>,
+    /// `None` for a local whose declaration has not been reached.
+    pub value: Option<Shown>,
+    pub is_argument: bool,
+}
+
+/// One part of a variable that differs between two stops.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Change {
+    pub path: String,
+    pub old: Option<String>,
+    pub new: String,
+}
+
+impl Shown {
+    pub fn leaf(text: impl Into<String>) -> Self {
+        Self::Leaf(text.into())
+    }
+
+    pub fn prefixed(self, before: &str) -> Self {
+        match self {
+            Self::Leaf(text) => Self::Leaf(format!("{before}{text}")),
+            Self::Group { prefix, items, rest } => Self::Group { prefix: format!("{before}{prefix}"), items, rest },
+        }
+    }
+
+    /// Adds the smallest parts that differ from `old`, each named by its path from `path`.
+    pub fn changes_since(&self, old: &Self, path: &str, changes: &mut Vec<Change>) {
+        if self == old {
+            return;
+        }
+        if let (Self::Group { prefix, items, rest }, Self::Group { prefix: was, items: old_items, rest: old_rest }) =
+            (self, old)
+            && (prefix, rest, items.len()) == (was, old_rest, old_items.len())
+            && items.iter().zip(old_items).all(|(new, old)| new.0 == old.0 && new.0 != Label::None)
+        {
+            let through_pointer = prefix.contains("->") || prefix.contains("_ptr");
+            for (index, ((label, new), (_, old))) in items.iter().zip(old_items).enumerate() {
+                let inner = match label {
+                    Label::Member(name) if through_pointer => format!("{path}->{name}"),
+                    Label::Member(name) => format!("{path}.{name}"),
+                    Label::Key(key) => format!("{path}[{key}]"),
+                    _ if through_pointer => format!("(*{path})[{index}]"),
+                    _ => format!("{path}[{index}]"),
+                };
+                new.changes_since(old, &inner, changes);
+            }
+            return;
+        }
+        let old = match old {
+            Self::Group { prefix, .. } if prefix.starts_with("size=") && !self.to_string().starts_with(prefix) => {
+                prefix.trim_end().to_owned()
+            }
+            _ => old.to_string(),
+        };
+        changes.push(Change { path: path.to_owned(), old: Some(old), new: self.to_string() });
+    }
+}
+
+impl fmt::Display for Shown {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (prefix, items, rest) = match self {
+            Self::Leaf(text) => return out.write_str(text),
+            Self::Group { prefix, items, rest } => (prefix, items, rest),
+        };
+        write!(out, "{prefix}{{")?;
+        for (index, (label, value)) in items.iter().enumerate() {
+            out.write_str(if index == 0 { "" } else { ", " })?;
+            match label {
+                Label::Position | Label::None => write!(out, "{value}")?,
+                Label::Member(name) => write!(out, "{name}={value}")?,
+                Label::Key(key) => write!(out, "[{key}]={value}")?,
+            }
+        }
+        if let Some(rest) = rest {
+            write!(out, "{}...{rest}", if items.is_empty() { "" } else { ", " })?;
+        }
+        out.write_str("}")
+    }
+}

@@ -1,0 +1,185 @@
+//! Run states, and the reasons for which a program stops or ends.
+
+use super::{BreakpointId, Pid, ThreadId};
+use std::fmt;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub enum State {
+    #[default]
+    NotStarted,
+    Started,
+    Loaded,
+    Running,
+    Paused,
+    Exited,
+    Waiting,
+}
+
+impl State {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::NotStarted => "not-started",
+            Self::Started => "started",
+            Self::Loaded => "loaded",
+            Self::Running => "running",
+            Self::Paused => "paused",
+            Self::Exited => "exited",
+            Self::Waiting => "waiting",
+        }
+    }
+}
+
+/// How an instance came by its process.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub enum Mode {
+    #[default]
+    Launch,
+    Attach,
+    Waitfor,
+    Remote,
+    Core,
+}
+
+impl Mode {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Launch => "launch",
+            Self::Attach => "attach",
+            Self::Waitfor => "waitfor",
+            Self::Remote => "remote",
+            Self::Core => "core",
+        }
+    }
+
+    /// The process is not this instance's to end.
+    pub fn is_attached(self) -> bool {
+        matches!(self, Self::Attach | Self::Waitfor | Self::Remote)
+    }
+
+    /// The operating system here can be asked about the process.
+    pub fn is_local(self) -> bool {
+        matches!(self, Self::Launch | Self::Attach | Self::Waitfor)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Exit {
+    Code(i32),
+    Signal(String),
+    /// The process is gone, and the text says what is known of how.
+    Other(String),
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Code(code) => write!(out, "exited with code {code}"),
+            Self::Signal(name) => write!(out, "killed by {name}"),
+            Self::Other(how) => out.write_str(how),
+        }
+    }
+}
+
+/// The parts of `siginfo_t` that we use. The last three overlap, and `code` says which hold.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub struct SignalInfo {
+    pub code: i32,
+    pub address: u64,
+    pub sender: Pid,
+    pub status: i32,
+}
+
+impl SignalInfo {
+    /// Reads the 64-bit Linux layout.
+    pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
+        let int = |at: usize| Some(i32::from_le_bytes(bytes.get(at..at + 4)?.try_into().ok()?));
+        let address = u64::from_le_bytes(bytes.get(16..24)?.try_into().ok()?);
+        Some(Self { code: int(8)?, address, sender: address as Pid, status: int(24)? })
+    }
+
+    /// The signal came from `kill` or `raise`, not from a fault.
+    pub fn was_sent(&self) -> bool {
+        self.code <= 0
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Exception {
+    pub type_name: String,
+    /// The public bases, nearest first.
+    pub bases: Vec<String>,
+    pub what: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Stop {
+    pub thread: ThreadId,
+    pub cause: Cause,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Cause {
+    Breakpoint {
+        id: BreakpointId,
+        hits: u64,
+    },
+    ConditionFailed {
+        id: BreakpointId,
+        condition: String,
+        error: String,
+    },
+    Exception {
+        id: BreakpointId,
+        caught: bool,
+        exception: Option<Exception>,
+    },
+    Watch {
+        id: BreakpointId,
+        expression: String,
+        old: String,
+        new: String,
+    },
+    Entry,
+    /// The `until` location of a continue.
+    Reached,
+    Step,
+    SteppedOut {
+        function: String,
+        value: Option<String>,
+    },
+    Signal {
+        name: String,
+        info: Option<SignalInfo>,
+        has_handler: bool,
+    },
+    Sanitizer,
+    Interrupted,
+    Deadlock,
+    Attached,
+    /// Held at its first instruction by a waitfor.
+    Caught,
+    /// By its `until` condition, or else by its number of hits.
+    TraceEnded {
+        condition_held: bool,
+    },
+    Other(String),
+}
+
+/// Signals that mean a bug even when the program has a handler for them.
+pub fn is_fault_signal(name: &str) -> bool {
+    matches!(name, "SIGSEGV" | "SIGBUS" | "SIGFPE" | "SIGILL" | "SIGABRT" | "SIGTRAP" | "SIGSYS")
+}
+
+const LINUX_SIGNALS: &str = "HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT CHLD CONT \
+                             STOP TSTP TTIN TTOU URG XCPU XFSZ VTALRM PROF WINCH IO PWR SYS";
+
+/// The name of a signal in Linux's numbering. Real-time signals are `SIG34` and so on.
+pub fn linux_signal_name(number: i32) -> String {
+    let known = usize::try_from(number - 1).ok().and_then(|index| LINUX_SIGNALS.split(' ').nth(index));
+    known.map_or_else(|| format!("SIG{number}"), |name| format!("SIG{name}"))
+}
+
+pub fn linux_signal_number(name: &str) -> Option<i32> {
+    let bare = name.strip_prefix("SIG")?;
+    LINUX_SIGNALS.split(' ').position(|known| known == bare).map(|index| index as i32 + 1).or(bare.parse().ok())
+}

@@ -1,0 +1,232 @@
+//! Facts about a process, from `/proc`.
+
+use crate::model::{Exit, Mapping, Pid, Process, Syscall, linux_signal_number, parse_address};
+use crate::os::{Disposition, ThreadActivity, unix};
+use procfs::FromRead;
+use procfs::process::{MMapPath, Stat, Status};
+use std::fs::{self, File, OpenOptions};
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
+
+pub(super) fn status(pid: Pid) -> Option<Status> {
+    // The name in this file can be any bytes.
+    let text = fs::read(format!("/proc/{pid}/status")).ok()?;
+    Status::from_read(String::from_utf8_lossy(&text).as_bytes()).ok()
+}
+
+fn stat(pid: Pid) -> Option<Stat> {
+    Stat::from_file(format!("/proc/{pid}/stat")).ok()
+}
+
+fn numbers_in(folder: &str) -> Vec<Pid> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+}
+
+/// Our executable, by a path that still works after an upgrade has replaced the file.
+pub fn own_executable() -> io::Result<PathBuf> {
+    let path = std::env::current_exe()?;
+    Ok(if path.exists() { path } else { format!("/proc/{}/exe", std::process::id()).into() })
+}
+
+pub fn adopt_orphans() {
+    let _ = nix::sys::prctl::set_child_subreaper(true);
+}
+
+pub fn all_processes() -> Vec<Pid> {
+    numbers_in("/proc")
+}
+
+pub fn threads_of(pid: Pid) -> Vec<Pid> {
+    numbers_in(&format!("/proc/{pid}/task"))
+}
+
+pub fn parent_of(pid: Pid) -> Option<Pid> {
+    Some(stat(pid)?.ppid as Pid)
+}
+
+pub fn children(pid: Pid) -> Vec<Pid> {
+    if !fs::exists("/proc/thread-self/children").unwrap_or(false) {
+        return all_processes().into_iter().filter(|other| parent_of(*other) == Some(pid)).collect();
+    }
+    let listed = |thread| fs::read_to_string(format!("/proc/{pid}/task/{thread}/children")).unwrap_or_default();
+    let lists: String = threads_of(pid).into_iter().map(listed).collect();
+    lists.split_whitespace().filter_map(|child| child.parse().ok()).collect()
+}
+
+pub fn is_alive(pid: Pid) -> bool {
+    // The main thread is a zombie from `pthread_exit` on, while the others live.
+    stat(pid).is_some_and(|stat| !matches!(stat.state, 'Z' | 'X') || stat.num_threads > 1)
+}
+
+/// Stopped by a signal, with no tracer left on any thread.
+pub fn is_ready_to_attach(pid: Pid) -> bool {
+    threads_of(pid)
+        .into_iter()
+        .filter_map(status)
+        .all(|status| status.tracerpid == 0 && status.state.starts_with(['T', 'Z']))
+}
+
+pub fn tracer_of(pid: Pid) -> Option<Pid> {
+    let tracer = status(pid)?.tracerpid as Pid;
+    (tracer != 0).then(|| status(tracer).map_or(tracer, |status| status.tgid as Pid))
+}
+
+/// How a process ended, while nobody has reaped it.
+pub fn exit_of_zombie(pid: Pid) -> Option<Exit> {
+    stat(pid).filter(|stat| stat.state == 'Z' && stat.num_threads <= 1)?.exit_code.map(unix::exit_of)
+}
+
+pub fn executable_of(pid: Pid) -> Option<PathBuf> {
+    fs::read_link(format!("/proc/{pid}/exe")).ok()
+}
+
+/// A path at which the executable can be read, also when it was deleted or lies in another container.
+pub fn readable_executable_of(pid: Pid) -> Option<PathBuf> {
+    use std::os::unix::fs::MetadataExt;
+    let link = PathBuf::from(format!("/proc/{pid}/exe"));
+    let identity = |path: &PathBuf| path.metadata().ok().map(|data| (data.dev(), data.ino()));
+    let own = identity(&link)?;
+    Some(executable_of(pid).filter(|path| identity(path) == Some(own)).unwrap_or(link))
+}
+
+pub fn process(pid: Pid) -> Option<Process> {
+    let file = executable_of(pid).and_then(|path| Some(path.file_name()?.to_string_lossy().replace(" (deleted)", "")));
+    Some(Process { pid, name: file.or_else(|| Some(stat(pid)?.comm))? })
+}
+
+/// Every name that a process answers to: its executable, and the link or script it was started by.
+pub fn names_of(pid: Pid) -> Vec<String> {
+    let command_line = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+    let first_word = String::from_utf8_lossy(command_line.split(|byte| *byte == 0).next().unwrap_or_default());
+    let started_as = first_word.rsplit('/').next().map(str::to_owned);
+    [process(pid).map(|process| process.name), started_as, stat(pid).map(|stat| stat.comm)]
+        .into_iter()
+        .flatten()
+        .collect()
+}
+
+pub fn open_file_of(pid: Pid, descriptor: u64) -> Option<PathBuf> {
+    fs::read_link(format!("/proc/{pid}/fd/{descriptor}")).ok()
+}
+
+pub fn mappings(pid: Pid) -> Option<Vec<Mapping>> {
+    // Once the main thread has ended, only the others show the memory.
+    let maps = [pid].into_iter().chain(std::iter::once_with(|| threads_of(pid)).flatten()).find_map(|thread| {
+        let text = fs::read(format!("/proc/{thread}/maps")).ok().filter(|text| !text.is_empty())?;
+        procfs::process::MemoryMaps::from_read(String::from_utf8_lossy(&text).as_bytes()).ok()
+    })?;
+    let mapping = |map: procfs::process::MemoryMap| match map.pathname {
+        MMapPath::Path(path) => {
+            Some(Mapping { start: map.address.0, end: map.address.1, file_offset: map.offset, path })
+        }
+        _ => None,
+    };
+    Some(maps.into_iter().filter_map(mapping).collect())
+}
+
+pub fn disposition(pid: Pid, signal: &str) -> Option<Disposition> {
+    let (status, bit) = (status(pid)?, 1u64.checked_shl(u32::try_from(linux_signal_number(signal)? - 1).ok()?)?);
+    Some(match (status.sigcgt & bit, status.sigign & bit) {
+        (0, 0) => Disposition::Default,
+        (0, _) => Disposition::Ignored,
+        _ => Disposition::Handled,
+    })
+}
+
+pub fn has_fixed_addresses(pid: Pid) -> Option<bool> {
+    let personality =
+        i32::from_str_radix(fs::read_to_string(format!("/proc/{pid}/personality")).ok()?.trim(), 16).ok()?;
+    let randomises =
+        fs::read_to_string("/proc/sys/kernel/randomize_va_space").map_or(true, |level| level.trim() != "0");
+    Some(personality & libc::ADDR_NO_RANDOMIZE != 0 || !randomises)
+}
+
+pub fn cpu_seconds(pid: Pid) -> Option<f64> {
+    stat(pid).map(|stat| (stat.utime + stat.stime) as f64 / procfs::ticks_per_second() as f64)
+}
+
+pub(super) fn syscall_line(pid: Pid, thread: Pid) -> Option<String> {
+    fs::read_to_string(format!("/proc/{pid}/task/{thread}/syscall")).ok()
+}
+
+/// What each live thread is doing, in x86-64's numbering of system calls. `None` where that cannot be read.
+pub fn thread_activity(pid: Pid) -> Option<Vec<ThreadActivity>> {
+    if !cfg!(target_arch = "x86_64") {
+        return None;
+    }
+    let is_zombie = |thread: &Pid| *thread == pid && stat(pid).is_some_and(|stat| stat.state == 'Z');
+    let activity = |os_id| {
+        let words: Vec<u64> = syscall_line(pid, os_id)?.split_whitespace().map_while(parse_address).collect();
+        let syscall = words.get(1..7).and_then(|args| Some(Syscall { number: words[0], args: args.try_into().ok()? }));
+        Some(ThreadActivity { os_id, syscall })
+    };
+    let threads: Vec<_> =
+        threads_of(pid).into_iter().filter(|thread| !is_zombie(thread)).filter_map(activity).collect();
+    (!threads.is_empty()).then_some(threads)
+}
+
+/// Direct access to a process's memory, hundreds of times faster than asking the debugger.
+pub struct ProcessMemory(File);
+
+impl ProcessMemory {
+    pub fn open(pid: Pid) -> Option<Self> {
+        OpenOptions::new().read(true).write(true).open(format!("/proc/{pid}/mem")).ok().map(Self)
+    }
+
+    /// As many of the bytes as can be read.
+    pub fn read(&self, address: u64, length: usize) -> Vec<u8> {
+        let mut bytes = vec![0; length];
+        let read = self.0.read_at(&mut bytes, address).unwrap_or(0);
+        bytes.truncate(read);
+        bytes
+    }
+
+    pub fn write(&self, address: u64, bytes: &[u8]) -> io::Result<()> {
+        self.0.write_all_at(bytes, address)
+    }
+}
+
+/// What keeps a debugger from attaching to the user's other processes, if anything does.
+pub fn attach_restriction() -> Option<String> {
+    Some(why_tracing_fails(Some(std::process::id()))).filter(|why| why.contains("ptrace_scope"))
+}
+
+pub(super) fn ptrace_scope() -> u8 {
+    let scope = fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").ok();
+    scope.and_then(|scope| scope.trim().parse().ok()).unwrap_or(0)
+}
+
+/// Why the system refused to let a debugger trace `pid`, or a launched program, and the remedy.
+pub fn why_tracing_fails(pid: Option<Pid>) -> String {
+    const CAP_SYS_PTRACE: u64 = 1 << 19;
+    let own = status(std::process::id());
+    let capable = own.as_ref().is_some_and(|own| own.capeff & CAP_SYS_PTRACE != 0);
+    let owner = pid.and_then(status).map(|status| status.euid);
+    let tracer = pid.and_then(tracer_of).and_then(process);
+    match (tracer, ptrace_scope()) {
+        (Some(tracer), _) => {
+            format!("it is already traced by {tracer}, and a process can have one tracer; detach that first")
+        }
+        (_, 3) => {
+            "kernel.yama.ptrace_scope is 3, which forbids all debugging until the next boot; use a core file".into()
+        }
+        (_, 2) if !capable => {
+            "kernel.yama.ptrace_scope is 2; run as root, or `sudo sysctl kernel.yama.ptrace_scope=0`".into()
+        }
+        _ if !capable && owner.is_some_and(|owner| owner != nix::unistd::geteuid().as_raw()) => {
+            "it belongs to another user and the server lacks CAP_SYS_PTRACE; run the server as that user, or grant the \
+             capability (Docker: --cap-add=SYS_PTRACE)"
+                .into()
+        }
+        (_, 1) if !capable && pid.is_some() => {
+            "kernel.yama.ptrace_scope is 1, so a debugger may trace only what it started; use debug_launch, or `sudo \
+             sysctl kernel.yama.ptrace_scope=0`"
+                .into()
+        }
+        _ => "ptrace is refused here, as in a sandbox or container; allow it (Docker: --cap-add=SYS_PTRACE \
+              --security-opt seccomp=unconfined), or use a core file"
+            .into(),
+    }
+}

@@ -1,0 +1,46 @@
+//! Read-only bytes that many readers share: a mapped file, or a section that was decompressed.
+
+use std::fs::File;
+use std::io;
+use std::ops::Deref;
+use std::sync::Arc;
+
+#[derive(Debug, Clone)]
+pub struct SharedBytes(Arc<Storage>);
+
+#[derive(Debug)]
+enum Storage {
+    Mapped(memmap2::Mmap),
+    Owned(Vec<u8>),
+}
+
+impl SharedBytes {
+    pub fn map(file: &File) -> io::Result<Self> {
+        // SAFETY: linkers replace a file rather than write into it, the system refuses writes to a running program,
+        // and the image cache checks a file's stamp before it hands out an earlier mapping.
+        let mapping = unsafe { memmap2::Mmap::map(file)? };
+        Ok(Self(Arc::new(Storage::Mapped(mapping))))
+    }
+}
+
+impl From<Vec<u8>> for SharedBytes {
+    fn from(bytes: Vec<u8>) -> Self {
+        Self(Arc::new(Storage::Owned(bytes)))
+    }
+}
+
+impl Deref for SharedBytes {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        match &*self.0 {
+            Storage::Mapped(mapping) => mapping,
+            Storage::Owned(bytes) => bytes,
+        }
+    }
+}
+
+// SAFETY: the bytes live behind the `Arc` and are never changed, so moving the handle does not move them.
+unsafe impl gimli::StableDeref for SharedBytes {}
+// SAFETY: a clone shares the same `Arc`, and so the same bytes.
+unsafe impl gimli::CloneStableDeref for SharedBytes {}

@@ -1,0 +1,213 @@
+//! Runs a debugger under a keeper: a small process of ours that outlives the server, even after SIGKILL, and
+//! clears up behind it. The keeper adopts orphans, so a program cannot escape by daemonising.
+
+use super::{exit_of, kill_process, send};
+use crate::model::{Exit, Pid};
+use crate::os::{adopt_orphans, children, descendants, is_alive, own_executable, poll_until};
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, poll};
+use nix::sys::signal::Signal;
+use parking_lot::Mutex;
+use std::collections::VecDeque;
+use std::ffi::OsString;
+use std::fs::{self, File, Permissions};
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::fd::AsFd;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::process::{Child, ChildStdin, ChildStdout, Command, ExitCode, Stdio};
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+use tempfile::TempDir;
+
+pub const ROLE: &str = "__keeper";
+/// While this file is in the scratch folder, the debugger gets time to detach before it is killed.
+const ATTACHED: &str = "attached";
+const DEBUGGER_PID: &str = "debugger.pid";
+const REAPED: &str = "keeper reaped ";
+const KEPT_LINES: usize = 40;
+
+/// The server's handle on a debugger and its keeper.
+pub struct Supervised {
+    keeper: Mutex<Child>,
+    keeper_pid: Pid,
+    scratch: TempDir,
+    stderr: Arc<Mutex<VecDeque<String>>>,
+}
+
+impl Supervised {
+    /// Closing the returned stdin ends the debugger, the keeper and everything below them.
+    pub fn spawn(debugger: &Command) -> io::Result<(Self, ChildStdin, ChildStdout)> {
+        let private = Permissions::from_mode(0o700);
+        let scratch = tempfile::Builder::new().prefix("cpp-debugger-mcp-").permissions(private).tempdir()?;
+        let mut command = Command::new(own_executable()?);
+        command.arg(ROLE).arg(scratch.path()).arg(debugger.get_program()).args(debugger.get_args());
+        for (name, value) in debugger.get_envs() {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+        // In the project folder, LLDB would import any Python file that has the name of one of its modules.
+        command.current_dir(scratch.path());
+        let mut keeper = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+        let (Some(stdin), Some(stdout), Some(errors)) =
+            (keeper.stdin.take(), keeper.stdout.take(), keeper.stderr.take())
+        else {
+            return Err(io::Error::other("the debugger has no pipes"));
+        };
+        let stderr = Arc::new(Mutex::new(VecDeque::new()));
+        let kept = stderr.clone();
+        std::thread::Builder::new().name("debugger-stderr".into()).spawn(move || keep_last_lines(errors, &kept))?;
+        Ok((Self { keeper_pid: keeper.id(), keeper: Mutex::new(keeper), scratch, stderr }, stdin, stdout))
+    }
+
+    /// A private folder that is removed with the debugger.
+    pub fn scratch(&self) -> &Path {
+        self.scratch.path()
+    }
+
+    pub fn set_attached(&self, attached: bool) {
+        let marker = self.scratch().join(ATTACHED);
+        let _ = if attached { fs::write(marker, "") } else { fs::remove_file(marker) };
+    }
+
+    pub fn debugger_pid(&self) -> Option<Pid> {
+        fs::read_to_string(self.scratch().join(DEBUGGER_PID)).ok()?.parse().ok()
+    }
+
+    /// Asks the debugger to give up what it is doing, as Ctrl-C would.
+    pub fn interrupt_debugger(&self) {
+        if let Some(pid) = self.debugger_pid() {
+            send(pid, Signal::SIGINT);
+        }
+    }
+
+    pub fn kill_debugger(&self) {
+        self.debugger_pid().into_iter().for_each(kill_process);
+    }
+
+    /// The launched processes whose parents have ended.
+    pub fn orphans(&self) -> Vec<Pid> {
+        let debugger = self.debugger_pid();
+        children(self.keeper_pid).into_iter().filter(|pid| debugger.is_some_and(|own| own != *pid)).collect()
+    }
+
+    pub fn kill_orphans(&self) {
+        poll_until(Duration::from_secs(2), || {
+            let alive: Vec<Pid> = self.orphans().into_iter().filter(|pid| is_alive(*pid)).collect();
+            alive.iter().flat_map(|pid| descendants(*pid).into_iter().chain([*pid])).for_each(kill_process);
+            alive.is_empty()
+        });
+    }
+
+    /// How an orphan ended, once the keeper has reaped it.
+    pub fn exit_of_orphan(&self, pid: Pid) -> Option<Exit> {
+        let prefix = format!("{REAPED}{pid} ");
+        self.stderr.lock().iter().find_map(|line| line.strip_prefix(&prefix)?.parse().ok()).map(exit_of)
+    }
+
+    /// Whether the keeper has cleared up and gone within `limit`.
+    pub fn wait(&self, limit: Duration) -> bool {
+        poll_until(limit, || !matches!(self.keeper.lock().try_wait(), Ok(None)))
+    }
+
+    /// The last things that the debugger wrote to stderr, and how it ended.
+    pub fn last_words(&self) -> Vec<String> {
+        poll_until(Duration::from_millis(300), || Arc::strong_count(&self.stderr) == 1);
+        self.stderr.lock().iter().filter(|line| !line.starts_with(REAPED)).cloned().collect()
+    }
+}
+
+fn keep_last_lines(stream: impl Read, kept: &Mutex<VecDeque<String>>) {
+    let (mut reader, mut line) = (BufReader::new(stream), Vec::new());
+    while reader.by_ref().take(1000).read_until(b'\n', &mut line).is_ok_and(|length| length > 0) {
+        let text = String::from_utf8_lossy(&line).trim_end().to_owned();
+        tracing::debug!("debugger stderr: {text}");
+        let mut kept = kept.lock();
+        if kept.len() == KEPT_LINES {
+            kept.pop_front();
+        }
+        kept.push_back(text);
+        line.clear();
+    }
+}
+
+/// The keeper itself. Arguments: the scratch folder, the debugger, and the debugger's arguments.
+pub fn main(args: &[OsString]) -> ExitCode {
+    let [scratch, program, args @ ..] = args else { return ExitCode::FAILURE };
+    let scratch = Path::new(scratch);
+    // A session of its own keeps a signal to the client's process group from reaching the keeper or the debugger.
+    let _ = nix::unistd::setsid();
+    adopt_orphans();
+    match Command::new(program).args(args).spawn() {
+        Ok(debugger) => supervise(debugger.id(), scratch),
+        Err(error) => say(format_args!("{error}")),
+    }
+    poll_until(Duration::from_secs(5), || {
+        descendants(std::process::id()).into_iter().for_each(kill_process);
+        while reap(libc::WNOHANG).is_some() {}
+        children(std::process::id()).is_empty()
+    });
+    let _ = fs::remove_dir_all(scratch);
+    ExitCode::SUCCESS
+}
+
+/// Returns when the debugger has ended, or has had its time to.
+fn supervise(debugger: Pid, scratch: &Path) {
+    let _ = fs::write(scratch.join(DEBUGGER_PID), debugger.to_string());
+    // The server learns of the debugger's death from the end of its stdout, so the keeper must not hold it open.
+    let _ = File::open("/dev/null").map(nix::unistd::dup2_stdout);
+    let (ended, end) = mpsc::channel();
+    let server_gone = ended.clone();
+    std::thread::spawn(move || {
+        while let Some((pid, status)) = reap(0) {
+            if pid == debugger {
+                say(format_args!(
+                    "the debugger process {}",
+                    exit_of(status).to_string().replace("killed", "was killed")
+                ));
+                break;
+            }
+            say(format_args!("{REAPED}{pid} {status}"));
+        }
+        let _ = ended.send(true);
+    });
+    std::thread::spawn(move || {
+        wait_for_hangup();
+        let _ = server_gone.send(false);
+    });
+    if end.recv() == Ok(false) && scratch.join(ATTACHED).exists() && end.recv_timeout(Duration::from_secs(1)).is_err() {
+        // GDB reads no input during a foreground command, so it may not have seen the end of it.
+        send(debugger, Signal::SIGTERM);
+        let _ = end.recv_timeout(Duration::from_secs(10));
+    }
+}
+
+/// The keeper shares the debugger's stdin and never reads it. It only watches for the server's end to close.
+fn wait_for_hangup() {
+    let (stdin, server) = (io::stdin(), nix::unistd::getppid());
+    loop {
+        let mut watched = [PollFd::new(stdin.as_fd(), PollFlags::POLLHUP)];
+        if poll(&mut watched, 1000u16).is_ok_and(|ready| ready > 0) || nix::unistd::getppid() != server {
+            return;
+        }
+    }
+}
+
+fn reap(flags: i32) -> Option<(Pid, i32)> {
+    let mut status = 0;
+    loop {
+        // SAFETY: `status` is a valid place to write to. nix's wrapper fails on real-time signals.
+        match unsafe { libc::waitpid(-1, &mut status, flags) } {
+            pid @ 1.. => return Some((pid as Pid, status)),
+            -1 if Errno::last() == Errno::EINTR => {}
+            _ => return None,
+        }
+    }
+}
+
+/// Unlike `eprintln`, this does not panic when the server is gone.
+fn say(message: std::fmt::Arguments<'_>) {
+    let _ = io::stderr().write_all(format!("{message}\n").as_bytes());
+}

@@ -1,0 +1,39 @@
+//! Our executable as GDB's exec wrapper. GDB starts programs through a shell, trims environment values and adds its
+//! own. The launcher takes the invocation from a file instead, so every byte arrives and no shell sees any of it.
+
+use crate::model::Invocation;
+use crate::os::own_executable;
+use std::ffi::OsString;
+use std::fs::{self, File, OpenOptions};
+use std::io;
+use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Command, ExitCode};
+
+pub const ROLE: &str = "__launch";
+
+/// Writes `invocation` into the private folder `scratch`, and returns the shell words that execute it.
+/// `None` where programs are not started through a wrapper.
+pub fn exec_wrapper(invocation: &Invocation, scratch: &Path) -> io::Result<Option<String>> {
+    let file = scratch.join("invocation.json");
+    fs::write(&file, serde_json::to_vec(invocation)?)?;
+    let quote = |path: &Path| format!("'{}'", path.to_string_lossy().replace('\'', r"'\''"));
+    Ok(Some(format!("{} {ROLE} {}", quote(&own_executable()?), quote(&file))))
+}
+
+pub fn main(args: &[OsString]) -> ExitCode {
+    if let Some(Err(error)) = args.first().map(|file| execute(Path::new(file))) {
+        eprintln!("cannot start the program: {error}");
+    }
+    ExitCode::from(127)
+}
+
+fn execute(file: &Path) -> io::Result<()> {
+    let invocation: Invocation = serde_json::from_slice(&fs::read(file)?)?;
+    let writable = |path: &Path| OpenOptions::new().write(true).custom_flags(libc::O_NOCTTY).open(path);
+    let [stdin, stdout, stderr] = &invocation.stdio;
+    let mut command = Command::new(&invocation.program);
+    command.args(&invocation.args).env_clear().envs(&invocation.env).current_dir(&invocation.cwd);
+    Err(command.stdin(File::open(stdin)?).stdout(writable(stdout)?).stderr(writable(stderr)?).exec())
+}

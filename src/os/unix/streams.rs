@@ -1,0 +1,191 @@
+//! The program's own stdin, stdout and stderr.
+//!
+//! Stdout is a pty, so that the C library flushes each line and the last one before a crash is not lost. Stderr is a
+//! FIFO, which keeps it apart. Stdin is a FIFO too: a pty would cut long lines and act on control characters.
+
+use crate::model::{Pid, Sink, Stream};
+use crate::os::{OutputSink, open_file_of};
+use nix::poll::{PollFd, PollFlags, poll};
+use nix::sys::stat::Mode;
+use nix::sys::termios;
+use parking_lot::Mutex;
+use std::collections::VecDeque;
+use std::fs::{File, OpenOptions};
+use std::io::{self, Read, Write};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+use tempfile::TempDir;
+
+/// More than a pty or a FIFO holds, so one drain gets all that a stopped program wrote, yet ends under a flood.
+const DRAIN_BYTES: usize = 2 << 20;
+
+pub struct Streams {
+    /// What the program opens as stdin, stdout and stderr.
+    pub paths: [PathBuf; 3],
+    sources: Vec<Source>,
+    sink: OutputSink,
+    /// Held while reading, so that two readers cannot swap their chunks.
+    buffer: Mutex<Vec<u8>>,
+    input: Mutex<Input>,
+    /// Kept open, or the pty would report an error whenever the program has it closed.
+    _terminal: Option<File>,
+    _folder: TempDir,
+}
+
+struct Source {
+    stream: Stream,
+    pipe: File,
+    /// We copy redirected output ourselves, since LLDB can neither append nor share a descriptor.
+    redirect: Option<File>,
+}
+
+#[derive(Default)]
+struct Input {
+    pipe: Option<File>,
+    queued: VecDeque<u8>,
+    closing: bool,
+}
+
+impl Streams {
+    /// With no `stdin` file, the program reads what [`Self::send`] is given.
+    pub fn open(scratch: &Path, stdin: Option<PathBuf>, sinks: [&Sink; 2], sink: OutputSink) -> io::Result<Arc<Self>> {
+        let folder = tempfile::tempdir_in(scratch)?;
+        let (mut sources, mut terminal, mut input) = (Vec::new(), None, Input::default());
+        let mut paths = ["stdin", "stdout", "stderr"].map(|name| folder.path().join(name));
+        match stdin {
+            Some(file) => paths[0] = file,
+            None => input.pipe = Some(fifo(&paths[0])?),
+        }
+        for (index, stream) in [(1, Stream::Stdout), (2, Stream::Stderr)] {
+            let (pipe, redirect) = match (sinks[index - 1], sinks[0]) {
+                (Sink::Captured, _) if stream == Stream::Stdout => {
+                    let (master, slave, path) = pty()?;
+                    (paths[1], terminal) = (path, Some(slave));
+                    (master, None)
+                }
+                (Sink::CapturedAsStdout, Sink::Captured) => {
+                    paths[2] = paths[1].clone();
+                    continue;
+                }
+                (own @ Sink::File { .. }, stdout) if stream == Stream::Stderr && own == stdout => {
+                    paths[2] = paths[1].clone();
+                    continue;
+                }
+                (Sink::File { path, append }, _) => (fifo(&paths[index])?, Some(create(path, *append)?)),
+                _ => (fifo(&paths[index])?, None),
+            };
+            sources.push(Source { stream, pipe, redirect });
+        }
+        let (buffer, input) = (Mutex::new(vec![0; 64 << 10]), Mutex::new(input));
+        let streams = Arc::new(Self { paths, sources, sink, buffer, input, _terminal: terminal, _folder: folder });
+        let watched = streams.sources.iter().map(|source| source.pipe.try_clone()).collect::<io::Result<Vec<_>>>()?;
+        let weak = Arc::downgrade(&streams);
+        std::thread::Builder::new().name("program-io".into()).spawn(move || pump(&weak, &watched))?;
+        Ok(streams)
+    }
+
+    /// Passes on everything that the program has written so far.
+    pub fn drain(&self) {
+        let mut buffer = self.buffer.lock();
+        for source in &self.sources {
+            let mut total = 0;
+            while let (true, Ok(length @ 1..)) = (total < DRAIN_BYTES, (&source.pipe).read(&mut buffer)) {
+                match source.redirect.as_ref() {
+                    Some(mut file) => drop(file.write_all(&buffer[..length])),
+                    None => (self.sink)(source.stream, &buffer[..length]),
+                }
+                total += length;
+            }
+        }
+        // Under a flood the pump would take the lock straight back.
+        parking_lot::MutexGuard::unlock_fair(buffer);
+    }
+
+    pub fn accepts_input(&self) -> bool {
+        let input = self.input.lock();
+        input.pipe.is_some() && !input.closing
+    }
+
+    /// Bytes that were sent and that the pipe has had no room for.
+    pub fn queued_input(&self) -> usize {
+        self.input.lock().queued.len()
+    }
+
+    pub fn send(&self, bytes: &[u8], then_close: bool) {
+        let mut input = self.input.lock();
+        input.queued.extend(bytes);
+        input.closing |= then_close;
+        input.flush();
+    }
+
+    /// Whether `descriptor` of `pid` is our stdin, with nothing left in it to read.
+    pub fn is_starved(&self, pid: Pid, descriptor: u64) -> bool {
+        let input = self.input.lock();
+        let is_empty = |pipe: &File| poll(&mut [PollFd::new(pipe.as_fd(), PollFlags::POLLIN)], 0u8) == Ok(0);
+        input.queued.is_empty()
+            && input.pipe.as_ref().is_some_and(is_empty)
+            && open_file_of(pid, descriptor)
+                .is_some_and(|file| self.paths[0].canonicalize().is_ok_and(|own| own == file))
+    }
+}
+
+impl Input {
+    fn flush(&mut self) {
+        while let (Some(mut pipe), false) = (self.pipe.as_ref(), self.queued.is_empty()) {
+            let Ok(written @ 1..) = pipe.write(self.queued.as_slices().0) else { return };
+            self.queued.drain(..written);
+        }
+        if self.closing {
+            self.pipe = None;
+        }
+    }
+}
+
+fn pump(streams: &Weak<Streams>, watched: &[File]) {
+    let mut wait = 100u16;
+    loop {
+        let mut ready: Vec<_> = watched.iter().map(|pipe| PollFd::new(pipe.as_fd(), PollFlags::POLLIN)).collect();
+        if poll(&mut ready, wait).is_err() {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        let Some(streams) = streams.upgrade() else { return };
+        streams.drain();
+        let mut input = streams.input.lock();
+        input.flush();
+        wait = if input.queued.is_empty() { 100 } else { 1 };
+    }
+}
+
+/// Opened for reading and writing, so that neither our open nor the program's waits for the other.
+fn fifo(path: &Path) -> io::Result<File> {
+    nix::unistd::mkfifo(path, Mode::S_IRUSR | Mode::S_IWUSR)?;
+    OpenOptions::new().read(true).write(true).custom_flags(libc::O_NONBLOCK).open(path)
+}
+
+fn create(path: &Path, append: bool) -> io::Result<File> {
+    let mut options = OpenOptions::new();
+    options.create(true).write(true).append(append).truncate(!append).custom_flags(libc::O_NONBLOCK);
+    options.open(path).map_err(|error| io::Error::other(format!("cannot write {}: {error}", path.display())))
+}
+
+fn pty() -> io::Result<(File, File, PathBuf)> {
+    use nix::fcntl::OFlag;
+    static NAME_BUFFER: Mutex<()> = Mutex::new(());
+    let master = nix::pty::posix_openpt(OFlag::O_RDWR | OFlag::O_NOCTTY | OFlag::O_CLOEXEC)?;
+    nix::pty::grantpt(&master)?;
+    nix::pty::unlockpt(&master)?;
+    let path = {
+        let _only_caller = NAME_BUFFER.lock();
+        // SAFETY: `ptsname` uses a static buffer, and this is its only caller, under the lock above.
+        PathBuf::from(unsafe { nix::pty::ptsname(&master)? })
+    };
+    let slave = OpenOptions::new().read(true).write(true).custom_flags(libc::O_NOCTTY).open(&path)?;
+    let mut settings = termios::tcgetattr(&slave)?;
+    termios::cfmakeraw(&mut settings);
+    termios::tcsetattr(&slave, termios::SetArg::TCSANOW, &settings)?;
+    nix::fcntl::fcntl(&master, nix::fcntl::FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
+    Ok((OwnedFd::from(master).into(), slave, path))
+}

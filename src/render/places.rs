@@ -1,0 +1,124 @@
+//! Places, frames and threads in few words.
+
+use crate::investigate::stack::{Entry, Group};
+use crate::model::*;
+use crate::symbols::is_library_source;
+use std::path::{Path, PathBuf};
+
+/// Writes paths. One outside the working folder is given in full once, and by its name after that.
+#[derive(Default)]
+pub struct Places {
+    named: Vec<PathBuf>,
+}
+
+impl Places {
+    /// For a reply that follows one which named `file`.
+    pub fn knowing(file: Option<&Path>) -> Self {
+        Self { named: file.map(Path::to_owned).into_iter().collect() }
+    }
+
+    pub fn file(&mut self, file: &Path) -> String {
+        let name = file.file_name().map_or(file, Path::new);
+        let is_unique = self.named.iter().all(|other| other == file || other.file_name() != file.file_name());
+        if is_library_source(file) || (self.named.iter().any(|named| named == file) && is_unique) {
+            return name.display().to_string();
+        }
+        self.named.push(file.to_owned());
+        std::env::current_dir()
+            .ok()
+            .filter(|here| here.parent().is_some())
+            .and_then(|here| file.strip_prefix(here).ok())
+            .unwrap_or(file)
+            .display()
+            .to_string()
+    }
+
+    pub fn place(&mut self, place: &Place) -> String {
+        format!("{}:{}", self.file(&place.file), place.line)
+    }
+
+    /// `at file:line`, or else the address and module.
+    pub fn whereabouts(&mut self, frame: &Frame) -> String {
+        match (&frame.place, frame.module.as_ref().and_then(|module| module.file_name())) {
+            (Some(place), _) => format!("at {}", self.place(place)),
+            (None, Some(module)) => format!("at {:#x} in {}", frame.pc, module.display()),
+            (None, None) => format!("at {:#x}", frame.pc),
+        }
+    }
+
+    pub fn function(&mut self, frame: &Frame) -> String {
+        self.call(frame, &[])
+    }
+
+    pub fn call(&mut self, frame: &Frame, arguments: &[Variable]) -> String {
+        let argument = |variable: &Variable| Some(format!("{}={}", variable.name, variable.value.as_ref()?));
+        let listed = arguments.iter().filter_map(argument).collect::<Vec<_>>().join(", ");
+        let listed = if listed.is_empty() { listed } else { format!("({})", text::clip(&listed, 200)) };
+        format!("{}{listed} {}", text::clip(frame.name(), 120), self.whereabouts(frame))
+    }
+
+    pub fn entry(&mut self, entry: &Entry) -> String {
+        match entry {
+            Entry::Frame(frame, arguments) => format!("#{} {}", frame.index, self.call(frame, arguments)),
+            Entry::Library(inner, outer) => format!("{} {}", span(inner.index, outer.index), library(inner, outer)),
+            Entry::Repeat { first, last, period: 1 } => format!("{} the same again", span(*first, *last)),
+            Entry::Repeat { first, last, period } => {
+                format!("{} repeat the {period} frames before", span(*first, *last))
+            }
+            Entry::More { first, recursion: None } => format!("more frames: debug_backtrace(start={first})"),
+            Entry::More { first, recursion: Some(recursion) } => {
+                let entered = recursion
+                    .entered_from
+                    .as_ref()
+                    .map(|frame| format!(", where it was entered from {}", self.function(frame)));
+                format!(
+                    "#{first} on: the recursion goes on to about #{}{}",
+                    recursion.depth,
+                    entered.unwrap_or_default()
+                )
+            }
+        }
+    }
+
+    /// Where a group of threads is: in the user's code, and what that has called.
+    pub fn group(&mut self, group: &Group) -> String {
+        match group.frames.iter().find(|frame| frame.is_user).or(group.frames.first()) {
+            Some(frame) if frame.index > 0 => format!(
+                "in {} (#{}, calling {})",
+                self.function(frame),
+                frame.index,
+                group.frames[frame.index - 1].name()
+            ),
+            Some(frame) => format!("in {}", self.function(frame)),
+            None => "not looked at, for lack of time".into(),
+        }
+    }
+}
+
+pub fn span(first: usize, last: usize) -> String {
+    if first == last { format!("#{first}") } else { format!("#{first}-{last}") }
+}
+
+/// The innermost function of a run of library frames, and the one through which it was entered.
+pub fn library(inner: &Frame, outer: &Frame) -> String {
+    let name = |frame: &Frame| {
+        frame.function.as_ref().map_or(format!("{:#x}", frame.pc), |name| text::clip(name, 80).into_owned())
+    };
+    if name(inner) == name(outer) || outer.function.is_none() {
+        format!("in {}", name(inner))
+    } else {
+        format!("in {}, under {}", name(inner), name(outer))
+    }
+}
+
+/// `thread 3`, or `threads 2-5, 9`.
+pub fn threads(threads: &[Thread]) -> String {
+    let runs = threads
+        .chunk_by(|a, b| a.id + 1 == b.id)
+        .map(|run| span(run[0].id as usize, run[run.len() - 1].id as usize).replace('#', ""));
+    format!(
+        "{} {}",
+        if threads.len() == 1 { "thread" } else { "threads" },
+        text::clip(&runs.collect::<Vec<_>>().join(", "), 100)
+    )
+}

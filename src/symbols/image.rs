@@ -1,0 +1,227 @@
+//! One executable or shared library on disk.
+
+use super::dwarf::{Bytes, DebugInfo};
+use crate::model::names;
+use crate::os::SharedBytes;
+use object::{Object, ObjectSection, ObjectSegment, ObjectSymbol, ObjectSymbolTable, SymbolKind};
+use parking_lot::Mutex;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock, Weak};
+use std::time::SystemTime;
+
+const DEBUG_FOLDER: &str = "/usr/lib/debug";
+
+pub struct Image {
+    pub path: PathBuf,
+    pub modified: Option<SystemTime>,
+    bytes: SharedBytes,
+    debug_file: OnceLock<Option<Arc<Image>>>,
+    debug_info: OnceLock<Option<Arc<DebugInfo>>>,
+    symbols: OnceLock<Vec<Symbol>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Symbol {
+    pub address: u64,
+    pub size: u64,
+    pub is_function: bool,
+    pub mangled: Box<str>,
+}
+
+impl Symbol {
+    pub fn name(&self) -> String {
+        names::tidy_function(&names::demangle(&self.mangled))
+    }
+}
+
+static OPEN: Mutex<Vec<Weak<Image>>> = Mutex::new(Vec::new());
+
+impl Image {
+    /// Instances that debug the same file share what has been read of it.
+    pub fn open(path: &Path) -> Option<Arc<Self>> {
+        let mut open = OPEN.lock();
+        open.retain(|image| image.strong_count() > 0);
+        if let Some(known) =
+            open.iter().filter_map(Weak::upgrade).find(|image| image.path == path && image.is_current())
+        {
+            return Some(known);
+        }
+        let file = File::open(path.is_file().then_some(path)?).ok()?;
+        let image = Arc::new(Self {
+            path: path.to_owned(),
+            modified: file.metadata().and_then(|data| data.modified()).ok(),
+            bytes: SharedBytes::map(&file).ok()?,
+            debug_file: OnceLock::new(),
+            debug_info: OnceLock::new(),
+            symbols: OnceLock::new(),
+        });
+        open.push(Arc::downgrade(&image));
+        Some(image)
+    }
+
+    /// False once the file has been rebuilt or removed.
+    pub fn is_current(&self) -> bool {
+        self.path
+            .metadata()
+            .is_ok_and(|data| data.modified().ok() == self.modified && data.len() == self.bytes.len() as u64)
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    fn object(&self) -> Option<object::File<'_>> {
+        object::File::parse(self.bytes()).ok()
+    }
+
+    pub fn is_elf(&self) -> bool {
+        self.bytes.starts_with(b"\x7fELF")
+    }
+
+    /// Whether we can read this file's values and code ourselves.
+    pub fn is_x86_64_elf(&self) -> bool {
+        self.bytes.starts_with(b"\x7fELF\x02\x01") && self.bytes.get(18..20) == Some(&[62, 0])
+    }
+
+    pub fn is_object_file(&self) -> bool {
+        self.object().is_some_and(|object| object.kind() == object::ObjectKind::Relocatable)
+    }
+
+    /// The address that the start of the file has before it is relocated.
+    pub fn first_address(&self) -> u64 {
+        let first = |object: object::File<'_>| {
+            object.segments().next().map(|segment| segment.address().wrapping_sub(segment.file_range().0))
+        };
+        self.object().and_then(first).unwrap_or(0)
+    }
+
+    pub fn build_id(&self) -> Option<Vec<u8>> {
+        Some(self.object()?.build_id().ok()??.to_vec())
+    }
+
+    /// Every Linux program has GCC's start-up files in it, so this asks whether Clang had no part.
+    pub fn is_built_by_gcc(&self) -> bool {
+        let comment = self.section(".comment").map(|(_, bytes)| String::from_utf8_lossy(bytes.bytes()).into_owned());
+        match comment {
+            Some(comment) => comment.contains("GCC") && !comment.contains("clang"),
+            None => self.section(".eh_frame").is_some() && memchr::memmem::find(self.bytes(), b"GCC: (").is_some(),
+        }
+    }
+
+    /// The file's own bytes at an unrelocated address.
+    pub fn code(&self, address: u64, size: u64) -> Option<&[u8]> {
+        self.object()?.segments().find_map(|segment| segment.data_range(address, size).ok()?)
+    }
+
+    pub(super) fn section(&self, name: &str) -> Option<(u64, Bytes)> {
+        let object = self.object()?;
+        let section = object.section_by_name(name)?;
+        let range = section.compressed_file_range().ok()?;
+        let bytes = if range.format == object::CompressionFormat::None {
+            let (start, end) = (range.offset as usize, range.offset.checked_add(range.compressed_size)? as usize);
+            self.bytes.get(start..end)?;
+            Bytes::new(self.bytes.clone(), gimli::LittleEndian).range(start..end)
+        } else {
+            Bytes::new(section.uncompressed_data().ok()?.into_owned().into(), gimli::LittleEndian)
+        };
+        Some((section.address(), bytes))
+    }
+
+    pub fn has_own_debug_info(&self) -> bool {
+        self.object().is_some_and(|object| object.has_debug_symbols())
+    }
+
+    /// The detached debug info, found as the debuggers find it.
+    pub fn debug_file(&self) -> Option<&Arc<Self>> {
+        let find = || {
+            let id = self.build_id();
+            let by_id = id.as_deref().and_then(by_build_id);
+            let link = self.object()?.gnu_debuglink().ok().flatten().map(|(name, _)| crate::os::path_from_bytes(name));
+            let folder = self.path.parent()?;
+            let folders =
+                [folder.to_owned(), folder.join(".debug"), format!("{DEBUG_FOLDER}{}", folder.display()).into()];
+            let by_link = link.iter().flat_map(|name| folders.iter().map(move |folder| folder.join(name)));
+            by_id
+                .into_iter()
+                .chain(by_link)
+                .filter_map(|path| Self::open(&path))
+                .find(|file| file.build_id() == id && file.has_own_debug_info())
+        };
+        self.debug_file.get_or_init(|| if self.has_own_debug_info() { None } else { find() }).as_ref()
+    }
+
+    /// The file that `dwz` moved shared debug info to.
+    pub(super) fn supplement(&self) -> Option<Arc<Self>> {
+        let (name, id) = self.object()?.gnu_debugaltlink().ok()??;
+        Self::open(&self.path.parent()?.join(crate::os::path_from_bytes(name)))
+            .or_else(|| Self::open(&by_build_id(id)?))
+    }
+
+    pub fn debug_info(&self) -> Option<&Arc<DebugInfo>> {
+        let load = || {
+            let source = if self.has_own_debug_info() { self } else { self.debug_file()? };
+            self.is_x86_64_elf().then(|| DebugInfo::load(source))?
+        };
+        self.debug_info.get_or_init(load).as_ref()
+    }
+
+    /// Functions and variables, by address.
+    pub fn symbols(&self) -> &[Symbol] {
+        self.symbols.get_or_init(|| {
+            let is_stripped = self.object().is_some_and(|object| object.symbol_table().is_none());
+            let source = if is_stripped { self.debug_file().map_or(self, |file| file) } else { self };
+            let Some(object) = source.object() else { return Vec::new() };
+            let symbol = |symbol: object::Symbol<'_, '_>| {
+                let is_function = symbol.kind() == SymbolKind::Text;
+                let mangled = symbol
+                    .name()
+                    .ok()
+                    .filter(|_| !symbol.is_undefined() && (is_function || symbol.kind() == SymbolKind::Data))?;
+                Some(Symbol { address: symbol.address(), size: symbol.size(), is_function, mangled: mangled.into() })
+            };
+            let mut symbols: Vec<_> = object.symbols().chain(object.dynamic_symbols()).filter_map(symbol).collect();
+            // Of several names for one address, the plainest goes last, where a look-up finds it.
+            symbols.sort_by(|a, b| {
+                (a.address, a.size, b.mangled.len(), &a.mangled).cmp(&(b.address, b.size, a.mangled.len(), &b.mangled))
+            });
+            symbols.dedup();
+            symbols
+        })
+    }
+
+    pub fn symbol_at(&self, address: u64) -> Option<&Symbol> {
+        let symbols = self.symbols();
+        let nearest = symbols.get(symbols.partition_point(|symbol| symbol.address <= address).checked_sub(1)?)?;
+        (address - nearest.address < nearest.size.max(1)).then_some(nearest)
+    }
+
+    /// The function of this file that the dynamic linker would put in the table entry at `slot`.
+    pub(super) fn own_function_for(&self, slot: u64) -> Option<u64> {
+        let object = self.object()?;
+        let (_, relocation) = object.dynamic_relocations()?.find(|(address, _)| *address == slot)?;
+        let object::RelocationTarget::Symbol(index) = relocation.target() else { return None };
+        Some(object.dynamic_symbol_table()?.symbol_by_index(index).ok()?.address()).filter(|address| *address != 0)
+    }
+
+    /// The address of a symbol, by its exact name. Cheaper than [`Self::symbols`] for one look-up.
+    pub fn address_of(&self, mangled: &str) -> Option<u64> {
+        let object = self.object()?;
+        let is_wanted =
+            |symbol: &object::Symbol<'_, '_>| !symbol.is_undefined() && symbol.name_bytes() == Ok(mangled.as_bytes());
+        Some(object.dynamic_symbols().chain(object.symbols()).find(is_wanted)?.address())
+    }
+
+    /// Whether the file defines or imports a symbol that `matches`.
+    pub fn mentions(&self, matches: impl Fn(&[u8]) -> bool) -> bool {
+        self.object().is_some_and(|object| {
+            object.dynamic_symbols().chain(object.symbols()).any(|symbol| symbol.name_bytes().is_ok_and(&matches))
+        })
+    }
+}
+
+fn by_build_id(id: &[u8]) -> Option<PathBuf> {
+    let (first, rest) = id.split_first()?;
+    let rest: String = rest.iter().map(|byte| format!("{byte:02x}")).collect();
+    Some(format!("{DEBUG_FOLDER}/.build-id/{first:02x}/{rest}.debug").into())
+}

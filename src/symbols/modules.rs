@@ -1,0 +1,180 @@
+//! The files that are loaded into one process, and which of them are the user's own.
+
+use super::image::{Image, Symbol};
+use super::scope::Scope;
+use crate::model::{Mapping, Place};
+use parking_lot::Mutex;
+use std::collections::HashMap;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+const MAX_CACHED_SCOPES: usize = 2000;
+
+#[derive(Default, Clone)]
+pub struct Modules {
+    /// The program comes first.
+    loaded: Vec<Arc<Module>>,
+}
+
+pub struct Module {
+    pub path: PathBuf,
+    pub range: Range<u64>,
+    /// A library that came with the system or the compiler.
+    pub is_system: bool,
+    image: OnceLock<Option<Arc<Image>>>,
+    bias: OnceLock<u64>,
+    scopes: Mutex<HashMap<u64, Arc<[Scope]>>>,
+}
+
+/// Whether a source file belongs to the standard library, the compiler or a system package.
+pub fn is_library_source(file: &Path) -> bool {
+    const INSIDE: [&str; 14] = [
+        "/include/c++/",
+        "/lib/gcc/",
+        "/lib/clang/",
+        "/libstdc++-v3/",
+        "/libsanitizer/",
+        "/compiler-rt/",
+        "/libgcc/",
+        "sysdeps/",
+        "/libcxx/",
+        "/libcxxabi/",
+        ".sdk/usr/",
+        "/sysroot/usr/",
+        "/VC/Tools/",
+        "/Windows Kits/",
+    ];
+    let file = file.to_string_lossy().replace('\\', "/");
+    ["/usr/include/", "/usr/lib/", "/usr/local/include/"].iter().any(|folder| file.starts_with(folder))
+        || INSIDE.iter().any(|folder| file.contains(folder))
+}
+
+fn is_system_library(path: &Path) -> bool {
+    const RUNTIMES: [&str; 9] =
+        ["libstdc++", "libc++", "libgcc_s", "libc.so", "libasan", "libtsan", "libubsan", "liblsan", "libclang_rt"];
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    ["/lib", "/lib64", "/usr/lib", "/usr/lib64", "/System", r"C:\Windows"].iter().any(|folder| path.starts_with(folder))
+        || RUNTIMES.iter().any(|runtime| name.starts_with(runtime))
+}
+
+impl Module {
+    fn new(path: PathBuf, range: Range<u64>, program: Option<&Arc<Image>>) -> Self {
+        let image = program.map_or_else(OnceLock::new, |image| Some(image.clone()).into());
+        Self {
+            is_system: program.is_none() && is_system_library(&path),
+            path,
+            range,
+            image,
+            bias: OnceLock::new(),
+            scopes: Mutex::default(),
+        }
+    }
+
+    pub fn image(&self) -> Option<&Arc<Image>> {
+        self.image.get_or_init(|| Image::open(&self.path)).as_ref()
+    }
+
+    /// What the loader added to the file's addresses.
+    pub fn bias(&self) -> u64 {
+        *self.bias.get_or_init(|| self.range.start.wrapping_sub(self.image().map_or(0, |image| image.first_address())))
+    }
+
+    pub fn name(&self) -> String {
+        self.path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    /// The function at `pc` and the calls inlined into it, outermost first.
+    pub fn scopes_at(&self, pc: u64) -> Arc<[Scope]> {
+        let mut cache = self.scopes.lock();
+        if cache.len() > MAX_CACHED_SCOPES {
+            cache.clear();
+        }
+        let read =
+            || self.image().map(|image| image.scopes_at(pc.wrapping_sub(self.bias()))).unwrap_or_default().into();
+        cache.entry(pc).or_insert_with(read).clone()
+    }
+
+    pub fn place_at(&self, pc: u64) -> Option<Place> {
+        let address = pc.wrapping_sub(self.bias());
+        let unit = self.image()?.debug_info()?.unit_at(address)?;
+        unit.place_of(&unit.row_at(address)?)
+    }
+
+    pub fn symbol_at(&self, address: u64) -> Option<&Symbol> {
+        self.image()?.symbol_at(address.wrapping_sub(self.bias()))
+    }
+}
+
+impl Modules {
+    /// A program that is not running, at the addresses in its file.
+    pub fn of_file(program: &Arc<Image>) -> Self {
+        let module = Module::new(program.path.clone(), program.first_address()..u64::MAX, Some(program));
+        Self { loaded: vec![Arc::new(module)] }
+    }
+
+    /// The modules in `mappings`, keeping what was already read of those that have not moved. `program` is the
+    /// executable's name among the mappings, and the file to read it from.
+    pub fn updated(&self, mappings: &[Mapping], program: Option<(&Path, &Arc<Image>)>) -> Self {
+        let mut spans: Vec<(&Path, Range<u64>)> = Vec::new();
+        for mapping in mappings {
+            match spans.last_mut() {
+                Some((path, range))
+                    if *path == mapping.path && (mapping.file_offset != 0 || mapping.start == range.end) =>
+                {
+                    range.end = mapping.end
+                }
+                _ if mapping.file_offset == 0 => spans.push((&mapping.path, mapping.start..mapping.end)),
+                _ => {}
+            }
+        }
+        let is_program = |path: &Path| program.is_some_and(|(name, _)| name == path);
+        spans.sort_by_key(|(path, _)| !is_program(path));
+        let module = |(path, range): (&Path, Range<u64>)| {
+            // A file that is rebuilt under a running program is renamed in its mappings.
+            let name = PathBuf::from(path.to_string_lossy().trim_end_matches(" (deleted)"));
+            let known = self.loaded.iter().find(|known| known.range == range && known.path == name).cloned();
+            known.unwrap_or_else(|| {
+                Arc::new(Module::new(
+                    path.to_owned(),
+                    range,
+                    program.filter(|_| is_program(path)).map(|(_, image)| image),
+                ))
+            })
+        };
+        Self { loaded: spans.into_iter().map(module).collect() }
+    }
+
+    pub fn at(&self, address: u64) -> Option<&Arc<Module>> {
+        self.loaded.iter().find(|module| module.range.contains(&address))
+    }
+
+    pub fn all(&self) -> &[Arc<Module>] {
+        &self.loaded
+    }
+
+    /// The program and the user's own libraries.
+    pub fn own(&self) -> impl Iterator<Item = (&Arc<Module>, &Arc<Image>)> {
+        self.loaded.iter().filter(|module| !module.is_system).filter_map(|module| Some((module, module.image()?)))
+    }
+
+    /// The address of a function of the C++ or sanitizer runtime, wherever that was linked.
+    pub fn runtime_function(&self, mangled: &str) -> Option<u64> {
+        let may_have =
+            |module: &&Arc<Module>| !module.is_system || ["c++", "san"].iter().any(|part| module.name().contains(part));
+        self.loaded
+            .iter()
+            .filter(may_have)
+            .find_map(|module| Some(module.image()?.address_of(mangled)?.wrapping_add(module.bias())))
+    }
+
+    /// `name` or `name+8`.
+    pub fn describe(&self, address: u64) -> Option<String> {
+        let module = self.at(address)?;
+        let symbol = module.symbol_at(address)?;
+        Some(match address.wrapping_sub(module.bias()) - symbol.address {
+            0 => symbol.name(),
+            offset => format!("{}+{offset}", symbol.name()),
+        })
+    }
+}

@@ -1,0 +1,158 @@
+//! The functions and variables that are in scope at an address.
+
+use super::dwarf::{Die, MAX_HOPS, Unit};
+use super::image::Image;
+use super::lines::Row;
+use super::types::Type;
+use crate::model::names;
+use gimli::constants as dw;
+use std::ops::Range;
+use std::sync::Arc;
+
+/// One frame's worth of scope: a function, or a call that was inlined into one.
+#[derive(Clone)]
+pub struct Scope {
+    /// The function that has the machine frame.
+    pub(super) concrete: Die,
+    function: Die,
+    /// The enclosing blocks, outermost first.
+    blocks: Vec<Die>,
+    /// Unrelocated.
+    pub address: u64,
+    /// The line at which the next scope was inlined, if there is one.
+    pub call_line: Option<u32>,
+}
+
+#[derive(Clone)]
+pub struct Local {
+    pub name: String,
+    pub die: Die,
+    pub is_argument: bool,
+    /// Made up by the compiler, such as the iterators of a range `for`.
+    pub is_hidden: bool,
+    pub line: u32,
+    pub column: u32,
+}
+
+impl Image {
+    /// Outermost first. Empty without debug info.
+    pub fn scopes_at(&self, address: u64) -> Vec<Scope> {
+        let Some(concrete) = self.debug_info().and_then(|info| info.unit_at(address)?.function_at(address)) else {
+            return Vec::new();
+        };
+        let scope = |function: &Die| Scope {
+            concrete: concrete.clone(),
+            function: function.clone(),
+            blocks: Vec::new(),
+            address,
+            call_line: None,
+        };
+        let (mut scopes, mut current, mut enclosing) = (Vec::new(), scope(&concrete), concrete.clone());
+        let holds_address = |die: &Die| {
+            matches!(die.tag(), dw::DW_TAG_lexical_block | dw::DW_TAG_inlined_subroutine)
+                && die.ranges().iter().any(|range| range.contains(&address))
+        };
+        while let Some(inner) = enclosing.children().into_iter().find(holds_address) {
+            if inner.tag() == dw::DW_TAG_lexical_block {
+                current.blocks.push(inner.clone());
+            } else {
+                current.call_line = inner.own_number(dw::DW_AT_call_line).map(|line| line as u32);
+                scopes.push(std::mem::replace(&mut current, scope(&inner)));
+            }
+            enclosing = inner;
+        }
+        scopes.push(current);
+        scopes
+    }
+}
+
+impl Scope {
+    pub fn name(&self) -> String {
+        let name = names::tidy_function(&self.function.qualified_name());
+        // GCC declares some lambdas outside the function that has them, which only their symbols name.
+        let symbol = self.function.origins().find_map(|die| die.unit.string(die.own(dw::DW_AT_linkage_name)?));
+        match symbol
+            .filter(|_| name.starts_with("<lambda>"))
+            .map(|symbol| names::tidy_function(&names::demangle(&symbol)))
+        {
+            Some(fuller) if fuller.ends_with("::<lambda>") => fuller,
+            _ => name,
+        }
+    }
+
+    pub fn unit(&self) -> &Arc<Unit> {
+        &self.concrete.unit
+    }
+
+    pub fn return_type(&self) -> Type {
+        self.function.value_type()
+    }
+
+    pub fn is_inlined(&self) -> bool {
+        self.function.tag() == dw::DW_TAG_inlined_subroutine
+    }
+
+    /// The code of the machine function. An optimised one can be in several pieces.
+    pub fn ranges(&self) -> Vec<Range<u64>> {
+        self.concrete.ranges()
+    }
+
+    /// The line table's rows for the machine function.
+    pub fn rows(&self) -> impl Iterator<Item = &Row> {
+        self.ranges().into_iter().flat_map(|range| self.unit().rows_in(range))
+    }
+
+    /// The first address at which the arguments are in their places.
+    pub fn after_prologue(&self) -> Option<u64> {
+        let entry = self.ranges().first()?.start;
+        let marked = self.rows().find(|row| row.ends_prologue);
+        Some(marked.or_else(|| self.rows().filter(|row| row.line != 0).nth(1)).map_or(entry, |row| row.address))
+    }
+
+    /// The namespaces and classes around the function, innermost first, each ending in `::`.
+    pub fn enclosing_names(&self) -> Vec<String> {
+        let parents = std::iter::successors(self.function.parent(), Die::parent).take(MAX_HOPS);
+        let named = parents.filter(|parent| parent.tag() != dw::DW_TAG_subprogram && parent.name().is_some());
+        named.map(|parent| names::tidy_type(&parent.qualified_name()) + "::").collect()
+    }
+
+    /// Arguments, then locals from the outermost block in. Of two with one name, the later hides the earlier.
+    pub fn locals(&self) -> Vec<Local> {
+        let mut locals = Vec::new();
+        for block in [&self.function].into_iter().chain(&self.blocks) {
+            let own = locals_of(block);
+            // What the optimiser removed is listed only in the original. Leaving it out would unhide a global.
+            let original =
+                block.own_reference(dw::DW_AT_abstract_origin).map(|origin| locals_of(&origin)).unwrap_or_default();
+            let removed: Vec<_> =
+                original.into_iter().filter(|local| own.iter().all(|kept| kept.name != local.name)).collect();
+            let start = locals.len();
+            locals.extend(own.into_iter().chain(removed));
+            locals[start..].sort_by_key(|local: &Local| (!local.is_argument, local.line, local.column));
+        }
+        locals
+    }
+}
+
+fn locals_of(block: &Die) -> Vec<Local> {
+    let spread =
+        |child: Die| if child.tag() == dw::DW_TAG_GNU_formal_parameter_pack { child.children() } else { vec![child] };
+    let local = |die: Die| {
+        let is_argument = die.tag() == dw::DW_TAG_formal_parameter;
+        let is_variable = die.tag() == dw::DW_TAG_variable && !die.entry.has_attr(dw::DW_AT_declaration);
+        let name = (is_argument || is_variable).then(|| die.name())??;
+        let is_hidden = name.starts_with("__")
+            && (die.has(dw::DW_AT_artificial) || name.starts_with("__for_") || name == "__closure");
+        // A lambda's captures are there from its first instruction, wherever they were declared.
+        let number = |name| die.number(name).filter(|_| !die.has(dw::DW_AT_artificial)).unwrap_or(0) as u32;
+        Some(Local {
+            name,
+            is_argument,
+            is_hidden,
+            line: number(dw::DW_AT_decl_line),
+            column: number(dw::DW_AT_decl_column),
+            die,
+        })
+    };
+    block.children().into_iter().flat_map(spread).filter_map(local).collect()
+}

@@ -1,0 +1,54 @@
+//! `docs/tools.md`, written from the tool table.
+
+use super::args::{Param, Shape};
+use super::table::{Effect, TOOLS, Tool};
+
+const INTRODUCTION: &str = "# Tools
+
+<!-- Written by `UPDATE_DOCS=1 cargo test --test docs` from src/tools/table.rs. -->
+
+Most tools take `debugger_id` (default 0). Those that resume the program take `timeout`, in seconds (default:
+`--run-timeout`). Those that look at a frame take `thread` and `frame`, which leave the selection as it is. A value in
+brackets is the default. Tools marked *core* make up `--tools core`. [replies.md](replies.md) describes the replies.
+";
+
+fn row(param: &Param) -> String {
+    let shape = match param.shape {
+        Shape::Name | Shape::Code | Shape::Text => "string".into(),
+        Shape::Choice(choices) => choices.iter().map(|choice| format!("`{choice}`")).collect::<Vec<_>>().join(", "),
+        Shape::Integer(least, most) if most < u64::from(u32::MAX) / 2 => format!("integer, {least} to {most}"),
+        Shape::Integer(..) => "integer".into(),
+        Shape::Seconds => "number".into(),
+        Shape::Flag => "boolean".into(),
+        Shape::CodeList => "array of strings".into(),
+        Shape::Words => "string or array".into(),
+        Shape::Variables | Shape::VariablesInText => "object, or one in a string".into(),
+    };
+    format!("| `{}`{} | {shape} | {} |\n", param.name, if param.is_required { " (required)" } else { "" }, param.about)
+}
+
+fn section(tool: &Tool) -> String {
+    let states = if tool.states.len() == 7 {
+        "any".into()
+    } else {
+        tool.states.iter().map(|state| state.name()).collect::<Vec<_>>().join(", ")
+    };
+    let effect = match tool.effect {
+        Effect::Reads => "Read-only.",
+        Effect::Arranges => "Changes only the debugging session.",
+        Effect::Ends => "May end a program.",
+        Effect::Runs => "Runs the program's code.",
+    };
+    let rows: String = tool.params().map(row).collect();
+    let table = if rows.is_empty() { rows } else { format!("\n| Parameter | Type | Meaning |\n|---|---|---|\n{rows}") };
+    format!(
+        "\n## {}\n\n{}\n\nStates: {states}. {effect}{}\n{table}",
+        tool.name,
+        tool.about,
+        if tool.is_core() { " *core*" } else { "" }
+    )
+}
+
+pub fn reference() -> String {
+    TOOLS.iter().map(section).fold(INTRODUCTION.to_owned(), |page, section| page + &section)
+}

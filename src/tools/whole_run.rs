@@ -1,0 +1,135 @@
+//! Tools that ask about more than one moment of a run.
+
+use super::call::Call;
+use crate::instance::Rows;
+use crate::investigate::compare::{self, Run};
+use crate::investigate::trace::{Query, Tracer};
+use crate::investigate::wait::{self, Waited};
+use crate::investigate::{history, sample};
+use crate::model::*;
+use crate::render::{Text, listing, runs};
+use std::time::Duration;
+
+const MAX_COLUMNS: usize = 16;
+
+fn query(call: &Call<'_>) -> Result<Query> {
+    let (args, expressions) = (&call.args, call.args.list("expressions"));
+    if !(1..=MAX_COLUMNS).contains(&expressions.len()) {
+        refuse!("give from 1 to {MAX_COLUMNS} expressions");
+    }
+    Ok(Query {
+        location: args.required("location"),
+        expressions,
+        condition: args.string("condition"),
+        until: args.string("until"),
+        max_hits: args.number("max_hits"),
+    })
+}
+
+pub fn diagnose(call: &mut Call<'_>) -> Result<Text> {
+    let instance = call.instance.clone();
+    let _waiting = instance.waiting();
+    if instance.state() == State::Running {
+        let waited = match wait::pause_if_deadlocked(&instance, None)? {
+            true => wait::pause(&instance).map(|()| Waited::Settled)?,
+            false => wait::wait(&instance, Duration::from_millis(60), call.control)?,
+        };
+        if matches!(waited, Waited::TimedOut(_) | Waited::Elsewhere(None)) {
+            call.end_turn();
+            let mut text = runs::profile(&sample::profile(&instance, call.control)?, call.room());
+            let status = instance.status();
+            if status.state == State::Running {
+                call.add_output(&mut text, &status);
+                call.hints = vec!["debug_interrupt", "debug_set_breakpoint", "debug_continue", "debug_stop"];
+                call.settle_on(status);
+                return Ok(text);
+            }
+        }
+        return call.report(waited);
+    }
+    let mut session = instance.session();
+    let status = instance.status();
+    let Some(stop) = status.stop.clone() else {
+        drop(session);
+        return call.report(Waited::Settled);
+    };
+    session.seen = None;
+    let mut text = call.stop_text(&mut session, stop, true)?;
+    if text.finding.is_none() {
+        text.line("no crash and no deadlock was found");
+        let blocked = sample::blocked_threads(&session.paused()?, false);
+        listing::thread_groups(&mut text, &blocked, None, 600);
+    }
+    call.settle_on(status);
+    Ok(text)
+}
+
+pub fn trace(call: &mut Call<'_>) -> Result<Text> {
+    let (instance, query) = (call.instance.clone(), query(call)?);
+    let _waiting = instance.waiting();
+    let tracer = Tracer::start(&instance, &query, Rows::keeping(20, 20), true)?;
+    call.end_turn();
+    let waited = tracer.finish(call.timeout(), call.control)?;
+    let (rows, suspended) = (tracer.rows.clone(), tracer.suspended);
+    drop(tracer);
+    let family = instance.family();
+    // The table shows the rows, so they are not new output too.
+    family.log.lock().take_new(0);
+    let mut table = runs::trace(&query.location, &query.expressions, &rows.lock());
+    if matches!(waited, Waited::TimedOut(_)) {
+        table.line("time ran out, so the program was paused; debug_trace goes on from here");
+    }
+    if suspended > 0 && instance.state() == State::Exited {
+        table.line(format!("{} did not stop the trace", text::count(suspended, "breakpoint")));
+    }
+    let mut text = call.report(waited)?;
+    text.retain(|line| suspended == 0 || !line.starts_with("never hit"));
+    text.append(table);
+    Ok(text)
+}
+
+pub fn history(call: &mut Call<'_>) -> Result<Text> {
+    let (at, expression) = (call.frame(&call.instance.session())?, call.args.required("expression"));
+    let found = history::history(
+        &call.instance,
+        at,
+        &expression,
+        call.args.size("last").unwrap_or(10),
+        call.timeout(),
+        call.control,
+    )?;
+    call.hints = vec!["debug_evaluate", "debug_set_breakpoint", "debug_run", "debug_stop"];
+    Ok(runs::history(&expression, &found))
+}
+
+pub fn compare(call: &mut Call<'_>) -> Result<Text> {
+    call.end_turn();
+    let (args, query) = (&call.args, query(call)?);
+    if ["other_program", "other_stdin"].iter().all(|name| args.text(name).is_none())
+        && args.command_line("other_args")?.is_none()
+    {
+        call.instance.family().note("both runs had the same program, args and stdin".into());
+    }
+    let run = |prefix: &str| -> Result<Run> {
+        let text = |name: &str| args.string(&format!("{prefix}{name}")).or(args.string(name));
+        let command_line =
+            args.command_line(&format!("{prefix}args"))?.or(args.command_line("args")?).unwrap_or_default();
+        let settings = RunSettings {
+            command_line,
+            stdin_text: text("stdin"),
+            cwd: args.text("cwd").map(Into::into),
+            ..RunSettings::default()
+        };
+        Ok(Run { program: text("program").unwrap_or_default(), settings })
+    };
+    let expressions = query.expressions.clone();
+    let comparison = compare::compare(
+        &call.instance,
+        [run("")?, run("other_")?],
+        query,
+        args.backend(),
+        call.timeout(),
+        call.control,
+    )?;
+    Ok(runs::comparison(&expressions, &comparison))
+}

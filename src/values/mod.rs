@@ -1,0 +1,18 @@
+//! Bounded reading of C and C++ values from raw memory, once for both debuggers.
+
+mod arithmetic;
+mod containers;
+mod evaluate;
+mod exception;
+pub mod expression;
+mod frame;
+mod path;
+mod reader;
+mod sequence;
+mod show;
+
+pub use arithmetic::{Number, common_type, promoted};
+pub use evaluate::{Evaluator, Failure, builtin_type};
+pub use frame::{FrameScope, Readiness};
+pub use reader::{Memory, Reader, Unreadable, Value};
+pub use show::{Format, Limits};
