@@ -251,7 +251,8 @@ impl Paused<'_> {
                 Type::int(1, false).array(object.size)
             }
         });
-        (bytes, self.reader().show(&Value::at(ty, object.address), Limits::within(120, 1)).to_string())
+        let limits = Limits::within(120, usize::from(!matches!(ty.kind(), Kind::Pointer(_))));
+        (bytes, self.reader().show(&Value::at(ty, object.address), limits).to_string())
     }
 
     /// What a function of return type `ty` has just returned, where the calling convention makes that plain.

@@ -232,7 +232,7 @@ impl Session {
             self.shared.family().log.lock().push(Stream::Stdout, format!("{}\n", text::one_line(&line)).as_bytes());
         }
         rows.push(thread, cells);
-        rows.count % trace.batch == 0
+        rows.count.is_multiple_of(trace.batch)
     }
 
     /// LLDB stops a one-line function from GCC before its arguments are in their places.

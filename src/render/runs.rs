@@ -84,9 +84,9 @@ pub fn history(expression: &str, history: &History) -> Text {
         let callers: Vec<String> = last.through.iter().cloned().chain(last.frames.iter().map(call)).collect();
         let times = if run.len() > 1 { format!(" in {} writes", run.len()) } else { String::new() };
         text.quote(text::one_line(&format!(
-            "{} -> {}{times}, thread {}: {}",
-            first.old,
+            "{} (was {}){times}, thread {}: {}",
             last.new,
+            first.old,
             last.thread,
             callers.join(", from ")
         )));

@@ -80,10 +80,11 @@ pub fn source(text: &mut Text, lines: &[(u32, String)], current: Option<u32>) {
     let indentation = |line: &str| line.len() - line.trim_start_matches([' ', '\t']).len();
     let shared =
         lines.iter().filter(|(_, line)| !line.is_empty()).map(|(_, line)| indentation(line)).min().unwrap_or(0);
+    let width = lines.last().map_or(0, |(number, _)| number.to_string().len());
     for (number, line) in lines {
         text.quote(
             format!(
-                "{} {number} | {}",
+                "{} {number:width$} | {}",
                 if Some(*number) == current { '>' } else { ' ' },
                 line.get(shared..).unwrap_or_default()
             )

@@ -214,7 +214,7 @@ impl Type {
                     .fields()
                     .iter()
                     .any(|field| field.bits.is_none() && field.offset % field.ty.get().alignment_within(hops + 1) != 0);
-                stated(&record.die).unwrap_or(if is_packed || self.size() % widest != 0 { 1 } else { widest })
+                stated(&record.die).unwrap_or(if is_packed || !self.size().is_multiple_of(widest) { 1 } else { widest })
             }
             Kind::Record(_) | Kind::Opaque => 8,
             _ => self.size(),

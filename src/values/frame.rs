@@ -92,6 +92,7 @@ impl<'a> FrameScope<'a> {
             Some(between) if between.contains(';') || between.matches(')').count() > between.matches('(').count() => {
                 Readiness::Ready
             }
+            Some(between) if !between.contains([',', '{']) => Readiness::NotYet,
             _ => Readiness::Unsure,
         }
     }

@@ -146,7 +146,10 @@ impl Printer<'_> {
             _ if is_smart && level < self.limits.depth => {
                 return self.object(target, level).prefixed(&format!("{label} "));
             }
-            _ if (level == 0 || level + 1 < self.limits.depth) && self.left > 0 && self.path.len() < 32 => {
+            _ if ((level == 0 && self.limits.depth > 0) || level + 1 < self.limits.depth)
+                && self.left > 0
+                && self.path.len() < 32 =>
+            {
                 self.left -= head.len() as isize + 4;
                 return self
                     .object(target, if level == 0 && self.path.is_empty() { 0 } else { level + 1 })

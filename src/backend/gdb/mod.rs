@@ -1,6 +1,7 @@
 //! GDB, over MI3.
 
 mod events;
+mod launch;
 pub mod mi;
 mod raw;
 mod requests;

@@ -64,12 +64,7 @@ impl Backend for Gdb {
     }
 
     fn launch(&self, invocation: &Invocation) -> Result<Pid> {
-        self.session.lock().register_names.clear();
-        let wrapper = os::exec_wrapper(invocation, self.process().scratch()).context("cannot prepare the launch")?;
-        self.request(&console(&format!("set exec-wrapper {}", wrapper.context("no launcher")?)))?;
-        self.known.lock().last_pid = None;
-        self.request("-exec-run")?;
-        self.known.lock().last_pid.context("GDB did not say which process it started")
+        self.start_program(invocation)
     }
 
     fn attach(&self, pid: Pid) -> Result<ThreadId> {
