@@ -140,6 +140,8 @@ pub trait Backend: Send + Sync {
     fn hang_up(&self);
 
     fn load(&self, program: &Path) -> Result<()>;
+    /// From now on reads detached debug info. `files` has that of the modules that are loaded.
+    fn use_detached_debug_info(&self, files: &[PathBuf]) -> Result<()>;
     /// The program that a launch would start. It changes when the program calls `exec`.
     fn loaded_program(&self) -> Option<PathBuf>;
     /// Returns the thread that the core file names first.

@@ -225,7 +225,10 @@ impl Session {
             refuse!("there are {MAX_BREAKPOINTS} breakpoints, which is the limit; delete some");
         }
         let id = self.table.insert(spec, role).id;
-        self.install(id).map(|()| id).inspect_err(|_| drop(self.retract(id)))
+        self.install(id)
+            .and_then(|()| self.use_detached_if_unbound(id))
+            .map(|()| id)
+            .inspect_err(|_| drop(self.retract(id)))
     }
 
     /// Removes a breakpoint that was just added, as if it never had been.

@@ -11,6 +11,7 @@ use crate::backend::{ForkHook, Kind};
 use crate::model::*;
 use crate::os::{self, Follower, Held, Sighting, Watcher};
 use std::collections::{HashMap, HashSet};
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
@@ -33,7 +34,7 @@ impl Watcher for Guardian {
         let Some(breakpoints) = family.inherited.lock().clone() else { return false };
         let crash = match sighting {
             Sighting::Crashing { thread, signal, recurs } => Some((*thread, Some(signal.clone()).filter(|_| !recurs))),
-            _ if breakpoints.is_empty()
+            _ if (breakpoints.is_empty() && !family.awaits_entry.load(Ordering::Relaxed))
                 || !program_of(pid).is_some_and(|program| program.image.has_own_debug_info()) =>
             {
                 return false;
@@ -48,7 +49,7 @@ impl Watcher for Guardian {
         };
         let (kind, process) = (self.kind, process.clone());
         self.registry.keep(&child);
-        family.has_debugged_children.store(true, std::sync::atomic::Ordering::Relaxed);
+        family.has_debugged_children.store(true, Ordering::Relaxed);
         in_background(move || {
             if let Err(error) = child.session().follow(pid, kind, &family, breakpoints, crash) {
                 family.note(format!("{process} could not be debugged, and runs on: {error}"));
@@ -137,6 +138,9 @@ impl Session {
         self.focus = FrameRef::top(self.take_over(pid, Mode::Attach)?);
         for spec in breakpoints {
             self.add(spec, Role::User)?;
+        }
+        if family.awaits_entry.load(Ordering::Relaxed) {
+            self.add(Spec::at(Location::function("main")), Role::Main { is_sanitized: false })?;
         }
         if let Some((thread, Some(signal))) = crash {
             os::signal_thread(pid, thread, &signal);

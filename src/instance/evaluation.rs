@@ -59,13 +59,20 @@ impl Paused<'_> {
     }
 
     fn ask_debugger(&self, at: FrameRef, text: &str, limit: Duration, our_words: Option<String>) -> Result<TextValue> {
-        let result = self.session.backend()?.evaluate(Some(at), text, limit);
+        let backend = self.session.backend()?;
+        let result = backend.evaluate(Some(at), self.rewritten(at, text).as_deref().unwrap_or(text), limit);
         // It may have called a function or assigned to a register.
         self.session.cache.take();
         result.map_err(|error| match (error, our_words) {
             (Error::Debugger(_), Some(ours)) => Error::Refused(ours),
             (error, _) => error,
         })
+    }
+
+    /// An expression that calls a function, with its container accesses done by us.
+    fn rewritten(&self, at: FrameRef, text: &str) -> Option<String> {
+        let (parsed, reader) = (expression::parse(text).ok().filter(Expr::calls)?, self.reader());
+        Evaluator::new(&self.frame_scope(&reader, at)?).rewritten(&parsed, &reader)
     }
 
     pub fn evaluate(&self, at: FrameRef, text: &str, limits: Limits, limit: Duration) -> Result<Evaluated> {

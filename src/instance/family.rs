@@ -21,6 +21,8 @@ pub struct Family {
     /// With `follow_children`: the breakpoints that each child gets.
     pub(super) inherited: Mutex<Option<Vec<Spec>>>,
     pub(super) has_debugged_children: AtomicBool,
+    /// A wrapper is to stop at entry, and no real program has yet.
+    pub(super) awaits_entry: AtomicBool,
     typed: Mutex<Typed>,
     news: Mutex<News>,
 }

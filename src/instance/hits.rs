@@ -70,7 +70,8 @@ impl Session {
             self.shared.status.lock().is_recording = true;
         }
         self.rearm_watchpoints(top, true)?;
-        Ok(self.settings.stop_at_entry.then_some(Cause::Entry))
+        let is_awaited = self.shared.family().awaits_entry.swap(false, std::sync::atomic::Ordering::Relaxed);
+        Ok((self.settings.stop_at_entry || is_awaited).then_some(Cause::Entry))
     }
 
     fn note_throw(&mut self, id: BreakpointId, top: FrameRef) -> Result<()> {
@@ -256,6 +257,10 @@ impl Session {
             pc = self.step_instruction(halt.thread, Motion::InstructionOver)?;
         }
         Ok(())
+    }
+
+    pub(super) fn has_handler(&self, signal: &str) -> bool {
+        self.shared.status().local_pid().and_then(|pid| os::disposition(pid, signal)) == Some(Disposition::Handled)
     }
 
     pub(super) fn on_signal(&mut self, name: &str, thread: ThreadId) -> Result<Option<Cause>> {

@@ -5,6 +5,7 @@
 
 mod breakpoints;
 mod children;
+mod detached;
 mod evaluation;
 mod family;
 mod hits;

@@ -9,6 +9,8 @@ use crate::values::expression::{self, Expr, ParseError};
 use crate::values::{Evaluator, Failure, FrameScope, Memory, Reader};
 use std::path::{Path, PathBuf};
 
+const MAX_MOVED_LINES: usize = 50;
+
 /// Stands in for a program that has not got there yet, so that an expression's names and members can be checked.
 pub(super) struct Zeros;
 
@@ -97,8 +99,30 @@ impl Session {
                 refuse!("there is no code at {address:#x}");
             }
             let id = session.add(spec, role)?;
+            session.move_to_code(id)?;
             session.check_placed(id, &location).map(|()| id).inspect_err(|_| drop(session.retract(id)))
         })
+    }
+
+    /// GDB moves a breakpoint between two functions into the next one. LLDB has to be asked line by line.
+    fn move_to_code(&mut self, id: BreakpointId) -> Result<()> {
+        let unbound = self.breakpoint(id).filter(|breakpoint| breakpoint.sites.is_empty());
+        let Some(Target::Code(Location::Line { file, line })) =
+            unbound.map(|breakpoint| breakpoint.spec.target.clone())
+        else {
+            return Ok(());
+        };
+        for line in (line..).skip(1).take(if self.source_file(&file)?.is_some() { MAX_MOVED_LINES } else { 0 }) {
+            self.uninstall(id)?;
+            self.table.entries.entry(id).and_modify(|breakpoint| {
+                breakpoint.spec.target = Target::Code(Location::Line { file: file.clone(), line })
+            });
+            self.install(id)?;
+            if self.breakpoint(id).is_some_and(|breakpoint| !breakpoint.sites.is_empty()) {
+                break;
+            }
+        }
+        Ok(())
     }
 
     fn check_placed(&self, id: BreakpointId, location: &Location) -> Result<()> {

@@ -20,6 +20,7 @@ impl Session {
             self.sync_following()?;
         }
         self.used_raw_commands = true;
+        self.use_detached_debug_info()?;
         let outcome = backend.raw((status.state == State::Paused).then_some(self.focus), command, limit);
         self.cache.take();
         self.unformatted.take();

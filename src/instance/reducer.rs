@@ -208,7 +208,17 @@ impl Session {
         let mut stops = Vec::new();
         for halt in halts {
             self.cache.borrow_mut().note_pc(halt.thread, halt.pc);
+            let last_hit = self.last_hits.remove(&halt.thread).filter(|(pc, _)| *pc == halt.pc);
+            match &halt.reason {
+                Reason::Hit(_) => self.last_hits.extend([(halt.thread, (halt.pc, false))]),
+                Reason::Signal(name) => self
+                    .last_hits
+                    .extend(last_hit.map(|(pc, handled)| (halt.thread, (pc, handled || self.has_handler(name))))),
+                _ => {}
+            }
             let causes = match &halt.reason {
+                // A signal came before the thread had left the breakpoint, and its handler has returned there.
+                Reason::Hit(_) if last_hit.is_some_and(|(_, handled)| handled) => Vec::new(),
                 Reason::Hit(natives) => {
                     let ids =
                         self.table.ids(|breakpoint| breakpoint.natives.iter().any(|native| natives.contains(native)));
@@ -252,6 +262,7 @@ impl Session {
         let wants_library = self.step.as_ref().is_some_and(|step| step.shows_library());
         self.clear_goal();
         self.refresh_modules();
+        let _ = self.use_detached_if_loaded();
         let status = self.shared.status();
         // A SIGSTOP that is still on its way would cut the next step or function call short.
         status.local_pid().filter(|_| status.pausing).into_iter().for_each(os::unpause);

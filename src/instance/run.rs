@@ -9,6 +9,7 @@ use crate::model::*;
 use crate::os::{self, Streams};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 /// GDB's recorder does not know AVX, so this steers the C library and the dynamic linker away from it.
 const RECORDING_ENV: [(&str, &str); 2] = [
@@ -25,9 +26,12 @@ impl Session {
     }
 
     /// Replaces whatever the instance held with a program, on the debugger that suits it.
-    pub fn open(&mut self, name: &str, cwd: Option<&Path>, asked: Option<Kind>, env: Environment) -> Result<()> {
-        let program = self.find_program(name, cwd)?;
-        self.start_afresh(&self.kinds(asked, program.image.is_built_by_gcc().then_some(Kind::Gdb)), env)?;
+    pub fn open(&mut self, name: &str, settings: &RunSettings, asked: Option<Kind>, env: Environment) -> Result<()> {
+        let program = self.find_program(name, settings.cwd.as_deref())?;
+        self.start_afresh(
+            &self.kinds(asked, (program.image.is_built_by_gcc() || settings.record).then_some(Kind::Gdb)),
+            env,
+        )?;
         self.adopt_program(program)
     }
 
@@ -52,6 +56,9 @@ impl Session {
 
     pub(super) fn load_program(&mut self, program: Program) -> Result<()> {
         self.uninstall_all()?;
+        if !program.image.has_own_debug_info() {
+            self.use_detached_debug_info()?;
+        }
         self.backend()?.load(&program.image.path)?;
         (self.program, self.modules) = (Some(program), Default::default());
         self.unformatted.take();
@@ -145,6 +152,7 @@ impl Session {
             .filter(|_| self.shared.state() == State::Loaded)
             .for_each(|note| family.note(note));
         *family.inherited.lock() = settings.follow_children.then(Vec::new);
+        family.awaits_entry.store(settings.stop_at_entry && program.is_wrapper(), Ordering::Relaxed);
         self.shared.status.lock().family = family;
         self.said.take();
         self.settings = settings;

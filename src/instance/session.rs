@@ -53,6 +53,10 @@ pub struct Session {
     /// Addresses of hits since the modules were last read.
     pub(super) known_sites: HashSet<u64>,
     pub(super) used_raw_commands: bool,
+    /// Whether the debugger reads debug info that is detached from its module.
+    pub(super) uses_detached: bool,
+    /// Each thread's latest stop, if that was a hit: its address, and whether a signal handler has run since.
+    pub(super) last_hits: HashMap<ThreadId, (u64, bool)>,
     pub(super) cache: RefCell<StopCache>,
     /// Types for which the debugger has no formatter.
     pub(super) unformatted: RefCell<HashSet<String>>,
@@ -98,6 +102,8 @@ impl Session {
             is_released: false,
             known_sites: HashSet::new(),
             used_raw_commands: false,
+            uses_detached: false,
+            last_hits: HashMap::new(),
             cache: RefCell::default(),
             unformatted: RefCell::default(),
             said: RefCell::default(),
@@ -194,6 +200,7 @@ impl Session {
             kind: Some(self.backend()?.identity().kind),
             has_driver: self.has_driver,
             holds_forks: keeps && self.holds_forks,
+            uses_detached: keeps && self.uses_detached,
             ..Self::new(self.shared.clone())
         };
         self.shared.update(|status| {
@@ -251,6 +258,7 @@ impl Session {
             backend.process().wait(std::time::Duration::from_secs(3));
         }
         self.table.forget_debugger();
+        self.uses_detached = false;
         (self.holds_forks, self.used_raw_commands, self.follower) = (false, false, None);
         self.forget_process();
     }
@@ -277,6 +285,7 @@ impl Session {
         (self.is_released, self.begin_catch) = (false, None);
         self.further_stops.clear();
         self.known_sites.clear();
+        self.last_hits.clear();
         self.throw_sites.clear();
         self.reported_deadlock.clear();
         self.cache.take();

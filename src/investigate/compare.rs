@@ -87,7 +87,7 @@ pub fn compare(
     let mut sides = Vec::new();
     for (instance, run) in instances.iter().zip(runs) {
         let mut session = instance.session();
-        session.open(&run.program, run.settings.cwd.as_deref(), kind, Environment::new())?;
+        session.open(&run.program, &run.settings, kind, Environment::new())?;
         // Nobody can type into these runs.
         let stdin_text =
             run.settings.stdin_text.clone().or(run.settings.command_line.stdin.is_none().then(String::new));

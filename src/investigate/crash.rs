@@ -28,6 +28,14 @@ pub fn explain(paused: &Paused<'_>, thread: ThreadId, signal: &str, info: Option
         code.map(|code| Decoder::with_ip(64, &code, pc, 0).decode()).filter(|instruction| !instruction.is_invalid());
     let fault = Fault { paused, top, pc, instruction };
     let own_pid = paused.session.shared.status().process.map(|process| process.pid);
+    // The follower sends a child's signal again after the handover.
+    let info = info.map(|info| {
+        if info.was_sent() && info.sender == std::process::id() {
+            SignalInfo { sender: own_pid.unwrap_or(0), ..info }
+        } else {
+            info
+        }
+    });
     match (signal, info) {
         ("SIGABRT", info) if info.is_none_or(|info| Some(info.sender) == own_pid) => abort::explain(paused, thread),
         ("SIGPIPE", _) => {
@@ -100,7 +108,7 @@ impl Fault<'_> {
         let own_frame = sp.saturating_sub(256)..self.paused.frame_address(self.top).unwrap_or(sp.saturating_add(256));
         match address {
             0 => crashed(FindingKind::NullPointer, "null pointer"),
-            ..NULL_PAGES => crashed(FindingKind::NullPointer, &format!("null pointer + {address}")),
+            1..NULL_PAGES => crashed(FindingKind::NullPointer, &format!("null pointer + {address}")),
             _ if own_frame.contains(&address) => {
                 self.stack_overflow(crashed(FindingKind::StackOverflow, "stack overflow"), &own_frame)
             }

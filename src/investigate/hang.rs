@@ -281,8 +281,8 @@ mod tests {
 
     #[test]
     fn a_slow_holder_is_none_and_a_missing_one_is() {
-        assert_eq!(deadlocked(&Waits::from([(1, mutex(2)), (2, Wait::Timed)])), []);
+        assert_eq!(deadlocked(&Waits::from([(1, mutex(2)), (2, Wait::Timed)])), [0; 0]);
         assert_eq!(deadlocked(&Waits::from([(1, mutex(9))])), [1]);
-        assert_eq!(deadlocked(&Waits::from([(1, Wait::Mutex { address: 0, owner: 9, is_private: false })])), []);
+        assert_eq!(deadlocked(&Waits::from([(1, Wait::Mutex { address: 0, owner: 9, is_private: false })])), [0; 0]);
     }
 }

@@ -134,7 +134,7 @@ pub fn history(
     drop(session);
 
     let second = instance.registry.create()?;
-    second.session().open(&program.to_string_lossy(), None, kind, env)?;
+    second.session().open(&program.to_string_lossy(), &settings, kind, env)?;
     second.session().run(settings)?;
     if second.family().streams().is_some_and(|streams| streams.accepts_input()) {
         second.family().send_input(&typed, closed)?;

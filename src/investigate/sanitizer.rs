@@ -70,7 +70,7 @@ fn without_addresses(line: &str) -> String {
     let is_address =
         |at: usize| words.get(at).is_some_and(|word| word.trim_start_matches(['[', '(']).starts_with("0x"));
     let kept =
-        words.iter().enumerate().filter(|(at, word)| !is_address(*at) && !(**word == "at" && is_address(at + 1)));
+        words.iter().enumerate().filter(|(at, word)| !(is_address(*at) || (**word == "at" && is_address(at + 1))));
     let line = kept.map(|(_, word)| *word).collect::<Vec<_>>().join(" ");
     text::clip(line.strip_prefix("is located ").unwrap_or(&line), 200).into_owned()
 }

@@ -62,7 +62,7 @@ pub fn breakpoint(session: &Session, breakpoint: &Breakpoint, places: &mut Place
             )
         }
     };
-    if let Target::Code(Location::Line { line: asked, .. }) = &spec.target
+    if let Ok(Location::Line { line: asked, .. }) = &Location::parse(&spec.typed)
         && !breakpoint.sites.is_empty()
         && breakpoint.sites.iter().all(|site| site.place.as_ref().is_some_and(|place| place.line != *asked))
     {

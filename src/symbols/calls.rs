@@ -64,7 +64,7 @@ impl Module {
                         open.push(instruction.near_branch_target())
                     }
                     FlowControl::IndirectCall | FlowControl::IndirectBranch => {
-                        drop(exits.indirect_calls.insert(instruction.ip().wrapping_add(self.bias())))
+                        exits.indirect_calls.extend([instruction.ip().wrapping_add(self.bias())])
                     }
                     _ => {}
                 }

@@ -80,6 +80,26 @@ impl Module {
         *self.bias.get_or_init(|| self.range.start.wrapping_sub(self.image().map_or(0, |image| image.first_address())))
     }
 
+    /// Part of the C or C++ runtime.
+    pub fn is_runtime(&self) -> bool {
+        let name = self.name();
+        self.is_system
+            && [
+                "ld-",
+                "libc.",
+                "libm.",
+                "libdl.",
+                "libpthread.",
+                "librt.",
+                "libgcc_s",
+                "libstdc++",
+                "libc++",
+                "libunwind",
+            ]
+            .iter()
+            .any(|start| name.starts_with(start))
+    }
+
     pub fn name(&self) -> String {
         self.path.file_name().unwrap_or_default().to_string_lossy().into_owned()
     }

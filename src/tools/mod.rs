@@ -41,9 +41,11 @@ pub struct Server {
     pub markers: Markers,
     max_reply_bytes: usize,
     lanes: turn::Lanes,
-    /// For each instance: the last resuming tool, a hash of where it led, and how often in a row.
-    tries: Mutex<HashMap<Option<InstanceId>, (&'static str, u64, u32)>>,
+    tries: Mutex<HashMap<Option<InstanceId>, Tries>>,
 }
+
+/// The last resuming tool, a hash of where it led, and how often in a row.
+type Tries = (&'static str, u64, u32);
 
 pub struct Reply {
     pub text: String,

@@ -63,12 +63,7 @@ pub fn launch(call: &mut Call<'_>) -> Result<Text> {
     };
     match args.text("core_file") {
         Some(core) => session.open_core(Path::new(core), Some(&program), backend.or(started))?,
-        None => session.open(
-            &program,
-            settings.cwd.as_deref(),
-            backend.or(started).or(settings.record.then_some(crate::backend::Kind::Gdb)),
-            env,
-        )?,
+        None => session.open(&program, &settings, backend.or(started), env)?,
     }
     let mut preamble = debugger_line(&session)?;
     let (mut places, count) = (Places::default(), specs.len());

@@ -77,10 +77,8 @@ pub fn parse(text: &str) -> Parsed<Expr> {
 }
 
 impl Expr {
-    /// The variables that it names, in order.
-    pub fn names(&self) -> Vec<&str> {
-        let parts: Vec<&Self> = match self {
-            Self::Name(name) => return vec![name],
+    fn parts(&self) -> Vec<&Self> {
+        match self {
             Self::Unary(_, inner) | Self::Member(inner, _) | Self::Cast(.., inner) => vec![inner],
             Self::Binary(_, left, right) | Self::Assign(left, right) | Self::Index(left, right) => vec![left, right],
             Self::Conditional(parts) | Self::Range(parts) => parts.iter().collect(),
@@ -89,8 +87,16 @@ impl Expr {
                 [&**callee].into_iter().filter(|callee| !matches!(callee, Self::Name(_))).chain(arguments).collect()
             }
             _ => Vec::new(),
-        };
-        parts.into_iter().flat_map(Self::names).collect()
+        }
+    }
+
+    /// The variables that it names, in order.
+    pub fn names(&self) -> Vec<&str> {
+        if let Self::Name(name) = self { vec![name] } else { self.parts().into_iter().flat_map(Self::names).collect() }
+    }
+
+    pub fn calls(&self) -> bool {
+        matches!(self, Self::Call(..)) || self.parts().into_iter().any(Self::calls)
     }
 }
 

@@ -8,6 +8,7 @@ pub mod expression;
 mod frame;
 mod path;
 mod reader;
+mod rewrite;
 mod sequence;
 mod show;
 

@@ -1,1 +1,77 @@
-fn main() {}
+//! Each scenario is written once as tool calls, and runs on real GDB and on real LLDB.
+//!
+//! libtest-mimic does not capture output, so each test runs in a process of its own, which is shown if it fails.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+/// Lists a module's scenarios under their names.
+macro_rules! scenarios {
+    ($($name:ident),* $(,)?) => {
+        pub const ALL: &[(&str, fn(Debugger))] = &[$((stringify!($name), $name)),*];
+    };
+}
+
+mod breakpoints;
+mod corpus;
+mod faults;
+mod flows;
+mod inspection;
+mod processes;
+mod protocol;
+mod stepping;
+mod streams;
+mod targets;
+mod whole_run;
+
+use libtest_mimic::{Arguments, Trial};
+use support::Debugger;
+
+type Scenario = Box<dyn Fn(Debugger) + Send + Sync>;
+
+fn scenarios() -> Vec<(String, Scenario)> {
+    let modules = [
+        ("flows", flows::ALL),
+        ("breakpoints", breakpoints::ALL),
+        ("stepping", stepping::ALL),
+        ("inspection", inspection::ALL),
+        ("streams", streams::ALL),
+        ("protocol", protocol::ALL),
+        ("processes", processes::ALL),
+        ("targets", targets::ALL),
+        ("whole_run", whole_run::ALL),
+        ("faults", faults::ALL),
+    ];
+    let plain = modules.into_iter().flat_map(|(module, all)| {
+        all.iter().map(move |(name, run)| (format!("{module}::{name}"), Box::new(*run) as Scenario))
+    });
+    plain.chain(corpus::all()).collect()
+}
+
+fn main() {
+    let (chosen, mut trials) = (std::env::var("SCENARIO").ok(), Vec::new());
+    for (name, run) in scenarios() {
+        for debugger in [Debugger::Gdb, Debugger::Lldb] {
+            let name = format!("{}::{name}", debugger.name());
+            if chosen.as_ref() == Some(&name) {
+                return run(debugger);
+            }
+            trials.push(Trial::test(name.clone(), move || {
+                let output = std::process::Command::new(std::env::current_exe()?)
+                    .env("SCENARIO", name)
+                    .env("RUST_BACKTRACE", "0")
+                    .output()?;
+                let (transcript, failure) =
+                    (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+                let end: Vec<&str> = transcript.lines().rev().take(60).collect();
+                if output.status.success() {
+                    Ok(())
+                } else {
+                    Err(format!("{}\n{failure}", end.into_iter().rev().collect::<Vec<_>>().join("\n")).into())
+                }
+            }));
+        }
+    }
+    assert!(chosen.is_none(), "there is no such scenario");
+    libtest_mimic::run(&Arguments::from_args(), trials).exit();
+}

@@ -8,6 +8,7 @@ use crate::os;
 use parking_lot::Mutex;
 use std::collections::BTreeMap;
 
+const EDGE_OF_RECORDING: &str = "reached the edge of the recording; nothing beyond it was recorded";
 const MAX_CONSOLE_BYTES: usize = 1 << 20;
 
 pub struct Reply {
@@ -69,6 +70,11 @@ impl Known {
         })
     }
 
+    /// The breakpoints that are enabled and have a place in the code.
+    pub fn bound_breakpoints(&self) -> impl Iterator<Item = u32> {
+        self.breakpoints.iter().filter(|(_, tracked)| !tracked.addresses.is_empty()).map(|(number, _)| *number)
+    }
+
     /// GDB names only the first of several breakpoints at one address.
     fn breakpoints_at(&self, pc: u64) -> impl Iterator<Item = (&u32, &Tracked)> {
         self.breakpoints.iter().filter(move |(_, tracked)| tracked.addresses.contains(&pc))
@@ -96,14 +102,17 @@ impl Known {
                 name => Reason::Signal(name),
             },
             "fork" | "vfork" if self.fork_hook.is_some() => Reason::Incidental,
-            "no-history" => Reason::Other("reached the edge of the recording; nothing beyond it was recorded".into()),
+            "no-history" => Reason::Other(EDGE_OF_RECORDING.into()),
             other => Reason::Other(other.replace('-', " ")),
         };
         let named = fields.entries().iter().filter(|(key, _)| key == "reason").filter_map(|(_, value)| value.as_text());
         let mut reasons: Vec<Reason> = named.map(reason).collect();
         if reasons.is_empty() {
             let silent: Vec<_> = self.breakpoints_at(pc).map(|(number, _)| NativeId::Breakpoint(*number)).collect();
-            reasons.push(if silent.is_empty() { self.unexplained() } else { Reason::Hit(silent) });
+            reasons.push(match self.unexplained() {
+                Reason::Done { .. } if !silent.is_empty() => Reason::Hit(silent),
+                reason => reason,
+            });
         }
         reasons.into_iter().map(|reason| Halt { thread, pc, reason }).collect()
     }
@@ -115,6 +124,7 @@ impl Known {
             Some(line) => Reason::Other(format!(
                 "the recording cannot go on (it ends at a new thread or an unknown instruction): {line}"
             )),
+            None if said.contains("No more reverse-execution history") => Reason::Other(EDGE_OF_RECORDING.into()),
             None if said.contains("Program stopped") => Reason::Incidental,
             None => Reason::Done { returned: None },
         }
@@ -130,6 +140,11 @@ impl Known {
             Some("exited" | "exited-normally") => return None,
             Some("fork" | "vfork") => self.fork_hook.iter().zip(self.pid).for_each(|(hook, pid)| hook(pid)),
             _ => {}
+        }
+        // A breakpoint whose commands begin with `silent` stops with no fields at all. They always end by resuming.
+        if fields.entries().is_empty() && self.keep_printed && !self.swallow_stops {
+            self.running = true;
+            return None;
         }
         let halts = self.halts(fields);
         if self.swallow_stops {

@@ -21,6 +21,8 @@ const SETTINGS: &[&str] = &[
     "breakpoint pending on",
     // Otherwise GDB takes every breakpoint out at each stop and puts it back at each resume.
     "breakpoint always-inserted on",
+    // With it, a signal that comes as a thread leaves a breakpoint makes a second hit of it.
+    "displaced-stepping off",
     "debuginfod enabled off",
     "auto-load safe-path $debugdir:$datadir/auto-load:/usr/share/gdb/auto-load",
     "auto-load scripts-directory $debugdir:$datadir/auto-load:/usr/share/gdb/auto-load",
@@ -50,6 +52,8 @@ struct Session {
     register_names: Vec<String>,
     fork_catchpoints: Vec<u32>,
     is_remote: bool,
+    /// Where GDB would look for detached debug info, if we let it.
+    debug_folders: String,
 }
 
 fn console(command: &str) -> String {
@@ -99,6 +103,9 @@ impl Gdb {
 
         // Replies are not awaited: older versions lack some of these settings.
         SETTINGS.iter().for_each(|setting| drop(gdb.send(&format!("-gdb-set {setting}"))));
+        gdb.session.lock().debug_folders =
+            gdb.request("-gdb-show debug-file-directory")?.fields.text("value").unwrap_or_default();
+        gdb.send("-gdb-set debug-file-directory /nonexistent");
         gdb.send("-enable-pretty-printing");
         gdb.send(&console(&format!("handle {} nostop noprint pass", QUIET_SIGNALS.join(" "))));
         gdb.send(&console("handle SIGINT SIGCHLD stop print pass"));
@@ -171,6 +178,18 @@ impl Gdb {
         }
         let first_line = message.lines().next().unwrap_or_default();
         refuse!("the call did not return, and was unwound; the frame is as it was. {first_line}")
+    }
+
+    /// Keeps a called function from stopping at breakpoints, as LLDB does.
+    fn without_breakpoints<T>(&self, work: impl FnOnce() -> T) -> T {
+        let numbers: Vec<String> = self.known.lock().bound_breakpoints().map(|number| number.to_string()).collect();
+        let switch = |command: &str| {
+            numbers.chunks(500).for_each(|numbers| drop(self.send(&format!("{command} {}", numbers.join(" ")))))
+        };
+        switch("-break-disable");
+        let result = work();
+        switch("-break-enable");
+        result
     }
 
     /// For a command that gives GDB a stopped process.

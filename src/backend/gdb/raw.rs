@@ -73,6 +73,11 @@ pub fn plan(command: &str) -> Result<Plan> {
             blocks.push(false);
         }
     }
+    if lines.iter().any(|line| line.trim() == "silent") && !lines.iter().any(|line| resumes(line)) {
+        refuse!(
+            "GDB does not say where a `silent` breakpoint stopped; drop `silent`, or end the commands with `continue`"
+        );
+    }
     if !blocks.is_empty() {
         refuse!("this opens a block that GDB would wait for; send the whole block in one call, with a last line `end`");
     }

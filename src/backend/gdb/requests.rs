@@ -51,6 +51,15 @@ impl Backend for Gdb {
         self.request(&format!("-file-exec-and-symbols {}", quote_path(program))).map(drop)
     }
 
+    fn use_detached_debug_info(&self, files: &[PathBuf]) -> Result<()> {
+        let folders = self.session.lock().debug_folders.clone();
+        self.request(&format!("-gdb-set debug-file-directory {folders}"))?;
+        ["nosharedlibrary", "sharedlibrary"]
+            .iter()
+            .filter(|_| !files.is_empty())
+            .try_for_each(|command| self.request(&console(command)).map(drop))
+    }
+
     fn loaded_program(&self) -> Option<PathBuf> {
         let groups = self.request("-list-thread-groups").ok()?.fields;
         groups.get("groups").items().next()?.get("executable").bytes().map(os::path_from_bytes)
@@ -329,7 +338,9 @@ impl Backend for Gdb {
         if expression.contains("$_shell") {
             refuse!("an expression cannot run a shell command");
         }
-        let printed = self.request_calling(frame, &console_at(frame, &format!("print ({expression})")), limit)?;
+        let print = || self.request_calling(frame, &console_at(frame, &format!("print ({expression})")), limit);
+        let printed =
+            if expression.contains('(') && frame.is_some() { self.without_breakpoints(print)? } else { print()? };
         // The value history has the result, so asking for its type and address does not evaluate it again.
         let Some((_, text)) = printed.console.split_once(" = ").filter(|_| printed.console.starts_with('$')) else {
             return Ok(TextValue { text: "void".into(), ..TextValue::default() });
@@ -339,6 +350,9 @@ impl Backend for Gdb {
             .ok()
             .and_then(|reply| Some(reply.console.rsplit_once("type = ")?.1.trim().into()));
         let address = self.value_of(None, "(unsigned long long)&$").ok().and_then(|address| address.parse().ok());
+        // GDB puts a pointer's type before its value.
+        let text =
+            type_name.as_ref().and_then(|name: &String| text.strip_prefix(&format!("({name}) "))).unwrap_or(text);
         Ok(TextValue { text: text.trim().into(), type_name, address })
     }
 

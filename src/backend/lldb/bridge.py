@@ -29,6 +29,7 @@ SETTINGS = (
     "target.max-children-count 100",
     "target.inherit-env false",
     "target.preload-symbols false",
+    "symbols.enable-external-lookup false",
     "plugin.jit-loader.gdb.enable off",
     # The server decides what a step passes through.
     "target.process.thread.step-avoid-regexp ^$",
@@ -276,6 +277,11 @@ class Bridge:
         self.target = self.debugger.CreateTarget(program, None, None, False, error)
         check(error)
 
+    def op_use_detached(self, files: list[str]) -> None:
+        self.command("settings set symbols.enable-external-lookup true")
+        for file in files:
+            self.command(f"target symbols add {json.dumps(file, ensure_ascii=False)}")
+
     def op_loaded_program(self) -> str:
         return path_of(self.target.GetExecutable())
 
@@ -352,6 +358,7 @@ class Bridge:
         self.forget_process()
 
     def op_discard(self) -> None:
+        self.target.DeleteAllWatchpoints()
         self.process.Kill()
         self.forget_process()
 
@@ -430,8 +437,13 @@ class Bridge:
         if name is not None:
             units = lldb.SBFileSpecList()
             if file:
-                units.Append(lldb.SBFileSpec(file, False))
+                units.Append(lldb.SBFileSpec(os.path.basename(file), False))
             created = self.target.BreakpointCreateByName(name, lldb.eFunctionNameTypeAuto, lldb.SBFileSpecList(), units)
+            # A function that returns a libstdc++ string has a tag in its name, which LLDB wants spelt out.
+            if not created.GetNumLocations() and re.fullmatch(r"[A-Za-z][\w:]*", name):
+                tagged = self.target.BreakpointCreateByRegex(rf"(^|::){name}\[abi:[a-z0-9]+\]", lldb.SBFileSpecList(), units)
+                created, unused = (tagged, created) if tagged.GetNumLocations() else (created, tagged)
+                self.target.BreakpointDelete(unused.GetID())
         elif file is not None:
             created = self.target.BreakpointCreateByLocation(lldb.SBFileSpec(file, False), line)
         elif self.process.IsValid():
@@ -553,11 +565,9 @@ class Bridge:
             variables.append({"name": value.GetName(), "type": value.GetTypeName(), "text": text, "argument": argument})
         return variables
 
-    def op_evaluate(self, at: list[int] | None, expression: str) -> Json:
+    def op_evaluate(self, at: list[int] | None, expression: str, seconds: float) -> Json:
         options = lldb.SBExpressionOptions()
-        # The server keeps the deadline, and aborts. Until then the other threads stay stopped for a moment only.
-        options.SetTimeoutInMicroSeconds(0)
-        options.SetOneThreadTimeoutInMicroSeconds(250_000)
+        options.SetTimeoutInMicroSeconds(max(1, min(int(seconds * 1e6), 2**32 - 1)))
         options.SetUnwindOnError(True)
         options.SetIgnoreBreakpoints(True)
         options.SetAutoApplyFixIts(False)
@@ -590,12 +600,15 @@ class Bridge:
         has_formatter = type_.IsValid() and (value.GetTypeSummary().IsValid() or value.IsSynthetic())
         return describe(value) if has_formatter else None
 
-    def op_raw(self, at: list[int] | None, commands: list[str]) -> Json:
+    def op_raw(self, at: list[int] | None, commands: list[str | Json]) -> Json:
         if at is not None:
             self.process.SetSelectedThreadByIndexID(at[0])
             self.thread(at[0]).SetSelectedFrame(at[1])
         output = ""
         for line in commands:
+            if not isinstance(line, str):
+                self.attach_commands(**line)
+                continue
             result = self.command(line)
             output += self.op_take_printed() + (result.GetOutput() or "")[:MAX_OUTPUT] + (result.GetError() or "")
             if at is not None and self.is_resumed():
@@ -609,12 +622,22 @@ class Bridge:
         selected = [thread.GetIndexID(), thread.GetSelectedFrame().GetFrameID()] if thread.IsValid() else None
         return {"output": output, "at": selected}
 
+    def attach_commands(self, breakpoints: list[str], body: list[str]) -> None:
+        lines = lldb.SBStringList()
+        for line in body:
+            lines.AppendString(line)
+        newest = self.target.GetBreakpointAtIndex(max(self.target.GetNumBreakpoints() - 1, 0))
+        for breakpoint_ in [self.target.FindBreakpointByID(int(number)) for number in breakpoints] or [newest]:
+            if not breakpoint_.IsValid():
+                raise RefusedError("there is no such breakpoint")
+            breakpoint_.SetCommandLineCommands(lines)
+
     def op_take_printed(self) -> str:
         self.debugger.GetOutputFile().Flush()
         self.printed.seek(0)
         text = self.printed.read(MAX_OUTPUT)
         self.printed.truncate(0)
-        return text
+        return re.sub(r"(?m)^(\(lldb\) |Process \d+ resuming|Command #\d+ .* continued the target).*\n", "", text)
 
 
 def main() -> None:

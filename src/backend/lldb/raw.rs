@@ -2,9 +2,11 @@
 
 use crate::backend::{RawOutcome, abbreviates};
 use crate::model::{Result, refuse};
+use serde_json::{Value, json};
 
 pub enum Plan {
-    Commands(Vec<String>),
+    /// Each is a command line, or the commands to attach to some breakpoints.
+    Commands(Vec<Value>),
     Delegate(RawOutcome),
 }
 
@@ -60,11 +62,19 @@ pub fn plan(command: &str) -> Result<Plan> {
             || starts(&[("target", 2), ("stop-hook", 2), ("add", 1)]);
         if adds_commands && !has_body {
             let body = block(&mut lines, line)?;
+            if starts(&[("breakpoint", 2)]) && words[3..].iter().all(|word| word.parse::<u32>().is_ok()) {
+                commands.push(json!({ "breakpoints": words[3..], "body": body }));
+                continue;
+            }
+            // Of several `-o`, only a stop hook keeps more than the last.
+            if body.len() > 1 && !starts(&[("target", 2)]) {
+                refuse!("with these options LLDB takes only one line of commands; use `script` for more");
+            }
             let options: String = body
                 .iter()
                 .map(|step| format!(" -o \"{}\"", step.trim().replace('\\', r"\\").replace('"', "\\\"")))
                 .collect();
-            commands.push(format!("{}{options} {}", words[..3].join(" "), words[3..].join(" ")));
+            commands.push(format!("{}{options} {}", words[..3].join(" "), words[3..].join(" ")).into());
         } else if words.len() == 1 && starts(&[("script", 3)]) {
             let body: Vec<&str> =
                 lines.by_ref().take_while(|line| !["DONE", "quit", "quit()", "end"].contains(line)).collect();
@@ -73,11 +83,11 @@ pub fn plan(command: &str) -> Result<Plan> {
                     "`script` alone would wait for input; give the code on the same line, or on the lines after it"
                 );
             }
-            commands.push(format!("script exec({})", serde_json::Value::from(body.join("\n"))));
+            commands.push(format!("script exec({})", Value::from(body.join("\n"))).into());
         } else if words.len() == 1 && (starts(&[("expression", 1)]) || ["p", "print", "call", "po"].contains(&line)) {
             refuse!("`{line}` alone would wait for input; give the expression on the same line");
         } else {
-            commands.push(line.to_owned());
+            commands.push(line.into());
         }
     }
     Ok(Plan::Commands(commands))

@@ -61,6 +61,11 @@ impl Backend for Lldb {
         self.request("load", json!({ "program": program.to_string_lossy() })).map(drop)
     }
 
+    fn use_detached_debug_info(&self, files: &[PathBuf]) -> Result<()> {
+        let files: Vec<_> = files.iter().map(|file| file.to_string_lossy()).collect();
+        self.request("use_detached", json!({ "files": files })).map(drop)
+    }
+
     fn loaded_program(&self) -> Option<PathBuf> {
         path(&self.request("loaded_program", json!({})).ok()?)
     }
@@ -246,8 +251,15 @@ impl Backend for Lldb {
     }
 
     fn evaluate(&self, frame: Option<FrameRef>, expression: &str, limit: Duration) -> Result<TextValue> {
-        let fields =
-            self.request_within("evaluate", json!({ "at": frame_json(frame), "expression": expression }), limit)?;
+        let (start, arguments) = (
+            std::time::Instant::now(),
+            json!({ "at": frame_json(frame), "expression": expression, "seconds": limit.as_secs_f64() }),
+        );
+        // LLDB words its own timeout as an interruption, so only the clock tells.
+        let fields = self.request_within("evaluate", arguments, limit + FORMAT_LIMIT).map_err(|error| match error {
+            Error::Debugger(said) if start.elapsed() >= limit && said.contains("unwound") => call_timed_out(limit),
+            other => other,
+        })?;
         Ok(TextValue {
             text: string(&fields["text"]).unwrap_or_default(),
             type_name: string(&fields["type"]),

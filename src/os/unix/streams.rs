@@ -92,7 +92,9 @@ impl Streams {
         let mut buffer = self.buffer.lock();
         for source in &self.sources {
             let mut total = 0;
-            while let (true, Ok(length @ 1..)) = (total < DRAIN_BYTES, (&source.pipe).read(&mut buffer)) {
+            while total < DRAIN_BYTES
+                && let Ok(length @ 1..) = (&source.pipe).read(&mut buffer)
+            {
                 match source.redirect.as_ref() {
                     Some(mut file) => drop(file.write_all(&buffer[..length])),
                     None => (self.sink)(source.stream, &buffer[..length]),

@@ -1,0 +1,69 @@
+# shellcheck shell=bash
+# Sourced by the other scripts: installs what is missing, and says so first.
+
+cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
+TOOLS_DIR=${TOOLS_DIR:-$PWD/.tools}
+TARGET_DIR=${CARGO_TARGET_DIR:-$PWD/target}
+export TOOLS_DIR TARGET_DIR PATH="$PATH:$HOME/.cargo/bin"
+
+as_root() {
+    if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+has() {
+    compgen -c "$1" | grep -Eq "^${1//+/\\+}(-[0-9]+)?$"
+}
+
+has_libcxx() {
+    local compiler
+    compiler=$(command -v clang++-19 || command -v clang++) &&
+        echo '#include <string>
+int main() {}' | "$compiler" -x c++ -stdlib=libc++ -fsanitize=address - -o /dev/null 2>/dev/null
+}
+
+# install NEED...: each is one of gdb, gdbserver, lldb, g++, clang, python and shellcheck.
+install() {
+    local need missing=() packages=() llvm=""
+    for need in "$@"; do
+        case $need in
+            clang) has_libcxx ;;
+            python) python3 -c 'import ensurepip, venv' 2>/dev/null ;;
+            *) has "$need" ;;
+        esac || missing+=("$need")
+    done
+    if [ ${#missing[@]} -gt 0 ]; then
+        if ! command -v apt-get >/dev/null; then
+            echo "Please install these with your package manager, and run this again: ${missing[*]}" >&2
+            exit 1
+        fi
+        echo "Missing: ${missing[*]}. Installing with apt-get."
+        as_root apt-get update -qq
+        # Debian 12's plain lldb is 14, and its LLDB packages conflict with one another, so take one version of all.
+        if apt-cache show lldb-19 >/dev/null 2>&1; then llvm=-19; fi
+        for need in "${missing[@]}"; do
+            case $need in
+                lldb) packages+=("lldb$llvm" "python3-lldb$llvm") ;;
+                clang) packages+=("clang$llvm" "libc++$llvm-dev" "libc++abi$llvm-dev" "libclang-rt$llvm-dev") ;;
+                python) packages+=(python3 python3-venv) ;;
+                *) packages+=("$need") ;;
+            esac
+        done
+        as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${packages[@]}" >/dev/null
+    fi
+    if ! command -v cargo >/dev/null; then
+        echo "Rust 1.89 or later is needed; get it from https://rustup.rs, and run this again." >&2
+        exit 1
+    fi
+}
+
+# python_tools NAME PACKAGE...: a virtual environment in $TOOLS_DIR/NAME.
+python_tools() {
+    local folder=$TOOLS_DIR/$1
+    shift
+    if [ "$(cat "$folder/installed" 2>/dev/null)" != "$*" ]; then
+        echo "Installing $* into $folder."
+        python3 -m venv "$folder"
+        "$folder/bin/pip" install -q "$@"
+        echo "$*" >"$folder/installed"
+    fi
+}

@@ -1,0 +1,68 @@
+//! Prepares an expression with a call in it for the debugger, which cannot index a container whose `operator[]` the
+//! program never used. We evaluate those parts, and put in where their results are.
+
+use super::evaluate::Evaluator;
+use super::expression::Expr;
+use super::reader::Reader;
+use crate::model::text;
+use crate::symbols::Kind;
+
+impl Evaluator<'_> {
+    /// The expression as C++, or `None` if it has no part that we could stand in for.
+    pub fn rewritten(&self, expression: &Expr, reader: &Reader<'_>) -> Option<String> {
+        let mut is_changed = false;
+        let mut stand_in = |part: &Expr| {
+            let is_method = matches!(part, Expr::Call(callee, _) if matches!(**callee, Expr::Member(..)));
+            let value = self
+                .evaluate(part)
+                .ok()
+                .filter(|_| is_method || matches!(part, Expr::Index(..) | Expr::Unary('*', _) | Expr::Member(..)))?;
+            let name = value.ty.record().map_or(value.ty.name(), |record| &record.raw_name);
+            let spelt = match (value.address(), value.ty.kind()) {
+                (_, Kind::Array(..) | Kind::Opaque) => return None,
+                (Some(address), _)
+                    if !name.contains(['(', '<'])
+                        || value.ty.record().is_some_and(|record| record.standard.is_some()) =>
+                {
+                    format!("(*({name}*){address:#x})")
+                }
+                (None, Kind::Int { .. } | Kind::Bool | Kind::Pointer(_)) => {
+                    format!("(({name}){:#x})", reader.unsigned(&value).ok()?)
+                }
+                _ => return None,
+            };
+            is_changed = true;
+            Some(spelt)
+        };
+        Some(spell(expression, &mut stand_in)).filter(|_| is_changed)
+    }
+}
+
+fn spell(expression: &Expr, stand_in: &mut dyn FnMut(&Expr) -> Option<String>) -> String {
+    if let Some(spelt) = stand_in(expression) {
+        return spelt;
+    }
+    let mut inner = |part: &Expr| spell(part, stand_in);
+    match expression {
+        Expr::Name(name) => name.clone(),
+        Expr::Int { value, size, signed } => {
+            format!("{value}{}{}", if *signed { "" } else { "u" }, if *size == 8 { "l" } else { "" })
+        }
+        Expr::Float { value, size } => format!("{value:?}{}", if *size == 4 { "f" } else { "" }),
+        Expr::Bool(holds) => holds.to_string(),
+        Expr::Char(byte) => format!("((char){byte})"),
+        Expr::Text(bytes) => text::quote_bytes(bytes),
+        Expr::Null => "0".into(),
+        Expr::Unary(operator, operand) => format!("({operator}{})", inner(operand)),
+        Expr::Binary(operator, left, right) => format!("({} {operator} {})", inner(left), inner(right)),
+        Expr::Conditional(parts) => format!("({} ? {} : {})", inner(&parts[0]), inner(&parts[1]), inner(&parts[2])),
+        Expr::Assign(target, source) => format!("{} = {}", inner(target), inner(source)),
+        Expr::Member(owner, name) => format!("{}.{name}", inner(owner)),
+        Expr::Index(container, key) => format!("{}[{}]", inner(container), inner(key)),
+        Expr::Range(parts) => format!("{}[{}..{}]", inner(&parts[0]), inner(&parts[1]), inner(&parts[2])),
+        Expr::Call(callee, arguments) => {
+            format!("{}({})", inner(callee), arguments.iter().map(&mut inner).collect::<Vec<_>>().join(", "))
+        }
+        Expr::Cast(name, stars, operand) => format!("(({name}{}){})", "*".repeat(*stars), inner(operand)),
+    }
+}

@@ -1,0 +1,5 @@
+// verdict: illegal_instruction
+// says: a trap that the compiler put here
+int main() {
+  __builtin_trap();  // here
+}

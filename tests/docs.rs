@@ -1,0 +1,90 @@
+//! Keeps the docs true: generated pages, transcripts and the layering that the architecture page describes.
+
+mod support;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use support::*;
+
+fn assert_current(path: &str, wanted: &str) {
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        std::fs::write(repository(path), wanted).unwrap();
+    }
+    assert!(
+        std::fs::read_to_string(repository(path)).is_ok_and(|page| page == wanted),
+        "{path} is stale; run `UPDATE_DOCS=1 cargo test --test docs`"
+    );
+}
+
+#[test]
+fn the_tool_reference_is_current() {
+    assert_current("docs/tools.md", &cpp_debugger_mcp::tools::reference());
+}
+
+#[test]
+fn the_readme_transcript_is_a_real_run() {
+    let folder = tempfile::tempdir().unwrap();
+    let (source, program) = (folder.path().join("examples/inventory.cpp"), folder.path().join("target/inventory"));
+    [&source, &program].iter().for_each(|file| std::fs::create_dir(file.parent().unwrap()).unwrap());
+    std::fs::copy(repository("examples/inventory.cpp"), &source).unwrap();
+    compile(&source, &program, Toolchain::Gcc, &[]);
+    let output = Command::new(BINARY)
+        .arg("script")
+        .arg(repository("examples/inventory.jsonl"))
+        .current_dir(folder.path())
+        .output()
+        .unwrap();
+    assert!(output.status.success());
+    let steady = regex::Regex::new(r"PID: \d+")
+        .unwrap()
+        .replace_all(str::from_utf8(&output.stdout).unwrap(), "PID: 4242")
+        .into_owned();
+    let first_two = steady
+        .split("\n\n")
+        .take(2)
+        .flat_map(str::lines)
+        .filter(|line| !line.starts_with("debugger: "))
+        .collect::<Vec<_>>()
+        .join("\n")
+        .replace("\n> ", "\n\n> ");
+    for readme in ["README.md", "README.zh-CN.md"] {
+        let page = std::fs::read_to_string(repository(readme)).unwrap();
+        let (before, rest) = page.split_once("```console\n").unwrap();
+        assert_current(readme, &format!("{before}```console\n{first_two}\n```{}", rest.split_once("```").unwrap().1));
+    }
+}
+
+fn sources(folder: &Path) -> Vec<PathBuf> {
+    let entries = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
+    entries
+        .flat_map(|path| if path.is_dir() { sources(&path) } else { vec![path] })
+        .filter(|path| path.extension().is_some_and(|ending| ending == "rs"))
+        .collect()
+}
+
+#[test]
+fn imports_point_down_the_layers() {
+    const LAYERS: [&str; 12] = [
+        "cli",
+        "mcp",
+        "tools",
+        "render",
+        "investigate",
+        "instance",
+        "probe",
+        "values",
+        "symbols",
+        "backend",
+        "os",
+        "model",
+    ];
+    for file in sources(&repository("src")) {
+        let top = Path::new(file.strip_prefix(repository("src")).unwrap().iter().next().unwrap()).file_stem().unwrap();
+        let Some(layer) = LAYERS.iter().position(|layer| top == *layer) else { continue };
+        let text = std::fs::read_to_string(&file).unwrap();
+        LAYERS[..layer]
+            .iter()
+            .for_each(|above| assert!(!text.contains(&format!("crate::{above}")), "{} uses {above}", file.display()));
+        assert!(top == "mcp" || !text.contains("rmcp::"), "{} uses rmcp", file.display());
+    }
+}

@@ -1,0 +1,114 @@
+//! Things that die, freeze or are forbidden. Dropping a client checks that nothing survives it.
+
+use crate::support::processes::{eventually, is_alive, signal, tracer};
+use crate::support::*;
+use serde_json::json;
+use std::process::Command;
+
+scenarios![
+    nothing_survives_the_server,
+    a_dead_debugger_is_rebuilt,
+    a_frozen_debugger_is_ended,
+    a_killed_program_or_tracer,
+    a_hostile_environment,
+    containers,
+    no_debugger
+];
+
+fn nothing_survives_the_server(debugger: Debugger) {
+    for ending in ["end of input", "SIGINT", "SIGTERM", "SIGKILL"] {
+        let (mut client, family) = (Client::new(debugger), fixture("family"));
+        client.send("launch", json!({ "program": family.path, "args": "daemon" }));
+        let daemon = client.await_output("daemon ").number_after("  daemon ") as u32;
+        if ending == "end of input" {
+            client.close_input()
+        } else {
+            signal(client.server.id(), ending)
+        }
+        eventually("the daemon ends", || !is_alive(daemon));
+    }
+}
+
+fn a_dead_debugger_is_rebuilt(debugger: Debugger) {
+    let (mut client, gate) = (Client::new(debugger), fixture("gate"));
+    let pid =
+        client.call("launch", json!({ "program": gate.path, "args": "never", "breakpoints": [gate.at("gate")] })).pid();
+    let victim = client.debugger_pid();
+    client
+        .call("launch", json!({ "program": gate.path, "args": "never", "stop_at_entry": true, "new_instance": true }));
+    let waiting = client.send("continue", json!({}));
+    eventually("it runs", || client.call("get_pending_output", json!({})).state() == "running");
+    signal(victim, "SIGKILL");
+    client.reply(waiting).is("exited").has("the debugger died").has("SIGKILL");
+    eventually("the program ends", || !is_alive(pid));
+    client.call("get_program_output", json!({})).has("at the gate");
+    client.call("step_over", json!({ "debugger_id": 1 })).is("paused");
+    client.call("run", json!({ "args": "never" })).at(gate.at("gate")).has("breakpoint 1");
+}
+
+fn a_frozen_debugger_is_ended(debugger: Debugger) {
+    let (mut client, sums) = (Client::new(debugger), fixture("sums"));
+    client.call("launch", json!({ "program": sums.path, "breakpoints": ["square"] }));
+    signal(client.debugger_pid(), "SIGSTOP");
+    client.refused("thread_list", json!({})).is("exited").has("gave no answer");
+    client.call("run", json!({})).at(sums.at("square"));
+    signal(client.debugger_pid(), "SIGSTOP");
+}
+
+fn a_killed_program_or_tracer(debugger: Debugger) {
+    let (mut client, gate) = (Client::new(debugger), fixture("gate"));
+    let run = json!({ "args": "never" });
+    let pid =
+        client.call("launch", json!({ "program": gate.path, "args": "never", "breakpoints": [gate.at("gate")] })).pid();
+    signal(pid, "SIGKILL");
+    eventually("the server sees it", || client.call("get_pending_output", json!({})).state() == "exited");
+    let pid = client.call("run", run.clone()).at(gate.at("gate")).pid();
+    let waiting = client.send("continue", json!({}));
+    eventually("it runs", || client.call("get_pending_output", json!({})).state() == "running");
+    signal(tracer(pid), "SIGKILL");
+    client.reply(waiting).is("exited");
+    eventually("the program ends", || !is_alive(pid));
+    client.call("run", run).at(gate.at("gate"));
+}
+
+fn a_hostile_environment(debugger: Debugger) {
+    let (home, sums) = (tempfile::tempdir().unwrap(), fixture("sums"));
+    [".gdbinit", ".lldbinit"].iter().for_each(|name| std::fs::write(home.path().join(name), "quit\n").unwrap());
+    let mut command = Command::new(BINARY);
+    command
+        .args(debugger.flags())
+        .arg("--markers=en")
+        .env("HOME", home.path())
+        .env("PYTHONHOME", home.path())
+        .env("SHELL", "/bin/false")
+        .env("LC_ALL", "de_DE.UTF-8")
+        .env("LANGUAGE", "de");
+    Client::spawn(&mut command)
+        .call("launch", json!({ "program": sums.path, "breakpoints": ["square"] }))
+        .at(sums.at("square"));
+}
+
+fn containers(debugger: Debugger) {
+    let (deny, sums) = (fixture("deny"), fixture("sums"));
+    let confined = |call: &str| {
+        Client::spawn(Command::new(&deny.path).args([call, BINARY, "--markers=en"]).args(debugger.flags()))
+    };
+    let launch = json!({ "program": sums.path, "breakpoints": ["square"] });
+    confined("ptrace").refused("launch", launch.clone()).has("--cap-add=SYS_PTRACE");
+    confined("personality")
+        .call("launch", launch)
+        .at(sums.at("square"))
+        .has("address randomisation cannot be switched off");
+}
+
+fn no_debugger(debugger: Debugger) {
+    let start = |command: &mut Command| {
+        Client::spawn(command.args(["--markers=en", "--backend", debugger.name()]))
+            .refused("start", json!({}))
+            .is("not-started")
+            .has("install the package")
+    };
+    start(Command::new(BINARY).env("PATH", "/nowhere")).has("was not found");
+    start(Command::new(BINARY).args([&format!("--{}", debugger.name()), "/bin/false"]))
+        .has("/bin/false does not start");
+}

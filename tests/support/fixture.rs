@@ -1,0 +1,82 @@
+//! Builds the programs that the tests debug, once each.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Toolchain {
+    Gcc,
+    Clang,
+    ClangLibcxx,
+}
+
+#[derive(Clone)]
+pub struct Fixture {
+    pub source: PathBuf,
+    pub path: String,
+}
+
+pub fn repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+/// The first of a tool's plain and numbered names that is on PATH.
+pub fn tool(name: &str) -> PathBuf {
+    let names = [format!("{name}-19"), name.to_owned()]
+        .into_iter()
+        .chain((14..40).rev().map(|version| format!("{name}-{version}")));
+    names
+        .filter_map(|name| which::which(name).ok())
+        .next()
+        .unwrap_or_else(|| panic!("{name} is not installed; scripts/test installs it"))
+}
+
+pub fn compile(source: &Path, program: &Path, toolchain: Toolchain, flags: &[&str]) {
+    let mut command = Command::new(if toolchain == Toolchain::Gcc { "g++".into() } else { tool("clang++") });
+    command
+        .args(["-std=c++20", "-g", "-O0", "-pthread", "-w"])
+        .args((toolchain == Toolchain::ClangLibcxx).then_some("-stdlib=libc++"));
+    let output = command.arg(source).args(flags).arg("-o").arg(program).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+}
+
+/// A program of `tests/fixtures`, built by GCC.
+pub fn fixture(name: &str) -> Fixture {
+    fixture_with(name, Toolchain::Gcc, &[])
+}
+
+pub fn fixture_with(name: &str, toolchain: Toolchain, flags: &[&str]) -> Fixture {
+    build(repository(&format!("tests/fixtures/{name}.cpp")), toolchain, flags)
+}
+
+pub fn build(source: PathBuf, toolchain: Toolchain, flags: &[&str]) -> Fixture {
+    let mut hasher = DefaultHasher::new();
+    (&source, source.metadata().unwrap().modified().unwrap(), toolchain, flags).hash(&mut hasher);
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{:016x}", hasher.finish()));
+    std::fs::create_dir_all(&folder).unwrap();
+    let (program, lock) =
+        (folder.join(source.file_stem().unwrap()), std::fs::File::create(folder.join("lock")).unwrap());
+    lock.lock().unwrap();
+    if !program.exists() {
+        compile(&source, &folder.join("unfinished"), toolchain, flags);
+        std::fs::rename(folder.join("unfinished"), &program).unwrap();
+    }
+    Fixture { source, path: program.to_str().unwrap().to_owned() }
+}
+
+impl Fixture {
+    /// The number of the line that ends in `// MARKER`.
+    pub fn line(&self, marker: &str) -> usize {
+        let text = std::fs::read_to_string(&self.source).unwrap();
+        1 + text
+            .lines()
+            .position(|line| line.ends_with(&format!("// {marker}")))
+            .unwrap_or_else(|| panic!("no marker {marker}"))
+    }
+
+    /// `file:line` of a marker.
+    pub fn at(&self, marker: &str) -> String {
+        format!("{}:{}", self.source.file_name().unwrap().display(), self.line(marker))
+    }
+}
