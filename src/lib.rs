@@ -10,6 +10,7 @@ pub mod investigate;
 pub mod mcp;
 pub mod model;
 pub mod os;
+pub mod probe;
 pub mod render;
 pub mod symbols;
 pub mod tools;

@@ -85,6 +85,8 @@ pub struct NativeBreakpoint {
     pub enabled: bool,
     pub description: String,
     pub condition: Option<String>,
+    /// Commands, an ignore count or a thread, which only a raw command can give it.
+    pub has_commands: bool,
     pub sites: Vec<Site>,
 }
 
@@ -160,6 +162,8 @@ pub trait Backend: Send + Sync {
     fn interrupt(&self);
     /// Keeps the signal that stopped `thread` from reaching the program.
     fn discard_signal(&self, thread: ThreadId, signal: &str) -> Result<()>;
+    /// Until this is called with `None`, resumes leave the other threads stopped.
+    fn run_one_thread(&self, thread: Option<ThreadId>) -> Result<()>;
     fn hold_forks(&self, hook: Option<ForkHook>) -> Result<()>;
     /// Fails with the reason where the debugger cannot record.
     fn check_can_record(&self) -> Result<()>;
@@ -181,7 +185,7 @@ pub trait Backend: Send + Sync {
     /// The low 64 bits of each register. `pc` and `sp` work on every processor.
     fn registers(&self, frame: FrameRef, names: &[&str]) -> Result<Vec<Option<u64>>>;
     fn general_registers(&self, frame: FrameRef) -> Result<Vec<(String, String)>>;
-    fn set_pc(&self, thread: ThreadId, pc: u64) -> Result<()>;
+    fn set_registers(&self, thread: ThreadId, values: &[(&str, u64)]) -> Result<()>;
     fn signal_info(&self, thread: ThreadId) -> Option<SignalInfo>;
     /// As many of the bytes as can be read, without the debugger's breakpoints in them.
     fn read_memory(&self, address: u64, length: usize) -> Result<Vec<u8>>;

@@ -70,6 +70,10 @@ pub enum Role {
     Until,
     Sanitizer,
     LeakCheck,
+    /// In a probe, where it hands a hit to the ordinary breakpoint.
+    ProbeTrap(BreakpointId),
+    /// Where the program is about to replace or unload code that probes may be in.
+    Unpatch,
     /// Notes where exceptions are thrown, since a `noexcept` function unwinds the stack before it aborts.
     Throws,
     /// Where a step may end or has to look again.
@@ -97,6 +101,8 @@ pub struct Breakpoint {
     pub natives: Vec<NativeId>,
     /// A condition given by a raw command, which the debugger tests before we see the hit.
     pub native_condition: Option<String>,
+    /// A raw command has given it commands or a count of its own.
+    pub(super) has_commands: bool,
     /// Set aside for the length of an investigation.
     pub(super) is_suspended: bool,
 }
@@ -156,6 +162,7 @@ impl Table {
             sites,
             natives,
             native_condition: None,
+            has_commands: false,
             is_suspended: false,
         })
     }
@@ -256,6 +263,7 @@ impl Session {
     }
 
     pub(super) fn uninstall(&mut self, id: BreakpointId) -> Result<()> {
+        self.disarm(id)?;
         let natives = self.table.entries.get_mut(&id).map(|breakpoint| std::mem::take(&mut breakpoint.natives));
         natives.into_iter().flatten().try_for_each(|native| self.backend()?.delete(native))
     }
@@ -320,14 +328,14 @@ impl Session {
         self.table.entries.retain(|_, breakpoint| {
             let own: Vec<_> = breakpoint.natives.iter().filter_map(|id| natives.remove(id)).collect();
             let Some(native) = own.into_iter().next() else { return breakpoint.natives.is_empty() };
-            if !breakpoint.is_suspended {
+            if !breakpoint.is_suspended && !self.probes.is_armed(breakpoint.id) {
                 breakpoint.enabled = native.enabled;
             }
             // A library's breakpoints are unbound again when the process ends, and that says nothing of the run.
             if !native.sites.is_empty() {
                 breakpoint.sites = native.sites;
             }
-            breakpoint.native_condition = native.condition;
+            (breakpoint.native_condition, breakpoint.has_commands) = (native.condition, native.has_commands);
             true
         });
         for native in natives.into_values() {
@@ -336,11 +344,5 @@ impl Session {
                 (vec![native.id], native.sites, native.enabled, native.condition);
         }
         Ok(())
-    }
-}
-
-impl Session {
-    pub fn how_it_runs(&self, _breakpoint: &Breakpoint) -> Option<String> {
-        None
     }
 }

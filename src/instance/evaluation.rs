@@ -11,7 +11,8 @@ use std::time::Duration;
 
 /// For a condition or a traced expression that calls a function.
 const HIT_LIMIT: Duration = Duration::from_secs(5);
-const CELL: Limits = Limits::within(80, 2);
+/// A compiled trace records a pointer and not its target, so no trace follows pointers.
+pub(super) const CELL: Limits = Limits { follows_pointers: false, ..Limits::within(80, 2) };
 const NEARBY_FRAMES: usize = 24;
 
 pub struct Evaluated {

@@ -24,6 +24,8 @@ impl Session {
             Role::Sanitizer => Some(Cause::Sanitizer),
             Role::LeakCheck => self.release_for_leak_check().map(|()| None)?,
             Role::Throws => self.note_throw(id, top).map(|()| None)?,
+            Role::ProbeTrap(owner) => self.disarm(owner).map(|()| None)?,
+            Role::Unpatch => self.disarm_all().map(|()| None)?,
             Role::Waypoint | Role::Landing => None,
             Role::ScopeEnd { watch, thread, sp } => {
                 if thread == halt.thread && self.inspect().sp(top) >= Some(sp) {
@@ -91,6 +93,7 @@ impl Session {
     /// LeakSanitizer traces the process itself, and fails the exit if it cannot. So we let go, and watch for the end.
     fn release_for_leak_check(&mut self) -> Result<()> {
         let (backend, Some(pid)) = (self.backend()?, self.shared.status().local_pid()) else { return Ok(()) };
+        self.disarm_all()?;
         self.remove_run_breakpoints()?;
         backend.detach()?;
         self.is_released = true;

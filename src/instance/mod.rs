@@ -3,6 +3,7 @@
 //! What any call may ask at any time is in [`Shared`], behind short locks. The rest is the [`Session`], whose lock is
 //! held while talking to the debugger and never while waiting for the program.
 
+mod area;
 mod breakpoints;
 mod children;
 mod detached;
@@ -13,6 +14,7 @@ mod inbox;
 mod output;
 mod paused;
 mod placing;
+mod probes;
 mod program;
 mod raw;
 mod reducer;

@@ -198,15 +198,14 @@ impl Paused<'_> {
             })
             .or_else(by_symbol);
         frame.module = module.map(|module| module.path.clone()).or(frame.module);
-        frame.place = frame.place.filter(|place| place.line != 0 || module.is_some_and(|module| !module.is_system));
+        let own_place =
+            || module.filter(|module| !module.is_system)?.place_at(frame.pc.wrapping_sub(u64::from(frame.index > 0)));
+        frame.place = frame.place.and_then(|place| if place.line == 0 { own_place() } else { Some(place) });
         let is_own = module.is_none_or(|module| !module.is_system)
             && frame.place.as_ref().is_some_and(|place| !is_library_source(&place.file));
         frame.is_user =
             is_own && !frame.name().starts_with("std::") && !frame.name().starts_with("__clang_call_terminate");
-        frame.place = frame
-            .place
-            .map(|place| if frame.is_user { self.session.relocated(&place) } else { place })
-            .filter(|place| place.line != 0);
+        frame.place = frame.place.map(|place| if frame.is_user { self.session.relocated(&place) } else { place });
         frame
     }
 

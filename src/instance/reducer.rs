@@ -60,6 +60,13 @@ impl Session {
                 break;
             }
         }
+        // GDB does not look at a stopped process, so it misses its being killed.
+        let status = self.shared.status();
+        if let Some(pid) = status.local_pid().filter(|pid| status.state == State::Paused && !os::is_alive(*pid)) {
+            let exit = os::exit_of_zombie(pid).unwrap_or(Exit::Other("the process was killed".into()));
+            status.backend.into_iter().for_each(|backend| drop(backend.discard_process()));
+            self.on_exited(exit);
+        }
     }
 
     /// Resumes a paused program. The stop may be published before this returns.
@@ -141,18 +148,20 @@ impl Session {
         self.backend()?.resume(frame, motion, self.reversing)
     }
 
-    /// Steps one instruction, waits for it, and returns the new pc.
-    pub(super) fn step_instruction(&mut self, thread: ThreadId, motion: Motion) -> Result<u64> {
+    pub(super) fn step_and_wait(&mut self, thread: ThreadId, motion: Motion) -> Result<Vec<Halt>> {
         self.go(FrameRef::top(thread), motion)?;
         match self.shared.inbox.pop_within(HALT_LIMIT) {
-            Some(Event::Stopped(halts)) => {
-                Ok(halts.iter().find(|halt| halt.thread == thread).map_or(0, |halt| halt.pc))
-            }
+            Some(Event::Stopped(halts)) => Ok(halts),
             other => {
                 other.into_iter().for_each(|event| self.shared.inbox.put_back(event));
                 Err(Error::Cancelled)
             }
         }
+    }
+
+    /// Steps one instruction, waits for it, and returns the new pc.
+    pub(super) fn step_instruction(&mut self, thread: ThreadId, motion: Motion) -> Result<u64> {
+        Ok(self.step_and_wait(thread, motion)?.iter().find(|halt| halt.thread == thread).map_or(0, |halt| halt.pc))
     }
 
     /// Runs `work` with the program standing still. A running program is stopped for it unseen, and then goes on.
@@ -174,7 +183,7 @@ impl Session {
             signal_pause(&mut self.shared.status.lock());
             event = self.shared.inbox.pop_within(HALT_RETRY);
         }
-        let Some(Event::Stopped(halts)) = event else {
+        let Some(Event::Stopped(mut halts)) = event else {
             event.into_iter().for_each(|event| self.shared.inbox.put_back(event));
             self.apply_events();
             return work(self);
@@ -182,7 +191,8 @@ impl Session {
         self.cache.take();
         self.refresh_modules();
         self.is_halted = true;
-        let result = work(self);
+        let withdrawn = self.mend_faults(&mut halts).and_then(|()| self.withdraw_probes(&mut halts));
+        let result = withdrawn.map(|hits| halts.extend(hits)).and_then(|()| work(self));
         self.is_halted = false;
         self.shared.inbox.put_back(Event::Stopped(halts));
         result
@@ -194,7 +204,7 @@ impl Session {
         if halts.iter().filter(|halt| self.known_sites.len() > 1000 || self.known_sites.insert(halt.pc)).count() > 0 {
             self.refresh_modules();
         }
-        match self.decide(&halts) {
+        match self.decide(halts) {
             Ok(Some(stop)) => self.publish(stop),
             // The event that says what happened is next in the queue.
             Ok(None) | Err(Error::Died(_) | Error::Cancelled) => {}
@@ -203,8 +213,8 @@ impl Session {
         }
     }
 
-    /// Returns the stop to report, or resumes the program.
-    fn decide(&mut self, halts: &[Halt]) -> Result<Option<Stop>> {
+    /// Those of the halts that the user is to see.
+    fn stops_among(&mut self, halts: &[Halt]) -> Result<Vec<Stop>> {
         let mut stops = Vec::new();
         for halt in halts {
             self.cache.borrow_mut().note_pc(halt.thread, halt.pc);
@@ -232,6 +242,19 @@ impl Session {
             };
             stops.extend(causes.into_iter().flatten().next().map(|cause| Stop { thread: halt.thread, cause }));
         }
+        Ok(stops)
+    }
+
+    /// Returns the stop to report, or resumes the program.
+    fn decide(&mut self, mut halts: Vec<Halt>) -> Result<Option<Stop>> {
+        self.mend_faults(&mut halts)?;
+        self.collect_from_probes();
+        let mut stops = self.stops_among(&halts)?;
+        let pause = self.shared.status.lock().pause_request.clone();
+        if !stops.is_empty() || pause.is_some() {
+            let hits = self.withdraw_probes(&mut halts)?;
+            stops.extend(self.stops_among(&hits)?);
+        }
         // A crash matters more than whatever else happened at the same moment.
         stops.sort_by_key(|stop| !matches!(stop.cause, Cause::Signal { .. }));
         if !stops.is_empty() {
@@ -243,13 +266,15 @@ impl Session {
         }
         let stepping = self.step.as_ref().map(|step| step.thread());
         let thread = stepping.or(halts.first().map(|halt| halt.thread)).unwrap_or(self.focus.thread);
-        if let Some(cause) = self.shared.status.lock().pause_request.take() {
+        if let Some(cause) = pause {
             return Ok(Some(Stop { thread, cause }));
         }
         self.sync_following()?;
         match stepping {
-            Some(_) => Ok(self.advance_step(halts)?.map(|cause| Stop { thread, cause })),
-            None => self.go(FrameRef::top(thread), Motion::Continue).map(|()| None),
+            Some(_) => Ok(self.advance_step(&halts)?.map(|cause| Stop { thread, cause })),
+            None => {
+                self.arm_probes(&halts).and_then(|()| self.go(FrameRef::top(thread), Motion::Continue)).map(|()| None)
+            }
         }
     }
 

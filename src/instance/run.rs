@@ -155,6 +155,7 @@ impl Session {
         family.awaits_entry.store(settings.stop_at_entry && program.is_wrapper(), Ordering::Relaxed);
         self.shared.status.lock().family = family;
         self.said.take();
+        self.probes = Default::default();
         self.settings = settings;
         self.table.begin_run();
         if self.settings.stop_at_entry || self.settings.record || is_sanitized || self.table.has_watchpoints() {

@@ -39,6 +39,7 @@ pub struct Session {
     pub(super) executable: Option<(PathBuf, Arc<Image>)>,
     pub(super) memory: Option<ProcessMemory>,
     pub(super) step: Option<Step>,
+    pub(super) probes: super::probes::Probes,
     /// Other threads' stops that came with the reported one. A continue reports them before it resumes.
     pub(super) further_stops: VecDeque<Stop>,
     pub(super) reversing: bool,
@@ -93,6 +94,7 @@ impl Session {
             executable: None,
             memory: None,
             step: None,
+            probes: Default::default(),
             further_stops: VecDeque::new(),
             reversing: false,
             is_halted: false,
@@ -281,6 +283,8 @@ impl Session {
 
     /// Clears what was true only of the process that has gone.
     pub(super) fn forget_process(&mut self) {
+        // This fails only if the debugger is gone too.
+        let _ = self.forget_probes();
         (self.memory, self.executable, self.step, self.seen, self.core) = (None, None, None, None, None);
         (self.is_released, self.begin_catch) = (false, None);
         self.further_stops.clear();
@@ -327,6 +331,7 @@ impl Session {
                     |image: &Arc<Image>| image.path.canonicalize().is_ok_and(|path| path == name) && image.is_current();
                 let image = program.filter(is_loaded).or_else(|| Image::open(&os::readable_executable_of(pid)?));
                 self.begin_catch = None;
+                self.probes = Default::default();
                 self.executable = image.map(|image| (name, image));
                 self.shared.status.lock().process = os::process(pid).or(status.process);
             }

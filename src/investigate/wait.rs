@@ -187,7 +187,7 @@ pub fn pause(instance: &Instance) -> Result<()> {
     // A frozen debugger is found out, and ended, by any request.
     instance.status().backend.into_iter().try_for_each(|backend| backend.breakpoints().map(drop))?;
     has_stopped().context(format!(
-        "the program did not stop within {} s; it may be stuck in the kernel. debug_stop ends it",
+        "the program did not stop within {} s; it may be stuck in the kernel, or be remote and block SIGINT. debug_stop ends it",
         PAUSE_LIMIT.as_secs()
     ))
 }

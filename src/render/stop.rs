@@ -158,7 +158,18 @@ pub fn stop(report: &StopReport, mut places: Places) -> Text {
             text.quote("...more: debug_thread_list");
         }
     }
-    text.finding = report.finding.clone().map(|finding| (finding, Some(frame.clone())));
+    // Where the debugger cannot unwind to the user's code, a sanitizer's own stack still names it.
+    let culprit = |finding: &Finding| {
+        finding
+            .seen
+            .iter()
+            .flat_map(|evidence| &evidence.frames)
+            .next()
+            .filter(|_| !frame.is_user)
+            .unwrap_or(frame)
+            .clone()
+    };
+    text.finding = report.finding.as_ref().map(|finding| (finding.clone(), Some(culprit(finding))));
     text
 }
 

@@ -25,6 +25,7 @@ pub struct Row {
     pub file: u32,
     pub is_statement: bool,
     pub ends_prologue: bool,
+    ends_sequence: bool,
 }
 
 impl Unit {
@@ -60,6 +61,7 @@ impl Unit {
                     file: row.file_index() as u32,
                     is_statement: row.is_stmt(),
                     ends_prologue: row.prologue_end(),
+                    ends_sequence: row.end_sequence(),
                 });
                 sequences.extend(row.end_sequence().then(Vec::new));
             }
@@ -71,9 +73,9 @@ impl Unit {
 
     pub fn row_at(&self, address: u64) -> Option<Row> {
         let rows = &self.lines().rows;
-        rows.get(rows.partition_point(|row| row.address <= address).checked_sub(1)?)
-            .copied()
-            .filter(|row| row.line != 0)
+        // Code that belongs to no line counts as part of the line before it.
+        let before = &rows[..rows.partition_point(|row| row.address <= address)];
+        before.iter().rev().take_while(|row| !row.ends_sequence).find(|row| row.line != 0).copied()
     }
 
     pub fn rows_in(&self, range: Range<u64>) -> &[Row] {

@@ -409,6 +409,13 @@ impl Record {
             .collect()
     }
 
+    /// What the method returns.
+    pub fn result_of(&self, method: &str) -> Option<Type> {
+        Some(
+            self.die.iter().flat_map(Die::children).find(|child| child.name().as_deref() == Some(method))?.value_type(),
+        )
+    }
+
     /// The template's arguments as text, which is there even when the type is only declared.
     pub fn spelt_arguments(&self) -> Vec<&str> {
         let inside = self.raw_name.split_once('<').and_then(|(_, rest)| rest.strip_suffix('>'));

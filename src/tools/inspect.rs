@@ -127,6 +127,7 @@ pub fn evaluate(call: &mut Call<'_>) -> Result<Text> {
         count: args.number("count"),
         bytes,
         format,
+        follows_pointers: true,
     };
     let limit = args.seconds("timeout").unwrap_or(CALL_LIMIT);
     let _waiting = instance.waiting();

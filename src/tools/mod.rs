@@ -106,6 +106,13 @@ impl Server {
     }
 
     fn finish(&self, tool: &'static Tool, call: Call<'_>, outcome: Result<Text>) -> Reply {
+        // An answer that was gathered while the program or the debugger died may be wrong.
+        let has_ended =
+            call.state_before == State::Paused && call.reported.is_none() && !tool.is_urgent() && outcome.is_ok() && {
+                drop(call.instance.session());
+                call.instance.state() == State::Exited
+            };
+        let outcome = call.instance.status().exit.filter(|_| has_ended).map_or(outcome, |exit| refuse!("{exit}"));
         let is_error = outcome.is_err();
         let died = matches!(outcome, Err(Error::Died(_)));
         if died {

@@ -450,7 +450,12 @@ impl Object<'_> {
             }
             _ => return Err(Miss::Unknown),
         };
-        self.node_element(header, self.argument(0)?)
+        self.node_element(
+            header,
+            self.argument(0).or_else(|_| {
+                self.record.result_of("operator*").and_then(|reference| reference.target()).ok_or(Miss::Unknown)
+            })?,
+        )
     }
 
     fn node_element(&self, header: u64, element: Type) -> Found<Value> {

@@ -33,11 +33,13 @@ pub struct Limits {
     /// Roughly how much text to produce.
     pub bytes: usize,
     pub format: Format,
+    /// Without this, a plain pointer is its address alone, unless it is a C string.
+    pub follows_pointers: bool,
 }
 
 impl Limits {
     pub const fn within(bytes: usize, depth: usize) -> Self {
-        Self { depth, start: 0, count: None, bytes, format: Format::Natural }
+        Self { depth, start: 0, count: None, bytes, format: Format::Natural, follows_pointers: true }
     }
 }
 
@@ -135,6 +137,7 @@ impl Printer<'_> {
         let head = if label.is_empty() { format!("{address:#x}") } else { format!("{label} {address:#x}") };
         let text = match target.ty.kind() {
             _ if address == 0 => if label == "iterator" { "iterator (null or end)" } else { "nullptr" }.into(),
+            kind if label.is_empty() && !self.limits.follows_pointers && !matches!(kind, Kind::Char { .. }) => head,
             _ if self.reader.up_to(address, 1).is_empty() => format!("{head} <unreadable>"),
             Kind::Function => self.code_address(address),
             Kind::Char { .. } if label.is_empty() && self.limits.format == Format::Natural => {

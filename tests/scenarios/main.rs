@@ -13,6 +13,7 @@ macro_rules! scenarios {
 }
 
 mod breakpoints;
+mod compiled;
 mod corpus;
 mod faults;
 mod flows;
@@ -41,6 +42,7 @@ fn scenarios() -> Vec<(String, Scenario)> {
         ("targets", targets::ALL),
         ("whole_run", whole_run::ALL),
         ("faults", faults::ALL),
+        ("compiled", compiled::ALL),
     ];
     let plain = modules.into_iter().flat_map(|(module, all)| {
         all.iter().map(move |(name, run)| (format!("{module}::{name}"), Box::new(*run) as Scenario))

@@ -88,6 +88,7 @@ fn refusals_name_the_cause(debugger: Debugger) {
     other.call("attach", json!({ "pid": first.0.id() }));
     client.refused("attach", json!({ "pid": first.0.id() })).has("already traced by");
     other.refused("attach", json!({ "pid": first.0.id() })).has("debugger_id=0");
+    other.call("stop", json!({}));
 }
 
 fn remote_stub(debugger: Debugger) {

@@ -66,6 +66,11 @@ impl Known {
             enabled,
             description: if kind == "breakpoint" { place } else { format!("{kind} {place}") },
             condition: fields.text("cond"),
+            has_commands: fields
+                .entries()
+                .iter()
+                .any(|(key, _)| ["script", "ignore", "thread"].contains(&key.as_str()))
+                || kind == "dprintf",
             sites,
         })
     }

@@ -52,6 +52,8 @@ struct Session {
     register_names: Vec<String>,
     fork_catchpoints: Vec<u32>,
     is_remote: bool,
+    /// The last command that could resume the program was a raw one.
+    is_in_foreground: bool,
     /// Where GDB would look for detached debug info, if we let it.
     debug_folders: String,
 }

@@ -108,6 +108,7 @@ impl Backend for Gdb {
     }
 
     fn resume(&self, frame: FrameRef, motion: Motion, reverse: bool) -> Result<()> {
+        self.session.lock().is_in_foreground = false;
         let (command, context) = match motion {
             Motion::Continue => ("continue", String::new()),
             Motion::Over => ("next", at(FrameRef::top(frame.thread))),
@@ -120,11 +121,22 @@ impl Backend for Gdb {
     }
 
     fn interrupt(&self) {
-        self.process().interrupt_debugger();
+        // During a raw resume GDB reads no commands.
+        if self.session.lock().is_in_foreground || !self.session.lock().is_remote {
+            self.process().interrupt_debugger();
+        } else {
+            self.send("-exec-interrupt");
+        }
     }
 
     fn discard_signal(&self, thread: ThreadId, _signal: &str) -> Result<()> {
         self.request(&console_at(FrameRef::top(thread), "queue-signal 0")).map(drop)
+    }
+
+    fn run_one_thread(&self, thread: Option<ThreadId>) -> Result<()> {
+        thread.iter().try_for_each(|thread| self.request(&format!("-thread-select {thread}")).map(drop))?;
+        self.request(&format!("-gdb-set scheduler-locking {}", if thread.is_some() { "on" } else { "replay" }))
+            .map(drop)
     }
 
     fn hold_forks(&self, hook: Option<ForkHook>) -> Result<()> {
@@ -269,8 +281,10 @@ impl Backend for Gdb {
         Ok(listing.lines().filter_map(register).collect())
     }
 
-    fn set_pc(&self, thread: ThreadId, pc: u64) -> Result<()> {
-        self.value_of(FrameRef::top(thread), &format!("$pc = {pc:#x}")).map(drop)
+    fn set_registers(&self, thread: ThreadId, values: &[(&str, u64)]) -> Result<()> {
+        values.iter().try_for_each(|(name, value)| {
+            self.value_of(FrameRef::top(thread), &format!("${name} = {value:#x}")).map(drop)
+        })
     }
 
     fn signal_info(&self, thread: ThreadId) -> Option<SignalInfo> {
@@ -383,6 +397,7 @@ impl Backend for Gdb {
             self.request(&format!("-thread-select {}", frame.thread))?;
             self.request(&format!("-stack-select-frame {}", frame.index))?;
         }
+        self.session.lock().is_in_foreground = true;
         let had_process = self.known.lock().pid.is_some();
         let reply = self.request_calling(frame, &console(&line), limit)?;
         let output = format!("{}{}", reply.console, reply.log.strip_prefix(&format!("{line}\n")).unwrap_or(&reply.log));

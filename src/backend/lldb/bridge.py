@@ -397,6 +397,10 @@ class Bridge:
         check(error)
         self.running = True
 
+    def op_run_one_thread(self, number: int | None) -> None:
+        for thread in self.process:
+            (thread.Resume if number in (None, thread.GetIndexID()) else thread.Suspend)()
+
     def op_discard_signal(self, name: str) -> None:
         signals = self.process.GetUnixSignals()
         self.suppressed.append(signals.GetSignalNumberFromName(name))
@@ -428,6 +432,7 @@ class Bridge:
             "enabled": breakpoint_.IsEnabled(),
             "condition": breakpoint_.GetCondition(),
             "description": stream.GetData().split(", ", 1)[-1].split(", exact_match")[0],
+            "commands": bool(breakpoint_.GetCommandLineCommands(lldb.SBStringList()) or breakpoint_.GetIgnoreCount()),
             "sites": sites,
         }
 
@@ -504,9 +509,11 @@ class Bridge:
         widest = max(register.GetByteSize() for register in registers)
         return [[each.GetName(), each.GetValueAsUnsigned()] for each in registers if each.GetByteSize() == widest]
 
-    def op_set_pc(self, thread: int, pc: int) -> None:
-        if not self.frame([thread, 0]).SetPC(pc):
-            raise RefusedError("cannot set the program counter")
+    def op_set_registers(self, thread: int, values: list[tuple[str, int]]) -> None:
+        for name, value in values:
+            frame = self.frame([thread, 0])
+            if not (frame.SetPC(value) if name == "rip" else frame.FindRegister(name).SetValueFromCString(hex(value))):
+                raise RefusedError(f"cannot set {name}")
 
     def op_signal_info(self, thread: int) -> str:
         return bytes_of(self.thread(thread).GetSiginfo()).hex()

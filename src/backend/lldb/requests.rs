@@ -40,6 +40,7 @@ fn breakpoint(fields: &Value) -> NativeBreakpoint {
         enabled: fields["enabled"] == true,
         description: string(&fields["description"]).unwrap_or_default(),
         condition: string(&fields["condition"]),
+        has_commands: fields["commands"] == true,
         sites: list(&fields["sites"]).map(site).collect(),
     }
 }
@@ -109,6 +110,10 @@ impl Backend for Lldb {
 
     fn discard_signal(&self, _thread: ThreadId, signal: &str) -> Result<()> {
         self.request("discard_signal", json!({ "name": signal })).map(drop)
+    }
+
+    fn run_one_thread(&self, thread: Option<ThreadId>) -> Result<()> {
+        self.request("run_one_thread", json!({ "number": thread })).map(drop)
     }
 
     fn hold_forks(&self, hook: Option<ForkHook>) -> Result<()> {
@@ -198,8 +203,8 @@ impl Backend for Lldb {
         Ok(list(&reply).filter_map(|pair| Some((string(&pair[0])?, format!("{:#x}", pair[1].as_u64()?)))).collect())
     }
 
-    fn set_pc(&self, thread: ThreadId, pc: u64) -> Result<()> {
-        self.request("set_pc", json!({ "thread": thread, "pc": pc })).map(drop)
+    fn set_registers(&self, thread: ThreadId, values: &[(&str, u64)]) -> Result<()> {
+        self.request("set_registers", json!({ "thread": thread, "values": values })).map(drop)
     }
 
     fn signal_info(&self, thread: ThreadId) -> Option<SignalInfo> {

@@ -57,7 +57,8 @@ pub fn children(pid: Pid) -> Vec<Pid> {
 
 pub fn is_alive(pid: Pid) -> bool {
     // The main thread is a zombie from `pthread_exit` on, while the others live.
-    stat(pid).is_some_and(|stat| !matches!(stat.state, 'Z' | 'X') || stat.num_threads > 1)
+    let lives = |thread: Pid| stat(thread).is_some_and(|stat| !matches!(stat.state, 'Z' | 'X'));
+    lives(pid) || threads_of(pid).into_iter().any(lives)
 }
 
 /// Stopped by a signal, with no tracer left on any thread.
@@ -75,7 +76,7 @@ pub fn tracer_of(pid: Pid) -> Option<Pid> {
 
 /// How a process ended, while nobody has reaped it.
 pub fn exit_of_zombie(pid: Pid) -> Option<Exit> {
-    stat(pid).filter(|stat| stat.state == 'Z' && stat.num_threads <= 1)?.exit_code.map(unix::exit_of)
+    stat(pid).filter(|stat| stat.state == 'Z' && !is_alive(pid))?.exit_code.map(unix::exit_of)
 }
 
 pub fn executable_of(pid: Pid) -> Option<PathBuf> {
@@ -124,6 +125,33 @@ pub fn mappings(pid: Pid) -> Option<Vec<Mapping>> {
         _ => None,
     };
     Some(maps.into_iter().filter_map(mapping).collect())
+}
+
+/// A free range of `size` bytes that a jump from `near` can reach. `None` also if the process has a seccomp filter of
+/// its own, which might kill it for mapping anything.
+pub fn room_for_code(pid: Pid, near: u64, size: u64) -> Option<u64> {
+    let filters = |pid: Pid| {
+        Some(
+            fs::read_to_string(format!("/proc/{pid}/status"))
+                .ok()?
+                .lines()
+                .filter(|line| line.starts_with("Seccomp"))
+                .collect::<String>(),
+        )
+    };
+    let maps = procfs::process::Process::new(pid as i32)
+        .ok()?
+        .maps()
+        .ok()
+        .filter(|_| filters(pid) == filters(std::process::id()))?;
+    // Far below first, so that later mappings land where they would have.
+    let mut starts = [1u64 << 30, 1 << 28, 1 << 24, 1 << 21, 1 << 20]
+        .into_iter()
+        .filter_map(|distance| near.checked_sub(distance))
+        .map(|start| start & !0xfff);
+    starts.find(|start| {
+        *start >= 1 << 16 && maps.iter().all(|map| map.address.1 <= *start || map.address.0 >= start + size)
+    })
 }
 
 pub fn disposition(pid: Pid, signal: &str) -> Option<Disposition> {

@@ -1,0 +1,176 @@
+//! Hot conditions are compiled into the program, and nothing but the speed shows it.
+
+use crate::support::*;
+use serde_json::json;
+
+scenarios![
+    a_hot_condition_stops_like_any_other,
+    counts_traces_and_logs,
+    what_is_not_compiled_says_why,
+    generated_conditions_agree,
+    the_program_is_undisturbed
+];
+
+fn a_hot_condition_stops_like_any_other(debugger: Debugger) {
+    for (toolchain, flags) in
+        [(Toolchain::Gcc, &[][..]), (Toolchain::ClangLibcxx, &[]), (Toolchain::Gcc, &["-fsanitize=address", "-no-pie"])]
+    {
+        let (mut client, series) = (Client::new(debugger), fixture_with("series", toolchain, flags));
+        let condition = format!("{} if i % 5000000 == 4999999 && weights[i % weights.size()] > 0", series.at("round"));
+        client
+            .call("launch", json!({ "program": series.path, "args": "11000000 99999999", "breakpoints": [condition] }))
+            .at(series.at("round"))
+            .has("i = 4999999\n")
+            .has("callers: #1 main");
+        client.call("list_breakpoints", json!({})).has("enabled, 1 hit in 5000000 passes; compiled into the program");
+        assert!(
+            !client
+                .call("disassemble", json!({}))
+                .text
+                .lines()
+                .find(|line| line.starts_with("  > "))
+                .unwrap()
+                .contains("jmp")
+        );
+        client.call("step_over", json!({})).at(series.at("use"));
+        client.call("continue", json!({})).has("hit 2").has("i = 9999999\n");
+        client.call("continue", json!({})).has("exited with code 0").has(
+            String::from_utf8(
+                std::process::Command::new(&series.path).args(["11000000", "99999999"]).output().unwrap().stdout,
+            )
+            .unwrap(),
+        );
+        client.call("list_breakpoints", json!({})).has("2 hits in 11000000 passes");
+    }
+}
+
+fn counts_traces_and_logs(debugger: Debugger) {
+    let (mut client, series) = (Client::new(debugger), fixture("series"));
+    client.call("launch", json!({ "program": series.path, "args": "9000000 -8000000", "stop_at_entry": true }));
+    client
+        .call("set_breakpoint", json!({ "location": series.at("use"), "ignore_count": 1_000_000, "temporary": true }));
+    client.call("continue", json!({})).has("i = 1000000\n");
+    let trace = json!({ "location": series.at("round"), "expressions": ["i", "value * 0.5"], "max_hits": 100_000 });
+    client.call("trace", trace).has("100000 hits").has("  100000 | 1100000 | 0.0\n").has("i from 1000001 to 1100000");
+    client.call("set_breakpoint", json!({ "location": series.at("round"), "condition": "*slot < 0" }));
+    client.call("continue", json!({})).has("reads through a null pointer").has("i = 8000000\n");
+    client.call("launch", json!({ "program": series.path, "args": "500 999 3", "stop_at_entry": true }));
+    client.call("set_breakpoint", json!({ "location": series.at("round"), "log": ["i"] }));
+    client.call("continue", json!({})).is("exited");
+    client.call("get_program_output", json!({ "stream": "log", "grep": "i = 499$" })).has("3 of 1500 lines match");
+}
+
+fn what_is_not_compiled_says_why(debugger: Debugger) {
+    let series = fixture("series");
+    for (flags, condition, why) in [
+        (&["--no-code-patching"][..], "i == 100", "--no-code-patching"),
+        (&[], "i == 100 && \"a\" == \"a\"", "more than numbers"),
+        (&[], "i == 3", "it is not hot"),
+    ] {
+        let mut client = Client::with(debugger, flags);
+        client.call("launch", json!({ "program": series.path, "args": "200 999", "breakpoints": [format!("{} if {condition}", series.at("round"))] })).is("paused");
+        client.call("list_breakpoints", json!({})).has("not compiled").has(why);
+    }
+}
+
+struct Generator(u64);
+
+impl Generator {
+    fn pick<'a>(&mut self, choices: &'a str) -> &'a str {
+        self.0 = self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        let choices: Vec<&str> = choices.split(',').collect();
+        choices[(self.0 >> 33) as usize % choices.len()]
+    }
+
+    fn integer(&mut self, depth: u32) -> String {
+        const LEAVES: &str = "i8,u8,i16,i32,u32,i64,u64,flag,level,pair.left,pair.right,array[u8 & 3],list[round % 3],list.size(),3,1u,70000l,'a'";
+        match if depth == 0 { "leaf" } else { self.pick("leaf,unary,binary,binary,binary,binary,real,risky") } {
+            "leaf" => self.pick(LEAVES).to_owned(),
+            "unary" => format!("({}({}))", self.pick("-,~,!,(short),(unsigned char),(unsigned),(long),(bool)"), self.integer(depth - 1)),
+            "real" => format!("({} {} {} {} {})", self.pick("f32,f64,-f32,0.1f,2.5"), self.pick("+,-,*,/"), self.integer(0), self.pick("<,<=,>,>=,==,!="), self.pick("f32,f64,i32,u64")),
+            "risky" => self.pick("maybe->left,(maybe && maybe->right),list[u8 % 4],(i16 / i8),(u64 % u32),(i64 >> u8),(u32 << (u8 & 31))").to_owned(),
+            _ => format!("({} {} {})", self.integer(depth - 1), self.pick("+,-,*,&,|,^,<,<=,>,>=,==,!=,&&,||"), self.integer(depth - 1)),
+        }
+    }
+}
+
+/// Each expression is logged three ways: compiled, by our evaluator, and by the C++ compiler itself.
+fn generated_conditions_agree(debugger: Debugger) {
+    const ROUNDS: usize = 160;
+    let mut generator = Generator(std::env::var("SEED").map_or(debugger as u64, |seed| seed.parse().unwrap()));
+    let operands = fixture("operands");
+    for _ in 0..3 {
+        let expressions: Vec<String> = (0..8).map(|_| generator.integer(3)).collect();
+        let rows = |flags: &[&str], how: &str| {
+            let mut client = Client::with(debugger, &[flags, &["--max-reply-bytes=2000000"]].concat());
+            client.call("launch", json!({ "program": operands.path, "args": [ROUNDS], "stop_at_entry": true }));
+            client.call("set_breakpoint", json!({ "location": operands.at("look"), "log": expressions }));
+            client.call("continue", json!({})).has("exited with code 0");
+            client.call("list_breakpoints", json!({})).has(format!("{ROUNDS} hits; {how}"));
+            client
+                .call("get_program_output", json!({ "stream": "log" }))
+                .text
+                .lines()
+                .skip(2)
+                .map(|line| line.trim_start().to_owned())
+                .collect::<Vec<_>>()
+        };
+        let (compiled, evaluated) = (rows(&[], "compiled"), rows(&["--no-code-patching"], "not compiled"));
+        assert_eq!((compiled.len(), &compiled), (ROUNDS, &evaluated));
+        check_against_the_compiler(&operands, &expressions, &evaluated);
+    }
+}
+
+/// What the evaluator refused, such as a division by zero, is undefined in C++ and is left out.
+fn check_against_the_compiler(operands: &Fixture, expressions: &[String], rows: &[String]) {
+    let mut checks = String::new();
+    for (column, expression) in expressions.iter().enumerate() {
+        let cell = |row: &String| {
+            let value = row
+                .split_once(": ")
+                .unwrap()
+                .1
+                .split(", ")
+                .filter_map(|cell| cell.split_once(" = "))
+                .nth(column)
+                .unwrap()
+                .1
+                .replace("true", "1")
+                .replace("false", "0")
+                .replace("High", "7")
+                .replace("Low", "0")
+                .replace("'a'", "97");
+            value.parse::<i128>().map_or("{0, 0},".into(), |number| format!("{{1, {}ul}},", number as u64))
+        };
+        let table: String = rows.iter().map(cell).collect();
+        checks += &format!(
+            "{{ unsigned long t[][2] = {{{table}}}; if (t[round][0] && t[round][1] != (unsigned long)({expression})) return std::printf(\"column {column}, round %d\", round); }}\n"
+        );
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let (source, program) = (folder.path().join("check.cpp"), folder.path().join("check"));
+    std::fs::write(
+        &source,
+        std::fs::read_to_string(&operands.source).unwrap().replace("    global += round;", &checks),
+    )
+    .unwrap();
+    compile(&source, &program, Toolchain::Gcc, &["-fwrapv"]);
+    let output = std::process::Command::new(program).arg(rows.len().to_string()).output().unwrap();
+    assert!(output.status.success(), "{}: {expressions:?}", String::from_utf8_lossy(&output.stdout));
+}
+
+fn the_program_is_undisturbed(debugger: Debugger) {
+    let (mut client, busy) = (Client::new(debugger), fixture("busy"));
+    let alone = String::from_utf8(std::process::Command::new(&busy.path).output().unwrap().stdout).unwrap();
+    let condition = format!("{} if *guard + scale * i < 0", busy.at("mix"));
+    let mut reply = client.call("launch", json!({ "program": busy.path, "breakpoints": [condition], "timeout": 0.5 }));
+    for _ in 0..12 {
+        if reply.state() == "running" && client.try_call("interrupt", json!({})).state() == "paused" {
+            client.call("backtrace", json!({ "all_threads": true })).lacks("?? at 0x5");
+            reply = client.call("continue", json!({ "timeout": 0.03 }));
+        }
+    }
+    client.call("get_pending_output", json!({ "wait": 80 })).has("exited with code 0");
+    client.call("get_program_output", json!({})).has(alone.trim());
+    client.call("list_breakpoints", json!({})).has("compiled into the program");
+}
