@@ -2,8 +2,10 @@
 
 use super::{Backend, EventSink, Kind, Setup, gdb, lldb};
 use crate::model::{Error, Result};
-use std::ffi::OsString;
-use std::path::PathBuf;
+use crate::os::SharedBytes;
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 /// Where to look, and what the user has pinned.
@@ -45,19 +47,12 @@ impl Finder {
             Kind::Gdb => (&self.gdb, "gdb"),
             Kind::Lldb => (&self.lldb, "lldb"),
         };
-        let on_path =
-            |name: &std::ffi::OsStr| which::which_in(name, Some(&self.search_path), std::env::current_dir().ok()?).ok();
+        let on_path = |name: &OsStr| which::which_in(name, Some(&self.search_path), std::env::current_dir().ok()?).ok();
         if let Some(pinned) = pinned {
             return vec![on_path(pinned.as_os_str()).unwrap_or_else(|| pinned.clone())];
         }
         let versioned = (14..=40).rev().filter(|_| kind == Kind::Lldb).map(|version| format!("lldb-{version}"));
-        let usual_folders: &[&str] = match (kind, std::env::consts::OS) {
-            (Kind::Lldb, "macos") => &["/usr/bin", "/opt/homebrew/opt/llvm/bin", "/usr/local/opt/llvm/bin"],
-            (Kind::Lldb, "windows") => &[r"C:\Program Files\LLVM\bin", r"C:\msys64\clang64\bin"],
-            (Kind::Gdb, "windows") => &[r"C:\msys64\ucrt64\bin", r"C:\msys64\mingw64\bin", r"C:\MinGW\bin"],
-            _ => &[],
-        };
-        let elsewhere = usual_folders.iter().map(|folder| PathBuf::from(folder).join(name).into_os_string());
+        let elsewhere = usual_folders(kind).into_iter().map(|folder| folder.join(name).into_os_string());
         let names = [name.to_owned()].into_iter().chain(versioned).map(OsString::from).chain(elsewhere);
         let mut found: Vec<PathBuf> = Vec::new();
         for path in names.filter_map(|name| on_path(&name)) {
@@ -90,7 +85,10 @@ impl Finder {
                 };
                 match started {
                     Ok(backend) => return Ok((backend, failures)),
-                    Err(error) => failures.push(format!("{} does not start: {error}", path.display())),
+                    Err(error) => {
+                        let cause = missing_python(&path, &self.search_path).unwrap_or_else(|| error.to_string());
+                        failures.push(format!("{} does not start: {cause}", path.display()));
+                    }
                 }
             }
         }
@@ -98,5 +96,63 @@ impl Finder {
             kinds.iter().map(|kind| format!("For {}, {}.", kind.name(), kind.how_to_install())).collect();
         failures.extend(missing);
         Err(Error::Refused(format!("no working debugger: {}. {}", failures.join("; "), remedies.join(" "))))
+    }
+}
+
+/// Where installers put a debugger without adding it to PATH.
+fn usual_folders(kind: Kind) -> Vec<PathBuf> {
+    let below = |variable: &str, folder: &str| Some(PathBuf::from(std::env::var_os(variable)?).join(folder));
+    let (movable, fixed): (Vec<_>, &[&str]) = match (kind, std::env::consts::OS) {
+        (Kind::Lldb, "macos") => (
+            vec![below("DEVELOPER_DIR", "usr/bin")],
+            &[
+                "/usr/bin",
+                "/Applications/Xcode.app/Contents/Developer/usr/bin",
+                "/Library/Developer/CommandLineTools/usr/bin",
+                "/opt/homebrew/opt/lldb/bin",
+                "/opt/homebrew/opt/llvm/bin",
+                "/usr/local/opt/llvm/bin",
+            ],
+        ),
+        (Kind::Lldb, "windows") => (
+            vec![below("ProgramFiles", r"LLVM\bin"), below("USERPROFILE", r"scoop\apps\llvm\current\bin")],
+            &[r"C:\Program Files\LLVM\bin", r"C:\msys64\clang64\bin", r"C:\msys64\ucrt64\bin"],
+        ),
+        (Kind::Gdb, "windows") => (
+            vec![below("ProgramData", r"mingw64\mingw64\bin"), below("USERPROFILE", r"scoop\apps\mingw\current\bin")],
+            &[r"C:\msys64\ucrt64\bin", r"C:\msys64\mingw64\bin", r"C:\mingw64\bin", r"C:\MinGW\bin"],
+        ),
+        _ => return Vec::new(),
+    };
+    movable.into_iter().flatten().chain(fixed.iter().map(PathBuf::from)).collect()
+}
+
+/// LLVM's Windows installer leaves out the Python that LLDB links to, and Windows does not say which DLL is missing.
+fn missing_python(debugger: &Path, search_path: &OsStr) -> Option<String> {
+    let folder = debugger.parent().filter(|_| debugger.file_stem().is_some_and(|name| name == "lldb"))?;
+    let library = SharedBytes::map(&File::open(folder.join("liblldb.dll")).ok()?).ok()?;
+    // A search for the name finds plain and delayed imports alike.
+    let import = regex::bytes::Regex::new(r"(?-u)(?:lib)?python3\.?(\d*)\.dll").ok()?.captures(&library)?;
+    let [dll, minor] = [0, 1].map(|group| String::from_utf8_lossy(&import[group]));
+    let system = std::env::var_os("SystemRoot").map(|root| PathBuf::from(root).join("System32"));
+    let mut searched = std::env::split_paths(search_path).chain([folder.to_owned()]).chain(system);
+    let version = if minor.is_empty() { "3".to_owned() } else { format!("3.{minor}") };
+    (!searched.any(|folder| folder.join(&*dll).is_file()))
+        .then(|| format!("it needs {dll}, which is not on PATH; install Python {version} and add its folder to PATH"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_missing_python_dll_is_named() {
+        let [llvm, python] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+        let cause = || missing_python(&llvm.path().join("lldb.exe"), python.path().as_os_str());
+        assert_eq!(cause(), None);
+        std::fs::write(llvm.path().join("liblldb.dll"), b"MZ\xff\0KERNEL32.dll\0python310.dll\0").unwrap();
+        assert!(cause().unwrap().contains("python310.dll, which is not on PATH; install Python 3.10"));
+        std::fs::write(python.path().join("python310.dll"), "").unwrap();
+        assert_eq!(cause(), None);
     }
 }

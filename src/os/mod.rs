@@ -1,6 +1,7 @@
 //! Everything that differs between operating systems, and all `unsafe` code.
 #![allow(unsafe_code)]
 
+mod last_lines;
 mod mapped;
 pub use mapped::SharedBytes;
 
@@ -13,6 +14,21 @@ pub use unix::*;
 mod linux;
 #[cfg(target_os = "linux")]
 pub use linux::*;
+
+#[cfg(target_os = "macos")]
+mod macos;
+#[cfg(target_os = "macos")]
+pub use macos::*;
+
+#[cfg(windows)]
+mod windows;
+#[cfg(windows)]
+pub use windows::*;
+
+#[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
+mod unavailable;
+#[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
+pub use unavailable::*;
 
 use crate::model::{Exit, Pid, Process, Stream, Syscall};
 use std::time::{Duration, Instant};

@@ -9,9 +9,76 @@ impl Gdb {
     pub(super) fn start_program(&self, invocation: &Invocation) -> Result<Pid> {
         self.session.lock().register_names.clear();
         let wrapper = os::exec_wrapper(invocation, self.process().scratch()).context("cannot prepare the launch")?;
-        self.request(&console(&format!("set exec-wrapper {}", wrapper.context("no launcher")?)))?;
+        let commands = match wrapper {
+            Some(wrapper) => vec![format!("set exec-wrapper {wrapper}")],
+            None => windows_settings(invocation),
+        };
+        for command in commands {
+            self.request(&console(&command))?;
+        }
         self.known.lock().last_pid = None;
         self.request("-exec-run")?;
         self.known.lock().last_pid.context("GDB did not say which process it started")
+    }
+}
+
+/// GDB on Windows has no exec wrapper and no shell. It takes the redirections out of the arguments itself, and hands
+/// the rest to the program as one line.
+fn windows_settings(invocation: &Invocation) -> Vec<String> {
+    let redirections =
+        ["<", ">", "2>"].iter().zip(&invocation.stdio).map(|(sign, path)| format!("{sign}\"{}\"", path.display()));
+    let words: Vec<_> = invocation.args.iter().map(|word| windows_word(word)).chain(redirections).collect();
+    // GDB cannot set these names. Windows keeps the working folder of each drive under one such as `=C:`.
+    let variables = invocation.env.iter().filter(|(name, _)| !name.is_empty() && !name.contains(['=', ' ']));
+    let mut commands = vec![
+        format!("set args {}", words.join(" ")),
+        // GDB expands this as a pattern, in which a backslash escapes.
+        format!("set cwd {}", invocation.cwd.to_string_lossy().replace('\\', "/")),
+        "unset environment".to_owned(),
+    ];
+    commands.extend(variables.map(|(name, value)| format!("set environment {name}={value}")));
+    commands
+}
+
+/// Quotes for two readers: GDB, which drops one backslash before a quote, and then the program's C runtime.
+fn windows_word(word: &str) -> String {
+    if !word.is_empty() && !word.contains(|c: char| c.is_whitespace() || "\"<>".contains(c)) {
+        return word.to_owned();
+    }
+    // Final backslashes go after the closing quote, which GDB would otherwise take for an escaped one.
+    let (body, ending) = word.split_at(word.trim_end_matches('\\').len());
+    let (mut quoted, mut backslashes) = (String::from('"'), 0);
+    for c in body.chars() {
+        if c == '"' {
+            quoted.push_str(&"\\".repeat(backslashes + 2));
+        }
+        backslashes = if c == '\\' { backslashes + 1 } else { 0 };
+        quoted.push(c);
+    }
+    format!("{quoted}\"{ending}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_windows_launch_quotes_words_and_redirects_streams() {
+        let invocation = Invocation {
+            program: r"C:\my app\a.exe".into(),
+            args: ["plain", "", "a>b", r"C:\my data\", r#"say "x\""#].map(String::from).into(),
+            env: [("=C:", r"C:\"), ("MODE", "a b")].map(|(name, value)| (name.into(), value.into())).into(),
+            cwd: r"C:\my app".into(),
+            stdio: [r"C:\my app\in.txt", r"\\.\pipe\out", r"\\.\pipe\err"].map(Into::into),
+        };
+        assert_eq!(
+            windows_settings(&invocation),
+            [
+                r#"set args plain "" "a>b" "C:\my data"\ "say \\"x\\\\"" <"C:\my app\in.txt" >"\\.\pipe\out" 2>"\\.\pipe\err""#,
+                "set cwd C:/my app",
+                "unset environment",
+                "set environment MODE=a b",
+            ]
+        );
     }
 }

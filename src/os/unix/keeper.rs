@@ -3,6 +3,7 @@
 
 use super::{exit_of, kill_process, send};
 use crate::model::{Exit, Pid};
+use crate::os::last_lines::keep_last_lines;
 use crate::os::{adopt_orphans, children, descendants, is_alive, own_executable, poll_until};
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, poll};
@@ -11,7 +12,7 @@ use parking_lot::Mutex;
 use std::collections::VecDeque;
 use std::ffi::OsString;
 use std::fs::{self, File, Permissions};
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
@@ -25,7 +26,6 @@ pub const ROLE: &str = "__keeper";
 const ATTACHED: &str = "attached";
 const DEBUGGER_PID: &str = "debugger.pid";
 const REAPED: &str = "keeper reaped ";
-const KEPT_LINES: usize = 40;
 
 /// The server's handle on a debugger and its keeper.
 pub struct Supervised {
@@ -116,20 +116,6 @@ impl Supervised {
     pub fn last_words(&self) -> Vec<String> {
         poll_until(Duration::from_millis(300), || Arc::strong_count(&self.stderr) == 1);
         self.stderr.lock().iter().filter(|line| !line.starts_with(REAPED)).cloned().collect()
-    }
-}
-
-fn keep_last_lines(stream: impl Read, kept: &Mutex<VecDeque<String>>) {
-    let (mut reader, mut line) = (BufReader::new(stream), Vec::new());
-    while reader.by_ref().take(1000).read_until(b'\n', &mut line).is_ok_and(|length| length > 0) {
-        let text = String::from_utf8_lossy(&line).trim_end().to_owned();
-        tracing::debug!("debugger stderr: {text}");
-        let mut kept = kept.lock();
-        if kept.len() == KEPT_LINES {
-            kept.pop_front();
-        }
-        kept.push_back(text);
-        line.clear();
     }
 }
 

@@ -1,0 +1,90 @@
+//! What only Linux offers. Each item here answers "not available", and its callers then ask the debugger or go without.
+
+use super::Watcher;
+use crate::model::Pid;
+
+/// Following children needs ptrace and x86-64 machine code. Callers check this before they use a [`Follower`].
+pub const CAN_FOLLOW: bool = false;
+
+pub struct Follower;
+
+impl Follower {
+    pub fn start(_watcher: impl Watcher) -> Self {
+        Self
+    }
+
+    pub fn follow(&self, _child: Held) {}
+
+    pub fn hand_over(&self, _pid: Pid) {}
+}
+
+pub struct Held;
+
+impl Held {
+    pub fn newborns(_parent: Pid) -> Vec<Self> {
+        Vec::new()
+    }
+
+    pub fn running(_pid: Pid) -> Self {
+        Self
+    }
+}
+
+pub fn signal_thread(_pid: Pid, _thread: Pid, _signal: &str) {}
+
+#[cfg(not(target_os = "linux"))]
+pub use without_proc::*;
+
+/// What Linux reads from `/proc`, on any processor.
+#[cfg(not(target_os = "linux"))]
+mod without_proc {
+    use crate::model::{Exit, Pid};
+    use crate::os::{Disposition, ThreadActivity};
+    use std::convert::Infallible;
+
+    /// Cannot be opened, so memory is read through the debugger.
+    pub struct ProcessMemory(Infallible);
+
+    impl ProcessMemory {
+        pub fn open(_pid: Pid) -> Option<Self> {
+            None
+        }
+
+        pub fn read(&self, _address: u64, _length: usize) -> Vec<u8> {
+            match self.0 {}
+        }
+
+        pub fn write(&self, _address: u64, _bytes: &[u8]) -> std::io::Result<()> {
+            match self.0 {}
+        }
+    }
+
+    pub fn thread_activity(_pid: Pid) -> Option<Vec<ThreadActivity>> {
+        None
+    }
+
+    pub fn open_file_of(_pid: Pid, _descriptor: u64) -> Option<std::path::PathBuf> {
+        None
+    }
+
+    pub fn disposition(_pid: Pid, _signal: &str) -> Option<Disposition> {
+        None
+    }
+
+    pub fn has_fixed_addresses(_pid: Pid) -> Option<bool> {
+        None
+    }
+
+    pub fn exit_of_zombie(_pid: Pid) -> Option<Exit> {
+        None
+    }
+
+    pub fn tracer_of(_pid: Pid) -> Option<Pid> {
+        None
+    }
+
+    /// With no follower, there is no handover to wait for.
+    pub fn is_ready_to_attach(_pid: Pid) -> bool {
+        true
+    }
+}

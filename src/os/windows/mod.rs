@@ -1,0 +1,85 @@
+//! Windows: a job object in place of the keeper, and named pipes in place of the pty.
+
+mod interrupt;
+mod job;
+mod process;
+mod snapshot;
+mod streams;
+mod supervised;
+
+pub use interrupt::{PAUSES_BY_SIGNAL, pause, unpause};
+pub use process::*;
+pub use snapshot::mappings;
+pub use streams::Streams;
+pub use supervised::Supervised;
+
+use crate::model::{Invocation, text};
+use std::ffi::OsString;
+use std::io;
+use std::os::windows::io::{FromRawHandle, OwnedHandle};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use windows_sys::Win32::Foundation::{HANDLE, INVALID_HANDLE_VALUE};
+
+/// A backslash in `args` separates folders here, and escapes nothing.
+pub const BACKSLASH_ESCAPES: bool = false;
+
+/// Runs one of the helper roles of our own executable, if the command line names one.
+pub fn run_helper(args: &[OsString]) -> Option<ExitCode> {
+    (args.get(1)? == interrupt::ROLE).then(|| interrupt::main(&args[2..]))
+}
+
+pub fn own_executable() -> io::Result<PathBuf> {
+    std::env::current_exe()
+}
+
+/// Windows has no `exec`, so programs are not started through a wrapper.
+pub fn exec_wrapper(_invocation: &Invocation, _scratch: &Path) -> io::Result<Option<String>> {
+    Ok(None)
+}
+
+/// A process may always debug what it starts.
+pub fn can_trace() -> bool {
+    true
+}
+
+/// LLDB gives paths in UTF-8, and MinGW's tools in the system's code page.
+pub fn path_from_bytes(bytes: &[u8]) -> PathBuf {
+    text::decode(bytes).to_string().into()
+}
+
+/// A symbolic link needs a privilege, and a hard one the same drive.
+pub fn link_file(file: &Path, link: &Path) -> io::Result<()> {
+    std::fs::hard_link(file, link).or_else(|_| std::fs::copy(file, link).map(drop))
+}
+
+pub fn is_executable(path: &Path) -> bool {
+    let ending = path.extension().unwrap_or_default();
+    path.is_file() && ["exe", "com"].iter().any(|known| ending.eq_ignore_ascii_case(known))
+}
+
+/// Resolves when the server is told to end.
+pub async fn termination() {
+    use tokio::signal::windows::{ctrl_break, ctrl_c, ctrl_close};
+    let (Ok(mut interrupt), Ok(mut quit), Ok(mut close)) = (ctrl_c(), ctrl_break(), ctrl_close()) else {
+        return std::future::pending().await;
+    };
+    tokio::select! { _ = interrupt.recv() => {}, _ = quit.recv() => {}, _ = close.recv() => {} }
+}
+
+/// Takes the result of a call that makes a handle. Such calls differ in which value means failure.
+///
+/// # Safety
+/// Nothing else may own `handle`.
+unsafe fn owned(handle: HANDLE) -> io::Result<OwnedHandle> {
+    if handle.is_null() || handle == INVALID_HANDLE_VALUE {
+        return Err(io::Error::last_os_error());
+    }
+    // SAFETY: the handle is open, and the caller hands it over.
+    Ok(unsafe { OwnedHandle::from_raw_handle(handle) })
+}
+
+/// Takes the result of a call that returns zero on failure.
+fn checked(result: i32) -> io::Result<()> {
+    if result == 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
+}

@@ -1,0 +1,203 @@
+//! The program's own stdin, stdout and stderr, as named pipes that the debugger opens by path. Our ends never block.
+
+use super::owned;
+use crate::model::{Pid, Sink, Stream};
+use crate::os::OutputSink;
+use parking_lot::Mutex;
+use std::collections::VecDeque;
+use std::fs::{File, OpenOptions};
+use std::hash::{BuildHasher, RandomState};
+use std::io::{self, Read, Write};
+use std::os::windows::ffi::OsStrExt;
+use std::os::windows::io::AsRawHandle;
+use std::path::{Path, PathBuf};
+use std::ptr::{null, null_mut};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+use windows_sys::Win32::Foundation::{ERROR_PIPE_LISTENING, GetLastError};
+use windows_sys::Win32::Storage::FileSystem::{FILE_FLAG_FIRST_PIPE_INSTANCE, PIPE_ACCESS_DUPLEX};
+use windows_sys::Win32::System::Pipes::*;
+
+const PIPE_BYTES: u32 = 1 << 20;
+/// More than a pipe holds, so one drain gets all that a stopped program wrote, yet ends under a flood.
+const DRAIN_BYTES: usize = 2 << 20;
+/// A pipe that does not block may refuse the whole of a write that it has no room for.
+const WRITE_BYTES: usize = 4096;
+
+pub struct Streams {
+    /// What the program opens as stdin, stdout and stderr.
+    pub paths: [PathBuf; 3],
+    sources: [Source; 2],
+    sink: OutputSink,
+    /// Held while reading, so that two readers cannot swap their chunks.
+    buffer: Mutex<Vec<u8>>,
+    input: Mutex<Input>,
+}
+
+struct Source {
+    stream: Stream,
+    pipe: File,
+    /// We copy redirected output ourselves, since LLDB can neither append nor share a handle.
+    redirect: Option<File>,
+}
+
+#[derive(Default)]
+struct Input {
+    pipe: Option<File>,
+    queued: VecDeque<u8>,
+    closing: bool,
+}
+
+impl Streams {
+    /// With no `stdin` file, the program reads what [`Self::send`] is given.
+    pub fn open(scratch: &Path, stdin: Option<PathBuf>, sinks: [&Sink; 2], sink: OutputSink) -> io::Result<Arc<Self>> {
+        let unique = RandomState::new().hash_one(scratch);
+        let mut paths = ["stdin", "stdout", "stderr"]
+            .map(|name| PathBuf::from(format!(r"\\.\pipe\cpp-debugger-mcp-{unique:016x}-{name}")));
+        let mut input = Input::default();
+        match stdin {
+            Some(file) => paths[0] = file,
+            None => input.pipe = Some(named_pipe(&paths[0])?),
+        }
+        let stdout = Source { stream: Stream::Stdout, pipe: named_pipe(&paths[1])?, redirect: redirect(sinks[0])? };
+        let stderr = Source {
+            stream: if *sinks[1] == Sink::CapturedAsStdout { Stream::Stdout } else { Stream::Stderr },
+            pipe: named_pipe(&paths[2])?,
+            redirect: match &stdout.redirect {
+                Some(file) if sinks[0] == sinks[1] => Some(file.try_clone()?),
+                _ => redirect(sinks[1])?,
+            },
+        };
+        let (buffer, input) = (Mutex::new(vec![0; 64 << 10]), Mutex::new(input));
+        let streams = Arc::new(Self { paths, sources: [stdout, stderr], sink, buffer, input });
+        let weak = Arc::downgrade(&streams);
+        std::thread::Builder::new().name("program-io".into()).spawn(move || pump(&weak))?;
+        Ok(streams)
+    }
+
+    /// Passes on everything that the program has written so far.
+    pub fn drain(&self) {
+        self.pass_on_output();
+    }
+
+    /// Returns whether there was any.
+    fn pass_on_output(&self) -> bool {
+        let (mut buffer, mut found) = (self.buffer.lock(), false);
+        for source in &self.sources {
+            let mut total = 0;
+            while total < DRAIN_BYTES
+                && let Ok(length @ 1..) = (&source.pipe).read(&mut buffer)
+            {
+                match source.redirect.as_ref() {
+                    Some(mut file) => drop(file.write_all(&buffer[..length])),
+                    None => (self.sink)(source.stream, &buffer[..length]),
+                }
+                total += length;
+            }
+            found |= total > 0;
+        }
+        // Under a flood the pump would take the lock straight back.
+        parking_lot::MutexGuard::unlock_fair(buffer);
+        found
+    }
+
+    pub fn accepts_input(&self) -> bool {
+        let input = self.input.lock();
+        input.pipe.is_some() && !input.closing
+    }
+
+    /// Bytes that were sent and that the pipe has had no room for.
+    pub fn queued_input(&self) -> usize {
+        self.input.lock().queued.len()
+    }
+
+    pub fn send(&self, bytes: &[u8], then_close: bool) {
+        let mut input = self.input.lock();
+        input.queued.extend(bytes);
+        input.closing |= then_close;
+        input.flush();
+    }
+
+    /// Not available: Windows does not tell which handle a thread waits on.
+    pub fn is_starved(&self, _pid: Pid, _descriptor: u64) -> bool {
+        false
+    }
+}
+
+impl Input {
+    fn flush(&mut self) {
+        while let (Some(mut pipe), false) = (self.pipe.as_ref(), self.queued.is_empty()) {
+            let front = self.queued.as_slices().0;
+            let Ok(written @ 1..) = pipe.write(&front[..front.len().min(WRITE_BYTES)]) else { return };
+            self.queued.drain(..written);
+        }
+        // Closing takes the name away, so it waits until the debugger has opened the pipe.
+        self.pipe.take_if(|pipe| self.closing && !is_unopened(pipe));
+    }
+}
+
+/// Polls: fast while output comes, slowly when idle.
+fn pump(streams: &Weak<Streams>) {
+    let mut pause = Duration::ZERO;
+    while let Some(streams) = streams.upgrade() {
+        streams.input.lock().flush();
+        pause = if streams.pass_on_output() { Duration::ZERO } else { pause + Duration::from_millis(1) };
+        pause = pause.min(Duration::from_millis(20));
+        drop(streams);
+        std::thread::sleep(pause);
+    }
+}
+
+/// Both directions are open, since a C runtime may ask for rights that it does not use.
+fn named_pipe(path: &Path) -> io::Result<File> {
+    let name: Vec<u16> = path.as_os_str().encode_wide().chain([0]).collect();
+    let access = PIPE_ACCESS_DUPLEX | FILE_FLAG_FIRST_PIPE_INSTANCE;
+    let mode = PIPE_TYPE_BYTE | PIPE_NOWAIT | PIPE_REJECT_REMOTE_CLIENTS;
+    // SAFETY: `name` ends in a NUL, the attributes may be null, and the call returns a new handle.
+    unsafe { owned(CreateNamedPipeW(name.as_ptr(), access, mode, 1, PIPE_BYTES, PIPE_BYTES, 0, null())) }
+        .map(File::from)
+}
+
+fn is_unopened(pipe: &File) -> bool {
+    // SAFETY: the handle is open, and is not an overlapped one. In this mode the call only reports the pipe's state.
+    unsafe { ConnectNamedPipe(pipe.as_raw_handle(), null_mut()) == 0 && GetLastError() == ERROR_PIPE_LISTENING }
+}
+
+fn redirect(sink: &Sink) -> io::Result<Option<File>> {
+    let Sink::File { path, append } = sink else { return Ok(None) };
+    let file = OpenOptions::new().create(true).write(true).append(*append).truncate(!append).open(path);
+    file.map(Some).map_err(|error| io::Error::other(format!("cannot write {}: {error}", path.display())))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn writable(path: &Path) -> File {
+        OpenOptions::new().write(true).open(path).unwrap()
+    }
+
+    #[test]
+    fn output_is_captured_or_redirected_after_the_writer_has_gone() {
+        let (folder, seen) = (tempfile::tempdir().unwrap(), Arc::new(Mutex::new(Vec::new())));
+        let (log, kept) = (folder.path().join("a log.txt"), seen.clone());
+        let sinks = [&Sink::Captured, &Sink::File { path: log.clone(), append: false }];
+        let sink: OutputSink = Box::new(move |_, bytes| kept.lock().extend_from_slice(bytes));
+        let streams = Streams::open(folder.path(), None, sinks, sink).unwrap();
+        writable(&streams.paths[1]).write_all(b"out").unwrap();
+        writable(&streams.paths[2]).write_all(b"err").unwrap();
+        streams.drain();
+        assert_eq!((seen.lock().clone(), std::fs::read(log).unwrap()), (b"out".to_vec(), b"err".to_vec()));
+    }
+
+    #[test]
+    fn input_sent_before_the_launch_arrives_whole_and_then_ends() {
+        for length in [0, 3 * PIPE_BYTES as usize] {
+            let streams = Streams::open(Path::new("x"), None, [&Sink::Captured; 2], Box::new(|_, _| {})).unwrap();
+            streams.send(&vec![7; length], true);
+            let mut received = Vec::new();
+            File::open(&streams.paths[0]).unwrap().read_to_end(&mut received).unwrap();
+            assert_eq!(received.len(), length);
+        }
+    }
+}
