@@ -147,23 +147,25 @@ impl Supervised {
 mod tests {
     use super::*;
     use crate::os;
-    use std::io::Write;
 
     const LIMIT: Duration = Duration::from_secs(20);
 
     /// A shell stands in for the debugger, and leaves an orphan behind.
     fn shell_with_orphan() -> (Supervised, ChildStdin, ChildStdout, Pid) {
-        let (shell, mut stdin, stdout) = Supervised::spawn(&Command::new("cmd.exe")).unwrap();
-        stdin.write_all(b"cmd /c start /b ping -n 60 127.0.0.1\r\n").unwrap();
-        assert!(poll_until(LIMIT, || !shell.orphans().is_empty()));
-        let orphan = shell.orphans()[0];
+        let nested = ["/k", "cmd.exe", "/c", "cmd.exe"];
+        let (shell, stdin, stdout) = Supervised::spawn(Command::new("cmd.exe").args(nested)).unwrap();
+        assert!(poll_until(LIMIT, || descendants(shell.pid).len() == 2));
+        let [parent, orphan] = descendants(shell.pid)[..] else { panic!("a shell has ended") };
+        assert!(shell.orphans().is_empty());
+        kill_process(parent);
+        assert!(poll_until(LIMIT, || shell.orphans() == [orphan]));
         (shell, stdin, stdout, orphan)
     }
 
     #[test]
     fn a_process_is_described() {
         let (shell, _stdin, _stdout, orphan) = shell_with_orphan();
-        assert!(os::names_of(orphan).contains(&"ping.exe".to_owned()));
+        assert!(os::names_of(orphan).contains(&"cmd.exe".to_owned()));
         assert!(os::all_processes().contains(&orphan));
         assert_eq!(os::parent_of(shell.pid), Some(std::process::id()));
         assert!(os::children(std::process::id()).contains(&shell.pid));
