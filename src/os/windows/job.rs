@@ -39,7 +39,7 @@ impl Job {
     }
 
     pub fn contains(&self, pid: Pid) -> bool {
-        let Ok(process) = open(pid, PROCESS_QUERY_LIMITED_INFORMATION) else { return false };
+        let Ok(process) = open(pid, PROCESS_QUERY_INFORMATION) else { return false };
         let mut is_member = 0;
         // SAFETY: both handles are open, and `is_member` is valid to write to.
         unsafe {
