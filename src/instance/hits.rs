@@ -159,7 +159,7 @@ impl Session {
         let frame = if is_in_runtime && (spec.condition.is_some() || matches!(spec.action, Action::Log(_))) {
             self.inspect().user_frame(halt.thread).unwrap_or(top)
         } else {
-            top
+            self.inspect().frame_of_hit(halt.thread, halt.pc, &spec.target)
         };
         let failed = |condition: &str, error: Error| {
             Ok(Some(Cause::ConditionFailed { id, condition: condition.to_owned(), error: error.to_string() }))

@@ -61,7 +61,9 @@ impl Session {
         let found =
             self.shared.registry.sources.find(&place.file, self.program.as_ref().map(|program| program.path.as_path()));
         Place {
-            file: found.filter(|_| !is_library_source(&place.file)).unwrap_or_else(|| place.file.clone()),
+            file: found
+                .filter(|_| !is_library_source(&place.file))
+                .unwrap_or_else(|| crate::symbols::source::normalize(&place.file)),
             line: place.line,
         }
     }
@@ -305,7 +307,18 @@ impl Paused<'_> {
                 PRESERVED.contains(&number) || at.index == 0 || self.is_innermost(at.thread, &self.raw_frame(at).ok()?);
             self.register(at, REGISTERS.get(usize::from(number)).filter(|_| is_known)?)
         };
-        Some(FrameScope::new(reader, module, scope, register))
+        let debugger = move |text: &str| {
+            parse_address(
+                &self
+                    .session
+                    .backend()
+                    .ok()?
+                    .evaluate(Some(at), &format!("(unsigned long long){text}"), std::time::Duration::from_secs(2))
+                    .ok()?
+                    .text,
+            )
+        };
+        Some(FrameScope::new(reader, module, scope, register).with_debugger(debugger))
     }
 
     /// The caller's stack pointer, which tells one call of a function from another.
@@ -328,6 +341,29 @@ impl Paused<'_> {
         }
     }
 
+    /// The frame that a breakpoint was meant for. Where other calls are inlined at its address, that need not be the
+    /// innermost.
+    pub(super) fn frame_of_hit(&self, thread: ThreadId, pc: u64, target: &super::Target) -> FrameRef {
+        let inlined =
+            self.modules().at(pc).filter(|module| !module.is_system).map_or(0, |module| module.scopes_at(pc).len());
+        let is_meant = |frame: &Frame| match target {
+            super::Target::Code(Location::Function { name, .. }) => frame.name().ends_with(&names::tidy_function(name)),
+            super::Target::Code(Location::Line { file, line }) => {
+                frame.place.as_ref().is_some_and(|place| place.line == *line && place.file.ends_with(file))
+            }
+            _ => true,
+        };
+        let frames = if inlined > 1 { self.frames(thread, 0, inlined).unwrap_or_default() } else { Vec::new() };
+        FrameRef {
+            thread,
+            index: frames
+                .iter()
+                .take_while(|frame| frame.pc == pc)
+                .find(|frame| is_meant(frame))
+                .map_or(0, |frame| frame.index),
+        }
+    }
+
     /// The frame to select at a stop: the user's own, unless they asked for the place where it stopped.
     pub(super) fn frame_to_show(&self, stop: &mut Stop, wants_library: bool) -> FrameRef {
         let top = FrameRef::top(stop.thread);
@@ -339,7 +375,14 @@ impl Paused<'_> {
             _ => false,
         };
         if is_asked_for {
-            return top;
+            let hit = if let Cause::Breakpoint { id, .. } | Cause::ConditionFailed { id, .. } = stop.cause {
+                self.session.breakpoint(id)
+            } else {
+                None
+            };
+            return hit
+                .zip(self.raw_frame(top).ok())
+                .map_or(top, |(hit, frame)| self.frame_of_hit(top.thread, frame.pc, &hit.spec.target));
         }
         // Which thread takes our signal is chance, so the one that the user was looking at is kept.
         let earlier = Some(self.session.focus.thread)

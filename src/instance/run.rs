@@ -225,6 +225,8 @@ impl Session {
     fn program_env(&self, settings: &RunSettings, is_sanitized: bool) -> Environment {
         let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
         let mut env: Environment = std::env::vars_os().map(|(name, value)| (text(name), text(value))).collect();
+        // Windows spells it `Path`, and a program would see only one of the two.
+        env.retain(|name, _| !(cfg!(windows) && name.eq_ignore_ascii_case("PATH")));
         env.insert("PATH".into(), text(self.shared.registry.config.finder.search_path.clone()));
         env.extend(
             RECORDING_ENV.iter().filter(|_| settings.record).map(|(name, value)| (name.to_string(), value.to_string())),

@@ -340,7 +340,7 @@ impl Session {
         }
         let mappings = match &self.core {
             Some(core) => Some(core.mappings.clone()),
-            None if status.mode.is_local() => pid.and_then(os::mappings),
+            None if status.mode.is_local() && !cfg!(target_os = "macos") => pid.and_then(os::mappings),
             None => self.backend().and_then(|backend| backend.mappings()).ok(),
         };
         let Some(mappings) = mappings.filter(|mappings| !mappings.is_empty()) else { return };

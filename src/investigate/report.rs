@@ -46,10 +46,9 @@ pub fn source_window(session: &Session, place: &Place, around: u32, pc: u64) -> 
     let name = place.file.file_name().unwrap_or_default().display();
     let Some(file) = session.source(&place.file) else {
         if session.modules().at(pc).is_none_or(|module| !module.is_system) {
-            session.note_once(format!(
-                "the source {} is not here; --source-map OLD=NEW says where it went",
-                place.file.display()
-            ));
+            session.note_once(
+                "the source is not at the path in the debug info; --source-map OLD=NEW says where it went".into(),
+            );
         }
         return Vec::new();
     };
@@ -103,9 +102,11 @@ pub fn view_frame(session: &mut Session, at: FrameRef, is_step: bool) -> Result<
 fn changes(before: &[Variable], now: &[Variable]) -> Vec<Change> {
     let mut changes = Vec::new();
     for Variable { name, value, .. } in now {
-        let old = before.iter().find(|old| old.name == *name && old.value.is_some()).and_then(|old| old.value.as_ref());
-        match (value, old.filter(|old| !old.to_string().ends_with("initialised yet)") || Some(*old) == value.as_ref()))
-        {
+        // That the optimiser has dropped a value, or has it again, is no change of it.
+        let (value, is_known) =
+            (value.as_ref().filter(|value| !value.is_optimized_out()), |old: &&Shown| !old.is_optimized_out());
+        let old = before.iter().filter(|old| old.name == *name).find_map(|old| old.value.as_ref()).filter(is_known);
+        match (value, old.filter(|old| !old.to_string().ends_with("initialised yet)") || Some(*old) == value)) {
             (Some(value), Some(old)) => value.changes_since(old, name, &mut changes),
             (Some(value), None) => changes.push(Change { path: name.clone(), old: None, new: value.to_string() }),
             (None, _) => {}

@@ -176,7 +176,10 @@ pub fn backtrace(
     }
     for entry in &mut entries {
         if let Entry::Frame(frame @ Frame { is_user: true, .. }, arguments) = entry {
-            *arguments = paused.arguments(FrameRef { thread, index: frame.index }, Limits::within(40, 1));
+            *arguments = paused.arguments(
+                FrameRef { thread, index: frame.index },
+                Limits { follows_pointers: false, ..Limits::within(40, 1) },
+            );
         }
     }
     Ok(entries)

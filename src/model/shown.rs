@@ -45,6 +45,10 @@ impl Shown {
         Self::Leaf(text.into())
     }
 
+    pub fn is_optimized_out(&self) -> bool {
+        matches!(self, Self::Leaf(text) if text == "<optimized out>")
+    }
+
     pub fn prefixed(self, before: &str) -> Self {
         match self {
             Self::Leaf(text) => Self::Leaf(format!("{before}{text}")),

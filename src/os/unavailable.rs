@@ -71,6 +71,10 @@ mod without_proc {
         None
     }
 
+    pub fn room_for_code(_pid: Pid, _near: u64, _size: u64) -> Option<u64> {
+        None
+    }
+
     pub fn has_fixed_addresses(_pid: Pid) -> Option<bool> {
         None
     }

@@ -250,14 +250,15 @@ impl<'a> Compiler<'a> {
     fn register(&mut self, number: u16) -> Compiled<()> {
         let number = usize::from(number);
         self.uses_floats |= number > 16;
-        Ok(match number {
+        match number {
             0..=2 => self.code.mov(rax, rsp + SAVED[number].1)?,
             7 => self.code.lea(rax, rsp + FRAME)?,
             3..=15 => self.code.mov(rax, GENERAL[number])?,
             17 | 18 => self.code.mov(rax, rsp + SAVED_XMM + (number as i32 - 17) * 16)?,
             19..=32 => self.code.movq(rax, VECTOR[number - 17])?,
             _ => return unfit("a variable is in an unusual register"),
-        })
+        }
+        Ok(())
     }
 
     fn variable(&mut self, die: &Die, module: &Module) -> Compiled {

@@ -14,11 +14,11 @@ const SITES: usize = 6;
 pub fn breakpoint(session: &Session, breakpoint: &Breakpoint, places: &mut Places, in_list: bool) -> String {
     let spec = &breakpoint.spec;
     let site = |site: &crate::backend::Site| {
-        let own_name = session
-            .modules()
-            .at(site.address)
-            .filter(|module| !module.is_system)
-            .and_then(|module| Some(module.scopes_at(site.address).last()?.name()));
+        let own_name = session.modules().at(site.address).filter(|module| !module.is_system).and_then(|module| {
+            let names: Vec<String> = module.scopes_at(site.address).iter().map(|scope| scope.name()).collect();
+            // Other calls may be inlined at the address.
+            names.iter().find(|name| name.ends_with(&names::tidy_function(&spec.typed))).or(names.last()).cloned()
+        });
         let function = own_name.or(site.function.as_deref().map(names::tidy_function));
         places.function(&Frame {
             pc: site.address,

@@ -95,12 +95,20 @@ pub fn source(text: &mut Text, lines: &[(u32, String)], current: Option<u32>) {
 
 pub fn frame_view(text: &mut Text, view: &FrameView, room: usize) {
     source(text, &view.source, view.frame.place.as_ref().map(|place| place.line));
+    let (gone, kept): (Vec<&Variable>, Vec<_>) =
+        view.variables.iter().partition(|variable| variable.value.as_ref().is_some_and(Shown::is_optimized_out));
+    let gone = (!gone.is_empty()).then(|| {
+        format!(
+            "{} = <optimized out>",
+            gone.iter().map(|variable| variable.name.as_str()).collect::<Vec<_>>().join(", ")
+        )
+    });
     let lines: Vec<String> = match &view.changes {
         Some(changes) => changes.iter().map(change).collect(),
-        None => view
-            .variables
+        None => kept
             .iter()
             .filter_map(|variable| Some(format!("{} = {}", variable.name, variable.value.as_ref()?)))
+            .chain(gone)
             .collect(),
     };
     let left_out = text.quote_within(lines.iter().map(|line| text::clip(line, room.min(330) - 25).into_owned()), room);

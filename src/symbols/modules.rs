@@ -54,7 +54,8 @@ fn is_system_library(path: &Path) -> bool {
     const RUNTIMES: [&str; 9] =
         ["libstdc++", "libc++", "libgcc_s", "libc.so", "libasan", "libtsan", "libubsan", "liblsan", "libclang_rt"];
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    ["/lib", "/lib64", "/usr/lib", "/usr/lib64", "/System", r"C:\Windows"].iter().any(|folder| path.starts_with(folder))
+    ["/lib", "/lib64", "/usr/lib", "/usr/lib64", "/System"].iter().any(|folder| path.starts_with(folder))
+        || path.to_string_lossy().to_lowercase().starts_with(r"c:\windows\")
         || RUNTIMES.iter().any(|runtime| name.starts_with(runtime))
 }
 

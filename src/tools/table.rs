@@ -317,9 +317,10 @@ pub fn select(choice: &str) -> Result<Vec<&'static Tool>> {
         words.iter().find(|word| !TOOLS.iter().any(|tool| names(word, tool))).or(words.is_empty().then_some(&""))
     {
         let near = text::nearest(
-            &format!("debug_{}", unknown.trim_start_matches("debug_")),
-            TOOLS.iter().map(|tool| tool.name),
+            unknown.trim_start_matches("debug_"),
+            TOOLS.iter().map(|tool| tool.name.trim_start_matches("debug_")),
         );
+        let near: Vec<_> = near.iter().map(|name| format!("debug_{name}")).collect();
         refuse!("--tools takes all, core or names of tools, and there is no `{unknown}`{}", text::suggestion(&near));
     }
     Ok(TOOLS.iter().filter(|tool| words.iter().any(|word| names(word, tool))).collect())

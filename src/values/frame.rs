@@ -13,7 +13,10 @@ pub struct FrameScope<'a> {
     pub locals: Vec<Local>,
     /// By DWARF number.
     registers: Box<dyn Fn(u16) -> Option<u64> + 'a>,
+    debugger: Box<Debugger<'a>>,
 }
+
+type Debugger<'a> = dyn Fn(&str) -> Option<u64> + 'a;
 
 /// Whether a local's declaration has been run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -41,7 +44,14 @@ impl<'a> FrameScope<'a> {
         scope: Scope,
         registers: impl Fn(u16) -> Option<u64> + 'a,
     ) -> Self {
-        Self { reader, module, locals: scope.locals(), scope, registers: Box::new(registers) }
+        Self {
+            reader,
+            module,
+            locals: scope.locals(),
+            scope,
+            registers: Box::new(registers),
+            debugger: Box::new(|_| None),
+        }
     }
 
     pub fn variable(&self, die: &Die, module: &Module) -> Result<Value, Failure> {
@@ -49,13 +59,36 @@ impl<'a> FrameScope<'a> {
             Whereabouts::Memory(address) => Storage::Memory(address),
             Whereabouts::Bytes(bytes) => Storage::Bytes(bytes.into()),
             Whereabouts::OptimizedOut => Storage::Bytes([].into()),
-            Whereabouts::Unknown => return Err(Failure::Beyond),
+            Whereabouts::Unknown => self.ask_debugger(die).ok_or(Failure::Beyond)?,
         };
         let ty = die.value_type();
         if matches!(ty.kind(), Kind::Opaque | Kind::Array(_, None)) {
             Err(Failure::Beyond)
         } else {
             Ok(Value { ty, storage })
+        }
+    }
+
+    /// Lets the frame get the value of an integer expression from the debugger.
+    pub fn with_debugger(self, debugger: impl Fn(&str) -> Option<u64> + 'a) -> Self {
+        Self { debugger: Box::new(debugger), ..self }
+    }
+
+    /// For a thread-local, or an argument that only the caller still has. We ask for no more than its address or its
+    /// bits, so that it is shown in our words like the rest.
+    fn ask_debugger(&self, die: &Die) -> Option<Storage> {
+        let (name, ty) = (die.name()?, die.value_type());
+        let is_local = self.local(&name).is_some_and(|local| local.die.declared_at() == die.declared_at());
+        let bits = |text: &str| (self.debugger)(text).map_or([].into(), |bits| bits.to_le_bytes().map(Some).into());
+        match ty.kind() {
+            Kind::Reference(_) if is_local => Some(Storage::Bytes(bits(&format!("&{name}")))),
+            Kind::Pointer(_) | Kind::Int { .. } | Kind::Bool | Kind::Char { .. } | Kind::Enum { .. }
+                if is_local && ty.size() <= 8 && self.local(&name)?.is_argument =>
+            {
+                Some(Storage::Bytes(bits(&name)))
+            }
+            _ if is_local || self.local(&name).is_none() => (self.debugger)(&format!("&{name}")).map(Storage::Memory),
+            _ => None,
         }
     }
 

@@ -149,7 +149,8 @@ impl Printer<'_> {
             _ if is_smart && level < self.limits.depth => {
                 return self.object(target, level).prefixed(&format!("{label} "));
             }
-            _ if ((level == 0 && self.limits.depth > 0) || level + 1 < self.limits.depth)
+            _ if ((level == 0 && self.limits.depth > 0)
+                || (level + 1 < self.limits.depth && (self.limits.bytes > 200 || self.path.len() < 2)))
                 && self.left > 0
                 && self.path.len() < 32 =>
             {

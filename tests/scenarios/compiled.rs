@@ -73,13 +73,12 @@ fn what_is_not_compiled_says_why(debugger: Debugger) {
     }
 }
 
-struct Generator(u64);
+struct Generator(Random);
 
 impl Generator {
     fn pick<'a>(&mut self, choices: &'a str) -> &'a str {
-        self.0 = self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
         let choices: Vec<&str> = choices.split(',').collect();
-        choices[(self.0 >> 33) as usize % choices.len()]
+        choices[self.0.below(choices.len())]
     }
 
     fn integer(&mut self, depth: u32) -> String {
@@ -97,7 +96,7 @@ impl Generator {
 /// Each expression is logged three ways: compiled, by our evaluator, and by the C++ compiler itself.
 fn generated_conditions_agree(debugger: Debugger) {
     const ROUNDS: usize = 160;
-    let mut generator = Generator(std::env::var("SEED").map_or(debugger as u64, |seed| seed.parse().unwrap()));
+    let mut generator = Generator(Random(std::env::var("SEED").map_or(debugger as u64, |seed| seed.parse().unwrap())));
     let operands = fixture("operands");
     for _ in 0..3 {
         let expressions: Vec<String> = (0..8).map(|_| generator.integer(3)).collect();

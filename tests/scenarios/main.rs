@@ -20,6 +20,7 @@ mod flows;
 mod inspection;
 mod processes;
 mod protocol;
+mod random;
 mod stepping;
 mod streams;
 mod targets;
@@ -43,6 +44,7 @@ fn scenarios() -> Vec<(String, Scenario)> {
         ("whole_run", whole_run::ALL),
         ("faults", faults::ALL),
         ("compiled", compiled::ALL),
+        ("random", random::ALL),
     ];
     let plain = modules.into_iter().flat_map(|(module, all)| {
         all.iter().map(move |(name, run)| (format!("{module}::{name}"), Box::new(*run) as Scenario))

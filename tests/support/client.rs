@@ -35,6 +35,8 @@ pub struct Client {
     messages: Receiver<Value>,
     /// What has come and not been asked for yet.
     pub unread: Vec<Value>,
+    /// Whether to leave out the transcript, which a failing test shows.
+    pub is_quiet: bool,
     last_id: u64,
     home: TempDir,
 }
@@ -69,7 +71,15 @@ impl Client {
                 .map_while(Result::ok)
                 .try_for_each(|line| sender.send(serde_json::from_str(&line).expect("only JSON on stdout")))
         });
-        let mut client = Self { input: server.stdin.take(), server, messages, unread: Vec::new(), last_id: 0, home };
+        let mut client = Self {
+            input: server.stdin.take(),
+            server,
+            messages,
+            unread: Vec::new(),
+            is_quiet: false,
+            last_id: 0,
+            home,
+        };
         client.request("initialize", json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": { "name": "tests", "version": "0" } }));
         client.notify("notifications/initialized", json!({}));
         client
@@ -114,7 +124,9 @@ impl Client {
 
     /// Starts a call of `debug_TOOL` without waiting for it.
     pub fn send(&mut self, tool: &str, arguments: Value) -> u64 {
-        println!("> {tool} {:.300}", arguments.to_string());
+        if !self.is_quiet {
+            println!("> {tool} {:.300}", arguments.to_string());
+        }
         self.send_request("tools/call", json!({ "name": format!("debug_{tool}"), "arguments": arguments }))
     }
 
@@ -122,7 +134,9 @@ impl Client {
     pub fn reply(&mut self, id: u64) -> Reply {
         let message = self.message(|message| message["id"] == id);
         let text = message["result"]["content"][0]["text"].as_str().unwrap_or_else(|| panic!("{message}")).to_owned();
-        println!("{text:.2500}");
+        if !self.is_quiet {
+            println!("{text:.2500}");
+        }
         assert!(!text.contains("a bug of its own") && !text.contains("bridge failed"), "{text}");
         Reply { text, is_error: message["result"]["isError"] == true }
     }

@@ -14,6 +14,13 @@ fn number(id: NativeId) -> u32 {
     number
 }
 
+/// Whether a bracket follows a name or another bracket.
+fn may_call(expression: &str) -> bool {
+    expression
+        .match_indices('(')
+        .any(|(at, _)| expression[..at].trim_end().ends_with(|c: char| c.is_alphanumeric() || "_)]>".contains(c)))
+}
+
 fn console_at(frame: impl Into<Option<FrameRef>>, command: &str) -> String {
     format!("-interpreter-exec {} console {}", at(frame), quote(command))
 }
@@ -353,8 +360,7 @@ impl Backend for Gdb {
             refuse!("an expression cannot run a shell command");
         }
         let print = || self.request_calling(frame, &console_at(frame, &format!("print ({expression})")), limit);
-        let printed =
-            if expression.contains('(') && frame.is_some() { self.without_breakpoints(print)? } else { print()? };
+        let printed = if may_call(expression) && frame.is_some() { self.without_breakpoints(print)? } else { print()? };
         // The value history has the result, so asking for its type and address does not evaluate it again.
         let Some((_, text)) = printed.console.split_once(" = ").filter(|_| printed.console.starts_with('$')) else {
             return Ok(TextValue { text: "void".into(), ..TextValue::default() });

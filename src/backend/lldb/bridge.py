@@ -35,7 +35,13 @@ SETTINGS = (
     "target.process.thread.step-avoid-regexp ^$",
 )
 MACH_EXCEPTIONS = {"EXC_BAD_ACCESS": "SIGSEGV", "EXC_ARITHMETIC": "SIGFPE", "EXC_BAD_INSTRUCTION": "SIGILL"}
-WINDOWS_EXCEPTIONS = {"0xc0000005": "SIGSEGV", "0xc00000fd": "SIGSEGV", "0xc0000094": "SIGFPE", "0xc000001d": "SIGILL"}
+WINDOWS_EXCEPTIONS = {
+    "0x80000003": "SIGTRAP",
+    "0xc0000005": "SIGSEGV",
+    "0xc00000fd": "SIGSEGV",
+    "0xc0000094": "SIGFPE",
+    "0xc000001d": "SIGILL",
+}
 MAX_CHILDREN = 24
 MAX_OUTPUT = 1 << 20
 
@@ -446,7 +452,9 @@ class Bridge:
             created = self.target.BreakpointCreateByName(name, lldb.eFunctionNameTypeAuto, lldb.SBFileSpecList(), units)
             # A function that returns a libstdc++ string has a tag in its name, which LLDB wants spelt out.
             if not created.GetNumLocations() and re.fullmatch(r"[A-Za-z][\w:]*", name):
-                tagged = self.target.BreakpointCreateByRegex(rf"(^|::){name}\[abi:[a-z0-9]+\]", lldb.SBFileSpecList(), units)
+                tagged = self.target.BreakpointCreateByRegex(
+                    rf"(^|::){name}\[abi:[a-z0-9]+\]", lldb.SBFileSpecList(), units
+                )
                 created, unused = (tagged, created) if tagged.GetNumLocations() else (created, tagged)
                 self.target.BreakpointDelete(unused.GetID())
         elif file is not None:
@@ -520,10 +528,7 @@ class Bridge:
 
     def op_read_memory(self, address: int, length: int) -> str:
         error = lldb.SBError()
-        if self.process.IsValid():
-            data = self.process.ReadMemory(address, length, error)
-        else:
-            data = None
+        data = self.process.ReadMemory(address, length, error) if self.process.IsValid() else None
         # A core file leaves out what the program's file holds.
         if not data:
             resolve = self.target.ResolveLoadAddress if self.process.IsValid() else self.target.ResolveFileAddress
@@ -590,7 +595,9 @@ class Bridge:
         if error.Fail():
             text = error.GetCString() or ""
             if "returned to the state before" in text:
-                raise RefusedError(f"the call did not return, and was unwound; the frame is as it was. {text.splitlines()[0]}")
+                raise RefusedError(
+                    f"the call did not return, and was unwound; the frame is as it was. {text.splitlines()[0]}"
+                )
             raise RefusedError("; ".join(re.findall(r"<user expression \d+>:\d+:\d+: (?:error: )?(.*)", text)) or text)
         address = value.GetLoadAddress()
         # The formatter for GCC's `unique_ptr` crashes LLDB 22. With an address, the server reads the value itself.
@@ -620,7 +627,10 @@ class Bridge:
             output += self.op_take_printed() + (result.GetOutput() or "")[:MAX_OUTPUT] + (result.GetError() or "")
             if at is not None and self.is_resumed():
                 self.running, self.stepping = True, at[0]
-                return {"resumed": True, "output": "" if line is commands[-1] else "the lines after the resume did not run"}
+                return {
+                    "resumed": True,
+                    "output": "" if line is commands[-1] else "the lines after the resume did not run",
+                }
             if not result.Succeeded():
                 raise RefusedError(output)
         if self.process.IsValid() and not self.process.is_alive:
