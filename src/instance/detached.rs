@@ -3,8 +3,10 @@
 //! Reading it doubles the time to the first breakpoint, and with glibc's, LLDB 19 cannot unwind out of `read`. So the
 //! debugger does not get it until something needs it. Our own reading of names and variables is not affected.
 
-use super::{Role, Session};
+use super::{Evaluated, Role, Session};
 use crate::model::*;
+use crate::values::Limits;
+use std::time::Duration;
 
 impl Session {
     /// Lets the debugger read detached debug info from now on, starting with that of the modules it has.
@@ -15,8 +17,42 @@ impl Session {
         let modules = if self.shared.status().is_live() { self.modules.clone() } else { Default::default() };
         let files: Vec<_> =
             modules.all().iter().filter_map(|module| Some(module.image()?.debug_file()?.path.clone())).collect();
+        let selected = self.paused().and_then(|paused| paused.frame(self.focus));
         self.cache.take();
-        self.backend()?.use_detached_debug_info(&files)
+        self.backend()?.use_detached_debug_info(&files)?;
+        if let Some(focus) =
+            selected.ok().map(|frame| self.renumbered(self.focus, &frame)).filter(|focus| *focus != self.focus)
+        {
+            self.note(format!(
+                "library debug info was read, which adds inlined frames; the selected frame is now #{}",
+                focus.index
+            ));
+            self.focus = focus;
+        }
+        Ok(())
+    }
+
+    /// Where `frame`, which was at `at`, is now that a library's inlined calls are frames too.
+    fn renumbered(&self, at: FrameRef, frame: &Frame) -> FrameRef {
+        let frames = self.inspect().frames(at.thread, at.index, 32).unwrap_or_default();
+        frames
+            .iter()
+            .find(|now| now.pc == frame.pc && now.function == frame.function)
+            .map_or(at, |now| FrameRef { index: now.index, ..at })
+    }
+
+    /// Evaluates in a frame. A name that nothing is known of may be a library's, such as `errno`.
+    pub fn evaluate(&mut self, at: FrameRef, text: &str, limits: Limits, limit: Duration) -> Result<Evaluated> {
+        match self.paused()?.evaluate(at, text, limits, limit) {
+            Err(Error::Refused(why))
+                if !self.uses_detached && why.starts_with("there is no `") && !why.contains(['?', '#']) =>
+            {
+                let before = self.paused()?.frame(at)?;
+                self.use_detached_debug_info()?;
+                self.paused()?.evaluate(self.renumbered(at, &before), text, limits, limit)
+            }
+            result => result,
+        }
     }
 
     /// A breakpoint that is not bound may be meant for such a library.

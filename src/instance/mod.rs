@@ -85,6 +85,7 @@ pub struct Status {
     pausing: bool,
     /// The instance was ended for good, and must start no debugger.
     closed: bool,
+    was_killed: bool,
     /// An interrupt came between two runs of a series.
     missed_interrupt: bool,
     /// A second run that a call on this instance is waiting for. An interrupt goes to that.
@@ -94,6 +95,12 @@ pub struct Status {
 impl Status {
     pub fn is_live(&self) -> bool {
         matches!(self.state, State::Running | State::Paused)
+    }
+
+    /// The debugger has state from the last run that would spoil another: a recording's settings, or whatever it was
+    /// doing when the process was killed from outside.
+    fn has_spent_debugger(&self) -> bool {
+        self.is_recording || self.was_killed
     }
 
     /// The process, if it is alive on this machine.

@@ -29,6 +29,8 @@ pub struct Probes {
     by_breakpoint: BTreeMap<BreakpointId, Result<Probe, String>>,
     made: u32,
     thread_numbers: HashMap<Pid, ThreadId>,
+    /// How often each thread had been scheduled at its last hit. If that is unchanged, it has not left the place yet.
+    at_last_hit: HashMap<ThreadId, Option<u64>>,
 }
 
 struct Probe {
@@ -83,12 +85,20 @@ impl Session {
 
     /// Called after a stop that the user does not see, just before a continue.
     pub(super) fn arm_probes(&mut self, halts: &[Halt]) -> Result<()> {
-        let is_hit = |breakpoint: &Breakpoint| {
-            halts.iter().any(|halt| matches!(&halt.reason, Reason::Hit(natives) if breakpoint.natives.iter().any(|native| natives.contains(native))))
+        let hitter = |breakpoint: &Breakpoint| {
+            let is_its = |halt: &&Halt| matches!(&halt.reason, Reason::Hit(natives) if breakpoint.natives.iter().any(|native| natives.contains(native)));
+            halts.iter().find(is_its).map(|halt| (breakpoint.id, halt.thread))
         };
-        for id in self.table.ids(|breakpoint| breakpoint.passes >= HOT_PASSES && is_hit(breakpoint)) {
+        let hot: Vec<_> = self
+            .table
+            .entries
+            .values()
+            .filter(|breakpoint| breakpoint.passes >= HOT_PASSES)
+            .filter_map(hitter)
+            .collect();
+        for (id, thread) in hot {
             if !self.probes.by_breakpoint.contains_key(&id) {
-                let probe = match self.build_probe(id, halts[0].thread) {
+                let probe = match self.build_probe(id, thread) {
                     Err(Error::Refused(why) | Error::Debugger(why)) => Err(why),
                     built => Ok(built?),
                 };
@@ -172,6 +182,12 @@ impl Session {
             self.add(Spec::at(Location::Address(trampoline.trap)), Role::ProbeTrap(id))?;
             patches.push((site, trampoline));
         }
+        // Having moved this thread for the system calls, the debugger would take its return to the site for a new hit.
+        let pc = self.inspect().register(FrameRef::top(thread), "rip");
+        if let Some((_, trampoline)) = patches.iter().find(|(site, _)| Some(site.address) == pc) {
+            self.backend()?.set_registers(thread, &[("rip", trampoline.displaced[0].0)])?;
+            self.cache.take();
+        }
         self.probes.made += 1;
         Ok(Probe { number: job.number, patches, is_armed: false, counted: [0; 2] })
     }
@@ -201,6 +217,15 @@ impl Session {
             return Ok(());
         }
         let Some(pcs) = self.thread_pcs()? else { return Ok(()) };
+        let numbers = self.probes.thread_numbers.clone();
+        let scheduled = |thread: ThreadId| {
+            numbers
+                .iter()
+                .find(|(_, number)| **number == thread)
+                .and_then(|(os_id, _)| crate::os::times_scheduled(*os_id))
+        };
+        let hitters = halts.iter().filter(|halt| matches!(halt.reason, Reason::Hit(_)));
+        self.probes.at_last_hit.extend(hitters.map(|halt| (halt.thread, scheduled(halt.thread))));
         let (Some(Ok(probe)), Some(breakpoint), Some(area), Some(memory)) =
             (self.probes.by_breakpoint.get(&id), self.breakpoint(id), &self.probes.area, &self.memory)
         else {
@@ -214,8 +239,9 @@ impl Session {
             })
         };
         let is_in_the_way = |site: &Site| {
-            pcs.iter().any(|(_, pc)| site.inside().contains(pc))
-                || (!site.is_one_instruction() && self.may_return_into(site, &pcs))
+            pcs.iter().any(|(thread, pc)| {
+                site.inside().contains(pc) || (*pc == site.address && !self.probes.at_last_hit.contains_key(thread))
+            }) || (!site.is_one_instruction() && self.may_return_into(site, &pcs))
         };
         let ignoring = breakpoint.spec.ignore_count.saturating_sub(breakpoint.hits);
         let allowed = match &breakpoint.spec.action {
@@ -241,12 +267,10 @@ impl Session {
         area.allow(probe.number, allowed);
         for (site, trampoline) in &probe.patches {
             memory.write(site.address, &trampoline.jump).context("cannot patch the program")?;
-            // These hits have been dealt with.
-            for halt in halts
-                .iter()
-                .filter(|halt| matches!(halt.reason, Reason::Hit(_)) && pcs.contains(&(halt.thread, site.address)))
-            {
-                backend.set_registers(halt.thread, &[("rip", trampoline.displaced[0].0)])?;
+            // These hits have been dealt with. Other threads at the site have yet to be counted, by the probe.
+            let is_counted = |thread: &ThreadId| self.probes.at_last_hit.get(thread) == Some(&scheduled(*thread));
+            for (thread, _) in pcs.iter().filter(|(thread, pc)| *pc == site.address && is_counted(thread)) {
+                backend.set_registers(*thread, &[("rip", trampoline.displaced[0].0)])?;
             }
         }
         self.probes.by_breakpoint.get_mut(&id).into_iter().flatten().for_each(|probe| probe.is_armed = true);
@@ -327,6 +351,7 @@ impl Session {
     /// Takes every probe out, and steps each thread out of the trampolines. Returns the hits that this led to.
     pub(super) fn withdraw_probes(&mut self, halts: &mut [Halt]) -> Result<Vec<Halt>> {
         let mut hits = Vec::new();
+        self.probes.at_last_hit.clear();
         if self.probes.area.is_none() {
             return Ok(hits);
         }

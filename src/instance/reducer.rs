@@ -332,6 +332,7 @@ impl Session {
     }
 
     fn on_exited(&mut self, exit: Exit) {
+        self.shared.status.lock().was_killed = exit == Exit::Signal("SIGKILL".into());
         let status = self.shared.status();
         if matches!(exit, Exit::Other(_)) && status.mode == Mode::Launch {
             // When lldb-server dies, the program does not.

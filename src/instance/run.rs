@@ -83,7 +83,9 @@ impl Session {
         let status = self.shared.status();
         let Some(backend) = status.backend.clone() else { return Ok(()) };
         self.shared.registry.end_relatives(&status.family);
-        if let Some(pid) = status.local_pid() {
+        // GDB never recovers if a process dies while it is stepping over a breakpoint, so it is stopped first.
+        self.halted(|_| Ok(())).or_else(|error| if matches!(error, Error::Died(_)) { Err(error) } else { Ok(()) })?;
+        if let Some(pid) = self.shared.status().local_pid() {
             os::descendants(pid).into_iter().chain([pid]).for_each(os::kill_process);
             backend.discard_process()?;
             self.shared.update(|status| {
@@ -130,7 +132,7 @@ impl Session {
         }
         settings.follow_children |= program.is_wrapper() && os::CAN_FOLLOW;
         self.end_process()?;
-        if self.shared.update(|status| std::mem::take(&mut status.is_recording)) {
+        if self.shared.status().has_spent_debugger() {
             self.drop_debugger();
         }
         self.reload_if_changed()?;

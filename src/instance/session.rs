@@ -186,7 +186,7 @@ impl Session {
         let status = self.shared.status();
         // A debugger that is as new, or that only ever launched programs, can serve again.
         let is_reusable =
-            status.mode == Mode::Launch && !self.used_raw_commands && !status.is_recording && env == self.env;
+            status.mode == Mode::Launch && !self.used_raw_commands && !status.has_spent_debugger() && env == self.env;
         let first_found =
             kinds.iter().copied().find(|kind| !self.shared.registry.config.finder.candidates(*kind).is_empty());
         let keeps = is_reusable
@@ -259,6 +259,7 @@ impl Session {
             backend.hang_up();
             backend.process().wait(std::time::Duration::from_secs(3));
         }
+        self.shared.update(|status| (status.is_recording, status.was_killed) = (false, false));
         self.table.forget_debugger();
         self.uses_detached = false;
         (self.holds_forks, self.used_raw_commands, self.follower) = (false, false, None);

@@ -23,6 +23,10 @@ pub enum Entry {
         last: usize,
         period: usize,
     },
+    /// The debugger could not unwind to frame `first`, though the stack does not begin here.
+    Lost {
+        first: usize,
+    },
     /// The frames from `first` on were not unwound. If they are a recursion, its end was found in the stack's memory.
     More {
         first: usize,
@@ -50,7 +54,7 @@ impl Entry {
     pub fn first_index(&self) -> usize {
         match self {
             Self::Frame(frame, _) | Self::Library(frame, _) => frame.index,
-            Self::Repeat { first, .. } | Self::More { first, .. } => *first,
+            Self::Repeat { first, .. } | Self::Lost { first } | Self::More { first, .. } => *first,
         }
     }
 }
@@ -140,6 +144,24 @@ pub fn recursion(paused: &Paused<'_>, thread: ThreadId, frames: &[Frame]) -> Opt
     Some(Recursion { cycle: cycle.to_vec(), depth: cycle[0].index + end, entered_from })
 }
 
+fn is_outermost(frame: &Frame) -> bool {
+    let starts = [
+        "main",
+        "_start",
+        "_dl_start",
+        "_dl_init",
+        "start",
+        "clone",
+        "start_thread",
+        "thread_start",
+        "RtlUserThreadStart",
+        "__libc_start",
+    ];
+    // The C library's own starting points have no names without its debug info.
+    frame.function.is_none() && frame.module.is_some()
+        || starts.iter().any(|start| frame.name().trim_start_matches("__").starts_with(start.trim_start_matches("__")))
+}
+
 /// Up to `count` entries from frame `start` on. The user's frames come with their arguments.
 pub fn backtrace(
     paused: &Paused<'_>,
@@ -172,6 +194,7 @@ pub fn backtrace(
             first: start + wanted,
             recursion: folded.then(|| recursion(paused, thread, &frames)).flatten(),
         }),
+        None if !frames.last().is_some_and(is_outermost) => entries.push(Entry::Lost { first: start + frames.len() }),
         None => {}
     }
     for entry in &mut entries {

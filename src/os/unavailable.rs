@@ -75,6 +75,10 @@ mod without_proc {
         None
     }
 
+    pub fn times_scheduled(_thread: Pid) -> Option<u64> {
+        None
+    }
+
     pub fn has_fixed_addresses(_pid: Pid) -> Option<bool> {
         None
     }

@@ -65,6 +65,9 @@ impl Places {
             Entry::Repeat { first, last, period } => {
                 format!("{} repeat the {period} frames before", span(*first, *last))
             }
+            Entry::Lost { first } => {
+                format!("the debugger finds no frame #{first}; there may be callers that it cannot unwind to")
+            }
             Entry::More { first, recursion: None } => format!("more frames: debug_backtrace(start={first})"),
             Entry::More { first, recursion: Some(recursion) } => {
                 let entered = recursion

@@ -136,7 +136,7 @@ pub fn evaluate(call: &mut Call<'_>) -> Result<Text> {
     let (mut text, mut failures, mut hint) = (Text::default(), Vec::new(), None);
     for expression in &expressions {
         let evaluated = match at {
-            Some(at) => session.paused().and_then(|paused| paused.evaluate(at, expression, limits, limit)),
+            Some(at) => session.evaluate(at, expression, limits, limit),
             None => session.evaluate_static(expression, limits, limit),
         };
         match evaluated {

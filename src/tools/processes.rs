@@ -99,6 +99,7 @@ pub fn detach(call: &mut Call<'_>) -> Result<Text> {
     }
     call.instance.session().detach()?;
     call.instance = call.server.registry.main();
+    call.state_before = call.instance.state();
     call.hints = vec!["debug_list_debuggers", "debug_continue", "debug_launch", "debug_stop"];
     let id = status.id.unwrap_or(0);
     Ok(Text::new(match status.process.as_ref().filter(|_| status.is_live() && status.mode != Mode::Core) {

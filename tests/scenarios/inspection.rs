@@ -159,6 +159,12 @@ fn optimised_code(debugger: Debugger) {
         client.call("set_breakpoint", json!({ "location": "unused_after" }));
         client.call("delete_breakpoint", json!({ "breakpoint_id": "1" }));
         client.call("continue", json!({}));
+        // LLDB 19 cannot unwind into a function that GCC has split into a hot and a cold part, and must own up to it.
+        let stack = client.call("backtrace", json!({}));
+        if (debugger, toolchain) == (Debugger::Lldb, Toolchain::Gcc) && !stack.text.contains("#1 main") {
+            stack.has("there may be callers that it cannot unwind to");
+            continue;
+        }
         client.call("get_variables", json!({ "frame": 1 })).has("spent = <optimized out>");
     }
 }
@@ -201,8 +207,9 @@ fn a_library_global_is_not_passed_off_as_a_local(debugger: Debugger) {
     std::fs::write(client.file("a.cpp"), "void inner() {}\nint main() {\n  int optind = 7;\n  inner();\n}\n").unwrap();
     compile(&client.file("a.cpp"), &client.file("a"), Toolchain::Gcc, &[]);
     client.call("launch", json!({ "program": "./a", "breakpoints": ["inner"] }));
-    client
-        .call("evaluate", json!({ "expression": "(int)optind" }))
-        .has("= 1")
-        .has("Frame #1 (main) has a local `optind`");
+    let hint = "Frame #1 (main) has a local `optind`";
+    // Whether the debugger knows the C library's global depends on that library's debug info.
+    let reply = client.try_call("evaluate", json!({ "expression": "(int)optind" })).has(hint);
+    assert!(reply.is_error || reply.text.contains("note: the debugger found this name outside the frame"));
+    assert!(client.call("evaluate", json!({ "expression": "errno" })).text.contains("errno = "));
 }

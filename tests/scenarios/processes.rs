@@ -78,6 +78,7 @@ fn waitfor_outside_our_tree(debugger: Debugger) {
         client.call("get_pending_output", json!({ "debugger_id": 2, "wait": 80 })).is("paused").pid(),
         outsider.0.id()
     );
+    client.call("stop", json!({}));
 }
 
 fn a_crash_in_the_third_child(debugger: Debugger) {

@@ -11,6 +11,7 @@ scenarios![
     refusals_name_the_cause,
     remote_stub,
     core_files,
+    values_in_core_files,
     diagnose_subcommand
 ];
 
@@ -167,11 +168,17 @@ fn core_files(debugger: Debugger) {
             .at(program.at("here"))
             .has(finding);
     }
-    let core = core_of(&client, &types.path, Some("done"));
-    client.call("stop", json!({}));
-    client.call("start", json!({}));
-    client.call("load", json!({ "executable_path": types.path, "core_file": core })).is("paused");
-    crate::inspection::check_values(&mut client, &types);
+}
+
+/// Nothing can be called here, so this also shows that no value owes anything to the program's own code.
+fn values_in_core_files(debugger: Debugger) {
+    for toolchain in [Toolchain::Gcc, Toolchain::Clang, Toolchain::ClangLibcxx] {
+        let (mut client, types) = (Client::new(debugger), fixture_with("types", toolchain, &[]));
+        let core = core_of(&client, &types.path, Some("done"));
+        client.call("start", json!({}));
+        client.call("load", json!({ "executable_path": types.path, "core_file": core })).is("paused");
+        crate::inspection::check_values(&mut client, &types);
+    }
 }
 
 fn diagnose_subcommand(debugger: Debugger) {

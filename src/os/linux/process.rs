@@ -171,6 +171,10 @@ pub fn has_fixed_addresses(pid: Pid) -> Option<bool> {
     Some(personality & libc::ADDR_NO_RANDOMIZE != 0 || !randomises)
 }
 
+pub fn times_scheduled(thread: Pid) -> Option<u64> {
+    status(thread).and_then(|status| Some(status.voluntary_ctxt_switches? + status.nonvoluntary_ctxt_switches?))
+}
+
 pub fn cpu_seconds(pid: Pid) -> Option<f64> {
     stat(pid).map(|stat| (stat.utime + stat.stime) as f64 / procfs::ticks_per_second() as f64)
 }
