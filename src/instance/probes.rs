@@ -18,6 +18,7 @@ use std::collections::{BTreeMap, HashMap};
 
 /// Compiling costs about as much as this many ordinary passes.
 const HOT_PASSES: u64 = 64;
+const BREAKPOINT_OPCODE: u8 = 0xcc;
 const MAX_SITES: usize = 16;
 const MAX_THREADS: usize = 256;
 const MAX_STEPS_OUT: usize = 2000;
@@ -261,7 +262,14 @@ impl Session {
         breakpoint.natives.iter().try_for_each(|native| backend.enable(*native, false))?;
         if probe.patches.iter().any(|(site, _)| memory.read(site.address, site.original.len()) != site.original) {
             breakpoint.natives.iter().try_for_each(|native| backend.enable(*native, true))?;
-            self.probes.by_breakpoint.insert(id, Err("the program's code is not as in its file".into()));
+            // A breakpoint of the debugger's own, as during a signal handler, will be gone by another time.
+            if probe
+                .patches
+                .iter()
+                .all(|(site, _)| !memory.read(site.address, site.original.len()).contains(&BREAKPOINT_OPCODE))
+            {
+                self.probes.by_breakpoint.insert(id, Err("the program's code is not as in its file".into()));
+            }
             return Ok(());
         }
         area.allow(probe.number, allowed);

@@ -33,7 +33,7 @@ impl Session {
                 Ok(RawEffect::Output(output))
             }
             RawOutcome::Resumed { output } => {
-                self.reversing = false;
+                (self.reversing, self.is_raw_resume) = (false, true);
                 self.write_journal(None);
                 self.mark_running();
                 Ok(RawEffect::Resumed(output))

@@ -145,6 +145,7 @@ impl Session {
     /// Hands the program to the debugger, with no change of the reported state.
     pub(super) fn go(&mut self, frame: FrameRef, motion: Motion) -> Result<()> {
         self.cache.take();
+        self.is_raw_resume = false;
         self.backend()?.resume(frame, motion, self.reversing)
     }
 
@@ -236,8 +237,7 @@ impl Session {
                 }
                 Reason::Signal(name) => vec![self.on_signal(name, halt.thread)?],
                 Reason::Other(text) => vec![Some(Cause::Other(text.clone()))],
-                // Without a step of ours, it is a raw command's.
-                Reason::Done { .. } if self.step.is_none() => vec![Some(Cause::Step)],
+                Reason::Done { .. } if self.is_raw_resume => vec![Some(Cause::Step)],
                 Reason::Done { .. } | Reason::Incidental => Vec::new(),
             };
             stops.extend(causes.into_iter().flatten().next().map(|cause| Stop { thread: halt.thread, cause }));

@@ -43,6 +43,8 @@ pub struct Session {
     /// Other threads' stops that came with the reported one. A continue reports them before it resumes.
     pub(super) further_stops: VecDeque<Stop>,
     pub(super) reversing: bool,
+    /// The program was last resumed by a raw command, and not by us.
+    pub(super) is_raw_resume: bool,
     /// A running program is being held for a moment, unseen.
     pub(super) is_halted: bool,
     /// The address of `__cxa_begin_catch`, once it has been looked for.
@@ -97,6 +99,7 @@ impl Session {
             probes: Default::default(),
             further_stops: VecDeque::new(),
             reversing: false,
+            is_raw_resume: false,
             is_halted: false,
             begin_catch: None,
             follower: None,

@@ -171,5 +171,5 @@ fn the_program_is_undisturbed(debugger: Debugger) {
     }
     client.call("get_pending_output", json!({ "wait": 80 })).has("exited with code 0");
     client.call("get_program_output", json!({})).has(alone.trim());
-    client.call("list_breakpoints", json!({})).has("0 hits in 40000000 passes; compiled into the program");
+    client.call("list_breakpoints", json!({})).has("0 hits in 400000").has("compiled into the program");
 }

@@ -10,6 +10,7 @@ scenarios![
     an_exception_ends_a_step_in_its_handler,
     out_shows_the_returned_value,
     handled_signals_pass_and_are_counted,
+    a_timer_does_not_repeat_a_hit,
     reverse,
 ];
 
@@ -102,6 +103,18 @@ fn handled_signals_pass_and_are_counted(debugger: Debugger) {
         .has("received SIGTERM, which it sent to itself");
     client.call("continue", json!({})).is("exited").has("killed by SIGTERM");
     client.call("run", json!({ "args": "9 unhandled" })).is("exited").has("killed by SIGKILL");
+}
+
+fn a_timer_does_not_repeat_a_hit(debugger: Debugger) {
+    let (mut client, timer) = (Client::new(debugger), fixture("timer"));
+    client.call("launch", json!({ "program": timer.path, "breakpoints": [timer.at("tick")] })).has("i = 0");
+    client.call("continue", json!({})).has("i = 1");
+    client.call("step_over", json!({})).at(timer.at("loop"));
+    client.call("continue", json!({})).has("i = 2").has("hit 3");
+    client
+        .call("trace", json!({ "location": timer.at("tick"), "expressions": ["i"] }))
+        .has("exited with code 0")
+        .has(": 27 hits");
 }
 
 fn reverse(debugger: Debugger) {
