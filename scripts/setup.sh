@@ -67,3 +67,20 @@ python_tools() {
         echo "$*" >"$folder/installed"
     fi
 }
+
+# conda_tools NAME PACKAGE...: packages from conda-forge in $TOOLS_DIR/NAME.
+conda_tools() {
+    local folder=$TOOLS_DIR/$1
+    shift
+    # The list is written last, so an install that was cut short is made again.
+    if [ "$(cat "$folder/installed" 2>/dev/null)" != "$*" ]; then
+        if ! has micromamba; then
+            echo "micromamba is needed to get $*; see https://mamba.readthedocs.io, and run this again." >&2
+            exit 1
+        fi
+        echo "Installing $* into $folder."
+        rm -rf "$folder"
+        micromamba create --yes --quiet --prefix "$folder" --override-channels --channel conda-forge "$@"
+        echo "$*" >"$folder/installed"
+    fi
+}

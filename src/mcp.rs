@@ -137,7 +137,7 @@ impl ServerHandler for Handler {
 
 /// Mends what clients send and rmcp would refuse or leave unanswered: invalid UTF-8, a lone surrogate, and null
 /// arguments.
-fn mend(line: Vec<u8>) -> Vec<u8> {
+pub fn mend(line: Vec<u8>) -> Vec<u8> {
     let mut line =
         String::from_utf8(line).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
     if line.contains("\\ud") || line.contains("\\uD") {

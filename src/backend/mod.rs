@@ -2,7 +2,7 @@
 
 pub mod discovery;
 pub mod gdb;
-mod lldb;
+pub mod lldb;
 mod wire;
 
 use crate::model::*;
@@ -151,6 +151,10 @@ pub trait Backend: Send + Sync {
     fn launch(&self, invocation: &Invocation) -> Result<Pid>;
     /// Leaves the process stopped, with no event.
     fn attach(&self, pid: Pid) -> Result<ThreadId>;
+    /// Has the debugger itself wait for a program called `name`, and attach to it. Returns false if it cannot.
+    fn await_process(&self, name: &str) -> Result<bool>;
+    /// The awaited process, once it has been stopped. No event of that stop follows.
+    fn awaited_process(&self) -> Result<Option<(Pid, ThreadId)>>;
     fn connect(&self, address: &str) -> Result<(Pid, ThreadId)>;
     fn detach(&self) -> Result<()>;
     /// Forgets a process that was killed or has ended. No event of it follows.

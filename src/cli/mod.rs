@@ -3,7 +3,7 @@
 mod config;
 mod diagnose;
 mod doctor;
-mod script;
+pub mod script;
 
 use crate::backend::Kind;
 use crate::backend::discovery::Finder;
@@ -167,6 +167,7 @@ impl Flags {
             init_file: self.init_file.as_ref().map(|file| existing("--init-file", file)).transpose()?,
             max_instances: self.max_instances as usize,
             code_patching: !self.no_code_patching,
+            debugger_waits: cfg!(target_os = "macos"),
         })
     }
 

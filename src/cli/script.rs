@@ -20,7 +20,7 @@ struct Entry {
 }
 
 /// The whole file is read before any call is made, so that a mistake in it costs nothing.
-fn parse(source: &str) -> Result<Vec<(String, Map<String, Value>)>> {
+pub fn parse(source: &str) -> Result<Vec<(String, Map<String, Value>)>> {
     let is_comment = |line: &str| line.trim_start().starts_with('#') || line.trim_start().starts_with("//");
     let lines: Vec<&str> = source
         .trim_end_matches('\x1a')

@@ -3,7 +3,6 @@
 //! What any call may ask at any time is in [`Shared`], behind short locks. The rest is the [`Session`], whose lock is
 //! held while talking to the debugger and never while waiting for the program.
 
-mod area;
 mod breakpoints;
 mod children;
 mod detached;
@@ -24,6 +23,8 @@ mod run;
 mod session;
 mod stepping;
 mod targets;
+mod variables;
+mod waitfor;
 mod watch;
 
 pub use breakpoints::{Action, Breakpoint, Role, Spec, Target, Trace};

@@ -359,6 +359,7 @@ impl Session {
     fn on_died(&mut self, cause: &str) {
         let status = self.shared.status();
         status.family.drain();
+        let was_watching = self.breakpoints().any(|breakpoint| breakpoint.is_watchpoint());
         self.drop_debugger();
         let remedy = match status.mode {
             Mode::Launch if status.is_live() => {
@@ -366,6 +367,10 @@ impl Session {
             }
             Mode::Launch => "The next call starts a new one with the same breakpoints",
             Mode::Core => "Open the core file again",
+            _ if status.local_pid().is_some_and(|pid| !os::is_alive(pid)) => "The process has ended too",
+            Mode::Attach | Mode::Waitfor if os::CAN_REMOVE_BREAKPOINTS && !was_watching => {
+                "The process is on its own now, with the breakpoints taken out of it; debug_attach takes it again"
+            }
             _ => "The process is on its own now, and will crash if it reaches a breakpoint that was left in it",
         };
         let text = format!("the debugger died: {cause}. {remedy}");

@@ -65,6 +65,13 @@ impl Session {
         self.install_all()
     }
 
+    /// With no process, look-ups are about the program's file as it is now.
+    pub fn pick_up_rebuild(&mut self) -> Result<()> {
+        let status = self.shared.status();
+        let is_idle = status.mode == Mode::Launch && matches!(status.state, State::Loaded | State::Exited);
+        if is_idle && !self.is_program_current() { self.reload_if_changed() } else { Ok(()) }
+    }
+
     /// Picks up a rebuilt program, and undoes the debugger's following of an `exec`.
     pub(super) fn reload_if_changed(&mut self) -> Result<()> {
         let backend = self.revive()?;

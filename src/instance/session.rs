@@ -241,6 +241,8 @@ impl Session {
         self.drop_debugger();
         let _ = sender.lock().set(self.shared.inbox.new_sender());
         self.start_driver()?;
+        let registry = Arc::downgrade(&self.shared.registry);
+        backend.process().announce_descendants(move |pid| registry.upgrade().is_some_and(|all| all.offer(pid)));
         let mut status = self.shared.status.lock();
         if status.closed {
             return Err(Error::Died("it was shut down".into()));

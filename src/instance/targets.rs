@@ -28,7 +28,7 @@ impl Session {
         if let Some(program) = program.or_else(|| program_of(pid)) {
             self.load_program(program)?;
         }
-        backend.process().set_attached(true);
+        backend.process().set_attached(Some(pid));
         let thread = backend.attach(pid).map_err(|error| match error {
             Error::Debugger(_) if !os::is_alive(pid) => {
                 Error::Refused(format!("{process} ended before the debugger could attach"))
@@ -41,6 +41,13 @@ impl Session {
         })?;
         self.hold(mode, Some(process));
         Ok(thread)
+    }
+
+    /// Takes on the process that the debugger has waited for and attached to.
+    pub(super) fn adopt_awaited(&mut self, pid: Pid) {
+        self.backend().iter().for_each(|backend| backend.process().set_attached(Some(pid)));
+        self.program = program_of(pid);
+        self.hold(Mode::Waitfor, os::process(pid));
     }
 
     /// Makes a stopped process the instance's. It counts as running until its stop is published.
@@ -69,7 +76,7 @@ impl Session {
             self.load_program(program)?;
         }
         let backend = self.backend()?;
-        backend.process().set_attached(true);
+        backend.process().set_attached(None);
         // Whatever happens now, this debugger is not fit to launch programs any more.
         self.used_raw_commands = true;
         let (pid, thread) = backend.connect(&address).map_err(|error| {

@@ -11,11 +11,13 @@ use crate::values::{Memory, Value};
 use std::collections::BTreeMap;
 
 const MUTEX_BYTES: u64 = 40;
+const READ_WRITE_LOCK_BYTES: u64 = 56;
 const MAX_EDGES: usize = 8;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Wait {
     Running,
+    /// A mutex, or a read-write lock that a writer holds. Readers leave no record of who they are.
     Mutex {
         address: u64,
         owner: Pid,
@@ -65,6 +67,16 @@ fn classify(threads: &[ThreadActivity], read: &dyn Fn(u64, usize) -> Vec<u8>) ->
                 && int(address.wrapping_add(12)) > Some(0)
                 && int(address.wrapping_add(16)).is_some_and(|kind| kind & 0x7c == 0)
         });
+        // A read-write lock is its state, a count, a futex for readers and one for writers, padding, and its writer.
+        let write_locked = |start: u64| {
+            let [state, _, readers, writers, 0, 0, owner @ 1..0x40_0000] =
+                std::array::from_fn(|index| int(start.wrapping_add(index as u64 * 4)).unwrap_or(u32::MAX))
+            else {
+                return None;
+            };
+            let is_held = state & 3 == 3 && [readers, writers].iter().all(|futex| matches!(futex, 1 | 3));
+            is_held.then_some(Wait::Mutex { address: start, owner, is_private })
+        };
         match (operation & 0x7f, owner) {
             (0 | 9, _) if timeout != 0 => Wait::Timed,
             (0, Some(owner)) if value == 2 && int(address) == Some(2) => Wait::Mutex { address, owner, is_private },
@@ -72,7 +84,10 @@ fn classify(threads: &[ThreadActivity], read: &dyn Fn(u64, usize) -> Vec<u8>) ->
             (0 | 9, _) if !is_private && value > 2 && threads.iter().any(|thread| thread.os_id == value) => {
                 Wait::Join(value)
             }
-            (0 | 9, _) if is_private => Wait::Untimed,
+            (0 | 9, _) if is_private => {
+                let mut starts = [8, 12].into_iter().filter(|_| value == 3).map(|offset| address.wrapping_sub(offset));
+                starts.find_map(write_locked).unwrap_or(Wait::Untimed)
+            }
             _ => Wait::Other("waiting on a futex"),
         }
     };
@@ -196,11 +211,13 @@ pub fn deadlock(paused: &Paused<'_>) -> Option<Deadlock> {
             Wait::Join(other) => format!("joins thread {}", number(*other)?),
             Wait::Mutex { address, owner, .. } => {
                 // Other things use futexes too, and could look like a mutex by chance.
-                paused
-                    .frames(thread, 0, 6)
-                    .ok()?
-                    .iter()
-                    .find(|frame| frame.name().contains("mutex") || frame.name().contains("mtx_lock"))?;
+                let frames = paused.frames(thread, 0, 6).ok()?;
+                let is_in = |part: &str| frames.iter().any(|frame| frame.name().contains(part));
+                let bytes = match () {
+                    () if is_in("rwlock") || is_in("shared_mutex") => READ_WRITE_LOCK_BYTES,
+                    () if is_in("mutex") || is_in("mtx_lock") => MUTEX_BYTES,
+                    () => return None,
+                };
                 let holder = match number(*owner).filter(|_| waits.contains_key(owner)) {
                     Some(holder) if holder == thread => "which it holds itself".into(),
                     Some(holder) => format!("held by thread {holder}"),
@@ -208,7 +225,7 @@ pub fn deadlock(paused: &Paused<'_>) -> Option<Deadlock> {
                 };
                 format!(
                     "waits for {}, {holder}",
-                    mutex_name(paused, thread, *address).unwrap_or(format!("the mutex at {address:#x}"))
+                    mutex_name(paused, thread, *address, bytes).unwrap_or(format!("the mutex at {address:#x}"))
                 )
             }
             _ => continue,
@@ -231,7 +248,7 @@ pub fn deadlock(paused: &Paused<'_>) -> Option<Deadlock> {
 }
 
 /// By a global that holds it, or else by a variable of the waiting thread that leads to it.
-fn mutex_name(paused: &Paused<'_>, thread: ThreadId, address: u64) -> Option<String> {
+fn mutex_name(paused: &Paused<'_>, thread: ThreadId, address: u64, bytes: u64) -> Option<String> {
     let reader = paused.reader();
     let global = || {
         let module =
@@ -243,7 +260,7 @@ fn mutex_name(paused: &Paused<'_>, thread: ThreadId, address: u64) -> Option<Str
                 &name,
                 &Value::at(module.image()?.debug_info()?.find(NameKind::Variable, &name)?.value_type(), start),
                 address,
-                MUTEX_BYTES,
+                bytes,
             )
         };
         typed().or((start == address).then_some(name))
@@ -254,7 +271,7 @@ fn mutex_name(paused: &Paused<'_>, thread: ThreadId, address: u64) -> Option<Str
             .locals
             .iter()
             .filter(|local| !local.is_hidden)
-            .find_map(|local| reader.path_to(&local.name, &scope.lookup(&local.name).ok()?, address, MUTEX_BYTES))
+            .find_map(|local| reader.path_to(&local.name, &scope.lookup(&local.name).ok()?, address, bytes))
     };
     global().or_else(|| {
         Some(format!(

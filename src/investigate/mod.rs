@@ -8,7 +8,7 @@ pub mod hang;
 pub mod history;
 pub mod report;
 pub mod sample;
-mod sanitizer;
+pub mod sanitizer;
 pub mod stack;
 pub mod symbols;
 pub mod trace;

@@ -21,7 +21,7 @@ pub fn digest(session: &Session) -> Option<Finding> {
     parse(&lines, &session.last_modules())
 }
 
-fn parse(lines: &[String], modules: &Modules) -> Option<Finding> {
+pub fn parse(lines: &[String], modules: &Modules) -> Option<Finding> {
     let opens = |line: &String| {
         line.contains(" runtime error: ")
             || (line.contains("Sanitizer: ") && (line.contains("ERROR: ") || line.contains("WARNING: ")))
@@ -45,7 +45,10 @@ fn parse(lines: &[String], modules: &Modules) -> Option<Finding> {
         true => Finding::new(FindingKind::Leak, format!("LeakSanitizer: {}", total?)),
         false => Finding::new(FindingKind::Sanitizer, title),
     };
-    let body: Vec<&str> = body.iter().map(|line| line.trim()).take_while(|line| !line.starts_with("SUMMARY")).collect();
+    // The runtime's own warnings, such as that it has no symbolizer, come between a heading and its stack.
+    let is_report = |line: &&str| !(line.starts_with("==") && line.contains("WARNING: "));
+    let body: Vec<&str> =
+        body.iter().map(|line| line.trim()).filter(is_report).take_while(|line| !line.starts_with("SUMMARY")).collect();
     for (at, line) in body.iter().enumerate().filter(|(_, line)| !line.starts_with('#')) {
         let stack: Vec<&str> = body[at + 1..].iter().copied().take_while(|line| line.starts_with('#')).collect();
         let describes_memory =

@@ -16,8 +16,9 @@ enum Storage {
 
 impl SharedBytes {
     pub fn map(file: &File) -> io::Result<Self> {
-        // SAFETY: linkers replace a file rather than write into it, the system refuses writes to a running program,
-        // and the image cache checks a file's stamp before it hands out an earlier mapping.
+        super::survive_shrinking_files();
+        // SAFETY: linkers replace a file rather than write into it, and a file's stamp is checked before its mapping is
+        // used again. One that is overwritten all the same reads as other bytes, and every parser checks its bounds.
         let mapping = unsafe { memmap2::Mmap::map(file)? };
         Ok(Self(Arc::new(Storage::Mapped(mapping))))
     }

@@ -3,7 +3,9 @@
 
 mod last_lines;
 mod mapped;
+mod pipes;
 pub use mapped::SharedBytes;
+pub use pipes::OutputSink;
 
 #[cfg(unix)]
 mod unix;
@@ -30,11 +32,8 @@ mod unavailable;
 #[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
 pub use unavailable::*;
 
-use crate::model::{Exit, Pid, Process, Stream, Syscall};
+use crate::model::{Exit, Pid, Process, Syscall};
 use std::time::{Duration, Instant};
-
-/// Takes the program's output as it arrives.
-pub type OutputSink = Box<dyn Fn(Stream, &[u8]) + Send + Sync>;
 
 /// What a process does with a signal.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -30,6 +30,10 @@ impl Held {
     }
 }
 
+pub const CAN_REMOVE_BREAKPOINTS: bool = false;
+
+pub fn remove_breakpoints(_pid: Pid) {}
+
 pub fn signal_thread(_pid: Pid, _thread: Pid, _signal: &str) {}
 
 #[cfg(not(target_os = "linux"))]

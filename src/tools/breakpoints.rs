@@ -73,14 +73,15 @@ pub fn list(call: &mut Call<'_>) -> Result<Text> {
     session.halted(Session::sync_breakpoints)?;
     let (mut places, count) = (Places::default(), session.breakpoints().count());
     let mut text = Text::new(text::count(count, "breakpoint"));
-    let mut lines =
-        session.breakpoints().map(|breakpoint| listing::breakpoint(&session, breakpoint, &mut places, true));
-    while let Some(line) = lines.next().filter(|line| text.size() + line.len() < call.room() || text.lines().is_empty())
-    {
+    let start = call.args.number("start").unwrap_or(0);
+    for breakpoint in session.breakpoints().filter(|breakpoint| u64::from(breakpoint.id) >= start) {
+        let line = listing::breakpoint(&session, breakpoint, &mut places, true);
+        if text.size() + line.len() + 60 > call.room() && !text.lines().is_empty() {
+            let rest = session.breakpoints().filter(|later| later.id >= breakpoint.id).count();
+            text.line(format!("{rest} more: debug_list_breakpoints(start={})", breakpoint.id));
+            break;
+        }
         text.line(line);
-    }
-    if text.lines().len() < count {
-        text.line(format!("{} did not fit", text::count(count - text.lines().len(), "later one")));
     }
     Ok(text)
 }

@@ -132,6 +132,7 @@ pub fn evaluate(call: &mut Call<'_>) -> Result<Text> {
     let limit = args.seconds("timeout").unwrap_or(CALL_LIMIT);
     let _waiting = instance.waiting();
     let mut session = instance.session();
+    session.pick_up_rebuild()?;
     let at = (instance.state() == State::Paused).then(|| call.frame(&session)).transpose()?;
     let (mut text, mut failures, mut hint) = (Text::default(), Vec::new(), None);
     for expression in &expressions {
@@ -177,6 +178,7 @@ pub fn evaluate(call: &mut Call<'_>) -> Result<Text> {
 
 pub fn source(call: &mut Call<'_>) -> Result<Text> {
     let mut session = call.instance.session();
+    session.pick_up_rebuild()?;
     let current = session.paused().ok().map(|paused| paused.frame(call.frame(&session)?)).transpose()?;
     let (place, pc) = match (call.args.text("location"), &current) {
         (None, Some(frame)) => (
@@ -259,6 +261,7 @@ pub fn memory(call: &mut Call<'_>) -> Result<Text> {
 
 pub fn disassemble(call: &mut Call<'_>) -> Result<Text> {
     let mut session = call.instance.session();
+    session.pick_up_rebuild()?;
     let frame = session.paused().ok().map(|paused| paused.frame(call.frame(&session)?)).transpose()?;
     let (backend, name, pc) =
         (session.revive()?, call.args.text("function_name"), frame.as_ref().map(|frame| frame.pc));
@@ -305,7 +308,8 @@ pub fn add_instruction(text: &mut Text, session: &Session) {
 }
 
 pub fn find_symbol(call: &mut Call<'_>) -> Result<Text> {
-    let (session, pattern) = (call.instance.session(), call.args.required("pattern"));
+    let (mut session, pattern) = (call.instance.session(), call.args.required("pattern"));
+    session.pick_up_rebuild()?;
     let (matches, total) = symbols::find(&session, &pattern, call.args.text("kind"), 25)?;
     let near = if total == 0 {
         text::nearest(&pattern, Session::functions(&session.modules()).map(|(name, _)| name))

@@ -86,7 +86,7 @@ pub fn wait_for(call: &mut Call<'_>) -> Result<Text> {
     text.headline = format!("waiting for {name} to start; now run or resume the program that starts it");
     text.line(match os::CAN_FOLLOW {
         true => "a descendant of a debugged program is always caught at its entry; others are polled for, and short ones can be missed",
-        false => "processes are polled for, so it is caught some milliseconds after its start, and a short one can be missed",
+        false => "it is caught a few milliseconds after its start, so a very short one can be missed",
     });
     call.hints = vec!["debug_get_pending_output", "debug_list_debuggers", "debug_detach"];
     Ok(text)
@@ -118,7 +118,7 @@ pub fn children(call: &mut Call<'_>) -> Result<Text> {
         .status()
         .local_pid()
         .context("the process is on another machine, whose processes we cannot list")?;
-    let children: Vec<Process> =
+    let mut children: Vec<Process> =
         os::children(pid).into_iter().filter(|child| os::is_alive(*child)).filter_map(os::process).collect();
     let instances: Vec<_> = call.server.registry.listed().iter().map(|instance| instance.status()).collect();
     let line = |child: &Process| {
@@ -132,9 +132,11 @@ pub fn children(call: &mut Call<'_>) -> Result<Text> {
     };
     let mut text =
         Text::new(if children.len() == 1 { "1 child".into() } else { format!("{} children", children.len()) });
-    let left_out = text.quote_within(children.iter().map(line), call.room());
+    children.retain(|child| Some(u64::from(child.pid)) >= call.args.number("start"));
+    children.sort_by_key(|child| child.pid);
+    let left_out = text.quote_within(children.iter().map(line), call.room() - 60);
     if left_out > 0 {
-        text.line(format!("{left_out} did not fit"));
+        text.line(format!("{left_out} more: debug_list_children(start={})", children[children.len() - left_out].pid));
     }
     Ok(text)
 }

@@ -151,7 +151,7 @@ pub static TOOLS: [Tool; 38] = [
     tool!("debug_delete_breakpoint", breakpoints::delete, Arranges, HAS_PROGRAM, CORE,
         "Deletes a breakpoint or watchpoint.", [required("breakpoint_id", Code, "Its id, or all")]),
     tool!("debug_list_breakpoints", breakpoints::list, Reads, HAS_PROGRAM, 0,
-        "Lists breakpoints and watchpoints with place, condition and hit count.", []),
+        "Lists breakpoints and watchpoints with place, condition and hit count.", [optional("start", INDEX, "First id")]),
     tool!("debug_backtrace", inspect::backtrace, Reads, PAUSED, CORE,
         "The call stack, with arguments. Library frames and recursion are folded.", [
         THREAD, optional("start", INDEX, "First frame"), optional("count", Integer(1, 1000), "Lines (20)"),
@@ -207,7 +207,7 @@ pub static TOOLS: [Tool; 38] = [
         optional("program", Name, "Executable with the symbols"), BACKEND,
     ]),
     tool!("debug_list_children", processes::children, Reads, ALIVE, LIVE,
-        "Lists the program's child processes.", []),
+        "Lists the program's child processes.", [optional("start", INDEX, "First pid")]),
     tool!("debug_attach_child", processes::attach_child, Arranges, ANY, GLOBAL,
         "Attaches a new instance to a child process, and pauses it.", [required("pid", PID, "")]),
     tool!("debug_create_instance", processes::wait_for, Arranges, ANY, GLOBAL,

@@ -16,6 +16,7 @@ scenarios![
     awkward_folders_and_encodings,
     moved_stale_split_and_missing_debug_info,
     read_watchpoints_and_their_limits,
+    a_long_list_is_paged,
 ];
 
 fn options(debugger: Debugger) {
@@ -203,4 +204,12 @@ fn read_watchpoints_and_their_limits(debugger: Debugger) {
     client.call("set_watchpoint", json!({ "variable": "total", "access": "read" }));
     client.refused("set_watchpoint", json!({ "variable": "text" })).has("watch registers");
     client.call("continue", json!({})).at(sums.at("print")).has("total = 385, accessed and unchanged");
+}
+
+fn a_long_list_is_paged(debugger: Debugger) {
+    let (mut client, sums) = (Client::with(debugger, &["--max-reply-bytes=1000"]), fixture("sums"));
+    client.call("launch", json!({ "program": sums.path, "breakpoints": vec!["square"; 20] }));
+    let next = client.call("list_breakpoints", json!({})).has("20 breakpoints").number_after("breakpoints(start=");
+    client.call("list_breakpoints", json!({ "start": next })).has(format!("20 breakpoints\nbreakpoint {next}: "));
+    client.call("list_breakpoints", json!({ "start": 20 })).has("breakpoint 20: ").lacks("more");
 }

@@ -10,6 +10,7 @@ scenarios![
     a_dead_debugger_is_rebuilt,
     a_frozen_debugger_is_ended,
     a_killed_program_or_tracer,
+    a_program_that_is_overwritten,
     a_hostile_environment,
     containers,
     no_debugger
@@ -69,6 +70,16 @@ fn a_killed_program_or_tracer(debugger: Debugger) {
     client.reply(waiting).is("exited");
     eventually("the program ends", || !is_alive(pid));
     client.call("run", run).at(gate.at("gate"));
+}
+
+/// `cp` writes into the file that the server has mapped, where a linker would replace it.
+fn a_program_that_is_overwritten(debugger: Debugger) {
+    let (mut client, types, gate) = (Client::new(debugger), fixture("types"), fixture("gate"));
+    std::fs::copy(&types.path, client.file("app")).unwrap();
+    client.call("launch", json!({ "program": "./app" })).is("exited");
+    std::fs::copy(&gate.path, client.file("app")).unwrap();
+    client.call("find_symbol", json!({ "pattern": "twice" })).has("function twice(int)");
+    client.call("run", json!({ "args": ".", "stop_at_entry": true })).has("gate.cpp:");
 }
 
 fn a_hostile_environment(debugger: Debugger) {

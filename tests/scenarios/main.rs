@@ -27,6 +27,7 @@ mod targets;
 mod whole_run;
 
 use libtest_mimic::{Arguments, Trial};
+use std::process::ExitCode;
 use support::Debugger;
 
 type Scenario = Box<dyn Fn(Debugger) + Send + Sync>;
@@ -52,13 +53,18 @@ fn scenarios() -> Vec<(String, Scenario)> {
     plain.chain(corpus::all()).collect()
 }
 
-fn main() {
+fn main() -> ExitCode {
+    // A server in this process starts this executable as its keeper.
+    if let Some(code) = cpp_debugger_mcp::os::run_helper(&std::env::args_os().collect::<Vec<_>>()) {
+        return code;
+    }
     let (chosen, mut trials) = (std::env::var("SCENARIO").ok(), Vec::new());
     for (name, run) in scenarios() {
         for debugger in [Debugger::Gdb, Debugger::Lldb] {
             let name = format!("{}::{name}", debugger.name());
             if chosen.as_ref() == Some(&name) {
-                return run(debugger);
+                run(debugger);
+                return ExitCode::SUCCESS;
             }
             trials.push(Trial::test(name.clone(), move || {
                 let output = std::process::Command::new(std::env::current_exe()?)
@@ -77,5 +83,5 @@ fn main() {
         }
     }
     assert!(chosen.is_none(), "there is no such scenario");
-    libtest_mimic::run(&Arguments::from_args(), trials).exit();
+    libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }

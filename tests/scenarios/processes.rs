@@ -8,6 +8,7 @@ scenarios![
     parent_and_child_over_a_socket_pair,
     waitfor_catches_every_kind_of_child,
     waitfor_outside_our_tree,
+    waitfor_as_on_macos,
     a_crash_in_the_third_child,
     a_breakpoint_in_a_followed_child,
     wrappers_are_followed,
@@ -79,6 +80,43 @@ fn waitfor_outside_our_tree(debugger: Debugger) {
         outsider.0.id()
     );
     client.call("stop", json!({}));
+}
+
+/// No flag selects this, so the server runs in the test's own process. GDB has no waitfor, and falls back to polling.
+fn waitfor_as_on_macos(debugger: Debugger) {
+    use cpp_debugger_mcp::backend::{Kind, discovery::Finder};
+    use cpp_debugger_mcp::instance::{Config, Registry};
+    use cpp_debugger_mcp::{render::Markers, tools};
+    let (client, gate) = (Client::new(debugger), fixture("gate"));
+    let name = format!("gate{}", client.server.id());
+    std::fs::copy(&gate.path, client.file(&name)).unwrap();
+    let [gdb, lldb] = ["TEST_GDB", "TEST_LLDB"].map(|name| std::env::var_os(name).map(Into::into));
+    let config = Config {
+        finder: Finder { search_path: std::env::var_os("PATH").unwrap(), lldb, gdb },
+        backend: Some(if debugger == Debugger::Gdb { Kind::Gdb } else { Kind::Lldb }),
+        prefers_lldb: false,
+        run_timeout: processes::PATIENCE,
+        source_map: Vec::new(),
+        init_file: None,
+        max_instances: 2,
+        code_patching: true,
+        debugger_waits: true,
+    };
+    let server = tools::Server::new(Registry::new(config), tools::TOOLS.iter().collect(), Markers::En, 8000);
+    let call = |tool: &str, arguments: serde_json::Value| {
+        let reply = server.call(tool, arguments.as_object().unwrap().clone()).unwrap();
+        Reply { text: reply.text, is_error: reply.is_error }
+    };
+    call("debug_create_instance", json!({ "process_name": name })).is("waiting");
+    // LLDB takes its list of the processes that are not new a moment after it is asked, and no event says when.
+    let mut outsiders = Vec::new();
+    eventually("one is caught", || {
+        outsiders.push(crate::targets::start_outside(&client, &name));
+        call("debug_get_pending_output", json!({ "debugger_id": 1, "wait": 5 })).state() == "paused"
+    });
+    let pid = call("debug_continue", json!({ "debugger_id": 1, "until": "twice" })).at(gate.at("twice")).pid();
+    assert!(outsiders.iter().any(|outsider| outsider.0.id() == pid));
+    call("debug_stop", json!({})).has("detached from");
 }
 
 fn a_crash_in_the_third_child(debugger: Debugger) {

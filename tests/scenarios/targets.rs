@@ -8,6 +8,7 @@ use std::process::{Command, Stdio};
 scenarios![
     attach_break_detach,
     an_attached_process_survives_the_server,
+    an_attached_process_survives_its_debugger,
     refusals_name_the_cause,
     remote_stub,
     core_files,
@@ -71,6 +72,21 @@ fn an_attached_process_survives_the_server(debugger: Debugger) {
             "end of input" => client.close_input(),
             name => signal(client.server.id(), name),
         }
+        assert_unharmed(&client, outsider);
+    }
+}
+
+fn an_attached_process_survives_its_debugger(debugger: Debugger) {
+    let gate = fixture("gate");
+    for fault in ["SIGKILL", "SIGSTOP"] {
+        let mut client = Client::new(debugger);
+        let (outsider, _) = gate_outside(&client);
+        client.call("attach", json!({ "pid": outsider.0.id() }));
+        client.call("set_breakpoint", json!({ "location": gate.at("after") }));
+        client.call("continue", json!({ "timeout": 0.1 })).is("running");
+        signal(client.debugger_pid(), fault);
+        client.try_call("list_breakpoints", json!({}));
+        client.call("get_pending_output", json!({ "wait": 80 })).is("exited").has("with the breakpoints taken out");
         assert_unharmed(&client, outsider);
     }
 }

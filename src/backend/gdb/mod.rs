@@ -3,7 +3,7 @@
 mod events;
 mod launch;
 pub mod mi;
-mod raw;
+pub mod raw;
 mod requests;
 
 use super::wire::{Pending, Wire};

@@ -84,7 +84,17 @@ impl Backend for Gdb {
     }
 
     fn attach(&self, pid: Pid) -> Result<ThreadId> {
+        // If GDB is killed, a paused process then has no breakpoints in it.
+        self.send("-gdb-set breakpoint always-inserted off");
         self.take_process(&format!("-target-attach {pid}"))
+    }
+
+    fn await_process(&self, _name: &str) -> Result<bool> {
+        Ok(false)
+    }
+
+    fn awaited_process(&self) -> Result<Option<(Pid, ThreadId)>> {
+        Ok(None)
     }
 
     fn connect(&self, address: &str) -> Result<(Pid, ThreadId)> {

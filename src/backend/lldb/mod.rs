@@ -1,6 +1,6 @@
 //! LLDB, through a small Python bridge on its SB API. `docs/debuggers.md` says why not DAP or liblldb.
 
-mod raw;
+pub mod raw;
 mod requests;
 
 use super::wire::{Pending, Wire};
@@ -9,10 +9,22 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use std::process::Command;
 
-const BRIDGE: &str = include_str!("bridge.py");
-/// Reads the bridge from stdin, as one line of JSON. Nothing else is sent until the bridge has answered.
+macro_rules! sources {
+    ($($name:literal),*) => { [$(($name, include_str!(concat!("debug_bridge/", $name)))),*] };
+}
+const BRIDGE: [(&str, &str); 8] = sources![
+    "__init__.py",
+    "base.py",
+    "breakpoints.py",
+    "commands.py",
+    "events.py",
+    "inspection.py",
+    "running.py",
+    "targets.py"
+];
+/// Waits for one byte, which says that the bridge is in LLDB's working folder. Nothing else is sent until it answers.
 const BOOTSTRAP: &str =
-    "script import os,json;exec(json.loads(os.fdopen(os.dup(0),'rb').readline()),{'__name__':'bridge'})";
+    "script import os,sys;os.read(0,1);sys.path.insert(0,os.getcwd());__import__('debug_bridge').main()";
 
 pub struct Lldb {
     identity: Identity,
@@ -42,11 +54,13 @@ impl Lldb {
         let (wire, stdout) = Wire::spawn(&command)?;
         let (fork_hook, sink) = (Arc::new(Mutex::new(None)), Arc::new(sink));
         let (reader_hook, death_sink) = (fork_hook.clone(), sink.clone());
-        let hello = wire.send(|_| format!("{}\n", Value::from(BRIDGE)));
+        let written = write_bridge(wire.process.scratch());
+        let hello = wire.send(|_| "\n".into());
         let on_line = move |wire: &Wire<Value>, line: &[u8]| on_line(wire, &reader_hook, &sink, line);
         wire.listen(stdout, on_line, move |cause| death_sink(Event::Died(cause)))?;
         let identity = Identity { kind: Kind::Lldb, label: String::new(), warning: None };
         let mut lldb = Self { identity, wire, fork_hook };
+        written.context("cannot write to the temporary folder")?;
 
         let banner =
             lldb.wire.wait(hello).map_err(|error| Error::Refused(format!("its Python does not work ({error})")))?;
@@ -86,6 +100,12 @@ impl Drop for Lldb {
     fn drop(&mut self) {
         self.wire.hang_up();
     }
+}
+
+fn write_bridge(scratch: &Path) -> std::io::Result<()> {
+    let package = scratch.join("debug_bridge");
+    std::fs::create_dir(&package)?;
+    BRIDGE.iter().try_for_each(|(name, source)| std::fs::write(package.join(name), source))
 }
 
 /// Debian's and Ubuntu's LLDB look for their Python module in a folder that does not exist. This finds the real one.

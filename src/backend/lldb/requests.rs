@@ -84,6 +84,15 @@ impl Backend for Lldb {
         Ok(number(&self.request("attach", json!({ "pid": pid }))?) as ThreadId)
     }
 
+    fn await_process(&self, name: &str) -> Result<bool> {
+        self.request("await_process", json!({ "name": name })).map(|_| true)
+    }
+
+    fn awaited_process(&self) -> Result<Option<(Pid, ThreadId)>> {
+        let reply = self.request("awaited_process", json!({}))?;
+        Ok(reply[0].as_u64().map(|pid| (pid as Pid, number(&reply[1]) as ThreadId)))
+    }
+
     fn connect(&self, address: &str) -> Result<(Pid, ThreadId)> {
         let reply = self.request("connect", json!({ "address": address }))?;
         Ok((number(&reply[0]) as Pid, number(&reply[1]) as ThreadId))

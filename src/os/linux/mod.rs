@@ -5,7 +5,9 @@ mod follower;
 #[cfg(target_arch = "x86_64")]
 mod hold;
 mod process;
+#[cfg(target_arch = "x86_64")]
+mod repair;
 
 pub use process::*;
 #[cfg(target_arch = "x86_64")]
-pub use {follower::*, hold::*};
+pub use {follower::*, hold::*, repair::*};

@@ -1,10 +1,13 @@
 //! Runs a debugger under a keeper: a small process of ours that outlives the server, even after SIGKILL, and
 //! clears up behind it. The keeper adopts orphans, so a program cannot escape by daemonising.
 
-use super::{exit_of, kill_process, send};
+use super::{exit_of, kill_process, pause, send, unpause};
 use crate::model::{Exit, Pid};
 use crate::os::last_lines::keep_last_lines;
-use crate::os::{adopt_orphans, children, descendants, is_alive, own_executable, poll_until};
+use crate::os::{
+    CAN_REMOVE_BREAKPOINTS, adopt_orphans, children, descendants, is_alive, own_executable, poll_until,
+    remove_breakpoints,
+};
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::signal::Signal;
@@ -22,7 +25,8 @@ use std::time::Duration;
 use tempfile::TempDir;
 
 pub const ROLE: &str = "__keeper";
-/// While this file is in the scratch folder, the debugger gets time to detach before it is killed.
+/// While this file is in the scratch folder, the debugger gets time to detach before it is killed. It holds the pid,
+/// if the process is on this machine.
 const ATTACHED: &str = "attached";
 const DEBUGGER_PID: &str = "debugger.pid";
 const REAPED: &str = "keeper reaped ";
@@ -67,10 +71,13 @@ impl Supervised {
         self.scratch.path()
     }
 
-    pub fn set_attached(&self, attached: bool) {
-        let marker = self.scratch().join(ATTACHED);
-        let _ = if attached { fs::write(marker, "") } else { fs::remove_file(marker) };
+    /// `None` stands for a remote process.
+    pub fn set_attached(&self, pid: Option<Pid>) {
+        let _ = fs::write(self.scratch().join(ATTACHED), pid.map(|pid| pid.to_string()).unwrap_or_default());
     }
+
+    /// The system has no such news for us. On Linux the follower sees new descendants instead.
+    pub fn announce_descendants(&self, _is_wanted: impl Fn(Pid) -> bool + Send + Sync + 'static) {}
 
     pub fn debugger_pid(&self) -> Option<Pid> {
         fs::read_to_string(self.scratch().join(DEBUGGER_PID)).ok()?.parse().ok()
@@ -84,6 +91,7 @@ impl Supervised {
     }
 
     pub fn kill_debugger(&self) {
+        attached_pid(self.scratch()).into_iter().for_each(remove_breakpoints);
         self.debugger_pid().into_iter().for_each(kill_process);
     }
 
@@ -126,48 +134,70 @@ pub fn main(args: &[OsString]) -> ExitCode {
     // A session of its own keeps a signal to the client's process group from reaching the keeper or the debugger.
     let _ = nix::unistd::setsid();
     adopt_orphans();
-    match Command::new(program).args(args).spawn() {
+    let left_by_itself = match Command::new(program).args(args).spawn() {
         Ok(debugger) => supervise(debugger.id(), scratch),
-        Err(error) => say(format_args!("{error}")),
+        Err(error) => {
+            say(format_args!("{error}"));
+            true
+        }
+    };
+    // A debugger that did not get to detach has left its breakpoints in the process, which would die of the first.
+    let abandoned = attached_pid(scratch).filter(|_| CAN_REMOVE_BREAKPOINTS && !left_by_itself);
+    if let Some(pid) = abandoned {
+        pause(pid);
+        remove_breakpoints(pid);
     }
     poll_until(Duration::from_secs(5), || {
         descendants(std::process::id()).into_iter().for_each(kill_process);
         while reap(libc::WNOHANG).is_some() {}
         children(std::process::id()).is_empty()
     });
+    abandoned.into_iter().for_each(unpause);
     let _ = fs::remove_dir_all(scratch);
     ExitCode::SUCCESS
 }
 
-/// Returns when the debugger has ended, or has had its time to.
-fn supervise(debugger: Pid, scratch: &Path) {
+fn attached_pid(scratch: &Path) -> Option<Pid> {
+    fs::read_to_string(scratch.join(ATTACHED)).ok()?.parse().ok()
+}
+
+enum News {
+    ServerGone,
+    DebuggerEnded(Exit),
+}
+
+/// Returns when the debugger has ended, or has had its time to. Says whether it exited by itself.
+fn supervise(debugger: Pid, scratch: &Path) -> bool {
     let _ = fs::write(scratch.join(DEBUGGER_PID), debugger.to_string());
     // The server learns of the debugger's death from the end of its stdout, so the keeper must not hold it open.
     let _ = File::open("/dev/null").map(nix::unistd::dup2_stdout);
-    let (ended, end) = mpsc::channel();
+    let (ended, news) = mpsc::channel();
     let server_gone = ended.clone();
     std::thread::spawn(move || {
         while let Some((pid, status)) = reap(0) {
             if pid == debugger {
-                say(format_args!(
-                    "the debugger process {}",
-                    exit_of(status).to_string().replace("killed", "was killed")
-                ));
-                break;
+                let exit = exit_of(status);
+                say(format_args!("the debugger process {}", exit.to_string().replace("killed", "was killed")));
+                return drop(ended.send(News::DebuggerEnded(exit)));
             }
             say(format_args!("{REAPED}{pid} {status}"));
         }
-        let _ = ended.send(true);
     });
     std::thread::spawn(move || {
         wait_for_hangup();
-        let _ = server_gone.send(false);
+        let _ = server_gone.send(News::ServerGone);
     });
-    if end.recv() == Ok(false) && scratch.join(ATTACHED).exists() && end.recv_timeout(Duration::from_secs(1)).is_err() {
-        // GDB reads no input during a foreground command, so it may not have seen the end of it.
-        send(debugger, Signal::SIGTERM);
-        let _ = end.recv_timeout(Duration::from_secs(10));
-    }
+    let last = match news.recv() {
+        Ok(News::ServerGone) if scratch.join(ATTACHED).exists() => {
+            news.recv_timeout(Duration::from_secs(1)).or_else(|_| {
+                // GDB reads no input during a foreground command, so it may not have seen the end of it.
+                send(debugger, Signal::SIGTERM);
+                news.recv_timeout(Duration::from_secs(10))
+            })
+        }
+        first => first.map_err(Into::into),
+    };
+    matches!(last, Ok(News::DebuggerEnded(Exit::Code(_))))
 }
 
 /// The keeper shares the debugger's stdin and never reads it. It only watches for the server's end to close.

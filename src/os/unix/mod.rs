@@ -2,10 +2,12 @@
 
 mod keeper;
 mod launcher;
+mod shrinking;
 mod streams;
 
 pub use keeper::Supervised;
 pub use launcher::exec_wrapper;
+pub use shrinking::survive_shrinking_files;
 pub use streams::Streams;
 
 use crate::model::{Exit, Pid};

@@ -4,14 +4,15 @@
 //! FIFO, which keeps it apart. Stdin is a FIFO too: a pty would cut long lines and act on control characters.
 
 use crate::model::{Pid, Sink, Stream};
-use crate::os::{OutputSink, open_file_of};
+use crate::os::open_file_of;
+use crate::os::pipes::{OutputSink, Outputs, Source};
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::stat::Mode;
 use nix::sys::termios;
 use parking_lot::Mutex;
 use std::collections::VecDeque;
 use std::fs::{File, OpenOptions};
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
@@ -19,27 +20,14 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 use tempfile::TempDir;
 
-/// More than a pty or a FIFO holds, so one drain gets all that a stopped program wrote, yet ends under a flood.
-const DRAIN_BYTES: usize = 2 << 20;
-
 pub struct Streams {
     /// What the program opens as stdin, stdout and stderr.
     pub paths: [PathBuf; 3],
-    sources: Vec<Source>,
-    sink: OutputSink,
-    /// Held while reading, so that two readers cannot swap their chunks.
-    buffer: Mutex<Vec<u8>>,
+    outputs: Outputs,
     input: Mutex<Input>,
     /// Kept open, or the pty would report an error whenever the program has it closed.
     _terminal: Option<File>,
     _folder: TempDir,
-}
-
-struct Source {
-    stream: Stream,
-    pipe: File,
-    /// We copy redirected output ourselves, since LLDB can neither append nor share a descriptor.
-    redirect: Option<File>,
 }
 
 #[derive(Default)]
@@ -79,9 +67,9 @@ impl Streams {
             };
             sources.push(Source { stream, pipe, redirect });
         }
-        let (buffer, input) = (Mutex::new(vec![0; 64 << 10]), Mutex::new(input));
-        let streams = Arc::new(Self { paths, sources, sink, buffer, input, _terminal: terminal, _folder: folder });
-        let watched = streams.sources.iter().map(|source| source.pipe.try_clone()).collect::<io::Result<Vec<_>>>()?;
+        let watched = sources.iter().map(|source| source.pipe.try_clone()).collect::<io::Result<Vec<_>>>()?;
+        let (outputs, input) = (Outputs::new(sources, sink), Mutex::new(input));
+        let streams = Arc::new(Self { paths, outputs, input, _terminal: terminal, _folder: folder });
         let weak = Arc::downgrade(&streams);
         std::thread::Builder::new().name("program-io".into()).spawn(move || pump(&weak, &watched))?;
         Ok(streams)
@@ -89,21 +77,7 @@ impl Streams {
 
     /// Passes on everything that the program has written so far.
     pub fn drain(&self) {
-        let mut buffer = self.buffer.lock();
-        for source in &self.sources {
-            let mut total = 0;
-            while total < DRAIN_BYTES
-                && let Ok(length @ 1..) = (&source.pipe).read(&mut buffer)
-            {
-                match source.redirect.as_ref() {
-                    Some(mut file) => drop(file.write_all(&buffer[..length])),
-                    None => (self.sink)(source.stream, &buffer[..length]),
-                }
-                total += length;
-            }
-        }
-        // Under a flood the pump would take the lock straight back.
-        parking_lot::MutexGuard::unlock_fair(buffer);
+        self.outputs.drain();
     }
 
     pub fn accepts_input(&self) -> bool {

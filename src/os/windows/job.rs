@@ -1,5 +1,6 @@
 //! A job object: a set of processes that takes in all that they start, and that ends when our handle closes.
 
+use super::arrivals::Arrivals;
 use super::process::open;
 use super::{checked, owned, snapshot};
 use crate::model::Pid;
@@ -36,6 +37,10 @@ impl Job {
         let joined = checked(unsafe { AssignProcessToJobObject(self.0.as_raw_handle(), child.as_raw_handle()) });
         joined.and_then(|()| resume(child.id())).inspect_err(|_| drop(child.kill()))?;
         Ok(child)
+    }
+
+    pub fn arrivals(&self) -> io::Result<Arrivals> {
+        Arrivals::of(&self.0)
     }
 
     pub fn contains(&self, pid: Pid) -> bool {

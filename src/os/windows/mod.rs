@@ -1,5 +1,6 @@
 //! Windows: a job object in place of the keeper, and named pipes in place of the pty.
 
+mod arrivals;
 mod interrupt;
 mod job;
 mod process;
@@ -37,6 +38,9 @@ pub fn own_executable() -> io::Result<PathBuf> {
 pub fn exec_wrapper(_invocation: &Invocation, _scratch: &Path) -> io::Result<Option<String>> {
     Ok(None)
 }
+
+/// Windows does not let a mapped file shrink.
+pub fn survive_shrinking_files() {}
 
 /// A process may always debug what it starts.
 pub fn can_trace() -> bool {

@@ -2,12 +2,12 @@
 
 use super::owned;
 use crate::model::{Pid, Sink, Stream};
-use crate::os::OutputSink;
+use crate::os::pipes::{OutputSink, Outputs, Source};
 use parking_lot::Mutex;
 use std::collections::VecDeque;
 use std::fs::{File, OpenOptions};
 use std::hash::{BuildHasher, RandomState};
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::os::windows::ffi::OsStrExt;
 use std::os::windows::io::AsRawHandle;
 use std::path::{Path, PathBuf};
@@ -19,26 +19,14 @@ use windows_sys::Win32::Storage::FileSystem::{FILE_FLAG_FIRST_PIPE_INSTANCE, PIP
 use windows_sys::Win32::System::Pipes::*;
 
 const PIPE_BYTES: u32 = 1 << 20;
-/// More than a pipe holds, so one drain gets all that a stopped program wrote, yet ends under a flood.
-const DRAIN_BYTES: usize = 2 << 20;
 /// A pipe that does not block may refuse the whole of a write that it has no room for.
 const WRITE_BYTES: usize = 4096;
 
 pub struct Streams {
     /// What the program opens as stdin, stdout and stderr.
     pub paths: [PathBuf; 3],
-    sources: [Source; 2],
-    sink: OutputSink,
-    /// Held while reading, so that two readers cannot swap their chunks.
-    buffer: Mutex<Vec<u8>>,
+    outputs: Outputs,
     input: Mutex<Input>,
-}
-
-struct Source {
-    stream: Stream,
-    pipe: File,
-    /// We copy redirected output ourselves, since LLDB can neither append nor share a handle.
-    redirect: Option<File>,
 }
 
 #[derive(Default)]
@@ -68,8 +56,8 @@ impl Streams {
                 _ => redirect(sinks[1])?,
             },
         };
-        let (buffer, input) = (Mutex::new(vec![0; 64 << 10]), Mutex::new(input));
-        let streams = Arc::new(Self { paths, sources: [stdout, stderr], sink, buffer, input });
+        let streams =
+            Arc::new(Self { paths, outputs: Outputs::new(vec![stdout, stderr], sink), input: Mutex::new(input) });
         let weak = Arc::downgrade(&streams);
         std::thread::Builder::new().name("program-io".into()).spawn(move || pump(&weak))?;
         Ok(streams)
@@ -77,28 +65,7 @@ impl Streams {
 
     /// Passes on everything that the program has written so far.
     pub fn drain(&self) {
-        self.pass_on_output();
-    }
-
-    /// Returns whether there was any.
-    fn pass_on_output(&self) -> bool {
-        let (mut buffer, mut found) = (self.buffer.lock(), false);
-        for source in &self.sources {
-            let mut total = 0;
-            while total < DRAIN_BYTES
-                && let Ok(length @ 1..) = (&source.pipe).read(&mut buffer)
-            {
-                match source.redirect.as_ref() {
-                    Some(mut file) => drop(file.write_all(&buffer[..length])),
-                    None => (self.sink)(source.stream, &buffer[..length]),
-                }
-                total += length;
-            }
-            found |= total > 0;
-        }
-        // Under a flood the pump would take the lock straight back.
-        parking_lot::MutexGuard::unlock_fair(buffer);
-        found
+        self.outputs.drain();
     }
 
     pub fn accepts_input(&self) -> bool {
@@ -141,7 +108,7 @@ fn pump(streams: &Weak<Streams>) {
     let mut pause = Duration::ZERO;
     while let Some(streams) = streams.upgrade() {
         streams.input.lock().flush();
-        pause = if streams.pass_on_output() { Duration::ZERO } else { pause + Duration::from_millis(1) };
+        pause = if streams.outputs.drain() { Duration::ZERO } else { pause + Duration::from_millis(1) };
         pause = pause.min(Duration::from_millis(20));
         drop(streams);
         std::thread::sleep(pause);
@@ -172,6 +139,7 @@ fn redirect(sink: &Sink) -> io::Result<Option<File>> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use std::io::Read;
 
     fn writable(path: &Path) -> File {
         OpenOptions::new().write(true).open(path).unwrap()

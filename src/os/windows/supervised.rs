@@ -1,6 +1,8 @@
 //! Runs a debugger in a job, so that the system clears up behind it even when the server is killed.
 
+use super::arrivals::hold_until_debugged;
 use super::job::Job;
+use super::process::is_debugged;
 use super::{interrupt, is_alive, kill_process, snapshot};
 use crate::model::{Exit, Pid};
 use crate::os::last_lines::keep_last_lines;
@@ -80,9 +82,24 @@ impl Supervised {
 
     /// Windows ends a process with its debugger. So an attached debugger may outlive the server, to see the end of its
     /// input and detach.
-    pub fn set_attached(&self, attached: bool) {
-        self.is_attached.store(attached, Ordering::Relaxed);
-        let _ = self.job.set_kill_on_close(!attached);
+    pub fn set_attached(&self, _pid: Option<Pid>) {
+        self.is_attached.store(true, Ordering::Relaxed);
+        let _ = self.job.set_kill_on_close(false);
+    }
+
+    /// Tells of each process that a launched program or its descendants start, and holds those that are wanted.
+    pub fn announce_descendants(&self, is_wanted: impl Fn(Pid) -> bool + Send + Sync + 'static) {
+        let (Ok(arrivals), job) = (self.job.arrivals(), Arc::downgrade(&self.job)) else { return };
+        let listen = move || {
+            while job.strong_count() > 0 {
+                // What the debugger itself launched has a debugger already.
+                let arrived = arrivals.next(Duration::from_secs(1)).filter(|pid| !is_debugged(*pid) && is_wanted(*pid));
+                arrived
+                    .into_iter()
+                    .for_each(|pid| drop(std::thread::Builder::new().spawn(move || hold_until_debugged(pid))));
+            }
+        };
+        let _ = std::thread::Builder::new().name("arrivals".into()).spawn(listen);
     }
 
     pub fn debugger_pid(&self) -> Option<Pid> {
@@ -182,6 +199,16 @@ mod tests {
     }
 
     #[test]
+    fn a_new_descendant_is_announced() {
+        let (shell, mut stdin, _stdout) = Supervised::spawn(&Command::new("cmd.exe")).unwrap();
+        let (announce, announced) = std::sync::mpsc::channel();
+        shell.announce_descendants(move |pid| announce.send(pid).is_err());
+        io::Write::write_all(&mut stdin, b"cmd.exe\r\n").unwrap();
+        let mut pids = std::iter::from_fn(|| announced.recv_timeout(LIMIT).ok());
+        assert!(pids.any(|pid| os::children(shell.pid).contains(&pid)));
+    }
+
+    #[test]
     fn everything_ends_with_the_debugger() {
         let (shell, _stdin, _stdout, orphan) = shell_with_orphan();
         kill_process(shell.pid);
@@ -194,7 +221,9 @@ mod tests {
         for is_attached in [false, true] {
             let (shell, _stdin, _stdout) = Supervised::spawn(&Command::new("cmd.exe")).unwrap();
             let (pid, _keeps_number) = (shell.pid, shell._process.try_clone().unwrap());
-            shell.set_attached(is_attached);
+            if is_attached {
+                shell.set_attached(None);
+            }
             drop(shell);
             let limit = if is_attached { Duration::from_millis(500) } else { LIMIT };
             assert_eq!(poll_until(limit, || !is_alive(pid)), !is_attached);

@@ -2,8 +2,8 @@
 //!
 //! The shared part is a file, so that we can still read it after the program has exited.
 
-use super::Session;
 use crate::backend::{Halt, Motion, Reason};
+use crate::instance::Session;
 use crate::model::*;
 use crate::os;
 use crate::probe::{Addresses, ROW_BYTES, ROW_CAPACITY};

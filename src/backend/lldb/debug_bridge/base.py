@@ -1,0 +1,97 @@
+"""The state that all parts of the bridge share, and the helpers that they have in common."""
+
+from __future__ import annotations
+
+import json
+import os
+from typing import Any, BinaryIO, Dict
+
+import lldb
+
+Json = Dict[str, Any]
+MAX_CHILDREN = 24
+
+
+class RefusedError(Exception):
+    """LLDB turned a request down."""
+
+
+def check(error: lldb.SBError) -> None:
+    if error.Fail():
+        raise RefusedError(error.GetCString() or "unknown error")
+
+
+def path_of(spec: lldb.SBFileSpec) -> str:
+    """The path as hex, since it need not be UTF-8."""
+    folder, name = spec.GetDirectory(), spec.GetFilename() or ""
+    return (os.path.join(folder, name) if folder else name).encode("utf-8", "surrogateescape").hex()
+
+
+def place_of(entry: lldb.SBLineEntry) -> Json:
+    return {"file": path_of(entry.GetFileSpec()), "line": entry.GetLine()} if entry.IsValid() else {}
+
+
+def bytes_of(value: lldb.SBValue) -> bytes:
+    data = value.GetData()
+    return bytes(data.ReadRawData(lldb.SBError(), 0, data.GetByteSize()) or b"") if data.GetByteSize() else b""
+
+
+def describe(value: lldb.SBValue, depth: int = 3) -> str:
+    if value.GetError().Fail():
+        return f"<{value.GetError().GetCString()}>"
+    plain, summary = value.GetValue(), value.GetSummary()
+    text = " ".join(part for part in (plain, summary) if part)
+    if plain or (summary and not (value.IsSynthetic() and not summary.endswith('"'))):
+        return text
+    count = value.GetNumChildren(MAX_CHILDREN + 1)
+    children = [value.GetChildAtIndex(index) for index in range(min(count, MAX_CHILDREN) if depth else 0)]
+    parts = [f"{child.GetName()}={describe(child, depth - 1)}" for child in children]
+    parts += ["..."] * (count > len(children))
+    return f"{text} {{{', '.join(parts)}}}".strip()
+
+
+class Base:
+    def __init__(self, replies: BinaryIO) -> None:
+        self.replies = replies
+        self.debugger = lldb.SBDebugger.Create(False)
+        self.debugger.SetAsync(True)
+        self.listener = self.debugger.GetListener()
+        self.target = lldb.SBTarget()
+        self.process = lldb.SBProcess()
+        self.awaited = lldb.SBProcess()
+        self.attached = False
+        self.is_remote = False
+        self.running = False
+        self.quiet_signals: list[str] = []
+        self.suppressed: list[int] = []
+        self.stepping: int | None = None
+        self.hits: dict[int, int] = {}
+        # What commands print outside their result, such as `script print(1)`.
+        self.printed = open("printed", "a+", encoding="utf-8", errors="replace")  # noqa: SIM115
+        self.debugger.SetOutputFile(self.printed)
+        self.debugger.SetErrorFile(self.printed)
+
+    def send(self, message: Json) -> None:
+        self.replies.write(json.dumps(message, ensure_ascii=False).encode("utf-8", "replace") + b"\n")
+        self.replies.flush()
+
+    def command(self, line: str) -> lldb.SBCommandReturnObject:
+        result = lldb.SBCommandReturnObject()
+        self.debugger.GetCommandInterpreter().HandleCommand(line, result)
+        return result
+
+    def thread(self, number: int) -> lldb.SBThread:
+        thread = self.process.GetThreadByIndexID(number)
+        if not thread.IsValid():
+            raise RefusedError(f"there is no thread {number}")
+        return thread
+
+    def frame(self, at: list[int]) -> lldb.SBFrame:
+        frame = self.thread(at[0]).GetFrameAtIndex(at[1])
+        if not frame.IsValid():
+            raise RefusedError(f"there is no frame {at[1]}")
+        return frame
+
+    def address_of(self, address: lldb.SBAddress) -> int:
+        loaded = address.GetLoadAddress(self.target)
+        return int(address.GetFileAddress() if loaded == lldb.LLDB_INVALID_ADDRESS else loaded)

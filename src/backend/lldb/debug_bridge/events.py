@@ -1,0 +1,99 @@
+"""Turns LLDB's events into the server's."""
+
+from __future__ import annotations
+
+import re
+
+import lldb
+
+from .base import Base, Json, describe
+
+MACH_EXCEPTIONS = {"EXC_BAD_ACCESS": "SIGSEGV", "EXC_ARITHMETIC": "SIGFPE", "EXC_BAD_INSTRUCTION": "SIGILL"}
+WINDOWS_EXCEPTIONS = {
+    "0x80000003": "SIGTRAP",
+    "0xc0000005": "SIGSEGV",
+    "0xc00000fd": "SIGSEGV",
+    "0xc0000094": "SIGFPE",
+    "0xc000001d": "SIGILL",
+}
+
+
+class Events(Base):
+    def state_in(self, event: lldb.SBEvent) -> int | None:
+        if not lldb.SBProcess.EventIsProcessEvent(event) or not self.process.IsValid():
+            return None
+        is_ours = lldb.SBProcess.GetProcessFromEvent(event).GetUniqueID() == self.process.GetUniqueID()
+        is_change = event.GetType() & lldb.SBProcess.eBroadcastBitStateChanged
+        return int(lldb.SBProcess.GetStateFromEvent(event)) if is_ours and is_change else None
+
+    def on_event(self, event: lldb.SBEvent) -> None:
+        state = self.state_in(event)
+        if state in (lldb.eStateStopped, lldb.eStateCrashed):
+            if self.running and not lldb.SBProcess.GetRestartedFromEvent(event):
+                self.on_stop()
+        elif state in (lldb.eStateExited, lldb.eStateDetached):
+            self.on_exit()
+        elif state == lldb.eStateRunning and not self.running and self.is_resumed():
+            self.running = True
+            self.send({"event": "resumed"})
+
+    def is_resumed(self) -> bool:
+        """The state is stale right after a resume, but frames are withheld at once."""
+        return bool(self.process.is_alive and not self.process.GetThreadAtIndex(0).GetFrameAtIndex(0).IsValid())
+
+    def on_stop(self) -> None:
+        self.running = False
+        while self.suppressed:
+            self.process.GetUnixSignals().SetShouldSuppress(self.suppressed.pop(), False)
+        halts = [halt for halt in map(self.halt_of, self.process) if halt]
+        self.hits.update((halt["thread"], halt["pc"]) for halt in halts if halt.get("reason") == "breakpoint")
+        self.send({"event": "stopped", "halts": halts or [{"thread": self.process.GetSelectedThread().GetIndexID()}]})
+
+    def halt_of(self, thread: lldb.SBThread) -> Json | None:
+        reason = thread.GetStopReason()
+        if reason in (lldb.eStopReasonNone, lldb.eStopReasonInvalid):
+            return None
+        data = [thread.GetStopReasonDataAtIndex(index) for index in range(thread.GetStopReasonDataCount())]
+        halt: Json = {"thread": thread.GetIndexID(), "pc": thread.GetFrameAtIndex(0).GetPC()}
+        if reason == lldb.eStopReasonBreakpoint:
+            halt.update(reason="breakpoint", ids=[number for number in data[::2] if number < 1 << 31])
+        elif reason == lldb.eStopReasonWatchpoint:
+            halt.update(reason="watchpoint", ids=data[:1])
+        elif reason in (lldb.eStopReasonPlanComplete, lldb.eStopReasonTrace):
+            returned = thread.GetStopReturnValue()
+            is_plain = returned.IsValid() and "std::" not in (returned.GetTypeName() or "")
+            halt.update(reason="done", detail=describe(returned) if is_plain else None)
+        elif reason == lldb.eStopReasonSignal:
+            halt.update(reason="signal", detail=self.signal_name(data[0]))
+        elif reason == lldb.eStopReasonException:
+            text = thread.GetStopDescription(300)
+            names = [name for key, name in {**MACH_EXCEPTIONS, **WINDOWS_EXCEPTIONS}.items() if key in text]
+            halt.update(reason="signal" if names else "other", detail=names[0] if names else text)
+        return halt
+
+    def signal_name(self, number: int) -> str:
+        name = self.process.GetUnixSignals().GetSignalAsCString(number) or "SIGRT"
+        return f"SIG{number}" if name.startswith("SIGRT") else str(name)
+
+    def on_exit(self) -> None:
+        status, text = self.process.GetExitStatus(), self.process.GetExitDescription() or ""
+        message: Json = {"event": "exited"}
+        if text.startswith("Terminated due to signal") or (status > 0 and self.last_packet_was_kill()):
+            message["signal"] = self.signal_name(status)
+        elif status < 0 and text:
+            message["detail"] = f"the debugger lost the process: {text}"
+        else:
+            message["code"] = status
+        self.forget_process()
+        self.send(message)
+
+    def last_packet_was_kill(self) -> bool:
+        """LLDB gives the same status for `exit(9)` and for SIGKILL. Only the stub's packet tells them apart."""
+        history = self.command("process plugin packet history").GetOutput() or ""
+        return re.findall(r"read packet: \$([WX])[0-9a-f]{2}", history)[-1:] == ["X"]
+
+    def forget_process(self) -> None:
+        self.process = lldb.SBProcess()
+        self.running = self.attached = False
+        self.hits = {}
+        self.stepping = None

@@ -1,0 +1,133 @@
+"""Threads, frames, registers, memory and values of a stopped process."""
+
+from __future__ import annotations
+
+import re
+import sys
+from typing import Any
+
+import lldb
+
+from .base import Base, Json, RefusedError, bytes_of, check, describe, path_of, place_of
+
+
+class Inspection(Base):
+    def op_threads(self) -> list[list[Any]]:
+        return [[thread.GetIndexID(), thread.GetThreadID(), thread.GetName()] for thread in self.process]
+
+    def op_frames(self, thread: int, start: int, count: int) -> list[Json]:
+        """Fetches by index: asking for the number of frames unwinds the whole stack."""
+        frames = []
+        for frame in map(self.thread(thread).GetFrameAtIndex, range(start, start + count)):
+            if not frame.IsValid():
+                break
+            module = path_of(frame.GetModule().GetFileSpec())
+            name = frame.GetFunctionName()
+            frames.append({"pc": frame.GetPC(), "function": name, "module": module, **place_of(frame.GetLineEntry())})
+        return frames
+
+    def op_registers(self, at: list[int], names: list[str]) -> list[int | None]:
+        values = map(bytes_of, map(self.frame(at).FindRegister, names))
+        return [int.from_bytes(value[:8], "little") if value else None for value in values]
+
+    def op_general_registers(self, at: list[int]) -> list[list[Any]]:
+        registers = [register for register in self.frame(at).GetRegisters().GetValueAtIndex(0) if register.GetValue()]
+        widest = max(register.GetByteSize() for register in registers)
+        return [[each.GetName(), each.GetValueAsUnsigned()] for each in registers if each.GetByteSize() == widest]
+
+    def op_set_registers(self, thread: int, values: list[tuple[str, int]]) -> None:
+        for name, value in values:
+            frame = self.frame([thread, 0])
+            if not (frame.SetPC(value) if name == "rip" else frame.FindRegister(name).SetValueFromCString(hex(value))):
+                raise RefusedError(f"cannot set {name}")
+
+    def op_signal_info(self, thread: int) -> str:
+        return bytes_of(self.thread(thread).GetSiginfo()).hex()
+
+    def op_read_memory(self, address: int, length: int) -> str:
+        error = lldb.SBError()
+        data = self.process.ReadMemory(address, length, error) if self.process.IsValid() else None
+        # A core file leaves out what the program's file holds.
+        if not data:
+            resolve = self.target.ResolveLoadAddress if self.process.IsValid() else self.target.ResolveFileAddress
+            place = resolve(address)
+            data = self.target.ReadMemory(place, length, error) if place.GetSection().IsValid() else None
+        return bytes(data or b"").hex()
+
+    def op_write_memory(self, address: int, data: str) -> None:
+        error = lldb.SBError()
+        self.process.WriteMemory(address, bytes.fromhex(data), error)
+        check(error)
+
+    def op_modules(self) -> list[list[Any]]:
+        modules = []
+        for module in self.target.module_iter():
+            loaded = [(each.GetLoadAddress(self.target), each.GetByteSize()) for each in module.section_iter()]
+            spans = [(start, start + size) for start, size in loaded if start != lldb.LLDB_INVALID_ADDRESS]
+            if spans:
+                modules.append([min(spans)[0], max(spans)[1], path_of(module.GetFileSpec())])
+        return modules
+
+    def op_disassemble(self, address: int, whole: bool) -> list[list[Any]]:
+        start = self.target.ResolveLoadAddress(address)
+        if not start.GetSection().IsValid() and not self.process.IsValid():
+            start = self.target.ResolveFileAddress(address)
+        symbol = start.GetSymbol()
+        if whole and symbol.IsValid():
+            code = symbol.GetInstructions(self.target)
+        else:
+            code = self.target.ReadInstructions(start, 24 if whole else 1)
+        listing = []
+        for each in code:
+            comment = each.GetComment(self.target)
+            text = f"{each.GetMnemonic(self.target)} {each.GetOperands(self.target)}"
+            listing.append([self.address_of(each.GetAddress()), f"{text} # {comment}" if comment else text])
+        return listing
+
+    def op_variables(self, at: list[int]) -> list[Json]:
+        frame = self.frame(at)
+        line = frame.GetLineEntry().GetLine()
+        variables = []
+        for value in frame.GetVariables(True, True, False, True, lldb.eDynamicDontRunTarget):
+            argument = value.GetValueType() == lldb.eValueTypeVariableArgument
+            # Formatters can hang on an object that is not constructed yet.
+            text = describe(value) if argument or value.GetDeclaration().GetLine() < line else None
+            variables.append({"name": value.GetName(), "type": value.GetTypeName(), "text": text, "argument": argument})
+        return variables
+
+    def op_evaluate(self, at: list[int] | None, expression: str, seconds: float) -> Json:
+        options = lldb.SBExpressionOptions()
+        options.SetTimeoutInMicroSeconds(max(1, min(int(seconds * 1e6), 2**32 - 1)))
+        options.SetUnwindOnError(True)
+        options.SetIgnoreBreakpoints(True)
+        options.SetAutoApplyFixIts(False)
+        scope = self.target if at is None else self.frame(at)
+        value = lldb.SBValue()
+        if at is not None and re.fullmatch(r"\w+(\.\w+|->\w+|\[\d+\])*", expression):
+            value = scope.GetValueForVariablePath(expression)
+        if not value.IsValid() or value.GetError().Fail():
+            value = scope.EvaluateExpression(expression, options)
+        error = value.GetError()
+        if error.GetError() == 0x1001:  # The expression has no result.
+            return {"text": "void"}
+        if error.Fail():
+            text = error.GetCString() or ""
+            if "returned to the state before" in text:
+                raise RefusedError(
+                    f"the call did not return, and was unwound; the frame is as it was. {text.splitlines()[0]}"
+                )
+            raise RefusedError("; ".join(re.findall(r"<user expression \d+>:\d+:\d+: (?:error: )?(.*)", text)) or text)
+        address = value.GetLoadAddress()
+        # The formatter for GCC's `unique_ptr` crashes LLDB 22. With an address, the server reads the value itself.
+        is_unsafe = "unique_ptr" in (value.GetTypeName() or "") and sys.platform == "linux"
+        return {
+            "text": "{...}" if is_unsafe else describe(value),
+            "type": value.GetTypeName(),
+            "address": None if address == lldb.LLDB_INVALID_ADDRESS else address,
+        }
+
+    def op_format_object(self, type_name: str, address: int) -> str | None:
+        type_ = self.target.FindFirstType(type_name)
+        value = self.target.CreateValueFromAddress("value", self.target.ResolveLoadAddress(address), type_)
+        has_formatter = type_.IsValid() and (value.GetTypeSummary().IsValid() or value.IsSynthetic())
+        return describe(value) if has_formatter else None

@@ -1,0 +1,120 @@
+"""Programs and processes: loading, launching, attaching and letting go."""
+
+from __future__ import annotations
+
+import json
+import time
+
+import lldb
+
+from .base import RefusedError, check, path_of
+from .running import Running
+
+
+class Targets(Running):
+    def op_load(self, program: str) -> None:
+        if self.target.IsValid():
+            self.debugger.DeleteTarget(self.target)
+        error = lldb.SBError()
+        self.target = self.debugger.CreateTarget(program, None, None, False, error)
+        check(error)
+
+    def op_use_detached(self, files: list[str]) -> None:
+        self.command("settings set symbols.enable-external-lookup true")
+        for file in files:
+            self.command(f"target symbols add {json.dumps(file, ensure_ascii=False)}")
+
+    def op_loaded_program(self) -> str:
+        return path_of(self.target.GetExecutable())
+
+    def take(self, process: lldb.SBProcess, error: lldb.SBError, attached: bool) -> int:
+        check(error)
+        self.process, self.attached = process, attached
+        signals = process.GetUnixSignals()
+        for number in map(signals.GetSignalAtIndex, range(signals.GetNumSignals())):
+            name = signals.GetSignalAsCString(number)
+            # The C library uses SIG32 and SIG33 for itself.
+            stops = name not in (*self.quiet_signals, "SIG32", "SIG33")
+            signals.SetShouldStop(number, stops)
+            signals.SetShouldNotify(number, stops)
+            signals.SetShouldSuppress(number, name in ("SIGSTOP", "SIGTRAP"))
+        return int(process.GetSelectedThread().GetIndexID())
+
+    def op_load_core(self, core: str) -> int:
+        error = lldb.SBError()
+        self.take(self.target.LoadCore(core, error), error, attached=False)
+        return int(self.process.GetThreadAtIndex(0).GetIndexID())
+
+    def op_launch(self, program: str, args: list[str], env: dict[str, str], cwd: str, stdio: list[str]) -> int:
+        # Some containers refuse to switch address randomisation off.
+        for flags in (lldb.eLaunchFlagDisableASLR, 0):
+            self.command(f"settings set target.disable-aslr {'true' if flags else 'false'}")
+            info = lldb.SBLaunchInfo(args)
+            info.SetEnvironmentEntries([f"{name}={value}" for name, value in env.items()], False)
+            info.SetWorkingDirectory(cwd)
+            info.SetLaunchFlags(flags | lldb.eLaunchFlagDebug | lldb.eLaunchFlagStopAtEntry)
+            for descriptor, path in enumerate(stdio):
+                info.AddOpenFileAction(descriptor, path, descriptor == 0, descriptor != 0)
+            error = lldb.SBError()
+            process = self.target.Launch(info, error)
+            if error.Success():
+                break
+        self.take(process, error, attached=False)
+        self.settle()
+        self.op_resume([0, 0], "Continue")
+        return int(process.GetProcessID())
+
+    def settle(self) -> None:
+        """Takes the events of a first stop off the queue. Versions differ on whether there are any."""
+        event, deadline = lldb.SBEvent(), time.monotonic() + 4
+        source = self.process.GetBroadcaster()
+        while time.monotonic() < deadline:
+            if self.listener.GetNextEventForBroadcaster(source, event):
+                continue
+            if self.process.GetState() == lldb.eStateStopped and not self.is_resumed():
+                return
+            if self.process.GetState() in (lldb.eStateExited, lldb.eStateConnected):
+                break
+            time.sleep(0.001)
+        raise RefusedError(self.process.GetExitDescription() or "the target has no stopped process")
+
+    def op_attach(self, pid: int) -> int:
+        if not self.target.IsValid():
+            self.op_load("")
+        error = lldb.SBError()
+        self.take(self.target.Attach(lldb.SBAttachInfo(pid), error), error, attached=True)
+        self.settle()
+        return int(self.process.GetThreadAtIndex(0).GetIndexID())
+
+    def op_await_process(self, name: str) -> None:
+        self.op_load("")
+        error = lldb.SBError()
+        self.awaited = self.target.Attach(lldb.SBAttachInfo(name, True, True), error)
+        check(error)
+
+    def op_awaited_process(self) -> list[int] | None:
+        if self.awaited.GetState() not in (lldb.eStateStopped, lldb.eStateExited):
+            return None
+        self.take(self.awaited, lldb.SBError(), attached=True)
+        self.awaited = lldb.SBProcess()
+        self.settle()
+        return [self.process.GetProcessID(), self.process.GetThreadAtIndex(0).GetIndexID()]
+
+    def op_connect(self, address: str) -> list[int]:
+        self.is_remote = True
+        if not self.target.IsValid():
+            self.op_load("")
+        error = lldb.SBError()
+        self.take(self.target.ConnectRemote(self.listener, f"connect://{address}", "gdb-remote", error), error, True)
+        self.settle()
+        return [self.process.GetProcessID(), self.process.GetThreadAtIndex(0).GetIndexID()]
+
+    def op_detach(self) -> None:
+        self.target.DeleteAllWatchpoints()
+        check(self.process.Detach())
+        self.forget_process()
+
+    def op_discard(self) -> None:
+        self.target.DeleteAllWatchpoints()
+        self.process.Kill()
+        self.forget_process()

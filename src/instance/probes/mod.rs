@@ -1,0 +1,205 @@
+//! When a breakpoint is hot, replaces it with a probe for as long as the program simply runs.
+//!
+//! A probe goes in at a hit that the user does not see. It comes out when it has a hit for us, and before anything
+//! looks at the program, so no stop, backtrace or memory read ever shows it.
+
+mod area;
+mod building;
+mod withdrawing;
+
+use crate::backend::{Halt, Reason};
+use crate::instance::Session;
+use crate::instance::breakpoints::{Action, Breakpoint};
+use crate::model::*;
+use crate::probe::{Site, Trampoline};
+use area::Area;
+use std::collections::{BTreeMap, HashMap};
+
+/// Compiling costs about as much as this many ordinary passes.
+const HOT_PASSES: u64 = 64;
+const BREAKPOINT_OPCODE: u8 = 0xcc;
+const MAX_THREADS: usize = 256;
+
+#[derive(Default)]
+pub struct Probes {
+    area: Option<Area>,
+    /// Each hot breakpoint's probe, or why it has none.
+    by_breakpoint: BTreeMap<BreakpointId, Result<Probe, String>>,
+    made: u32,
+    thread_numbers: HashMap<Pid, ThreadId>,
+    /// How often each thread had been scheduled at its last hit. If that is unchanged, it has not left the place yet.
+    at_last_hit: HashMap<ThreadId, Option<u64>>,
+}
+
+struct Probe {
+    number: u32,
+    patches: Vec<(Site, Trampoline)>,
+    is_armed: bool,
+    /// The counters as they were last read.
+    counted: [u64; 2],
+}
+
+impl Probes {
+    fn all(&self) -> impl Iterator<Item = (BreakpointId, &Probe)> {
+        self.by_breakpoint.iter().filter_map(|(id, probe)| Some((*id, probe.as_ref().ok()?)))
+    }
+
+    fn trampoline_at(&self, pc: u64) -> Option<(BreakpointId, &Trampoline, u64)> {
+        let holds =
+            |trampoline: &Trampoline| (trampoline.start..trampoline.start + trampoline.code.len() as u64).contains(&pc);
+        self.all().find_map(|(id, probe)| {
+            probe
+                .patches
+                .iter()
+                .find(|(_, trampoline)| holds(trampoline))
+                .map(|(site, trampoline)| (id, trampoline, site.address))
+        })
+    }
+
+    pub fn is_armed(&self, id: BreakpointId) -> bool {
+        self.all().any(|(own, probe)| own == id && probe.is_armed)
+    }
+}
+
+fn columns(action: &Action) -> &[String] {
+    match action {
+        Action::Log(expressions) => expressions,
+        Action::Trace(trace) => &trace.expressions,
+        _ => &[],
+    }
+}
+
+impl Session {
+    /// Which way a breakpoint's condition, count or log runs.
+    pub fn how_it_runs(&self, breakpoint: &Breakpoint) -> Option<String> {
+        let spec = &breakpoint.spec;
+        let has_work = spec.condition.is_some() || spec.ignore_count > 0 || !columns(&spec.action).is_empty();
+        has_work.then(|| match self.probes.by_breakpoint.get(&breakpoint.id) {
+            Some(Ok(_)) => "compiled into the program".into(),
+            Some(Err(why)) => format!("not compiled, so each pass is a stop: {why}"),
+            None => "not compiled, since it is not hot".into(),
+        })
+    }
+
+    /// Called after a stop that the user does not see, just before a continue.
+    pub(in crate::instance) fn arm_probes(&mut self, halts: &[Halt]) -> Result<()> {
+        let hitter = |breakpoint: &Breakpoint| {
+            let is_its = |halt: &&Halt| matches!(&halt.reason, Reason::Hit(natives) if breakpoint.natives.iter().any(|native| natives.contains(native)));
+            halts.iter().find(is_its).map(|halt| (breakpoint.id, halt.thread))
+        };
+        let hot: Vec<_> = self
+            .table
+            .entries
+            .values()
+            .filter(|breakpoint| breakpoint.passes >= HOT_PASSES)
+            .filter_map(hitter)
+            .collect();
+        for (id, thread) in hot {
+            if !self.probes.by_breakpoint.contains_key(&id) {
+                let probe = match self.build_probe(id, thread) {
+                    Err(Error::Refused(why) | Error::Debugger(why)) => Err(why),
+                    built => Ok(built?),
+                };
+                self.probes.by_breakpoint.insert(id, probe);
+            }
+            self.arm(id, halts)?;
+        }
+        Ok(())
+    }
+
+    /// Every thread's pc. `None` if there are too many to ask.
+    fn thread_pcs(&mut self) -> Result<Option<Vec<(ThreadId, u64)>>> {
+        let threads = self.inspect().threads()?;
+        self.probes.thread_numbers.extend(threads.iter().filter_map(|thread| Some((thread.os_id?, thread.id))));
+        let pc = |thread: &Thread| Some((thread.id, self.inspect().register(FrameRef::top(thread.id), "rip")?));
+        Ok((threads.len() <= MAX_THREADS).then(|| threads.iter().filter_map(pc).collect()))
+    }
+
+    /// Puts the jumps in, unless this is a bad moment.
+    fn arm(&mut self, id: BreakpointId, halts: &[Halt]) -> Result<()> {
+        if !matches!(self.probes.by_breakpoint.get(&id), Some(Ok(_))) {
+            return Ok(());
+        }
+        let Some(pcs) = self.thread_pcs()? else { return Ok(()) };
+        let numbers = self.probes.thread_numbers.clone();
+        let scheduled = |thread: ThreadId| {
+            numbers
+                .iter()
+                .find(|(_, number)| **number == thread)
+                .and_then(|(os_id, _)| crate::os::times_scheduled(*os_id))
+        };
+        let hitters = halts.iter().filter(|halt| matches!(halt.reason, Reason::Hit(_)));
+        self.probes.at_last_hit.extend(hitters.map(|halt| (halt.thread, scheduled(halt.thread))));
+        let (Some(Ok(probe)), Some(breakpoint), Some(area), Some(memory)) =
+            (self.probes.by_breakpoint.get(&id), self.breakpoint(id), &self.probes.area, &self.memory)
+        else {
+            return Ok(());
+        };
+        let overlaps = |site: &Site| {
+            self.table.entries.values().any(|other| {
+                other.id != id
+                    && other.is_active()
+                    && other.sites.iter().any(|own| (site.address..site.inside().end).contains(&own.address))
+            })
+        };
+        let is_in_the_way = |site: &Site| {
+            pcs.iter().any(|(thread, pc)| {
+                site.inside().contains(pc) || (*pc == site.address && !self.probes.at_last_hit.contains_key(thread))
+            }) || (!site.is_one_instruction() && self.may_return_into(site, &pcs))
+        };
+        let ignoring = breakpoint.spec.ignore_count.saturating_sub(breakpoint.hits);
+        let allowed = match &breakpoint.spec.action {
+            Action::Stop => ignoring,
+            _ if ignoring > 0 || breakpoint.spec.temporary => return Ok(()),
+            Action::Trace(trace) => trace.batch - trace.rows.lock().count % trace.batch - 1,
+            _ => u64::MAX,
+        };
+        // A watchpoint would fire inside the trampoline.
+        if self.check_can_patch(breakpoint).is_err()
+            || self.table.entries.values().any(|other| other.is_watchpoint() && other.is_active())
+            || probe.patches.iter().any(|(site, _)| overlaps(site) || is_in_the_way(site))
+        {
+            return Ok(());
+        }
+        let backend = self.backend()?;
+        breakpoint.natives.iter().try_for_each(|native| backend.enable(*native, false))?;
+        if probe.patches.iter().any(|(site, _)| memory.read(site.address, site.original.len()) != site.original) {
+            breakpoint.natives.iter().try_for_each(|native| backend.enable(*native, true))?;
+            // A breakpoint of the debugger's own, as during a signal handler, will be gone by another time.
+            if probe
+                .patches
+                .iter()
+                .all(|(site, _)| !memory.read(site.address, site.original.len()).contains(&BREAKPOINT_OPCODE))
+            {
+                self.probes.by_breakpoint.insert(id, Err("the program's code is not as in its file".into()));
+            }
+            return Ok(());
+        }
+        area.allow(probe.number, allowed);
+        for (site, trampoline) in &probe.patches {
+            memory.write(site.address, &trampoline.jump).context("cannot patch the program")?;
+            // These hits have been dealt with. Other threads at the site have yet to be counted, by the probe.
+            let is_counted = |thread: &ThreadId| self.probes.at_last_hit.get(thread) == Some(&scheduled(*thread));
+            for (thread, _) in pcs.iter().filter(|(thread, pc)| *pc == site.address && is_counted(thread)) {
+                backend.set_registers(*thread, &[("rip", trampoline.displaced[0].0)])?;
+            }
+        }
+        self.probes.by_breakpoint.get_mut(&id).into_iter().flatten().for_each(|probe| probe.is_armed = true);
+        Ok(())
+    }
+
+    /// A signal handler that is running now returns to wherever the signal came.
+    fn may_return_into(&self, site: &Site, pcs: &[(ThreadId, u64)]) -> bool {
+        let has_handlers = (1..=64)
+            .filter(|number| !(32..34).contains(number))
+            .any(|number| self.has_handler(&linux_signal_name(number)));
+        has_handlers
+            && pcs.iter().any(|(thread, _)| {
+                self.inspect()
+                    .frames(*thread, 0, 64)
+                    .unwrap_or_default()
+                    .iter()
+                    .any(|frame| site.inside().contains(&frame.pc))
+            })
+    }
+}
