@@ -57,6 +57,7 @@ class Base:
         self.debugger.SetAsync(True)
         self.listener = self.debugger.GetListener()
         self.target = lldb.SBTarget()
+        self.twin = lldb.SBTarget()
         self.process = lldb.SBProcess()
         self.awaited = lldb.SBProcess()
         self.attached = False

@@ -74,6 +74,7 @@ class Breakpoints(Base):
                 "description": f"watchpoint {watchpoint.GetWatchAddress():#x}",
             }
             for watchpoint in self.target.watchpoint_iter()
+            if self.process.IsValid()
         ]
         return [*map(self.describe_breakpoint, self.target.breakpoint_iter()), *watchpoints]
 

@@ -95,13 +95,24 @@ class Inspection(Base):
             variables.append({"name": value.GetName(), "type": value.GetTypeName(), "text": text, "argument": argument})
         return variables
 
+    def static_scope(self) -> lldb.SBTarget:
+        """A target whose process has ended evaluates nothing, so the program is opened once more."""
+        if self.process.IsValid() or not self.target.GetProcess().IsValid():
+            return self.target
+        if not self.twin.IsValid():
+            self.twin = self.debugger.CreateTarget(
+                self.target.GetExecutable().fullpath, None, None, False, lldb.SBError()
+            )
+            self.debugger.SetSelectedTarget(self.target)
+        return self.twin
+
     def op_evaluate(self, at: list[int] | None, expression: str, seconds: float) -> Json:
         options = lldb.SBExpressionOptions()
         options.SetTimeoutInMicroSeconds(max(1, min(int(seconds * 1e6), 2**32 - 1)))
         options.SetUnwindOnError(True)
         options.SetIgnoreBreakpoints(True)
         options.SetAutoApplyFixIts(False)
-        scope = self.target if at is None else self.frame(at)
+        scope = self.static_scope() if at is None else self.frame(at)
         value = lldb.SBValue()
         if at is not None and re.fullmatch(r"\w+(\.\w+|->\w+|\[\d+\])*", expression):
             value = scope.GetValueForVariablePath(expression)

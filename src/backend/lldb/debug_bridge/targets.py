@@ -13,8 +13,9 @@ from .running import Running
 
 class Targets(Running):
     def op_load(self, program: str) -> None:
-        if self.target.IsValid():
-            self.debugger.DeleteTarget(self.target)
+        for target in (self.target, self.twin):
+            if target.IsValid():
+                self.debugger.DeleteTarget(target)
         error = lldb.SBError()
         self.target = self.debugger.CreateTarget(program, None, None, False, error)
         check(error)
@@ -61,6 +62,8 @@ class Targets(Running):
                 break
         self.take(process, error, attached=False)
         self.settle()
+        # LLDB deletes none while it has no process, and one from an earlier run crashes it when it is used again.
+        self.target.DeleteAllWatchpoints()
         self.op_resume([0, 0], "Continue")
         return int(process.GetProcessID())
 
@@ -115,6 +118,5 @@ class Targets(Running):
         self.forget_process()
 
     def op_discard(self) -> None:
-        self.target.DeleteAllWatchpoints()
         self.process.Kill()
         self.forget_process()
