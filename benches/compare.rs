@@ -1,17 +1,19 @@
 //! Measures the server beside the bare debugger doing the same work, in one run. `docs/performance.md` has the method.
-//!
-//! `BENCH_LARGE=PROGRAM` adds the time to `main` in a program with much debug info.
 
 #[path = "../tests/support/mod.rs"]
 mod support;
 
+use nix::fcntl::{PosixFadviseAdvice, posix_fadvise};
+use object::{Object, ObjectSection};
 use serde_json::json;
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Instant;
 use support::*;
 
 const BARE_HITS: u32 = 2000;
 const STEPS: usize = 300;
+const LARGE_UNITS: usize = 120;
 
 fn seconds(work: impl FnOnce()) -> f64 {
     let start = Instant::now();
@@ -56,9 +58,38 @@ fn row(figure: &str, ours: f64, theirs: f64, unit: &str) {
     println!("| {figure} | {ours:.1} {unit} | {theirs:.1} {unit} | {:.2} |", ours / theirs);
 }
 
-fn first_breakpoint(debugger: Debugger, program: &str, figure: &str) -> f64 {
-    let theirs = median(|| bare(debugger, program, &["b main".into(), "run".into()]));
+/// A program with much debug info. Its units repeat the standard library's types, as those of a real one do.
+fn large_program() -> String {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR"));
+    let (unit, program) = (folder.join("large.o"), folder.join("large"));
+    if !program.exists() {
+        compile(&repository("tests/fixtures/types.cpp"), &unit, Toolchain::Gcc, &["-c", "-Dmain=unused"]);
+        let flags = [vec![unit.to_str().unwrap(); LARGE_UNITS], vec!["-Wl,-z,muldefs"]].concat();
+        compile(&repository("tests/fixtures/series.cpp"), &program, Toolchain::Gcc, &flags);
+    }
+    program.to_str().unwrap().to_owned()
+}
+
+fn debug_bytes(program: &str) -> u64 {
+    let bytes = std::fs::read(program).unwrap();
+    let file = object::File::parse(&*bytes).unwrap();
+    file.sections().filter(|section| section.name().unwrap().starts_with(".debug")).map(|section| section.size()).sum()
+}
+
+/// Takes the file out of the system's cache.
+fn chill(program: &str) {
+    let file = std::fs::File::open(program).unwrap();
+    file.sync_all().unwrap();
+    posix_fadvise(&file, 0, 0, PosixFadviseAdvice::POSIX_FADV_DONTNEED).unwrap();
+}
+
+fn first_breakpoint(debugger: Debugger, program: &str, figure: &str, prepare: fn(&str)) -> f64 {
+    let theirs = median(|| {
+        prepare(program);
+        bare(debugger, program, &["b main".into(), "run".into()])
+    });
     let ours = median(|| {
+        prepare(program);
         from_spawn(debugger, |client| {
             drop(client.call("launch", json!({ "program": program, "breakpoints": ["main"] })).is("paused"))
         })
@@ -67,14 +98,13 @@ fn first_breakpoint(debugger: Debugger, program: &str, figure: &str) -> f64 {
     theirs
 }
 
-fn measure(debugger: Debugger) {
+fn measure(debugger: Debugger, large: &str) {
     let series = fixture("series");
     let (place, is_gdb, run) = (series.at("round"), debugger == Debugger::Gdb, format!("run {BARE_HITS} 999999"));
     println!("\n| {} | Server | Bare | Ratio |\n|---|---|---|---|", debugger.name().to_uppercase());
-    let baseline = first_breakpoint(debugger, &series.path, "Spawn to first breakpoint");
-    std::env::var("BENCH_LARGE")
-        .iter()
-        .for_each(|large| _ = first_breakpoint(debugger, large, "The same, large program"));
+    let baseline = first_breakpoint(debugger, &series.path, "Spawn to first breakpoint", |_| ());
+    first_breakpoint(debugger, large, "The same, large program, cold", chill);
+    first_breakpoint(debugger, large, "The same, large program, warm", |_| ());
     row(
         "Spawn to tool list",
         median(|| from_spawn(debugger, |client| drop(client.request("tools/list", json!({}))))) * 1e3,
@@ -119,8 +149,16 @@ fn measure(debugger: Debugger) {
 }
 
 fn main() {
-    let mut idle = client(Debugger::Gdb);
-    let tools = idle.request("tools/list", json!({}))["result"]["tools"].to_string().len();
-    println!("Idle memory: {}. Tool list: {tools} bytes.", processes::status(idle.server.id(), "VmRSS").unwrap());
-    [Debugger::Gdb, Debugger::Lldb].into_iter().for_each(measure);
+    for tools in ["all", "core"] {
+        let mut idle = Client::with(Debugger::Gdb, &["--tools", tools]);
+        let list = idle.request("tools/list", json!({}))["result"]["tools"].to_string();
+        let memory = processes::status(idle.server.id(), "VmRSS").unwrap();
+        println!(
+            "--tools {tools}: {} bytes of tools and instructions; {memory} idle.",
+            list.len() + idle.instructions.len()
+        );
+    }
+    let large = large_program();
+    println!("The large program has {} MB of debug info.", debug_bytes(&large) / 1_000_000);
+    [Debugger::Gdb, Debugger::Lldb].into_iter().for_each(|debugger| measure(debugger, &large));
 }

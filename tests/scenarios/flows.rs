@@ -125,7 +125,7 @@ fn watchpoint(debugger: Debugger) {
         .is("exited")
         .has("watchpoint 2 was deleted: the function that held `tally.count` returned");
     assert_eq!(client.value("sizeof(Tally)"), "16");
-client.call("set_watchpoint", json!({ "variable": "total", "condition": "total < 0" }));
+    client.call("set_watchpoint", json!({ "variable": "total", "condition": "total < 0" }));
     for _ in 0..2 {
         client.call("run", json!({})).has("exited with code 0");
         client.call("list_breakpoints", json!({})).has("] 1 breakpoint\n");

@@ -37,6 +37,7 @@ pub struct Client {
     pub unread: Vec<Value>,
     /// Whether to leave out the transcript, which a failing test shows.
     pub is_quiet: bool,
+    pub instructions: String,
     last_id: u64,
     home: TempDir,
 }
@@ -77,10 +78,12 @@ impl Client {
             messages,
             unread: Vec::new(),
             is_quiet: false,
+            instructions: String::new(),
             last_id: 0,
             home,
         };
-        client.request("initialize", json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": { "name": "tests", "version": "0" } }));
+        let hello = client.request("initialize", json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": { "name": "tests", "version": "0" } }));
+        client.instructions = hello["result"]["instructions"].as_str().unwrap().to_owned();
         client.notify("notifications/initialized", json!({}));
         client
     }
