@@ -12,6 +12,7 @@ use std::time::Instant;
 use support::*;
 
 const BARE_HITS: u32 = 2000;
+const SAMPLES: usize = 9;
 const STEPS: usize = 300;
 const LARGE_UNITS: usize = 120;
 
@@ -21,10 +22,14 @@ fn seconds(work: impl FnOnce()) -> f64 {
     start.elapsed().as_secs_f64()
 }
 
-fn median(mut measure: impl FnMut() -> f64) -> f64 {
-    let mut times = [(); 5].map(|()| measure());
-    times.sort_by(f64::total_cmp);
-    times[2]
+/// The median of each. They take turns, so that a slow spell of the machine falls on both.
+fn medians(mut ours: impl FnMut() -> f64, mut theirs: impl FnMut() -> f64) -> [f64; 2] {
+    let pairs = [(); SAMPLES].map(|()| [ours(), theirs()]);
+    [0, 1].map(|side| {
+        let mut times = pairs.map(|pair| pair[side]);
+        times.sort_by(f64::total_cmp);
+        times[SAMPLES / 2]
+    })
 }
 
 /// Seconds for the debugger to run `commands` in batch mode.
@@ -40,8 +45,8 @@ fn bare(debugger: Debugger, program: &str, commands: &[String]) -> f64 {
     })
 }
 
-fn client(debugger: Debugger) -> Client {
-    let mut client = Client::new(debugger);
+fn client(debugger: Debugger, flags: &[&str]) -> Client {
+    let mut client = Client::with(debugger, flags);
     client.is_quiet = true;
     client
 }
@@ -49,7 +54,7 @@ fn client(debugger: Debugger) -> Client {
 /// Seconds from spawning the server to the end of `work`. The server's own ending is not counted.
 fn from_spawn(debugger: Debugger, work: impl FnOnce(&mut Client)) -> f64 {
     let start = Instant::now();
-    let mut client = client(debugger);
+    let mut client = client(debugger, &[]);
     work(&mut client);
     start.elapsed().as_secs_f64()
 }
@@ -83,69 +88,78 @@ fn chill(program: &str) {
     posix_fadvise(&file, 0, 0, PosixFadviseAdvice::POSIX_FADV_DONTNEED).unwrap();
 }
 
+/// Returns the bare debugger's time.
 fn first_breakpoint(debugger: Debugger, program: &str, figure: &str, prepare: fn(&str)) -> f64 {
-    let theirs = median(|| {
+    let launch = json!({ "program": program, "breakpoints": ["main"] });
+    let ours = || {
+        prepare(program);
+        from_spawn(debugger, |client| drop(client.call("launch", launch.clone()).is("paused")))
+    };
+    let theirs = || {
         prepare(program);
         bare(debugger, program, &["b main".into(), "run".into()])
-    });
-    let ours = median(|| {
-        prepare(program);
-        from_spawn(debugger, |client| {
-            drop(client.call("launch", json!({ "program": program, "breakpoints": ["main"] })).is("paused"))
-        })
-    });
+    };
+    let [ours, theirs] = medians(ours, theirs);
     row(figure, ours * 1e3, theirs * 1e3, "ms");
     theirs
 }
 
-fn measure(debugger: Debugger, large: &str) {
+/// `baseline` is the bare debugger's start-up, which is taken off its times and not off ours.
+fn hits(debugger: Debugger, baseline: f64) {
     let series = fixture("series");
-    let (place, is_gdb, run) = (series.at("round"), debugger == Debugger::Gdb, format!("run {BARE_HITS} 999999"));
-    println!("\n| {} | Server | Bare | Ratio |\n|---|---|---|---|", debugger.name().to_uppercase());
-    let baseline = first_breakpoint(debugger, &series.path, "Spawn to first breakpoint", |_| ());
-    first_breakpoint(debugger, large, "The same, large program, cold", chill);
-    first_breakpoint(debugger, large, "The same, large program, warm", |_| ());
-    row(
-        "Spawn to tool list",
-        median(|| from_spawn(debugger, |client| drop(client.request("tools/list", json!({}))))) * 1e3,
-        baseline * 1e3,
-        "ms",
-    );
-
-    let bare_rate = |set: String| f64::from(BARE_HITS) / (bare(debugger, &series.path, &[set, run.clone()]) - baseline);
+    let place = series.at("round");
     let lldb_at = format!("breakpoint set -f series.cpp -l {}", series.line("round"));
-    let launch = json!({ "program": series.path, "args": "100000001 999999999", "breakpoints": [format!("{place} if i == 100000000")] });
-    let ours = 1e8 / from_spawn(debugger, |client| drop(client.call("launch", launch).has("i = 100000000")));
-    row(
-        "Conditional hits",
-        ours / 1e3,
-        bare_rate(if is_gdb { format!("b {place} if i < 0") } else { format!("{lldb_at} -c 'i < 0'") }) / 1e3,
-        "k/s",
-    );
+    let [conditional, logging] = match debugger {
+        Debugger::Gdb => [format!("b {place} if i < 0"), format!("dprintf {place},\"%ld %d\\n\", i, value")],
+        Debugger::Lldb => [format!("{lldb_at} -c 'i < 0'"), format!("{lldb_at} -G true -C 'frame variable i value'")],
+    }
+    .map(|set| {
+        f64::from(BARE_HITS) / (bare(debugger, &series.path, &[set, format!("run {BARE_HITS} 999999")]) - baseline)
+    });
+
+    let rate_to_hit = |last: u32, flags: &[&str]| {
+        let (args, breakpoint) = (format!("{} 999999999", last + 1), format!("{place} if i == {last}"));
+        let launch = json!({ "program": series.path, "args": args, "breakpoints": [breakpoint] });
+        let start = Instant::now();
+        let mut client = client(debugger, flags);
+        client.call("launch", launch).has(format!("i = {last}"));
+        f64::from(last) / start.elapsed().as_secs_f64()
+    };
+    row("Conditional hits", rate_to_hit(100_000_000, &[]) / 1e3, conditional / 1e3, "k/s");
+    row("The same, not compiled", rate_to_hit(10_000, &["--no-code-patching"]) / 1e3, conditional / 1e3, "k/s");
     let trace = |client: &mut Client| {
         client.call("launch", json!({ "program": series.path, "args": "1000000 9999999", "stop_at_entry": true }));
         client.call("trace", json!({ "location": place, "expressions": ["i", "value"] })).has("1000000 hits");
     };
-    let logging = if is_gdb {
-        format!("dprintf {place},\"%ld %d\\n\", i, value")
-    } else {
-        format!("{lldb_at} -G true -C 'frame variable i value'")
-    };
-    row("Traced hits", 1e3 / from_spawn(debugger, trace), bare_rate(logging) / 1e3, "k/s");
+    row("Traced hits", 1e3 / from_spawn(debugger, trace), logging / 1e3, "k/s");
+}
 
-    let mut stepper = client(debugger);
+fn steps(debugger: Debugger, baseline: f64) {
+    let series = fixture("series");
+    let place = series.at("round");
+    let mut stepper = client(debugger, &[]);
     stepper.call("launch", json!({ "program": series.path, "args": "9999 99999", "stop_at_entry": true }));
     stepper.call("continue", json!({ "until": place }));
-    let ours = median(|| seconds(|| (0..STEPS).for_each(|_| drop(stepper.call("step_over", json!({}))))));
-    let step = ["next", "bt 5", if is_gdb { "info locals" } else { "frame variable" }].map(String::from);
-    let commands: Vec<String> =
-        [format!("tbreak {place}"), run].into_iter().chain(step.iter().cycle().take(3 * STEPS).cloned()).collect();
-    row(
-        "A step with its report",
-        ours * 1e3 / STEPS as f64,
-        (median(|| bare(debugger, &series.path, &commands)) - baseline) * 1e3 / STEPS as f64,
-        "ms",
+    let step = ["next", "bt 5", if debugger == Debugger::Gdb { "info locals" } else { "frame variable" }];
+    let steps = step.into_iter().cycle().take(step.len() * STEPS).map(String::from);
+    let commands: Vec<String> = [format!("tbreak {place}"), "run 9999 99999".into()].into_iter().chain(steps).collect();
+    let [ours, theirs] = medians(
+        || seconds(|| (0..STEPS).for_each(|_| drop(stepper.call("step_over", json!({}))))),
+        || bare(debugger, &series.path, &commands) - baseline,
     );
+    row("A step with its report", ours * 1e3 / STEPS as f64, theirs * 1e3 / STEPS as f64, "ms");
+}
+
+fn measure(debugger: Debugger, large: &str) {
+    let small = fixture("series").path;
+    println!("\n| {} | Server | Bare | Ratio |\n|---|---|---|---|", debugger.name().to_uppercase());
+    let baseline = first_breakpoint(debugger, &small, "Spawn to first breakpoint", |_| ());
+    first_breakpoint(debugger, large, "The same, large program, cold", chill);
+    first_breakpoint(debugger, large, "The same, large program, warm", |_| ());
+    let listing = || from_spawn(debugger, |client| drop(client.request("tools/list", json!({}))));
+    row("Spawn to tool list", medians(listing, || baseline)[0] * 1e3, baseline * 1e3, "ms");
+    hits(debugger, baseline);
+    steps(debugger, baseline);
 }
 
 fn main() {

@@ -20,9 +20,6 @@ jobs:
     timeout-minutes: 45
     steps:
       - uses: actions/checkout@v4
-        with:
-          # cargo cannot install from a shallow clone.
-          fetch-depth: 0
       - uses: mamba-org/setup-micromamba@v2
       - name: Install the debuggers and compilers
         run: |

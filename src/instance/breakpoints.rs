@@ -8,6 +8,7 @@ use super::watch::Watch;
 use super::{Paused, Session};
 use crate::backend::{NativeId, Site};
 use crate::model::*;
+use crate::symbols::{Modules, Symbol};
 use parking_lot::Mutex;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -15,6 +16,7 @@ use std::sync::Arc;
 const MAX_BREAKPOINTS: usize = 10_000;
 /// Our own breakpoints are numbered from here, so that the user's count up from 1 without gaps.
 const FIRST_OWN_ID: BreakpointId = 1 << 30;
+const MAX_INSTANCES: usize = 1000;
 
 /// What was asked for.
 #[derive(Clone)]
@@ -246,11 +248,20 @@ impl Session {
 
     pub(super) fn install(&mut self, id: BreakpointId) -> Result<()> {
         let (backend, is_live) = (self.backend()?, self.shared.status.lock().is_live());
+        let modules = self.modules();
         let Some(breakpoint) = self.table.entries.get_mut(&id) else { return Ok(()) };
         match &breakpoint.spec.target {
             Target::Code(location) => {
                 let native = backend.set_breakpoint(location)?;
                 (breakpoint.natives, breakpoint.sites) = (vec![native.id], native.sites);
+                // Before GDB 12, a template's bare name finds none of its instances.
+                if let (Location::Function { name, file: None }, []) = (location, &breakpoint.sites[..]) {
+                    for symbol in template_instances(&modules, name) {
+                        let native = backend.set_breakpoint(&Location::function(symbol))?;
+                        breakpoint.natives.push(native.id);
+                        breakpoint.sites.extend(native.sites);
+                    }
+                }
             }
             Target::Data(_) if is_live => return self.arm_watchpoint(id),
             Target::Data(_) | Target::Foreign => {}
@@ -326,14 +337,15 @@ impl Session {
         let mut natives: BTreeMap<_, _> =
             backend.breakpoints()?.into_iter().map(|native| (native.id, native)).collect();
         self.table.entries.retain(|_, breakpoint| {
-            let own: Vec<_> = breakpoint.natives.iter().filter_map(|id| natives.remove(id)).collect();
+            let mut own: Vec<_> = breakpoint.natives.iter().filter_map(|id| natives.remove(id)).collect();
+            let sites: Vec<_> = own.iter_mut().flat_map(|native| std::mem::take(&mut native.sites)).collect();
             let Some(native) = own.into_iter().next() else { return breakpoint.natives.is_empty() };
             if !breakpoint.is_suspended && !self.probes.is_armed(breakpoint.id) {
                 breakpoint.enabled = native.enabled;
             }
             // A library's breakpoints are unbound again when the process ends, and that says nothing of the run.
-            if !native.sites.is_empty() {
-                breakpoint.sites = native.sites;
+            if !sites.is_empty() {
+                breakpoint.sites = sites;
             }
             (breakpoint.native_condition, breakpoint.has_commands) = (native.condition, native.has_commands);
             true
@@ -345,4 +357,17 @@ impl Session {
         }
         Ok(())
     }
+}
+
+/// The linker's names for the instances of a function template, or of a class template's method.
+fn template_instances<'a>(modules: &'a Modules, name: &str) -> impl Iterator<Item = &'a str> {
+    let (bare, ending) = (name.rsplit("::").next().unwrap_or(name).to_owned(), format!("::{name}"));
+    let is_instance = move |symbol: &&Symbol| {
+        symbol.is_function
+            && symbol.mangled.contains(&bare)
+            && format!("::{}", symbol.name()).ends_with(&ending)
+            && names::demangle(&symbol.mangled).contains('<')
+    };
+    let symbols = modules.own().flat_map(|(_, image)| image.symbols());
+    symbols.filter(is_instance).map(|symbol| &*symbol.mangled).take(MAX_INSTANCES)
 }

@@ -41,7 +41,7 @@ impl Session {
             .map_or(at, |now| FrameRef { index: now.index, ..at })
     }
 
-    /// Evaluates in a frame. A name that nothing is known of may be a library's, such as `errno`.
+    /// Evaluates in a frame. A name that nothing is known of may be a library's.
     pub fn evaluate(&mut self, at: FrameRef, text: &str, limits: Limits, limit: Duration) -> Result<Evaluated> {
         match self.paused()?.evaluate(at, text, limits, limit) {
             Err(Error::Refused(why))

@@ -274,6 +274,12 @@ impl Session {
         {
             return Ok(None);
         }
+        // Ours can come late. So can the debugger's, if it has mistaken ours for its own.
+        let is_ours =
+            |info: SignalInfo| info.sender == std::process::id() || pid.and_then(os::tracer_of) == Some(info.sender);
+        if name == "SIGSTOP" && backend.signal_info(thread).is_some_and(is_ours) {
+            return Ok(None);
+        }
         if name == "SIGCHLD" {
             let killed =
                 backend.signal_info(thread).filter(|info| CHILD_KILLED.contains(&info.code) && self.follower.is_none());

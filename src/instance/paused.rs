@@ -3,7 +3,7 @@
 use super::Session;
 use crate::model::*;
 use crate::symbols::source::SourceFile;
-use crate::symbols::{Module, Modules, REGISTERS, Scope, Type, is_library_source};
+use crate::symbols::{Module, Modules, REGISTERS, Scope, THREAD_POINTER, Type, is_library_source};
 use crate::values::{FrameScope, Memory, Reader};
 use std::collections::HashMap;
 use std::path::Path;
@@ -247,6 +247,22 @@ impl Paused<'_> {
         *cache.registers.get(&(frame, name))?
     }
 
+    /// Where a thread's control block is, with its thread-locals just below.
+    pub fn thread_pointer(&self, thread: ThreadId) -> Option<u64> {
+        const ROBUST_LIST_OFFSET: u64 = 0x2e0;
+        // LLDB 14 does not show the register.
+        self.register(FrameRef::top(thread), "fs_base").or_else(|| {
+            let os_id = self.threads().ok()?.into_iter().find(|own| own.id == thread)?.os_id?;
+            if let Some(core) = &self.session.core {
+                return core.thread_pointers.get(&os_id).copied();
+            }
+            self.session.shared.status().local_pid()?;
+            // glibc keeps that list in the block, whose first word points to itself.
+            let pointer = crate::os::robust_list(os_id)?.checked_sub(ROBUST_LIST_OFFSET)?;
+            (self.reader().word(pointer).ok()? == pointer).then_some(pointer)
+        })
+    }
+
     pub fn sp(&self, frame: FrameRef) -> Option<u64> {
         self.register(frame, if self.is_readable() { "rsp" } else { "sp" })
     }
@@ -303,6 +319,9 @@ impl Paused<'_> {
     pub fn frame_scope<'r>(&'r self, reader: &'r Reader<'r>, at: FrameRef) -> Option<FrameScope<'r>> {
         let (module, scope) = self.scope_of(at)?;
         let register = move |number: u16| {
+            if number == THREAD_POINTER {
+                return self.thread_pointer(at.thread);
+            }
             let is_known =
                 PRESERVED.contains(&number) || at.index == 0 || self.is_innermost(at.thread, &self.raw_frame(at).ok()?);
             self.register(at, REGISTERS.get(usize::from(number)).filter(|_| is_known)?)
@@ -386,7 +405,7 @@ impl Paused<'_> {
         }
         // Which thread takes our signal is chance, so the one that the user was looking at is kept.
         let earlier = Some(self.session.focus.thread)
-            .filter(|_| matches!(stop.cause, Cause::Interrupted | Cause::Deadlock))
+            .filter(|thread| *thread != 0 && matches!(stop.cause, Cause::Interrupted | Cause::Deadlock))
             .and_then(|thread| self.user_frame(thread));
         let shown = earlier.or_else(|| self.user_frame(stop.thread)).unwrap_or(top);
         stop.thread = shown.thread;

@@ -94,9 +94,7 @@ fn terminated(paused: &Paused<'_>, thread: ThreadId, library: &[&str], stderr: &
             "aborted: a std::thread was destroyed or overwritten without join() or detach()",
         );
     }
-    let in_memory = paused
-        .register(FrameRef::top(thread), "fs_base")
-        .and_then(|pointer| paused.reader().current_exception(pointer));
+    let in_memory = paused.thread_pointer(thread).and_then(|pointer| paused.reader().current_exception(pointer));
     let printed = printed_exception(stderr);
     let Some(exception) = in_memory.or(printed.clone()) else {
         return Finding::new(FindingKind::Terminate, "aborted: std::terminate was called, and no exception was found");

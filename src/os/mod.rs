@@ -35,6 +35,9 @@ pub use unavailable::*;
 use crate::model::{Exit, Pid, Process, Syscall};
 use std::time::{Duration, Instant};
 
+/// A file in a debugger's scratch folder, which says that it leaves its breakpoints in a running process when it quits.
+pub const LEAVES_BREAKPOINTS: &str = "leaves-breakpoints";
+
 /// What a process does with a signal.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Disposition {

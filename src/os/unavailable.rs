@@ -79,6 +79,10 @@ mod without_proc {
         None
     }
 
+    pub fn robust_list(_thread: Pid) -> Option<u64> {
+        None
+    }
+
     pub fn times_scheduled(_thread: Pid) -> Option<u64> {
         None
     }

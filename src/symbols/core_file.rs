@@ -6,6 +6,7 @@ use crate::os::{self, ThreadActivity};
 use object::elf::{self, FileHeader64};
 use object::read::elf::{FileHeader, ProgramHeader};
 use object::{LittleEndian, ReadRef};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -17,6 +18,7 @@ pub struct CoreFile {
     pub signal_info: Option<SignalInfo>,
     pub mappings: Vec<Mapping>,
     pub threads: Vec<ThreadActivity>,
+    pub thread_pointers: HashMap<Pid, u64>,
     pub is_truncated: bool,
     entry: u64,
 }
@@ -37,7 +39,7 @@ impl CoreFile {
             .ok()
             .filter(|header| header.e_type(LittleEndian) == elf::ET_CORE)?;
         let is_x86 = header.e_machine(LittleEndian) == elf::EM_X86_64;
-        let (mappings, threads) = Default::default();
+        let (mappings, threads, thread_pointers) = Default::default();
         let mut core = Self {
             image: image.clone(),
             process: None,
@@ -45,6 +47,7 @@ impl CoreFile {
             signal_info: None,
             mappings,
             threads,
+            thread_pointers,
             is_truncated: false,
             entry: 0,
         };
@@ -71,6 +74,7 @@ impl CoreFile {
 
     fn read_thread(&mut self, status: &[u8], is_x86: bool) -> Option<()> {
         const FIRST_REGISTER: usize = 14;
+        const FS_BASE: usize = FIRST_REGISTER + 21;
         let signal = linux_signal_name(i32::from(*status.get(12)?));
         if self.threads.is_empty() && !matches!(signal.as_str(), "SIG0" | "SIGSTOP" | "SIGINT") {
             self.signal = Some(signal);
@@ -79,7 +83,9 @@ impl CoreFile {
         let [number, args @ ..] =
             [15, 14, 13, 12, 7, 9, 8].map(|index| word(status, FIRST_REGISTER + index).unwrap_or(u64::MAX));
         let syscall = (is_x86 && number != u64::MAX).then_some(Syscall { number, args });
-        self.threads.push(ThreadActivity { os_id: word(status, 4)? as Pid, syscall });
+        let os_id = word(status, 4)? as Pid;
+        self.thread_pointers.extend(word(status, FS_BASE).filter(|_| is_x86).map(|pointer| (os_id, pointer)));
+        self.threads.push(ThreadActivity { os_id, syscall });
         Some(())
     }
 

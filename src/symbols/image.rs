@@ -96,6 +96,14 @@ impl Image {
         self.object().and_then(first).unwrap_or(0)
     }
 
+    /// The addresses of a program's own thread-locals in its file. In a thread, the end is at the thread pointer.
+    pub fn thread_locals(&self) -> Option<std::ops::Range<u64>> {
+        let (object::File::Elf64(elf), endian) = (self.object()?, object::Endianness::Little) else { return None };
+        let segment = elf.elf_program_headers().iter().find(|own| own.p_type.get(endian) == object::elf::PT_TLS)?;
+        let (start, size) = (segment.p_vaddr.get(endian), segment.p_memsz.get(endian));
+        Some(start..start.checked_add(size)?.checked_next_multiple_of(segment.p_align.get(endian).max(1))?)
+    }
+
     pub fn build_id(&self) -> Option<Vec<u8>> {
         Some(self.object()?.build_id().ok()??.to_vec())
     }

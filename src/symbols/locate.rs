@@ -11,6 +11,8 @@ pub const REGISTERS: [&str; 33] = [
     "rip", "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9", "xmm10", "xmm11", "xmm12",
     "xmm13", "xmm14", "xmm15",
 ];
+/// DWARF's number for `fs_base`.
+pub const THREAD_POINTER: u16 = 58;
 const MAX_PIECE_BYTES: u64 = 4096;
 
 /// One frame of a stopped program.
@@ -25,7 +27,7 @@ pub enum Whereabouts {
     /// In registers, or computed. Bytes that the optimiser dropped are `None`.
     Bytes(Vec<Option<u8>>),
     OptimizedOut,
-    /// Described in a way that only the debugger follows, such as a thread-local or an entry value.
+    /// Described in a way that only the debugger follows, such as a library's thread-local or an entry value.
     Unknown,
 }
 
@@ -152,7 +154,7 @@ fn evaluate(
     let mut evaluation = expression.evaluation(owner.unit.raw.encoding());
     evaluation.set_max_iterations(1000);
     let relative = |(register, offset): (u16, i64)| Some(machine.register(register)?.wrapping_add_signed(offset));
-    let mut step = evaluation.evaluate();
+    let (mut step, mut is_indexed) = (evaluation.evaluate(), false);
     loop {
         step = match step.ok()? {
             EvaluationResult::Complete => break,
@@ -170,11 +172,20 @@ fn evaluate(
             EvaluationResult::RequiresCallFrameCfa => {
                 evaluation.resume_with_call_frame_cfa(relative(module.frame_address_rule(scope?.address)?)?)
             }
+            EvaluationResult::RequiresTls(offset) if module.is_program => {
+                let block = module.image()?.thread_locals()?;
+                // In split debug info, GCC writes the address in the file where the offset belongs.
+                let in_file =
+                    if is_indexed && block.contains(&offset) { offset } else { block.start.checked_add(offset)? };
+                evaluation
+                    .resume_with_tls(machine.register(THREAD_POINTER)?.wrapping_sub(block.end.checked_sub(in_file)?))
+            }
             EvaluationResult::RequiresRelocatedAddress(0) => return Some(Whereabouts::OptimizedOut),
             EvaluationResult::RequiresRelocatedAddress(address) => {
                 evaluation.resume_with_relocated_address(address.wrapping_add(module.bias()))
             }
             EvaluationResult::RequiresIndexedAddress { index, relocate } => {
+                is_indexed = true;
                 let address = owner.unit.dwarf.address(&owner.unit.raw, index).ok()?;
                 evaluation.resume_with_indexed_address(address.wrapping_add(if relocate { module.bias() } else { 0 }))
             }

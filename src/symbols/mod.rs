@@ -21,7 +21,7 @@ pub use dwarf::Die;
 pub use image::{Image, Symbol};
 pub use index::NameKind;
 pub use lines::Row;
-pub use locate::{Machine, REGISTERS, Simple, Whereabouts};
+pub use locate::{Machine, REGISTERS, Simple, THREAD_POINTER, Whereabouts};
 pub use modules::{Module, Modules, is_library_source};
 pub use scope::{Local, Scope};
 pub use types::{Field, Kind, Record, Type};

@@ -22,6 +22,7 @@ pub struct Module {
     pub range: Range<u64>,
     /// A library that came with the system or the compiler.
     pub is_system: bool,
+    pub is_program: bool,
     image: OnceLock<Option<Arc<Image>>>,
     bias: OnceLock<u64>,
     scopes: Mutex<HashMap<u64, Arc<[Scope]>>>,
@@ -64,6 +65,7 @@ impl Module {
         let image = program.map_or_else(OnceLock::new, |image| Some(image.clone()).into());
         Self {
             is_system: program.is_none() && is_system_library(&path),
+            is_program: program.is_some(),
             path,
             range,
             image,
@@ -187,6 +189,11 @@ impl Modules {
             .iter()
             .filter(may_have)
             .find_map(|module| Some(module.image()?.address_of(mangled)?.wrapping_add(module.bias())))
+    }
+
+    pub fn libc_function(&self, name: &str) -> Option<u64> {
+        let mut homes = self.loaded.iter().filter(|module| !module.is_system || module.name().starts_with("libc."));
+        homes.find_map(|module| Some(module.image()?.address_of(name)?.wrapping_add(module.bias())))
     }
 
     /// `name` or `name+8`.

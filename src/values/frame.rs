@@ -1,9 +1,10 @@
 //! What names mean in one frame.
 
-use super::evaluate::Failure;
+use super::evaluate::{Failure, builtin_type};
 use super::reader::{Reader, Storage, Value};
 use crate::model::{names, text};
-use crate::symbols::{Die, Kind, Local, Machine, Module, NameKind, Scope, Type, Whereabouts};
+use crate::symbols::{Die, Kind, Local, Machine, Module, NameKind, Scope, THREAD_POINTER, Type, Whereabouts};
+use iced_x86::{Mnemonic, Register};
 use std::sync::Arc;
 
 pub struct FrameScope<'a> {
@@ -74,7 +75,7 @@ impl<'a> FrameScope<'a> {
         Self { debugger: Box::new(debugger), ..self }
     }
 
-    /// For a thread-local, or an argument that only the caller still has. We ask for no more than its address or its
+    /// For a library's thread-local, or an argument that only the caller still has. We ask for no more than its address or its
     /// bits, so that it is shown in our words like the rest.
     fn ask_debugger(&self, die: &Die) -> Option<Storage> {
         let (name, ty) = (die.name()?, die.value_type());
@@ -175,7 +176,21 @@ impl<'a> FrameScope<'a> {
         if let Some((die, module)) = self.find(NameKind::Variable, name) {
             return self.variable(&die, &module);
         }
-        self.enumerator(name).ok_or_else(|| Failure::UnknownName(name.to_owned()))
+        let errno = || (name == "errno").then(|| self.errno()).flatten();
+        self.enumerator(name).or_else(errno).ok_or_else(|| Failure::UnknownName(name.to_owned()))
+    }
+
+    /// The debuggers know this macro only from the C library's debug info. The function behind it adds an offset from
+    /// a table to the thread pointer.
+    fn errno(&self) -> Option<Value> {
+        let function = self.reader.modules.libc_function("__errno_location")?;
+        let (load, add) = self.reader.first_instructions(function)?;
+        let is_as_known = load.mnemonic() == Mnemonic::Mov
+            && load.memory_base() == Register::RIP
+            && add.mnemonic() == Mnemonic::Add
+            && add.segment_prefix() == Register::FS;
+        let offset = self.reader.word(load.memory_displacement64()).ok().filter(|_| is_as_known)?;
+        Some(Value::at(builtin_type("int")?, self.register(THREAD_POINTER)?.wrapping_add(offset)))
     }
 
     pub fn enumerator(&self, name: &str) -> Option<Value> {

@@ -16,6 +16,7 @@ scenarios![
     memory_code_and_symbols,
     the_users_own_formatter,
     a_library_global_is_not_passed_off_as_a_local,
+    each_thread_has_its_own_thread_locals,
 ];
 
 /// Checks every `//=` comment of the fixture against the program that #0 holds.
@@ -211,5 +212,22 @@ fn a_library_global_is_not_passed_off_as_a_local(debugger: Debugger) {
     // Whether the debugger knows the C library's global depends on that library's debug info.
     let reply = client.try_call("evaluate", json!({ "expression": "(int)optind" })).has(hint);
     assert!(reply.is_error || reply.text.contains("note: the debugger found this name outside the frame"));
-    assert!(client.call("evaluate", json!({ "expression": "errno" })).text.contains("errno = "));
+    client.call("evaluate", json!({ "expression": "errno" })).has("errno = ");
+}
+
+fn each_thread_has_its_own_thread_locals(debugger: Debugger) {
+    let builds = [(Toolchain::Gcc, &[][..]), (Toolchain::Gcc, &["-no-pie", "-gsplit-dwarf"]), (Toolchain::Clang, &[])];
+    let mut client = Client::new(debugger);
+    for (toolchain, flags) in builds {
+        let (source, program) = (repository("tests/fixtures/per_thread.cpp"), client.file("per_thread"));
+        compile(&source, &program, toolchain, flags);
+        client.call("launch", json!({ "program": program, "breakpoints": ["report"] }));
+        for (thread, own) in [(2, 34), (1, 2)] {
+            client
+                .call("evaluate", json!({ "expressions": ["errno", "aligned", "label"], "thread": thread }))
+                .has(format!("errno = {own} "))
+                .has(format!("aligned = {} ", own * 10))
+                .has(format!("label = \"thread {own}\""));
+        }
+    }
 }

@@ -25,6 +25,9 @@ pub struct Known {
     /// The pid of the latest launch, kept though the process may have ended at once.
     pub last_pid: Option<Pid>,
     pub running: bool,
+    /// The thread of the latest stop.
+    pub stopped_thread: Option<ThreadId>,
+    pub has_had_threads: bool,
     /// Stops are not events for now: they belong to an attach, or to a function call that GDB unwinds.
     pub swallow_stops: bool,
     pub swallowed: Option<Halt>,
@@ -137,6 +140,7 @@ impl Known {
 
     fn on_stopped(&mut self, fields: &Value) -> Option<Event> {
         self.running = false;
+        self.stopped_thread = fields.number("thread-id").map(|thread| thread as ThreadId);
         match fields.text("reason").as_deref() {
             Some("exited-signalled") => {
                 let name = fields.text("signal-name").unwrap_or_default();
@@ -169,6 +173,7 @@ impl Known {
             "running" if !self.swallow_stops && !std::mem::replace(&mut self.running, true) => {
                 return Some(Event::Resumed);
             }
+            "thread-created" => self.has_had_threads |= fields.number("id") != Some(1),
             "thread-group-started" => {
                 self.pid = fields.number("pid").map(|pid| pid as Pid);
                 self.last_pid = self.pid;

@@ -42,6 +42,7 @@ const SETTINGS: &[&str] = &[
 
 pub struct Gdb {
     identity: Identity,
+    major_version: u32,
     wire: Arc<Wire<Reply>>,
     known: Arc<Mutex<Known>>,
     session: Mutex<Session>,
@@ -52,6 +53,8 @@ struct Session {
     register_names: Vec<String>,
     fork_catchpoints: Vec<u32>,
     is_remote: bool,
+    /// The only thread that runs, if the others are locked.
+    sole_thread: Option<ThreadId>,
     /// The last command that could resume the program was a raw one.
     is_in_foreground: bool,
     /// Where GDB would look for detached debug info, if we let it.
@@ -101,7 +104,7 @@ impl Gdb {
         let on_line = move |wire: &Wire<Reply>, line: &[u8]| events::on_line(wire, &reader_known, &sink, line);
         wire.listen(stdout, on_line, move |cause| death_sink(Event::Died(cause)))?;
         let identity = Identity { kind: Kind::Gdb, label: String::new(), warning: None };
-        let mut gdb = Self { identity, wire, known, session: Mutex::default() };
+        let mut gdb = Self { identity, major_version: 0, wire, known, session: Mutex::default() };
 
         // Replies are not awaited: older versions lack some of these settings.
         SETTINGS.iter().for_each(|setting| drop(gdb.send(&format!("-gdb-set {setting}"))));
@@ -109,6 +112,8 @@ impl Gdb {
             gdb.request("-gdb-show debug-file-directory")?.fields.text("value").unwrap_or_default();
         gdb.send("-gdb-set debug-file-directory /nonexistent");
         gdb.send("-enable-pretty-printing");
+        // Otherwise a thread that gets a signal as it leaves a breakpoint is now and then never resumed.
+        gdb.send(&console("maintenance set target-non-stop off"));
         gdb.send(&console(&format!("handle {} nostop noprint pass", QUIET_SIGNALS.join(" "))));
         gdb.send(&console("handle SIGINT SIGCHLD stop print pass"));
         gdb.send(&console("handle SIGSTOP stop print nopass"));
@@ -121,6 +126,7 @@ impl Gdb {
             .next()
             .and_then(|line| line.rsplit([' ', ')']).find(|word| word.starts_with(|c: char| c.is_ascii_digit())));
         gdb.identity.label = format!("GDB {}", version.context("it does not answer as GDB does")?);
+        gdb.major_version = version.and_then(|version| version.split('.').next()?.parse().ok()).unwrap_or(0);
         if let Some(file) = &setup.init_file {
             let sourced = gdb.request(&console(&format!("source {}", file.display())));
             gdb.identity.warning = sourced.err().map(|error| format!("--init-file failed: {error}"));

@@ -31,6 +31,15 @@ impl Gdb {
         Ok(reply.fields.text("value").unwrap_or_default())
     }
 
+    /// A continue steps the selected thread over a breakpoint at its pc, even if that hit has not been reported. And
+    /// before GDB 12, asking about a thread selects it.
+    fn select_thread_to_continue(&self) {
+        let (sole, known) = (self.session.lock().sole_thread, self.known.lock());
+        let thread = sole.or(known.stopped_thread).filter(|_| known.has_had_threads);
+        drop(known);
+        thread.into_iter().for_each(|thread| drop(self.send(&format!("-thread-select {thread}"))));
+    }
+
     fn register_number(&self, name: &str) -> Result<Option<usize>> {
         if self.session.lock().register_names.is_empty() {
             let reply = self.request("-data-list-register-names")?;
@@ -51,6 +60,11 @@ impl Backend for Gdb {
     }
 
     fn hang_up(&self) {
+        // The keeper does the same, for when the server is killed, but then it has to be quicker than GDB.
+        let pid = self.known.lock().pid;
+        pid.filter(|_| self.process().scratch().join(os::LEAVES_BREAKPOINTS).exists())
+            .into_iter()
+            .for_each(os::remove_breakpoints);
         self.wire.hang_up();
     }
 
@@ -86,6 +100,10 @@ impl Backend for Gdb {
     fn attach(&self, pid: Pid) -> Result<ThreadId> {
         // If GDB is killed, a paused process then has no breakpoints in it.
         self.send("-gdb-set breakpoint always-inserted off");
+        if self.major_version < 12 {
+            std::fs::write(self.process().scratch().join(os::LEAVES_BREAKPOINTS), "")
+                .context("cannot write to the temporary folder")?;
+        }
         self.take_process(&format!("-target-attach {pid}"))
     }
 
@@ -127,7 +145,10 @@ impl Backend for Gdb {
     fn resume(&self, frame: FrameRef, motion: Motion, reverse: bool) -> Result<()> {
         self.session.lock().is_in_foreground = false;
         let (command, context) = match motion {
-            Motion::Continue => ("continue", String::new()),
+            Motion::Continue => {
+                self.select_thread_to_continue();
+                ("continue", String::new())
+            }
             Motion::Over => ("next", at(FrameRef::top(frame.thread))),
             Motion::Into => ("step", at(FrameRef::top(frame.thread))),
             Motion::Out => ("finish", at(frame)),
@@ -151,7 +172,7 @@ impl Backend for Gdb {
     }
 
     fn run_one_thread(&self, thread: Option<ThreadId>) -> Result<()> {
-        thread.iter().try_for_each(|thread| self.request(&format!("-thread-select {thread}")).map(drop))?;
+        self.session.lock().sole_thread = thread;
         self.request(&format!("-gdb-set scheduler-locking {}", if thread.is_some() { "on" } else { "replay" }))
             .map(drop)
     }

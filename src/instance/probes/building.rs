@@ -69,7 +69,7 @@ impl Session {
         })?;
         if self.probes.area.is_none() {
             self.probes.area = Some(self.map_area(thread, first)?);
-            for address in ["execve", "dlclose"].map(|name| self.libc_function(name)).into_iter().flatten() {
+            for address in ["execve", "dlclose"].map(|name| self.modules.libc_function(name)).into_iter().flatten() {
                 self.add(Spec::at(Location::Address(address)), Role::Unpatch)?;
             }
         }
@@ -99,9 +99,8 @@ impl Session {
 
     fn check_thread_ids(&mut self, thread: ThreadId) -> Result<()> {
         let paused = self.inspect();
-        let kept = paused
-            .register(FrameRef::top(thread), "fs_base")
-            .and_then(|pointer| paused.reader().word(pointer + THREAD_ID_OFFSET).ok());
+        let kept =
+            paused.thread_pointer(thread).and_then(|pointer| paused.reader().word(pointer + THREAD_ID_OFFSET).ok());
         let real = paused.threads()?.into_iter().find(|own| own.id == thread).and_then(|own| own.os_id);
         (kept.map(|word| word as Pid) == real)
             .then_some(())

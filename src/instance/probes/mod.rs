@@ -19,6 +19,8 @@ use std::collections::{BTreeMap, HashMap};
 const HOT_PASSES: u64 = 64;
 const BREAKPOINT_OPCODE: u8 = 0xcc;
 const MAX_THREADS: usize = 256;
+const MAX_HANDLER_FRAMES: usize = 64;
+const MAX_HANDLER_BYTES: usize = 256 << 10;
 
 #[derive(Default)]
 pub struct Probes {
@@ -193,13 +195,21 @@ impl Session {
         let has_handlers = (1..=64)
             .filter(|number| !(32..34).contains(number))
             .any(|number| self.has_handler(&linux_signal_name(number)));
-        has_handlers
-            && pcs.iter().any(|(thread, _)| {
-                self.inspect()
-                    .frames(*thread, 0, 64)
-                    .unwrap_or_default()
-                    .iter()
-                    .any(|frame| site.inside().contains(&frame.pc))
-            })
+        let paused = self.inspect();
+        let may_return = |thread: ThreadId| {
+            let frames = paused.frames(thread, 0, MAX_HANDLER_FRAMES).unwrap_or_default();
+            let is_whole = (2..MAX_HANDLER_FRAMES).contains(&frames.len())
+                && frames.last().is_some_and(|last| last.name() == "main" || last.name().contains("clone"));
+            // Where unwinding fails, any word on the stack may be the place to return to.
+            let is_on_stack = || {
+                let Some((sp, memory)) = paused.sp(FrameRef::top(thread)).zip(self.memory.as_ref()) else {
+                    return true;
+                };
+                let stack = memory.read(sp & !7, MAX_HANDLER_BYTES);
+                stack.as_chunks().0.iter().any(|word| site.inside().contains(&u64::from_le_bytes(*word)))
+            };
+            frames.iter().any(|frame| site.inside().contains(&frame.pc)) || (!is_whole && is_on_stack())
+        };
+        has_handlers && pcs.iter().any(|(thread, _)| may_return(*thread))
     }
 }

@@ -97,9 +97,7 @@ impl Session {
             for _ in 0..MAX_STEPS_OUT {
                 let Some((_, trampoline, _)) = self.probes.trampoline_at(pc) else { break };
                 has_bailed = pc >= trampoline.bail;
-                let mut halts = self.step_and_wait(thread, Motion::InstructionInto)?;
-                self.mend_faults(&mut halts)?;
-                pc = self.inspect().register(FrameRef::top(thread), "rip").unwrap_or(0);
+                pc = self.step_in_trampoline(thread, pc)?;
             }
             self.backend()?.run_one_thread(None)?;
             let os_id =
@@ -115,6 +113,24 @@ impl Session {
         halts.iter_mut().filter(|halt| self.probes.trampoline_at(halt.pc).is_some()).for_each(|halt| halt.pc = 0);
         self.collect_from_probes();
         Ok(hits)
+    }
+
+    /// Steps one instruction, and returns the new pc. A signal handler that comes first is run to its end.
+    fn step_in_trampoline(&mut self, thread: ThreadId, from: u64) -> Result<u64> {
+        let register = |session: &Self, name| session.inspect().register(FrameRef::top(thread), name).unwrap_or(0);
+        let sp = register(self, "rsp");
+        let mut halts = self.step_and_wait(thread, Motion::InstructionInto)?;
+        self.mend_faults(&mut halts)?;
+        let pc = register(self, "rip");
+        // Every way out is a jump, which leaves the stack pointer alone.
+        if self.probes.trampoline_at(pc).is_some() || register(self, "rsp") == sp {
+            return Ok(pc);
+        }
+        let backend = self.backend()?;
+        let landing = backend.set_breakpoint(&Location::Address(from))?.id;
+        let returned = self.step_and_wait(thread, Motion::Continue);
+        backend.delete(landing)?;
+        returned.map(|_| register(self, "rip"))
     }
 
     /// Brings the counts up to date, and takes the recorded rows.

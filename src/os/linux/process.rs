@@ -175,6 +175,14 @@ pub fn times_scheduled(thread: Pid) -> Option<u64> {
     status(thread).and_then(|status| Some(status.voluntary_ctxt_switches? + status.nonvoluntary_ctxt_switches?))
 }
 
+/// The address of the list of robust mutexes that a thread has given to the kernel.
+pub fn robust_list(thread: Pid) -> Option<u64> {
+    let (mut head, mut length) = (0usize, 0usize);
+    // SAFETY: the call writes one word to each of the two places. `head` is another process's address, and is not read.
+    let failed = unsafe { libc::syscall(libc::SYS_get_robust_list, thread, &raw mut head, &raw mut length) };
+    (failed == 0).then_some(head as u64)
+}
+
 pub fn cpu_seconds(pid: Pid) -> Option<f64> {
     stat(pid).map(|stat| (stat.utime + stat.stime) as f64 / procfs::ticks_per_second() as f64)
 }

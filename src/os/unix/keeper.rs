@@ -5,8 +5,8 @@ use super::{exit_of, kill_process, pause, send, unpause};
 use crate::model::{Exit, Pid};
 use crate::os::last_lines::keep_last_lines;
 use crate::os::{
-    CAN_REMOVE_BREAKPOINTS, adopt_orphans, children, descendants, is_alive, own_executable, poll_until,
-    remove_breakpoints,
+    CAN_REMOVE_BREAKPOINTS, LEAVES_BREAKPOINTS, adopt_orphans, children, descendants, is_alive, own_executable,
+    poll_until, remove_breakpoints,
 };
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, poll};
@@ -189,6 +189,10 @@ fn supervise(debugger: Pid, scratch: &Path) -> bool {
     });
     let last = match news.recv() {
         Ok(News::ServerGone) if scratch.join(ATTACHED).exists() => {
+            attached_pid(scratch)
+                .filter(|_| scratch.join(LEAVES_BREAKPOINTS).exists())
+                .into_iter()
+                .for_each(remove_breakpoints);
             news.recv_timeout(Duration::from_secs(1)).or_else(|_| {
                 // GDB reads no input during a foreground command, so it may not have seen the end of it.
                 send(debugger, Signal::SIGTERM);

@@ -33,6 +33,12 @@ fn execute(file: &Path) -> io::Result<()> {
     let invocation: Invocation = serde_json::from_slice(&fs::read(file)?)?;
     let writable = |path: &Path| OpenOptions::new().write(true).custom_flags(libc::O_NOCTTY).open(path);
     let [stdin, stdout, stderr] = &invocation.stdio;
+    // Some builds of GDB cannot do this themselves. Where it is refused, the instance notices and says so.
+    #[cfg(target_os = "linux")]
+    {
+        use nix::sys::personality::{Persona, get, set};
+        let _ = get().and_then(|persona| set(persona | Persona::ADDR_NO_RANDOMIZE));
+    }
     let mut command = Command::new(&invocation.program);
     command.args(&invocation.args).env_clear().envs(&invocation.env).current_dir(&invocation.cwd);
     Err(command.stdin(File::open(stdin)?).stdout(writable(stdout)?).stderr(writable(stderr)?).exec())

@@ -38,7 +38,7 @@ class Breakpoints(Base):
             # A function that returns a libstdc++ string has a tag in its name, which LLDB wants spelt out.
             if not created.GetNumLocations() and re.fullmatch(r"[A-Za-z][\w:]*", name):
                 tagged = self.target.BreakpointCreateByRegex(
-                    rf"(^|::){name}\[abi:[a-z0-9]+\]", lldb.SBFileSpecList(), units
+                    rf"(^|::){name}\[abi:[a-z0-9]+\]", lldb.eLanguageTypeUnknown, lldb.SBFileSpecList(), units
                 )
                 created, unused = (tagged, created) if tagged.GetNumLocations() else (created, tagged)
                 self.target.BreakpointDelete(unused.GetID())
