@@ -274,9 +274,11 @@ impl Session {
         {
             return Ok(None);
         }
-        // Ours can come late. So can the debugger's, if it has mistaken ours for its own.
-        let is_ours =
-            |info: SignalInfo| info.sender == std::process::id() || pid.and_then(os::tracer_of) == Some(info.sender);
+        // Ours can come late, and so can the debugger's, if it has mistaken ours for its own. LLDB also repeats one
+        // for a thread that has not run since, and then nobody has sent it.
+        let is_ours = |info: SignalInfo| {
+            !info.was_sent() || info.sender == std::process::id() || pid.and_then(os::tracer_of) == Some(info.sender)
+        };
         if name == "SIGSTOP" && backend.signal_info(thread).is_some_and(is_ours) {
             return Ok(None);
         }

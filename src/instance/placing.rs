@@ -131,7 +131,7 @@ impl Session {
             && breakpoint.sites.is_empty()
             && self.source_file(file)?.is_some()
         {
-            refuse!("{file} has no code at or after line {line}; if you edited it, rebuild");
+            refuse!("the debugger finds no code at or after line {line} of {file}; if you edited it, rebuild");
         }
         let (values, until): (&[String], _) = match &breakpoint.spec.action {
             Action::Log(expressions) => (expressions, None),

@@ -14,7 +14,8 @@ scenarios![
     set_while_running,
     places_as_people_type_them,
     awkward_folders_and_encodings,
-    moved_stale_split_and_missing_debug_info,
+    moved_stale_and_missing_debug_info,
+    split_debug_info,
     read_watchpoints_and_their_limits,
     a_long_list_is_paged,
 ];
@@ -171,15 +172,14 @@ fn awkward_folders_and_encodings(debugger: Debugger) {
     }
 }
 
-fn moved_stale_split_and_missing_debug_info(debugger: Debugger) {
+fn moved_stale_and_missing_debug_info(debugger: Debugger) {
     let mut client = Client::new(debugger);
     let script = "mkdir old && printf 'int use(int n) {\\n  return n;\\n}\\nint main() { return use(0); }\\n' > old/a.cpp && cd old
         g++ -g $PWD/a.cpp -o moved; g++ a.cpp -o bare; cp moved linked; cp moved stale; touch -d yesterday stale
         objcopy --only-keep-debug linked linked.debug; strip linked; objcopy --add-gnu-debuglink=linked.debug linked
-        cd .. && mv old new && ln -s new link && cd link && g++ -g $PWD/a.cpp -o through_link
-        for name in split lost; do g++ -g -gsplit-dwarf -c a.cpp -o $name.o; g++ $name.o -o $name; done; rm lost.dwo";
+        cd .. && mv old new && ln -s new link && cd link && g++ -g $PWD/a.cpp -o through_link";
     assert!(Command::new("sh").args(["-ec", script]).current_dir(client.file("")).status().unwrap().success());
-    for program in ["moved", "linked", "through_link", "split"] {
+    for program in ["moved", "linked", "through_link"] {
         client
             .call("launch", json!({ "program": format!("new/{program}"), "breakpoints": ["new/a.cpp:2"] }))
             .at("a.cpp:2")
@@ -194,7 +194,20 @@ fn moved_stale_split_and_missing_debug_info(debugger: Debugger) {
         .call("launch", json!({ "program": "new/bare", "breakpoints": ["use"] }))
         .is("paused")
         .has("rebuild it with -g");
-    client.call("launch", json!({ "program": "new/lost" })).has("lost.dwo is missing");
+}
+
+fn split_debug_info(debugger: Debugger) {
+    let mut client = Client::new(debugger);
+    let script = "printf 'int use(int n) {\\n  return n;\\n}\\nint main() { return use(0); }\\n' > a.cpp
+        for name in split lost; do g++ -g -gsplit-dwarf -c a.cpp -o $name.o; g++ $name.o -o $name; done; rm lost.dwo";
+    assert!(Command::new("sh").args(["-ec", script]).current_dir(client.file("")).status().unwrap().success());
+    client
+        .call("launch", json!({ "program": "./split", "breakpoints": ["a.cpp:2"] }))
+        .at("a.cpp:2")
+        .has("return n;")
+        .has("n = 0")
+        .lacks("note:");
+    client.call("launch", json!({ "program": "./lost" })).has("lost.dwo is missing");
 }
 
 fn read_watchpoints_and_their_limits(debugger: Debugger) {

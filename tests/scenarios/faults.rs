@@ -85,10 +85,15 @@ fn a_program_that_is_overwritten(debugger: Debugger) {
 fn a_hostile_environment(debugger: Debugger) {
     let (home, sums) = (tempfile::tempdir().unwrap(), fixture("sums"));
     [".gdbinit", ".lldbinit"].iter().for_each(|name| std::fs::write(home.path().join(name), "quit\n").unwrap());
+    // Another Python comes first on PATH, as under pyenv or conda, and its library is of no use to a debugger.
+    let script = "mkdir bin; cp /bin/false bin/python3
+        for minor in $(seq 8 16); do mkdir -p lib/python3.$minor/lib-dynload; touch lib/python3.$minor/os.py; done";
+    assert!(Command::new("sh").args(["-ec", script]).current_dir(&home).status().unwrap().success());
     let mut command = Command::new(BINARY);
     command
         .args(debugger.flags())
         .arg("--markers=en")
+        .env("PATH", format!("{}/bin:{}", home.path().display(), std::env::var("PATH").unwrap()))
         .env("HOME", home.path())
         .env("PYTHONHOME", home.path())
         .env("SHELL", "/bin/false")

@@ -7,6 +7,7 @@ use super::wire::{Pending, Wire};
 use super::*;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
+use std::ffi::OsString;
 use std::process::Command;
 
 macro_rules! sources {
@@ -51,6 +52,7 @@ impl Lldb {
             command.env_remove(name);
         }
         command.envs(python_packages(path).map(|folder| ("PYTHONPATH", folder)));
+        command.envs(search_path(path, setup).filter(|_| cfg!(target_os = "linux")).map(|folders| ("PATH", folders)));
         let (wire, stdout) = Wire::spawn(&command)?;
         let (fork_hook, sink) = (Arc::new(Mutex::new(None)), Arc::new(sink));
         let (reader_hook, death_sink) = (fork_hook.clone(), sink.clone());
@@ -116,6 +118,12 @@ fn python_packages(lldb: &Path) -> Option<PathBuf> {
     let mut folders =
         pythons.flat_map(|python| ["site-packages", "dist-packages"].map(|name| python.path().join(name)));
     folders.find(|folder| folder.join("lldb/__init__.py").is_file())
+}
+
+/// LLDB's Python takes its library from beside the first `python3` on PATH, which must not be pyenv's or a project's.
+fn search_path(lldb: &Path, setup: &Setup) -> Option<OsString> {
+    let own = [lldb.canonicalize().ok()?.parent()?.to_owned(), "/usr/bin".into()];
+    std::env::join_paths(own.into_iter().chain(std::env::split_paths(setup.env.get("PATH")?))).ok()
 }
 
 fn on_line(wire: &Wire<Value>, fork_hook: &Mutex<Option<ForkHook>>, sink: &EventSink, line: &[u8]) {

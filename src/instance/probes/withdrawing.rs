@@ -128,7 +128,12 @@ impl Session {
         }
         let backend = self.backend()?;
         let landing = backend.set_breakpoint(&Location::Address(from))?.id;
-        let returned = self.step_and_wait(thread, Motion::Continue);
+        let is_paused = |halt: &Halt| halt.thread == thread && halt.reason == Reason::Signal("SIGSTOP".into());
+        let mut returned = self.step_and_wait(thread, Motion::Continue);
+        // The pause that this is part of may have been asked for twice.
+        if returned.as_ref().is_ok_and(|halts| halts.iter().any(is_paused)) {
+            returned = self.step_and_wait(thread, Motion::Continue);
+        }
         backend.delete(landing)?;
         returned.map(|_| register(self, "rip"))
     }
