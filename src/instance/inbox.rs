@@ -45,6 +45,10 @@ impl Inbox {
         self.arrived.notify_all();
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.queue.lock().events.is_empty()
+    }
+
     pub fn pop(&self) -> Option<Event> {
         self.queue.lock().events.pop_front()
     }
@@ -60,10 +64,10 @@ impl Inbox {
         self.queue.lock().events.retain(|event| matches!(event, Event::Died(_)));
     }
 
-    /// Returns false once the inbox is closed.
-    pub fn wait(&self) -> bool {
+    /// Waits for an event, for at most `limit`. Returns false once the inbox is closed.
+    pub fn wait(&self, limit: Duration) -> bool {
         let mut queue = self.queue.lock();
-        self.arrived.wait_while(&mut queue, |queue| queue.events.is_empty() && !queue.closed);
+        self.arrived.wait_while_for(&mut queue, |queue| queue.events.is_empty() && !queue.closed, limit);
         !queue.closed
     }
 

@@ -6,6 +6,7 @@
 mod breakpoints;
 mod children;
 mod detached;
+mod endings;
 mod evaluation;
 mod family;
 mod hits;
@@ -102,6 +103,12 @@ impl Status {
     /// doing when the process was killed from outside.
     fn has_spent_debugger(&self) -> bool {
         self.is_recording || self.was_killed
+    }
+
+    /// The process, if a SIGSTOP is on its way that would leave it stopped once its debugger has gone.
+    fn pending_stop(&self) -> Option<Pid> {
+        let is_left_over = |pid: Pid| self.state == State::Paused && !os::threads_about_to_stop(pid).is_empty();
+        self.local_pid().filter(|pid| self.pausing || is_left_over(*pid))
     }
 
     /// The process, if it is alive on this machine.

@@ -57,16 +57,10 @@ impl Session {
                 _ => continue,
             }
             if self.shared.state() == State::Running {
-                break;
+                return;
             }
         }
-        // GDB does not look at a stopped process, so it misses its being killed.
-        let status = self.shared.status();
-        if let Some(pid) = status.local_pid().filter(|pid| status.state == State::Paused && !os::is_alive(*pid)) {
-            let exit = os::exit_of_zombie(pid).unwrap_or(Exit::Other("the process was killed".into()));
-            status.backend.into_iter().for_each(|backend| drop(backend.discard_process()));
-            self.on_exited(exit);
-        }
+        self.notice_unreported_end();
     }
 
     /// Resumes a paused program. The stop may be published before this returns.
@@ -109,6 +103,7 @@ impl Session {
             self.clear_goal();
             return Err(error);
         }
+        self.note_deadly_signal(status.stop.as_ref());
         self.write_journal(Some(request));
         self.mark_running();
         match further {
@@ -290,7 +285,7 @@ impl Session {
         let _ = self.use_detached_if_loaded();
         let status = self.shared.status();
         // A SIGSTOP that is still on its way would cut the next step or function call short.
-        status.local_pid().filter(|_| status.pausing).into_iter().for_each(os::unpause);
+        status.local_pid().filter(|_| status.pausing).into_iter().for_each(os::withdraw_pause);
         status.family.drain();
         self.focus = self.inspect().frame_to_show(&mut stop, wants_library);
         self.journal
@@ -315,7 +310,13 @@ impl Session {
     }
 
     /// Ends a wait. If no call is waiting, the news is kept for the next reply.
-    fn settle(&self, kind: NoticeKind, text: String, is_handover: bool, change: impl FnOnce(&mut super::Status)) {
+    pub(super) fn settle(
+        &self,
+        kind: NoticeKind,
+        text: String,
+        is_handover: bool,
+        change: impl FnOnce(&mut super::Status),
+    ) {
         let mut status = self.shared.status.lock();
         if status.closed {
             return;
@@ -329,57 +330,5 @@ impl Session {
             .into_iter()
             .for_each(|id| self.shared.registry.announce(Notice { id, kind, text: text.clone(), is_handover }));
         self.shared.registry.ring();
-    }
-
-    fn on_exited(&mut self, exit: Exit) {
-        self.shared.status.lock().was_killed = exit == Exit::Signal("SIGKILL".into());
-        let status = self.shared.status();
-        if matches!(exit, Exit::Other(_)) && status.mode == Mode::Launch {
-            // When lldb-server dies, the program does not.
-            status.local_pid().into_iter().for_each(os::kill_process);
-        }
-        status.family.drain();
-        self.forget_process();
-        if status.mode == Mode::Launch {
-            let _ = self.remove_run_breakpoints().and_then(|()| self.sync_breakpoints());
-        } else {
-            self.drop_debugger();
-        }
-        if let (None, Mode::Attach, Some(process), Some(instance)) =
-            (status.id, status.mode, &status.process, self.shared.instance.upgrade())
-        {
-            status.family.child_ended(process, &exit);
-            self.shared.registry.remove(&instance);
-        }
-        self.settle(NoticeKind::Exited, exit.to_string(), false, |status| {
-            (status.state, status.exit) = (State::Exited, Some(exit))
-        });
-    }
-
-    fn on_died(&mut self, cause: &str) {
-        let status = self.shared.status();
-        status.family.drain();
-        let was_watching = self.breakpoints().any(|breakpoint| breakpoint.is_watchpoint());
-        self.drop_debugger();
-        let remedy = match status.mode {
-            Mode::Launch if status.is_live() => {
-                "The program was ended; debug_run starts a new debugger with the same breakpoints"
-            }
-            Mode::Launch => "The next call starts a new one with the same breakpoints",
-            Mode::Core => "Open the core file again",
-            _ if status.local_pid().is_some_and(|pid| !os::is_alive(pid)) => "The process has ended too",
-            Mode::Attach | Mode::Waitfor if os::CAN_REMOVE_BREAKPOINTS && !was_watching => {
-                "The process is on its own now, with the breakpoints taken out of it; debug_attach takes it again"
-            }
-            _ => "The process is on its own now, and will crash if it reaches a breakpoint that was left in it",
-        };
-        let text = format!("the debugger died: {cause}. {remedy}");
-        if !status.is_live() && status.state != State::Waiting {
-            return self.note(text);
-        }
-        let exit = Some(Exit::Other(text.clone()));
-        self.settle(NoticeKind::DebuggerDied, text, false, |status| {
-            (status.state, status.exit, status.awaited) = (State::Exited, exit, None)
-        });
     }
 }

@@ -14,6 +14,10 @@ use std::cell::RefCell;
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+/// How often the driver checks that the process is still there.
+const DRIVER_INTERVAL: Duration = Duration::from_millis(500);
 
 pub struct Session {
     pub shared: Arc<Shared>,
@@ -53,6 +57,10 @@ pub struct Session {
     pub(super) holds_forks: bool,
     /// The process was detached for its leak check, and only its exit is awaited.
     pub(super) is_released: bool,
+    /// The signal of a crash that the program was resumed into.
+    pub(super) deadly_signal: Option<String>,
+    /// When a process that should be running was first found dead.
+    pub(super) found_dead: Option<Instant>,
     /// Addresses of hits since the modules were last read.
     pub(super) known_sites: HashSet<u64>,
     pub(super) used_raw_commands: bool,
@@ -105,6 +113,8 @@ impl Session {
             follower: None,
             holds_forks: false,
             is_released: false,
+            deadly_signal: None,
+            found_dead: None,
             known_sites: HashSet::new(),
             used_raw_commands: false,
             uses_detached: false,
@@ -262,7 +272,7 @@ impl Session {
         self.shared.inbox.new_sender();
         if let Some(backend) = self.shared.update(|status| status.backend.take()) {
             backend.hang_up();
-            backend.process().wait(std::time::Duration::from_secs(3));
+            backend.process().wait(Duration::from_secs(3));
         }
         self.shared.update(|status| (status.is_recording, status.was_killed) = (false, false));
         self.table.forget_debugger();
@@ -292,7 +302,7 @@ impl Session {
         // This fails only if the debugger is gone too.
         let _ = self.forget_probes();
         (self.memory, self.executable, self.step, self.seen, self.core) = (None, None, None, None, None);
-        (self.is_released, self.begin_catch) = (false, None);
+        (self.is_released, self.begin_catch, self.deadly_signal, self.found_dead) = (false, None, None, None);
         self.further_stops.clear();
         self.known_sites.clear();
         self.last_hits.clear();
@@ -306,7 +316,7 @@ impl Session {
     fn start_driver(&mut self) -> Result<()> {
         let shared = self.shared.clone();
         let drive = move || {
-            while shared.inbox.wait()
+            while shared.inbox.wait(DRIVER_INTERVAL)
                 && let Some(instance) = shared.instance.upgrade()
             {
                 // A panic must not end the thread, or the instance would never see another stop.
@@ -365,14 +375,14 @@ impl Session {
 impl Instance {
     /// Ends the instance for good, and waits a little for its processes to go.
     pub fn end(&self) {
-        self.close().into_iter().for_each(|backend| _ = backend.process().wait(std::time::Duration::from_secs(3)));
+        self.close().into_iter().for_each(|backend| _ = backend.process().wait(Duration::from_secs(3)));
     }
 
     /// Ends the instance for good, without waiting for its session. Returns the debugger that is on its way out.
     pub fn close(&self) -> Option<Arc<dyn Backend>> {
         self.inbox.new_sender();
         let (backend, pending_stop) = self.update(|status| {
-            let pending_stop = status.local_pid().filter(|_| status.pausing);
+            let pending_stop = status.pending_stop();
             (status.closed, status.state, status.process, status.awaited) = (true, State::NotStarted, None, None);
             status.generation += 1;
             (status.backend.take(), pending_stop)

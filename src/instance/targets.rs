@@ -138,12 +138,13 @@ impl Session {
     pub fn detach(&mut self) -> Result<()> {
         let status = self.shared.status();
         if status.is_live() && status.mode != Mode::Core {
-            self.halted(|session| {
+            let pending_stop = self.halted(|session| {
                 session.uninstall_all()?;
-                session.backend()?.detach()
+                let pending_stop = session.shared.status().pending_stop();
+                session.backend()?.detach().map(|()| pending_stop)
             })?;
             self.shared.inbox.forget_process();
-            status.local_pid().filter(|_| self.shared.status().pausing).into_iter().for_each(os::unpause);
+            pending_stop.into_iter().for_each(os::unpause);
         }
         self.follower = None;
         let Some(instance) = self.shared.instance.upgrade() else { return Ok(()) };

@@ -85,6 +85,14 @@ pub fn descendants(root: Pid) -> Vec<Pid> {
     found
 }
 
+/// Takes back a [`pause`] that has not arrived, from a process that its debugger has stopped.
+pub fn withdraw_pause(pid: Pid) {
+    // SIGCONT also discards the debugger's own SIGSTOPs, and GDB would wait for those for ever.
+    let threads = threads_about_to_stop(pid);
+    unpause(pid);
+    threads.into_iter().for_each(|thread| signal_thread(pid, thread, "SIGSTOP"));
+}
+
 /// Whether `pid` is a debugger's own helper, and no part of the program.
 pub fn is_debug_server(pid: Pid) -> bool {
     process(pid).is_some_and(|process| process.name.starts_with("lldb-server") || process.name == "debugserver")

@@ -79,6 +79,10 @@ mod without_proc {
         None
     }
 
+    pub fn threads_about_to_stop(_pid: Pid) -> Vec<Pid> {
+        Vec::new()
+    }
+
     pub fn robust_list(_thread: Pid) -> Option<u64> {
         None
     }

@@ -12,6 +12,7 @@ scenarios![
     a_killed_program_or_tracer,
     a_program_that_is_overwritten,
     a_hostile_environment,
+    a_crash_among_threads_runs_to_its_end,
     containers,
     no_debugger
 ];
@@ -127,4 +128,20 @@ fn no_debugger(debugger: Debugger) {
     start(Command::new(BINARY).env("PATH", "/nowhere")).has("was not found");
     start(Command::new(BINARY).args([&format!("--{}", debugger.name()), "/bin/false"]))
         .has("/bin/false does not start");
+}
+
+/// The debuggers now and then lose this exit.
+fn a_crash_among_threads_runs_to_its_end(debugger: Debugger) {
+    let mut client = Client::new(debugger);
+    for _ in 0..10 {
+        client
+            .call("launch", json!({ "program": fixture("series").path, "args": "5000000 -4000000 2" }))
+            .has("SIGSEGV");
+        // The other thread may have crashed at the same moment.
+        let mut reply = client.call("continue", json!({}));
+        if reply.state() == "paused" {
+            reply = client.call("continue", json!({}));
+        }
+        reply.is("exited").has("killed by SIGSEGV");
+    }
 }

@@ -112,8 +112,7 @@ impl Gdb {
             gdb.request("-gdb-show debug-file-directory")?.fields.text("value").unwrap_or_default();
         gdb.send("-gdb-set debug-file-directory /nonexistent");
         gdb.send("-enable-pretty-printing");
-        // Otherwise a thread that gets a signal as it leaves a breakpoint is now and then never resumed.
-        gdb.send(&console("maintenance set target-non-stop off"));
+
         gdb.send(&console(&format!("handle {} nostop noprint pass", QUIET_SIGNALS.join(" "))));
         gdb.send(&console("handle SIGINT SIGCHLD stop print pass"));
         gdb.send(&console("handle SIGSTOP stop print nopass"));
@@ -163,7 +162,7 @@ impl Gdb {
             self.without_stops(|| self.wire.wait_or_abort(self.send(command), limit, &[&stop_call, &stop_gdb]));
         let (reply, aborted) = waited?;
         if aborted {
-            local_pid().into_iter().for_each(os::unpause);
+            local_pid().into_iter().for_each(os::withdraw_pause);
         }
         if aborted && reply.class == "error" { Err(call_timed_out(limit)) } else { checked(reply) }
     }

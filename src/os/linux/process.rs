@@ -69,6 +69,12 @@ pub fn is_ready_to_attach(pid: Pid) -> bool {
         .all(|status| status.tracerpid == 0 && status.state.starts_with(['T', 'Z']))
 }
 
+/// The threads that have been sent a SIGSTOP of their own, and have not taken it.
+pub fn threads_about_to_stop(pid: Pid) -> Vec<Pid> {
+    let has_one = |thread: &Pid| status(*thread).is_some_and(|status| status.sigpnd >> (libc::SIGSTOP - 1) & 1 == 1);
+    threads_of(pid).into_iter().filter(has_one).collect()
+}
+
 pub fn tracer_of(pid: Pid) -> Option<Pid> {
     let tracer = status(pid)?.tracerpid as Pid;
     (tracer != 0).then(|| status(tracer).map_or(tracer, |status| status.tgid as Pid))

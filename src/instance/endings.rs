@@ -1,0 +1,102 @@
+//! What follows when a process or its debugger ends.
+
+use super::{NoticeKind, Session};
+use crate::model::*;
+use crate::os;
+use std::time::{Duration, Instant};
+
+/// How long a debugger gets to report an exit that the system shows already.
+const EXIT_NEWS_LIMIT: Duration = Duration::from_secs(2);
+
+impl Session {
+    pub(super) fn notice_unreported_end(&mut self) {
+        let status = self.shared.status();
+        let (Some(pid), Some(backend)) = (status.local_pid(), &status.backend) else { return };
+        if self.is_released || os::is_alive(pid) {
+            return;
+        }
+        // GDB does not look at a stopped process, so it misses its being killed.
+        if status.state == State::Paused {
+            let exit = os::exit_of_zombie(pid).unwrap_or(Exit::Other("the process was killed".into()));
+            let _ = backend.discard_process();
+            return self.on_exited(exit);
+        }
+        // An error in GDB can swallow the exit. The request shows that the debugger is not just slow.
+        if self.found_dead.get_or_insert_with(Instant::now).elapsed() > EXIT_NEWS_LIMIT
+            && backend.breakpoints().is_ok()
+            && self.shared.inbox.is_empty()
+        {
+            let exit = os::exit_of_zombie(pid).or(self.deadly_signal.take().map(Exit::Signal));
+            self.collect_from_probes();
+            self.drop_debugger();
+            self.on_exited(exit.unwrap_or(Exit::Other("the process ended, and the debugger missed how".into())));
+        }
+    }
+
+    /// Remembers a crash that the program is being resumed into.
+    pub(super) fn note_deadly_signal(&mut self, stop: Option<&Stop>) {
+        if let Some(Cause::Signal { name, has_handler: false, .. }) = stop.map(|stop| &stop.cause)
+            && is_fault_signal(name)
+            && name != "SIGTRAP"
+        {
+            self.deadly_signal = Some(name.clone());
+        }
+    }
+
+    pub(super) fn on_exited(&mut self, exit: Exit) {
+        self.shared.status.lock().was_killed = exit == Exit::Signal("SIGKILL".into());
+        let status = self.shared.status();
+        if matches!(exit, Exit::Other(_)) && status.mode == Mode::Launch {
+            // When lldb-server dies, the program does not.
+            status.local_pid().into_iter().for_each(os::kill_process);
+        }
+        // Both debuggers can lose track of a process that dies while they resume its other threads.
+        let exit = match (exit, self.deadly_signal.take()) {
+            (Exit::Other(_), Some(name)) => Exit::Signal(name),
+            (exit, _) => exit,
+        };
+        status.family.drain();
+        self.forget_process();
+        if status.mode == Mode::Launch {
+            let _ = self.remove_run_breakpoints().and_then(|()| self.sync_breakpoints());
+        } else {
+            self.drop_debugger();
+        }
+        if let (None, Mode::Attach, Some(process), Some(instance)) =
+            (status.id, status.mode, &status.process, self.shared.instance.upgrade())
+        {
+            status.family.child_ended(process, &exit);
+            self.shared.registry.remove(&instance);
+        }
+        self.settle(NoticeKind::Exited, exit.to_string(), false, |status| {
+            (status.state, status.exit) = (State::Exited, Some(exit))
+        });
+    }
+
+    pub(super) fn on_died(&mut self, cause: &str) {
+        let status = self.shared.status();
+        status.family.drain();
+        let was_watching = self.breakpoints().any(|breakpoint| breakpoint.is_watchpoint());
+        self.drop_debugger();
+        let remedy = match status.mode {
+            Mode::Launch if status.is_live() => {
+                "The program was ended; debug_run starts a new debugger with the same breakpoints"
+            }
+            Mode::Launch => "The next call starts a new one with the same breakpoints",
+            Mode::Core => "Open the core file again",
+            _ if status.local_pid().is_some_and(|pid| !os::is_alive(pid)) => "The process has ended too",
+            Mode::Attach | Mode::Waitfor if os::CAN_REMOVE_BREAKPOINTS && !was_watching => {
+                "The process is on its own now, with the breakpoints taken out of it; debug_attach takes it again"
+            }
+            _ => "The process is on its own now, and will crash if it reaches a breakpoint that was left in it",
+        };
+        let text = format!("the debugger died: {cause}. {remedy}");
+        if !status.is_live() && status.state != State::Waiting {
+            return self.note(text);
+        }
+        let exit = Some(Exit::Other(text.clone()));
+        self.settle(NoticeKind::DebuggerDied, text, false, |status| {
+            (status.state, status.exit, status.awaited) = (State::Exited, exit, None)
+        });
+    }
+}
