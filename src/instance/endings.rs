@@ -12,7 +12,17 @@ impl Session {
     pub(super) fn notice_unreported_end(&mut self) {
         let status = self.shared.status();
         let (Some(pid), Some(backend)) = (status.local_pid(), &status.backend) else { return };
-        if self.is_released || os::is_alive(pid) {
+        if self.is_released {
+            return;
+        }
+        // The request shows that the debugger itself lives, and is not just slow.
+        let has_no_news = || backend.breakpoints().is_ok() && self.shared.inbox.is_empty();
+        if os::is_alive(pid) {
+            // While the process is stopped, LLDB does not notice that lldb-server has died.
+            if status.state == State::Paused && os::is_untraced(pid) && has_no_news() {
+                self.drop_debugger();
+                self.on_exited(Exit::Other("the debugger lost the process: its tracer died".into()));
+            }
             return;
         }
         // GDB does not look at a stopped process, so it misses its being killed.
@@ -21,11 +31,8 @@ impl Session {
             let _ = backend.discard_process();
             return self.on_exited(exit);
         }
-        // An error in GDB can swallow the exit. The request shows that the debugger is not just slow.
-        if self.found_dead.get_or_insert_with(Instant::now).elapsed() > EXIT_NEWS_LIMIT
-            && backend.breakpoints().is_ok()
-            && self.shared.inbox.is_empty()
-        {
+        // An error in GDB can swallow the exit.
+        if self.found_dead.get_or_insert_with(Instant::now).elapsed() > EXIT_NEWS_LIMIT && has_no_news() {
             let exit = os::exit_of_zombie(pid).or(self.deadly_signal.take().map(Exit::Signal));
             self.collect_from_probes();
             self.drop_debugger();
@@ -46,9 +53,9 @@ impl Session {
     pub(super) fn on_exited(&mut self, exit: Exit) {
         self.shared.status.lock().was_killed = exit == Exit::Signal("SIGKILL".into());
         let status = self.shared.status();
-        if matches!(exit, Exit::Other(_)) && status.mode == Mode::Launch {
-            // When lldb-server dies, the program does not.
-            status.local_pid().into_iter().for_each(os::kill_process);
+        // When lldb-server dies, the program does not.
+        if let (Exit::Other(_), Some(pid)) = (&exit, status.local_pid()) {
+            if status.mode == Mode::Launch { os::kill_process(pid) } else { os::remove_breakpoints(pid) }
         }
         // Both debuggers can lose track of a process that dies while they resume its other threads.
         let exit = match (exit, self.deadly_signal.take()) {

@@ -70,6 +70,10 @@ fn a_killed_program_or_tracer(debugger: Debugger) {
     signal(tracer(pid), "SIGKILL");
     client.reply(waiting).is("exited");
     eventually("the program ends", || !is_alive(pid));
+    let pid = client.call("run", run.clone()).at(gate.at("gate")).pid();
+    signal(tracer(pid), "SIGKILL");
+    eventually("the server sees it", || client.try_call("get_pending_output", json!({})).state() == "exited");
+    eventually("the program ends", || !is_alive(pid));
     client.call("run", run).at(gate.at("gate"));
 }
 

@@ -75,6 +75,10 @@ pub fn threads_about_to_stop(pid: Pid) -> Vec<Pid> {
     threads_of(pid).into_iter().filter(has_one).collect()
 }
 
+pub fn is_untraced(pid: Pid) -> bool {
+    tracer_of(pid).is_none() && threads_of(pid).into_iter().all(|thread| tracer_of(thread).is_none())
+}
+
 pub fn tracer_of(pid: Pid) -> Option<Pid> {
     let tracer = status(pid)?.tracerpid as Pid;
     (tracer != 0).then(|| status(tracer).map_or(tracer, |status| status.tgid as Pid))
