@@ -94,3 +94,10 @@ fn doctor_debugs_with_both_and_gives_fixes() {
         denied.status.code() == Some(1) && String::from_utf8_lossy(&denied.stdout).contains("--cap-add=SYS_PTRACE")
     );
 }
+
+#[test]
+fn an_empty_script_is_no_success() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let (code, said) = run(&["script", file.path().to_str().unwrap()]);
+    assert!(code == 2 && said.contains("has no calls"), "{said}");
+}

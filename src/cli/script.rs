@@ -53,6 +53,9 @@ pub fn run(server: &Server, file: &Path) -> Result<u8> {
         refuse!("{} is larger than {} MiB; split it", file.display(), MAX_FILE_BYTES >> 20);
     }
     let calls = parse(&text::decode_file(&bytes)).context(file.display())?;
+    if calls.is_empty() {
+        refuse!("{} has no calls", file.display());
+    }
     for (number, (tool, _)) in (1..).zip(&calls) {
         server.admit(tool, Map::new()).context(format!("{}: call {number}", file.display()))?;
     }

@@ -38,7 +38,7 @@ impl Module {
             if !seen.insert(function.address) {
                 continue;
             }
-            let code = function.address..function.address + function.size;
+            let code = function.address..function.address.saturating_add(function.size);
             let unit = image.debug_info().and_then(|info| info.unit_at(function.address));
             let rows = unit.as_ref().map(|unit| unit.rows_in(code.clone())).unwrap_or_default();
             let is_user = |row: &&super::Row| {

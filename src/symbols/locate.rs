@@ -89,9 +89,8 @@ impl Die {
         Some(match only_operation(expression, &owner)? {
             Operation::Register { register } => Simple::Register(register.0),
             Operation::RegisterOffset { register, offset, .. } => Simple::Relative(register.0, offset),
-            Operation::FrameOffset { offset } => {
-                frame_base(module, scope).map(|(register, base)| Simple::Relative(register, base + offset))?
-            }
+            Operation::FrameOffset { offset } => frame_base(module, scope)
+                .map(|(register, base)| Simple::Relative(register, base.wrapping_add(offset)))?,
             Operation::Address { address } => Simple::Static(address.wrapping_add(module.bias())),
             Operation::AddressIndex { index } => {
                 Simple::Static(owner.unit.dwarf.address(&owner.unit.raw, index).ok()?.wrapping_add(module.bias()))

@@ -151,7 +151,8 @@ impl Type {
             die: None,
             fields,
         };
-        let size = (offset + second.size()).next_multiple_of(first.alignment().max(second.alignment()));
+        let alignment = first.alignment().max(second.alignment());
+        let size = offset.saturating_add(second.size()).checked_next_multiple_of(alignment).unwrap_or(u64::MAX);
         Self::named(name, Kind::Record(Arc::new(record)), size)
     }
 
@@ -439,13 +440,11 @@ fn field(die: &Die) -> Option<Field> {
     let first_bit = die.own_number(dw::DW_AT_bit_size).map(|width| {
         // Before DWARF 4, bits were counted from the top of the storage unit.
         let from_top = || {
-            Some(
-                (offset + die.own_number(dw::DW_AT_byte_size)?) as i64 * 8
-                    - die.entry.attr(dw::DW_AT_bit_offset)?.sdata_value()?
-                    - width as i64,
-            )
+            let top = offset.checked_add(die.own_number(dw::DW_AT_byte_size)?)?.checked_mul(8)?;
+            top.checked_add_signed(die.entry.attr(dw::DW_AT_bit_offset)?.sdata_value()?.checked_neg()?)?
+                .checked_sub(width)
         };
-        (die.own_number(dw::DW_AT_data_bit_offset).or(from_top().map(|bit| bit as u64)).unwrap_or(offset * 8), width)
+        (die.own_number(dw::DW_AT_data_bit_offset).or_else(from_top).unwrap_or(offset.saturating_mul(8)), width)
     });
     let expression =
         die.entry.attr(dw::DW_AT_data_member_location).and_then(|location| location.raw_value().exprloc_value());

@@ -82,4 +82,5 @@ class Commands(Events):
         self.printed.seek(0)
         text = self.printed.read(MAX_OUTPUT)
         self.printed.truncate(0)
-        return re.sub(r"(?m)^(\(lldb\) |Process \d+ resuming|Command #\d+ .* continued the target).*\n", "", text)
+        chatter = r"\(lldb\) |Process \d+ resuming|Command #\d+ .* continued the target|error: .*: DW_TAG_"
+        return re.sub(rf"(?m)^({chatter}).*\n", "", text)
