@@ -266,20 +266,33 @@ impl Session {
         self.shared.status().local_pid().and_then(|pid| os::disposition(pid, signal)) == Some(Disposition::Handled)
     }
 
+    /// Whether a signal is only the means of a pause, which can come long after the program has stopped.
+    fn is_from_a_pause(&mut self, name: &str, thread: ThreadId) -> Result<bool> {
+        let (status, backend) = (self.shared.status(), self.backend()?);
+        let pid = status.local_pid();
+        let is_by_debugger = !os::PAUSES_BY_SIGNAL || pid.is_none();
+        if name != "SIGSTOP" && !(is_by_debugger && matches!(name, "SIGINT" | "SIGTRAP")) {
+            return Ok(false);
+        }
+        if status.pausing {
+            self.remote_pauser = pid.is_none().then(|| backend.signal_info(thread)).flatten().map(|info| info.sender);
+            return Ok(true);
+        }
+        // GDB can take ours for its own, and then reports its own. LLDB repeats one for a thread that has not run
+        // since, and then nobody has sent it.
+        let senders = match pid {
+            Some(pid) => [Some(std::process::id()), os::tracer_of(pid)],
+            None => [self.remote_pauser, None],
+        };
+        let is_ours =
+            |info: SignalInfo| if info.was_sent() { senders.contains(&Some(info.sender)) } else { name == "SIGSTOP" };
+        Ok(backend.signal_info(thread).is_some_and(is_ours))
+    }
+
     pub(super) fn on_signal(&mut self, name: &str, thread: ThreadId) -> Result<Option<Cause>> {
         let (status, backend) = (self.shared.status(), self.backend()?);
         let pid = status.local_pid();
-        if status.pausing
-            && (name == "SIGSTOP" || (!os::PAUSES_BY_SIGNAL || pid.is_none()) && matches!(name, "SIGINT" | "SIGTRAP"))
-        {
-            return Ok(None);
-        }
-        // Ours can come late, and so can the debugger's, if it has mistaken ours for its own. LLDB also repeats one
-        // for a thread that has not run since, and then nobody has sent it.
-        let is_ours = |info: SignalInfo| {
-            !info.was_sent() || info.sender == std::process::id() || pid.and_then(os::tracer_of) == Some(info.sender)
-        };
-        if name == "SIGSTOP" && backend.signal_info(thread).is_some_and(is_ours) {
+        if self.is_from_a_pause(name, thread)? {
             return Ok(None);
         }
         if name == "SIGCHLD" {

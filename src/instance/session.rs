@@ -57,6 +57,8 @@ pub struct Session {
     pub(super) holds_forks: bool,
     /// The process was detached for its leak check, and only its exit is awaited.
     pub(super) is_released: bool,
+    /// The remote stub, as the sender of the signal that paused the program.
+    pub(super) remote_pauser: Option<Pid>,
     /// The signal of a crash that the program was resumed into.
     pub(super) deadly_signal: Option<String>,
     /// When a process that should be running was first found dead.
@@ -113,6 +115,7 @@ impl Session {
             follower: None,
             holds_forks: false,
             is_released: false,
+            remote_pauser: None,
             deadly_signal: None,
             found_dead: None,
             known_sites: HashSet::new(),
