@@ -277,6 +277,8 @@ impl Session {
             backend.hang_up();
             backend.process().wait(Duration::from_secs(3));
         }
+        // A pause that was asked for as the debugger died would leave the process stopped.
+        status.pending_stop().filter(|_| status.mode != Mode::Launch).into_iter().for_each(os::unpause);
         self.shared.update(|status| (status.is_recording, status.was_killed) = (false, false));
         self.table.forget_debugger();
         self.uses_detached = false;
