@@ -200,7 +200,10 @@ impl Session {
         if halts.iter().filter(|halt| self.known_sites.len() > 1000 || self.known_sites.insert(halt.pc)).count() > 0 {
             self.refresh_modules();
         }
-        match self.decide(halts) {
+        self.shared.status.lock().is_deciding = true;
+        let decided = self.decide(halts);
+        self.shared.status.lock().is_deciding = false;
+        match decided {
             Ok(Some(stop)) => self.publish(stop),
             // The event that says what happened is next in the queue.
             Ok(None) | Err(Error::Died(_) | Error::Cancelled) => {}

@@ -15,6 +15,7 @@ const NEWS_GRACE: Duration = Duration::from_millis(150);
 /// The same, when a relative's stop went to a call of its own. Its client may be waiting for both replies.
 const RELATIVE_GRACE: Duration = Duration::from_secs(1);
 const PAUSE_LIMIT: Duration = Duration::from_secs(4);
+const SETTLING_LIMIT: Duration = Duration::from_secs(30);
 
 /// A call's link to its client.
 #[derive(Default)]
@@ -177,11 +178,18 @@ pub fn pause(instance: &Instance) -> Result<()> {
     let (start, stops) = (Instant::now(), instance.status().stops);
     let has_stopped =
         || Some(instance.status()).filter(|status| status.state != State::Running || status.stops != stops).map(drop);
-    while start.elapsed() < PAUSE_LIMIT {
-        // GDB can mistake our signal for one of its own and drop it.
-        instance.request_pause(Cause::Interrupted);
+    let mut deadline = start + PAUSE_LIMIT;
+    instance.request_pause(Cause::Interrupted);
+    while Instant::now() < deadline {
         if instance.registry.wait_for(Duration::from_millis(200), has_stopped).is_some() {
             return Ok(());
+        }
+        if instance.status().is_deciding {
+            // It has stopped, but stepping threads out of compiled conditions is slow on a busy machine.
+            deadline = (Instant::now() + PAUSE_LIMIT).min(start + SETTLING_LIMIT);
+        } else {
+            // GDB can mistake our signal for one of its own and drop it.
+            instance.request_pause(Cause::Interrupted);
         }
     }
     // A frozen debugger is found out, and ended, by any request.
