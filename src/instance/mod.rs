@@ -88,9 +88,9 @@ pub struct Status {
     /// The instance was ended for good, and must start no debugger.
     closed: bool,
     was_killed: bool,
-    /// An interrupt came between two runs of a series.
     /// The debugger has reported a stop, and we are working out what to make of it.
     pub is_deciding: bool,
+    /// An interrupt came between two runs of a series.
     missed_interrupt: bool,
     /// A second run that a call on this instance is waiting for. An interrupt goes to that.
     proxy: Weak<Instance>,
