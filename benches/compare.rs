@@ -22,14 +22,15 @@ fn seconds(work: impl FnOnce()) -> f64 {
     start.elapsed().as_secs_f64()
 }
 
+fn median(mut times: [f64; SAMPLES]) -> f64 {
+    times.sort_by(f64::total_cmp);
+    times[SAMPLES / 2]
+}
+
 /// The median of each. They take turns, so that a slow spell of the machine falls on both.
 fn medians(mut ours: impl FnMut() -> f64, mut theirs: impl FnMut() -> f64) -> [f64; 2] {
     let pairs = [(); SAMPLES].map(|()| [ours(), theirs()]);
-    [0, 1].map(|side| {
-        let mut times = pairs.map(|pair| pair[side]);
-        times.sort_by(f64::total_cmp);
-        times[SAMPLES / 2]
-    })
+    [0, 1].map(|side| median(pairs.map(|pair| pair[side])))
 }
 
 /// Seconds for the debugger to run `commands` in batch mode.
@@ -52,9 +53,9 @@ fn client(debugger: Debugger, flags: &[&str]) -> Client {
 }
 
 /// Seconds from spawning the server to the end of `work`. The server's own ending is not counted.
-fn from_spawn(debugger: Debugger, work: impl FnOnce(&mut Client)) -> f64 {
+fn from_spawn(debugger: Debugger, flags: &[&str], work: impl FnOnce(&mut Client)) -> f64 {
     let start = Instant::now();
-    let mut client = client(debugger, &[]);
+    let mut client = client(debugger, flags);
     work(&mut client);
     start.elapsed().as_secs_f64()
 }
@@ -93,7 +94,7 @@ fn first_breakpoint(debugger: Debugger, program: &str, figure: &str, prepare: fn
     let launch = json!({ "program": program, "breakpoints": ["main"] });
     let ours = || {
         prepare(program);
-        from_spawn(debugger, |client| drop(client.call("launch", launch.clone()).is("paused")))
+        from_spawn(debugger, &[], |client| drop(client.call("launch", launch.clone()).is("paused")))
     };
     let theirs = || {
         prepare(program);
@@ -120,10 +121,8 @@ fn hits(debugger: Debugger, baseline: f64) {
     let rate_to_hit = |last: u32, flags: &[&str]| {
         let (args, breakpoint) = (format!("{} 999999999", last + 1), format!("{place} if i == {last}"));
         let launch = json!({ "program": series.path, "args": args, "breakpoints": [breakpoint] });
-        let start = Instant::now();
-        let mut client = client(debugger, flags);
-        client.call("launch", launch).has(format!("i = {last}"));
-        f64::from(last) / start.elapsed().as_secs_f64()
+        f64::from(last)
+            / from_spawn(debugger, flags, |client| drop(client.call("launch", launch).has(format!("i = {last}"))))
     };
     row("Conditional hits", rate_to_hit(100_000_000, &[]) / 1e3, conditional / 1e3, "k/s");
     row("The same, not compiled", rate_to_hit(10_000, &["--no-code-patching"]) / 1e3, conditional / 1e3, "k/s");
@@ -131,7 +130,7 @@ fn hits(debugger: Debugger, baseline: f64) {
         client.call("launch", json!({ "program": series.path, "args": "1000000 9999999", "stop_at_entry": true }));
         client.call("trace", json!({ "location": place, "expressions": ["i", "value"] })).has("1000000 hits");
     };
-    row("Traced hits", 1e3 / from_spawn(debugger, trace), logging / 1e3, "k/s");
+    row("Traced hits", 1e3 / from_spawn(debugger, &[], trace), logging / 1e3, "k/s");
 }
 
 fn steps(debugger: Debugger, baseline: f64) {
@@ -156,8 +155,8 @@ fn measure(debugger: Debugger, large: &str) {
     let baseline = first_breakpoint(debugger, &small, "Spawn to first breakpoint", |_| ());
     first_breakpoint(debugger, large, "The same, large program, cold", chill);
     first_breakpoint(debugger, large, "The same, large program, warm", |_| ());
-    let listing = || from_spawn(debugger, |client| drop(client.request("tools/list", json!({}))));
-    row("Spawn to tool list", medians(listing, || baseline)[0] * 1e3, baseline * 1e3, "ms");
+    let listing = || from_spawn(debugger, &[], |client| drop(client.request("tools/list", json!({}))));
+    row("Spawn to tool list", median([(); SAMPLES].map(|()| listing())) * 1e3, baseline * 1e3, "ms");
     hits(debugger, baseline);
     steps(debugger, baseline);
 }

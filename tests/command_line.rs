@@ -14,15 +14,16 @@ fn run(args: &[&str]) -> (i32, String) {
 /// The tool list and the instructions.
 fn listing(flags: &[&str]) -> (Value, String) {
     let mut client = Client::spawn(Command::new(BINARY).args(flags));
-    let hello = client.request(
+    (client.request("tools/list", json!({}))["result"]["tools"].take(), client.instructions.clone())
+}
+
+#[test]
+fn an_old_client_gets_its_own_protocol_version() {
+    let hello = Client::spawn(&mut Command::new(BINARY)).request(
         "initialize",
         json!({ "protocolVersion": "2024-11-05", "capabilities": {}, "clientInfo": { "name": "t", "version": "0" } }),
     );
     assert_eq!(hello["result"]["protocolVersion"], "2024-11-05");
-    (
-        client.request("tools/list", json!({}))["result"]["tools"].take(),
-        hello["result"]["instructions"].as_str().unwrap().to_owned(),
-    )
 }
 
 #[test]

@@ -6,7 +6,7 @@
 use super::rows::Rows;
 use super::watch::Watch;
 use super::{Paused, Session};
-use crate::backend::{NativeId, Site};
+use crate::backend::{NativeBreakpoint, NativeId, Site};
 use crate::model::*;
 use crate::symbols::{Modules, Symbol};
 use parking_lot::Mutex;
@@ -134,6 +134,12 @@ impl Spec {
 }
 
 impl Breakpoint {
+    /// The debugger's number for it, if that is not our id.
+    pub fn other_raw_number(&self) -> Option<u32> {
+        let (NativeId::Breakpoint(number) | NativeId::Watchpoint(number)) = *self.natives.first()?;
+        (number != self.id).then_some(number)
+    }
+
     pub fn is_watchpoint(&self) -> bool {
         matches!(self.spec.target, Target::Data(_)) || matches!(self.natives[..], [NativeId::Watchpoint(_)])
     }
@@ -248,29 +254,33 @@ impl Session {
 
     pub(super) fn install(&mut self, id: BreakpointId) -> Result<()> {
         let (backend, is_live) = (self.backend()?, self.shared.status.lock().is_live());
-        let modules = self.modules();
+        let natives = match self.breakpoint(id).map(|breakpoint| &breakpoint.spec.target) {
+            Some(Target::Code(location)) => self.set_natives(location)?,
+            Some(Target::Data(_)) if is_live => return self.arm_watchpoint(id),
+            _ => return Ok(()),
+        };
         let Some(breakpoint) = self.table.entries.get_mut(&id) else { return Ok(()) };
-        match &breakpoint.spec.target {
-            Target::Code(location) => {
-                let native = backend.set_breakpoint(location)?;
-                (breakpoint.natives, breakpoint.sites) = (vec![native.id], native.sites);
-                // Before GDB 12, a template's bare name finds none of its instances.
-                if let (Location::Function { name, file: None }, []) = (location, &breakpoint.sites[..]) {
-                    for symbol in template_instances(&modules, name) {
-                        let native = backend.set_breakpoint(&Location::function(symbol))?;
-                        breakpoint.natives.push(native.id);
-                        breakpoint.sites.extend(native.sites);
-                    }
-                }
-            }
-            Target::Data(_) if is_live => return self.arm_watchpoint(id),
-            Target::Data(_) | Target::Foreign => {}
-        }
+        breakpoint.natives = natives.iter().map(|native| native.id).collect();
+        breakpoint.sites = natives.into_iter().flat_map(|native| native.sites).collect();
         breakpoint
             .natives
             .iter()
             .filter(|_| !breakpoint.is_active())
             .try_for_each(|native| backend.enable(*native, false))
+    }
+
+    fn set_natives(&self, location: &Location) -> Result<Vec<NativeBreakpoint>> {
+        let backend = self.backend()?;
+        let mut natives = vec![backend.set_breakpoint(location)?];
+        // A template's bare name does not find its instances everywhere: before GDB 12, it finds none.
+        if let (Location::Function { name, file: None }, []) = (location, &natives[0].sites[..]) {
+            let modules = self.modules();
+            natives.extend(
+                template_instances(&modules, name)
+                    .filter_map(|symbol| backend.set_breakpoint(&Location::function(symbol)).ok()),
+            );
+        }
+        Ok(natives)
     }
 
     pub(super) fn uninstall(&mut self, id: BreakpointId) -> Result<()> {

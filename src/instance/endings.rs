@@ -1,6 +1,7 @@
 //! What follows when a process or its debugger ends.
 
 use super::{NoticeKind, Session};
+use crate::backend::Event;
 use crate::model::*;
 use crate::os;
 use std::time::{Duration, Instant};
@@ -40,14 +41,42 @@ impl Session {
         }
     }
 
-    /// Remembers a crash that the program is being resumed into.
-    pub(super) fn note_deadly_signal(&mut self, stop: Option<&Stop>) {
-        if let Some(Cause::Signal { name, has_handler: false, .. }) = stop.map(|stop| &stop.cause)
-            && is_fault_signal(name)
-            && name != "SIGTRAP"
-        {
-            self.deadly_signal = Some(name.clone());
-        }
+    /// LeakSanitizer traces the process itself, and fails the exit if it cannot. So we let go, and watch for the end.
+    pub(super) fn release_for_leak_check(&mut self) -> Result<()> {
+        let (backend, Some(pid)) = (self.backend()?, self.shared.status().local_pid()) else { return Ok(()) };
+        self.disarm_all()?;
+        self.remove_run_breakpoints()?;
+        backend.detach()?;
+        self.is_released = true;
+        let (shared, sender, generation) =
+            (self.shared.clone(), self.shared.inbox.sender(), self.shared.status().generation);
+        let await_exit = move || {
+            let mut exit = None;
+            while shared.status().generation == generation && os::is_alive(pid) {
+                // A pause asked for now has no debugger to see it.
+                if std::mem::take(&mut shared.status.lock().pausing) {
+                    os::unpause(pid);
+                }
+                std::thread::sleep(Duration::from_millis(2));
+            }
+            os::poll_until(Duration::from_secs(1), || {
+                exit = os::exit_of_zombie(pid).or_else(|| backend.process().exit_of_orphan(pid));
+                exit.is_some()
+            });
+            if shared.status().generation == generation {
+                shared.inbox.push(
+                    sender,
+                    Event::Exited(exit.unwrap_or(Exit::Other(
+                        "exited during its leak check, with a code that we could not see".into(),
+                    ))),
+                );
+            }
+        };
+        std::thread::Builder::new()
+            .name("leak-check".into())
+            .spawn(await_exit)
+            .map(drop)
+            .context("cannot start a thread")
     }
 
     pub(super) fn on_exited(&mut self, exit: Exit) {

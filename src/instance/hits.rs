@@ -1,16 +1,12 @@
-//! What a breakpoint hit or a signal means: a stop to report, or something to record before going on.
+//! What a breakpoint hit means: a stop to report, or something to record before going on.
 
 use super::Session;
 use super::breakpoints::{Action, Role, Spec, Target, Trace};
-use crate::backend::{Event, Halt, Motion, Reason};
+use crate::backend::{Halt, Motion, Reason};
 use crate::model::*;
-use crate::os::{self, Disposition};
-use std::time::Duration;
 
 /// Each costs a few milliseconds, so a program that throws routinely is left alone after this many.
 const MAX_NOTED_THROWS: u64 = 100;
-/// The values of `si_code` for a child that died of a signal.
-const CHILD_KILLED: [i32; 2] = [2, 3];
 
 impl Session {
     /// The cause to report, if the hit of `id` is one.
@@ -88,44 +84,6 @@ impl Session {
             self.remove(id)?;
         }
         Ok(())
-    }
-
-    /// LeakSanitizer traces the process itself, and fails the exit if it cannot. So we let go, and watch for the end.
-    fn release_for_leak_check(&mut self) -> Result<()> {
-        let (backend, Some(pid)) = (self.backend()?, self.shared.status().local_pid()) else { return Ok(()) };
-        self.disarm_all()?;
-        self.remove_run_breakpoints()?;
-        backend.detach()?;
-        self.is_released = true;
-        let (shared, sender, generation) =
-            (self.shared.clone(), self.shared.inbox.sender(), self.shared.status().generation);
-        let await_exit = move || {
-            let mut exit = None;
-            while shared.status().generation == generation && os::is_alive(pid) {
-                // A pause asked for now has no debugger to see it.
-                if std::mem::take(&mut shared.status.lock().pausing) {
-                    os::unpause(pid);
-                }
-                std::thread::sleep(Duration::from_millis(2));
-            }
-            os::poll_until(Duration::from_secs(1), || {
-                exit = os::exit_of_zombie(pid).or_else(|| backend.process().exit_of_orphan(pid));
-                exit.is_some()
-            });
-            if shared.status().generation == generation {
-                shared.inbox.push(
-                    sender,
-                    Event::Exited(exit.unwrap_or(Exit::Other(
-                        "exited during its leak check, with a code that we could not see".into(),
-                    ))),
-                );
-            }
-        };
-        std::thread::Builder::new()
-            .name("leak-check".into())
-            .spawn(await_exit)
-            .map(drop)
-            .context("cannot start a thread")
     }
 
     fn on_user_hit(&mut self, id: BreakpointId, halt: &Halt) -> Result<Option<Cause>> {
@@ -260,63 +218,6 @@ impl Session {
             pc = self.step_instruction(halt.thread, Motion::InstructionOver)?;
         }
         Ok(())
-    }
-
-    pub(super) fn has_handler(&self, signal: &str) -> bool {
-        self.shared.status().local_pid().and_then(|pid| os::disposition(pid, signal)) == Some(Disposition::Handled)
-    }
-
-    /// Whether a signal is only the means of a pause, which can come long after the program has stopped.
-    fn is_from_a_pause(&mut self, name: &str, thread: ThreadId) -> Result<bool> {
-        let (status, backend) = (self.shared.status(), self.backend()?);
-        let pid = status.local_pid();
-        let is_by_debugger = !os::PAUSES_BY_SIGNAL || pid.is_none();
-        if name != "SIGSTOP" && !(is_by_debugger && matches!(name, "SIGINT" | "SIGTRAP")) {
-            return Ok(false);
-        }
-        if status.pausing {
-            self.remote_pauser = pid.is_none().then(|| backend.signal_info(thread)).flatten().map(|info| info.sender);
-            return Ok(true);
-        }
-        // GDB can take ours for its own, and then reports its own. LLDB repeats one for a thread that has not run
-        // since, and then nobody has sent it.
-        let senders = match pid {
-            Some(pid) => [Some(std::process::id()), os::tracer_of(pid)],
-            None => [self.remote_pauser, None],
-        };
-        let is_ours =
-            |info: SignalInfo| if info.was_sent() { senders.contains(&Some(info.sender)) } else { name == "SIGSTOP" };
-        Ok(backend.signal_info(thread).is_some_and(is_ours))
-    }
-
-    pub(super) fn on_signal(&mut self, name: &str, thread: ThreadId) -> Result<Option<Cause>> {
-        let (status, backend) = (self.shared.status(), self.backend()?);
-        let pid = status.local_pid();
-        if self.is_from_a_pause(name, thread)? {
-            return Ok(None);
-        }
-        if name == "SIGCHLD" {
-            let killed =
-                backend.signal_info(thread).filter(|info| CHILD_KILLED.contains(&info.code) && self.follower.is_none());
-            killed.into_iter().for_each(|info| {
-                self.note(format!(
-                    "child process {} was killed by {}; debug_launch(follow_children=true) stops where that happens",
-                    info.sender,
-                    linux_signal_name(info.status)
-                ))
-            });
-            return Ok(None);
-        }
-        let disposition = pid.and_then(|pid| os::disposition(pid, name)).unwrap_or(Disposition::Default);
-        if disposition != Disposition::Default && !is_fault_signal(name) {
-            status.family.passed_signal(name);
-            return Ok(None);
-        }
-        Ok(Some(Cause::Signal {
-            name: name.to_owned(),
-            info: backend.signal_info(thread),
-            has_handler: disposition == Disposition::Handled,
-        }))
     }
 }
 

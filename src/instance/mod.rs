@@ -13,6 +13,7 @@ mod hits;
 mod inbox;
 mod output;
 mod paused;
+mod pausing;
 mod placing;
 mod probes;
 mod program;
@@ -22,6 +23,7 @@ mod registry;
 mod rows;
 mod run;
 mod session;
+mod signals;
 mod stepping;
 mod targets;
 mod variables;
@@ -42,7 +44,6 @@ pub use watch::Watch;
 
 use crate::backend::Backend;
 use crate::model::*;
-use crate::os;
 use inbox::Inbox;
 use parking_lot::{Mutex, MutexGuard};
 use std::sync::{Arc, Weak};
@@ -89,7 +90,7 @@ pub struct Status {
     closed: bool,
     was_killed: bool,
     /// The debugger has reported a stop, and we are working out what to make of it.
-    pub is_deciding: bool,
+    is_deciding: bool,
     /// An interrupt came between two runs of a series.
     missed_interrupt: bool,
     /// A second run that a call on this instance is waiting for. An interrupt goes to that.
@@ -105,12 +106,6 @@ impl Status {
     /// doing when the process was killed from outside.
     fn has_spent_debugger(&self) -> bool {
         self.is_recording || self.was_killed
-    }
-
-    /// The process, if a SIGSTOP is on its way that would leave it stopped once its debugger has gone.
-    fn pending_stop(&self) -> Option<Pid> {
-        let is_left_over = |pid: Pid| self.state == State::Paused && !os::threads_about_to_stop(pid).is_empty();
-        self.local_pid().filter(|pid| self.pausing || is_left_over(*pid))
     }
 
     /// The process, if it is alive on this machine.
@@ -176,15 +171,6 @@ impl Shared {
         result
     }
 
-    /// Asks a running program to stop, and to report `cause` when it has. It waits for nothing.
-    pub fn request_pause(&self, cause: Cause) {
-        let mut status = self.status.lock();
-        if status.state == State::Running {
-            status.pause_request = Some(cause);
-            signal_pause(&mut status);
-        }
-    }
-
     /// Remembers an interrupt for a call that is between two runs.
     pub fn note_interrupt(&self) {
         self.status.lock().missed_interrupt = true;
@@ -217,12 +203,5 @@ struct OnDrop<F: Fn()>(F);
 impl<F: Fn()> Drop for OnDrop<F> {
     fn drop(&mut self) {
         self.0();
-    }
-}
-
-fn signal_pause(status: &mut Status) {
-    status.pausing = true;
-    if !status.local_pid().is_some_and(os::pause) {
-        status.backend.iter().for_each(|backend| backend.interrupt());
     }
 }

@@ -154,16 +154,20 @@ impl Session {
             .try_for_each(|text| self.check_expression(text, &sites))
     }
 
-    /// Refuses an expression that is sure to fail at every one of `sites`.
-    pub(super) fn check_expression(&self, text: &str, sites: &[u64]) -> Result<()> {
-        let parsed = match expression::parse(text) {
+    /// Reads an expression that is evaluated at every hit. `None` if only the debugger can.
+    pub fn parse_passive(text: &str) -> Result<Option<Expr>> {
+        match expression::parse(text) {
             Ok(Expr::Assign(..)) => {
                 refuse!("`{text}` assigns, and would change the program at every hit; did you mean ==?")
             }
             Err(ParseError::Malformed) => refuse!("`{text}` is not a complete expression"),
-            Err(ParseError::Beyond) => return Ok(()),
-            Ok(parsed) => parsed,
-        };
+            parsed => Ok(parsed.ok()),
+        }
+    }
+
+    /// Refuses an expression that is sure to fail at every one of `sites`.
+    pub(super) fn check_expression(&self, text: &str, sites: &[u64]) -> Result<()> {
+        let Some(parsed) = Self::parse_passive(text)? else { return Ok(()) };
         let mistakes: Vec<_> = sites.iter().map(|site| self.mistake_at(&parsed, *site)).collect();
         match mistakes.iter().all(Option::is_some).then(|| mistakes.into_iter().flatten().next()).flatten() {
             Some(mistake) => refuse!("`{text}` cannot be evaluated there: {mistake}"),

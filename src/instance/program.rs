@@ -110,11 +110,19 @@ impl Program {
                 self.name()
             ));
         }
-        let main = self.image.address_of("main")?;
-        let missing = self.image.debug_info()?.unit_at(main)?.missing_dwo.clone()?;
         Some(format!(
-            "the split debug info {} is missing or out of date, so there are no variables; rebuild",
-            missing.display()
+            "the split debug info {} is missing or out of date, so there are no variables, and with GDB no lines or callers; rebuild",
+            self.missing_dwo()?.display()
         ))
+    }
+
+    fn missing_dwo(&self) -> Option<PathBuf> {
+        let main = self.image.address_of("main")?;
+        self.image.debug_info()?.unit_at(main)?.missing_dwo.clone()
+    }
+
+    /// GDB reads GCC's output better, but gives up on code whose split debug info is missing.
+    pub fn suits_gdb(&self) -> bool {
+        self.image.is_built_by_gcc() && self.missing_dwo().is_none()
     }
 }

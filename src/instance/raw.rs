@@ -6,6 +6,8 @@ use crate::model::*;
 use crate::os;
 use std::time::Duration;
 
+const MAX_NUMBER_NOTES: usize = 3;
+
 pub enum RawEffect {
     Output(String),
     /// The program is running.
@@ -19,8 +21,12 @@ impl Session {
             self.remove_where(|breakpoint| breakpoint.role == super::Role::Landing)?;
             self.sync_following()?;
         }
-        self.used_raw_commands = true;
         self.use_detached_debug_info()?;
+        if !std::mem::replace(&mut self.used_raw_commands, true) {
+            // What the debugger said so far is no answer to this command.
+            backend.take_printed();
+        }
+        self.note_other_numbers(command);
         let outcome = backend.raw((status.state == State::Paused).then_some(self.focus), command, limit);
         self.cache.take();
         self.unformatted.take();
@@ -47,6 +53,18 @@ impl Session {
                 })?;
                 self.run(RunSettings { command_line, stop_at_entry, ..self.settings.clone() })?;
                 Ok(RawEffect::Resumed(String::new()))
+            }
+        }
+    }
+
+    /// A command that has one of our ids in it may mean that breakpoint, and reach another.
+    fn note_other_numbers(&self, command: &str) {
+        let numbers: Vec<BreakpointId> = command.split_whitespace().filter_map(|word| word.parse().ok()).collect();
+        for breakpoint in
+            self.breakpoints().filter(|breakpoint| numbers.contains(&breakpoint.id)).take(MAX_NUMBER_NOTES)
+        {
+            if let Some(number) = breakpoint.other_raw_number() {
+                self.note_once(format!("in raw commands, breakpoint {} is number {number}", breakpoint.id));
             }
         }
     }

@@ -2,15 +2,13 @@
 //! text that anything printed.
 
 use super::breakpoints::{Role, Spec};
-use super::{Notice, NoticeKind, Session, signal_pause};
+use super::{Notice, NoticeKind, Session};
 use crate::backend::{Event, Halt, Motion, Reason};
 use crate::model::*;
 use crate::os;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-const HALT_LIMIT: Duration = Duration::from_secs(4);
-/// GDB can mistake our SIGSTOP for one of its own and drop it, so it is sent again this often.
-const HALT_RETRY: Duration = Duration::from_millis(150);
+const STEP_LIMIT: Duration = Duration::from_secs(4);
 const MAX_JOURNAL: usize = 5000;
 
 /// A wish to move the program.
@@ -91,6 +89,7 @@ impl Session {
         request.from.get_or_insert(self.focus);
         self.sync_following()?;
         self.reversing = request.reverse;
+        let deadly_signal = self.deadly_signal_of(status.stop.as_ref()).filter(|_| !request.reverse);
         let further = self.further_stops.pop_front().filter(|_| request.motion == Motion::Continue && !request.reverse);
         let started = match (&further, request.motion) {
             (Some(_), _) => Ok(()),
@@ -103,7 +102,7 @@ impl Session {
             self.clear_goal();
             return Err(error);
         }
-        self.note_deadly_signal(status.stop.as_ref());
+        self.deadly_signal = deadly_signal;
         self.write_journal(Some(request));
         self.mark_running();
         match further {
@@ -146,7 +145,7 @@ impl Session {
 
     pub(super) fn step_and_wait(&mut self, thread: ThreadId, motion: Motion) -> Result<Vec<Halt>> {
         self.go(FrameRef::top(thread), motion)?;
-        match self.shared.inbox.pop_within(HALT_LIMIT) {
+        match self.shared.inbox.pop_within(STEP_LIMIT) {
             Some(Event::Stopped(halts)) => Ok(halts),
             other => {
                 other.into_iter().for_each(|event| self.shared.inbox.put_back(event));
@@ -160,49 +159,15 @@ impl Session {
         Ok(self.step_and_wait(thread, motion)?.iter().find(|halt| halt.thread == thread).map_or(0, |halt| halt.pc))
     }
 
-    /// Runs `work` with the program standing still. A running program is stopped for it unseen, and then goes on.
-    pub fn halted<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        if self.shared.state() != State::Running || self.is_released || self.is_halted {
-            return work(self);
-        }
-        let start = Instant::now();
-        let mut event = self.shared.inbox.pop();
-        while event.as_ref().is_none_or(|event| *event == Event::Resumed) {
-            if start.elapsed() > HALT_LIMIT {
-                // A frozen debugger is found out, and ended, by any request.
-                self.backend()?.breakpoints()?;
-                refuse!(
-                    "the program did not stop within {} s; it may be stuck in the kernel. debug_stop ends it",
-                    HALT_LIMIT.as_secs()
-                );
-            }
-            signal_pause(&mut self.shared.status.lock());
-            event = self.shared.inbox.pop_within(HALT_RETRY);
-        }
-        let Some(Event::Stopped(mut halts)) = event else {
-            event.into_iter().for_each(|event| self.shared.inbox.put_back(event));
-            self.apply_events();
-            return work(self);
-        };
-        self.cache.take();
-        self.refresh_modules();
-        self.is_halted = true;
-        let withdrawn = self.mend_faults(&mut halts).and_then(|()| self.withdraw_probes(&mut halts));
-        let result = withdrawn.map(|hits| halts.extend(hits)).and_then(|()| work(self));
-        self.is_halted = false;
-        self.shared.inbox.put_back(Event::Stopped(halts));
-        result
-    }
-
     fn on_stopped(&mut self, halts: Vec<Halt>) {
         let thread = halts.first().map_or(self.focus.thread, |halt| halt.thread);
         self.cache.take();
         if halts.iter().filter(|halt| self.known_sites.len() > 1000 || self.known_sites.insert(halt.pc)).count() > 0 {
             self.refresh_modules();
         }
-        self.shared.status.lock().is_deciding = true;
+        let deciding = self.shared.deciding();
         let decided = self.decide(halts);
-        self.shared.status.lock().is_deciding = false;
+        drop(deciding);
         match decided {
             Ok(Some(stop)) => self.publish(stop),
             // The event that says what happened is next in the queue.
@@ -287,8 +252,7 @@ impl Session {
         self.refresh_modules();
         let _ = self.use_detached_if_loaded();
         let status = self.shared.status();
-        // A SIGSTOP that is still on its way would cut the next step or function call short.
-        status.local_pid().filter(|_| status.pausing).into_iter().for_each(os::withdraw_pause);
+        status.withdraw_pause();
         status.family.drain();
         self.focus = self.inspect().frame_to_show(&mut stop, wants_library);
         self.journal

@@ -28,10 +28,7 @@ impl Session {
     /// Replaces whatever the instance held with a program, on the debugger that suits it.
     pub fn open(&mut self, name: &str, settings: &RunSettings, asked: Option<Kind>, env: Environment) -> Result<()> {
         let program = self.find_program(name, settings.cwd.as_deref())?;
-        self.start_afresh(
-            &self.kinds(asked, (program.image.is_built_by_gcc() || settings.record).then_some(Kind::Gdb)),
-            env,
-        )?;
+        self.start_afresh(&self.kinds(asked, (program.suits_gdb() || settings.record).then_some(Kind::Gdb)), env)?;
         self.adopt_program(program)
     }
 

@@ -64,7 +64,7 @@ impl<'a> Tracer<'a> {
     pub fn finish(&self, limit: Duration, control: &Control) -> Result<Waited> {
         let waited = wait::wait(self.instance, limit, control);
         if matches!(waited, Ok(Waited::TimedOut(_)) | Err(Error::Cancelled)) {
-            wait::pause(self.instance)?;
+            self.instance.pause()?;
         }
         waited
     }

@@ -14,8 +14,9 @@ const SLOWEST_LOOK: Duration = Duration::from_millis(100);
 const NEWS_GRACE: Duration = Duration::from_millis(150);
 /// The same, when a relative's stop went to a call of its own. Its client may be waiting for both replies.
 const RELATIVE_GRACE: Duration = Duration::from_secs(1);
-const PAUSE_LIMIT: Duration = Duration::from_secs(4);
-const SETTLING_LIMIT: Duration = Duration::from_secs(30);
+/// The system counts CPU time in steps of 10 ms, which is too coarse for less.
+const SHORTEST_MEASURE: Duration = Duration::from_millis(100);
+const BUSY_SHARE: f64 = 20.0;
 
 /// A call's link to its client.
 #[derive(Default)]
@@ -162,40 +163,40 @@ pub fn input_reader(instance: &Instance) -> Option<Frame> {
 }
 
 fn activity(status: &Status, waits: &Waits, cpu_before: Option<f64>, elapsed: Duration) -> String {
-    let used = status.local_pid().and_then(os::cpu_seconds).zip(cpu_before).map_or(0.0, |(now, before)| now - before);
-    let share = used / elapsed.as_secs_f64().max(0.01) * 100.0;
-    let is_running = waits.values().any(|wait| *wait == hang::Wait::Running);
-    match status.passes {
-        passes @ 1.. if is_running => format!("busy, and has passed breakpoints {}", text::count(passes, "time")),
-        _ if waits.len() == 1 && (is_running || share > 20.0) => format!("busy ({:.0}% CPU)", share.min(100.0)),
-        _ if is_running || share > 20.0 => format!("busy ({share:.0}% CPU): {}", hang::tally(waits)),
-        _ => format!("blocked: {}", hang::tally(waits)),
-    }
+    let used = status.local_pid().and_then(os::cpu_seconds).zip(cpu_before).map(|(now, before)| now - before);
+    let share = used.filter(|_| elapsed >= SHORTEST_MEASURE).map(|used| used / elapsed.as_secs_f64() * 100.0);
+    describe_activity(status.passes, waits, share)
 }
 
-/// Stops a running program and waits for that to be seen.
-pub fn pause(instance: &Instance) -> Result<()> {
-    let (start, stops) = (Instant::now(), instance.status().stops);
-    let has_stopped =
-        || Some(instance.status()).filter(|status| status.state != State::Running || status.stops != stops).map(drop);
-    let mut deadline = start + PAUSE_LIMIT;
-    instance.request_pause(Cause::Interrupted);
-    while Instant::now() < deadline {
-        if instance.registry.wait_for(Duration::from_millis(200), has_stopped).is_some() {
-            return Ok(());
+/// `share` is the percentage of a core that the program got, if that is known.
+fn describe_activity(passes: u64, waits: &Waits, share: Option<f64>) -> String {
+    let is_running = waits.values().any(|wait| *wait == hang::Wait::Running);
+    let is_alone = waits.len() == 1;
+    let busy = match share {
+        _ if is_running && passes > 0 => {
+            return format!("busy, and has passed breakpoints {}", text::count(passes, "time"));
         }
-        if instance.status().is_deciding {
-            // It has stopped, but stepping threads out of compiled conditions is slow on a busy machine.
-            deadline = (Instant::now() + PAUSE_LIMIT).min(start + SETTLING_LIMIT);
-        } else {
-            // GDB can mistake our signal for one of its own and drop it.
-            instance.request_pause(Cause::Interrupted);
+        Some(share) if share > BUSY_SHARE => {
+            format!("busy ({:.0}% CPU)", if is_alone { share.min(100.0) } else { share })
         }
+        _ if !is_running => return format!("blocked: {}", hang::tally(waits)),
+        Some(share) => format!("busy now, but it had only {share:.0}% CPU: it mostly waits, or the machine is loaded"),
+        None => "busy".into(),
+    };
+    if is_alone { busy } else { format!("{busy}; {}", hang::tally(waits)) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_share_of_the_cpu_is_given_only_with_its_meaning() {
+        let waits = Waits::from_iter([(1, hang::Wait::Running)]);
+        assert_eq!(describe_activity(0, &waits, None), "busy");
+        assert_eq!(describe_activity(0, &waits, Some(103.0)), "busy (100% CPU)");
+        assert!(
+            describe_activity(0, &waits, Some(0.0)).contains("only 0% CPU: it mostly waits, or the machine is loaded")
+        );
     }
-    // A frozen debugger is found out, and ended, by any request.
-    instance.status().backend.into_iter().try_for_each(|backend| backend.breakpoints().map(drop))?;
-    has_stopped().context(format!(
-        "the program did not stop within {} s; it may be stuck in the kernel, or be remote and block SIGINT. debug_stop ends it",
-        PAUSE_LIMIT.as_secs()
-    ))
 }

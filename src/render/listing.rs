@@ -2,30 +2,46 @@
 
 use super::Text;
 use super::places::{self, Places};
-use crate::backend::{Instruction, NativeId};
+use crate::backend::{Instruction, Site};
 use crate::instance::{Action, Breakpoint, Session, Target};
 use crate::investigate::stack::Group;
 use crate::investigate::symbols::Match;
 use crate::model::*;
 
 const SITES: usize = 6;
+const SIGNATURE_BYTES: usize = 100;
 
 /// One line. `in_list` adds the state and the counts.
 pub fn breakpoint(session: &Session, breakpoint: &Breakpoint, places: &mut Places, in_list: bool) -> String {
     let spec = &breakpoint.spec;
-    let site = |site: &crate::backend::Site| {
+    // Overloads and a template's instances differ only in their signatures.
+    let signature = |site: &Site| {
+        let modules = session.modules();
+        let symbol = modules.at(site.address)?.symbol_at(site.address)?;
+        Some((symbol.name(), names::tidy_type(&names::demangle(&symbol.mangled))))
+    };
+    let signatures: Vec<_> =
+        breakpoint.sites.iter().take(SITES).filter(|_| breakpoint.sites.len() > 1).map(signature).collect();
+    let site = |(index, site): (usize, &Site)| {
         let own_name = session.modules().at(site.address).filter(|module| !module.is_system).and_then(|module| {
             let names: Vec<String> = module.scopes_at(site.address).iter().map(|scope| scope.name()).collect();
             // Other calls may be inlined at the address.
             names.iter().find(|name| name.ends_with(&names::tidy_function(&spec.typed))).or(names.last()).cloned()
         });
-        let function = own_name.or(site.function.as_deref().map(names::tidy_function));
-        places.function(&Frame {
+        let frame = Frame {
             pc: site.address,
-            function,
+            function: own_name.or(site.function.as_deref().map(names::tidy_function)),
             place: site.place.as_ref().map(|place| session.relocated(place)),
             ..Frame::default()
-        })
+        };
+        let has_namesake =
+            |name, own| signatures.iter().flatten().any(|(other_name, other)| other_name == name && other != own);
+        match signatures.get(index) {
+            Some(Some((name, own))) if frame.function.as_ref() == Some(name) && has_namesake(name, own) => {
+                format!("{} {}", text::clip(own, SIGNATURE_BYTES), places.whereabouts(&frame))
+            }
+            _ => places.function(&frame),
+        }
     };
     let mut line = match &spec.target {
         Target::Data(watch) => {
@@ -47,7 +63,7 @@ pub fn breakpoint(session: &Session, breakpoint: &Breakpoint, places: &mut Place
             session.why_unbound(breakpoint)
         ),
         _ => {
-            let mut sites: Vec<String> = breakpoint.sites.iter().take(SITES).map(site).collect();
+            let mut sites: Vec<String> = breakpoint.sites.iter().take(SITES).enumerate().map(site).collect();
             sites.dedup();
             let count = if breakpoint.sites.len() > 1 {
                 format!(" ({} locations)", breakpoint.sites.len())
@@ -82,9 +98,7 @@ pub fn breakpoint(session: &Session, breakpoint: &Breakpoint, places: &mut Place
         );
         line.extend((breakpoint.passes > breakpoint.hits).then(|| format!(" in {} passes", breakpoint.passes)));
         line.extend(session.how_it_runs(breakpoint).map(|how| format!("; {how}")));
-        if let [NativeId::Breakpoint(number) | NativeId::Watchpoint(number), ..] = breakpoint.natives[..] {
-            line.extend((number != breakpoint.id).then(|| format!("; number {number} in raw commands")));
-        }
+        line.extend(breakpoint.other_raw_number().map(|number| format!("; number {number} in raw commands")));
     }
     line
 }

@@ -3,7 +3,7 @@
 use super::args::Args;
 use super::call::Call;
 use crate::backend::Motion;
-use crate::instance::{RawEffect, Request, Role, Session, Spec};
+use crate::instance::{Instance, RawEffect, Request, Role, Session, Spec};
 use crate::investigate::wait::{self, Waited};
 use crate::model::*;
 use crate::render::places::Places;
@@ -45,6 +45,7 @@ fn breakpoint_spec(entry: &str) -> Result<Spec> {
         .split_once(" if ")
         .or(entry.split_once(" if(").map(|(location, _)| (location, &entry[location.len() + 3..])))
         .map_or((entry, None), |(location, condition)| (location, Some(condition.trim().to_owned())));
+    condition.iter().try_for_each(|condition| Session::parse_passive(condition).map(drop))?;
     Ok(Spec { condition, ..Spec::typed(location)? })
 }
 
@@ -55,6 +56,7 @@ pub fn launch(call: &mut Call<'_>) -> Result<Text> {
     let specs = args.list("breakpoints").iter().map(|entry| breakpoint_spec(entry)).collect::<Result<Vec<_>>>()?;
     let instance = if args.flag("new_instance") { registry.create()? } else { call.instance.clone() };
     let mut session = instance.session();
+    let had_process = instance.status().is_live();
     // After debug_start, its variables and its choice of debugger still hold.
     let (env, started) = if instance.state() == State::Started {
         (session.env.clone(), session.pinned_kind())
@@ -66,31 +68,57 @@ pub fn launch(call: &mut Call<'_>) -> Result<Text> {
         None => session.open(&program, &settings, backend.or(started), env)?,
     }
     let mut preamble = debugger_line(&session)?;
-    let (mut places, count) = (Places::default(), specs.len());
+    let (mut places, is_short, mut pending) = (Places::default(), specs.len() <= LISTED_BREAKPOINTS, Vec::new());
     for spec in specs {
-        let id = session.place(spec, Role::User)?;
-        let placed =
-            session.breakpoint(id).filter(|breakpoint| count <= LISTED_BREAKPOINTS || breakpoint.sites.is_empty());
-        placed
-            .into_iter()
-            .for_each(|breakpoint| preamble.line(listing::breakpoint(&session, breakpoint, &mut places, false)));
+        let id = session.place(spec, Role::User).map_err(|error| match error {
+            Error::Refused(why) if had_process => Error::Refused(format!(
+                "{why}\nThe earlier process was given up already, and the new one is not started"
+            )),
+            error => error,
+        })?;
+        match session.breakpoint(id) {
+            Some(breakpoint) if breakpoint.sites.is_empty() => {
+                pending.push((id, listing::breakpoint(&session, breakpoint, &mut places, false)))
+            }
+            Some(breakpoint) if is_short => {
+                preamble.line(listing::breakpoint(&session, breakpoint, &mut places, false))
+            }
+            _ => {}
+        }
     }
     drop(session);
     if args.flag("new_instance") {
         registry.list(&instance);
     }
-    call.instance = instance;
+    call.instance = instance.clone();
     let mut text = match call.args.number("repeat") {
         _ if call.args.text("core_file").is_some() => call.report(Waited::Settled)?,
         Some(times @ 2..) => repeat(call, &settings, times)?,
         _ => call.resume(|session| session.run(settings).map(|()| Text::default()))?,
     };
-    // The exit report says the same of a breakpoint that never bound, and says it for sure.
-    if text.lines().iter().any(|line| line.starts_with("never bound")) {
-        preamble.retain(|line| !line.contains(") is pending"));
-    }
+    preamble.append(once_pending(&instance, pending, &text, &mut places));
     text.prepend(preamble);
     Ok(text)
+}
+
+/// The lines for breakpoints that were `pending` at the start, as things stand with `report`.
+fn once_pending(instance: &Instance, pending: Vec<(BreakpointId, String)>, report: &Text, places: &mut Places) -> Text {
+    let mut text = Text::default();
+    let is_settled = || matches!(instance.state(), State::Paused | State::Exited);
+    // A running program's session may be busy.
+    let mut session = (!pending.is_empty() && is_settled()).then(|| instance.session());
+    session.take_if(|session| !is_settled() || session.sync_breakpoints().is_err());
+    for (id, earlier) in pending {
+        // The exit report says the same of a breakpoint that never bound, and says it for sure.
+        if report.lines().iter().any(|line| line.starts_with(&format!("never bound: breakpoint {id} "))) {
+            continue;
+        }
+        let now = session
+            .as_ref()
+            .and_then(|session| Some(listing::breakpoint(session, session.breakpoint(id)?, places, false)));
+        text.line(now.unwrap_or_else(|| earlier.replacen(") is pending,", ") is pending at the start,", 1)));
+    }
+    text
 }
 
 fn repeat(call: &mut Call<'_>, settings: &RunSettings, times: u64) -> Result<Text> {
@@ -224,7 +252,7 @@ pub fn interrupt(call: &mut Call<'_>) -> Result<Text> {
     let instance = call.instance.clone();
     if let Some(second_run) = instance.proxy() {
         second_run.note_interrupt();
-        wait::pause(&second_run)?;
+        second_run.pause()?;
         return Ok(Text::new("the call that was making its own runs was interrupted"));
     }
     if !instance.status().is_live() && instance.status().waiters == 0 {
@@ -233,7 +261,7 @@ pub fn interrupt(call: &mut Call<'_>) -> Result<Text> {
     instance.note_interrupt();
     let _waiting = instance.waiting();
     call.end_turn();
-    wait::pause(&instance)?;
+    instance.pause()?;
     call.report(Waited::Settled)
 }
 

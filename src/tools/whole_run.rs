@@ -31,7 +31,7 @@ pub fn diagnose(call: &mut Call<'_>) -> Result<Text> {
     let _waiting = instance.waiting();
     if instance.state() == State::Running {
         let waited = match wait::pause_if_deadlocked(&instance, None)? {
-            true => wait::pause(&instance).map(|()| Waited::Settled)?,
+            true => instance.pause().map(|()| Waited::Settled)?,
             false => wait::wait(&instance, Duration::from_millis(60), call.control)?,
         };
         if matches!(waited, Waited::TimedOut(_) | Waited::Elsewhere(None)) {

@@ -2,7 +2,7 @@
 
 use super::reader::Reader;
 use crate::model::{Exception, text};
-use iced_x86::{Decoder, Instruction, Mnemonic, OpKind, Register};
+use iced_x86::{Mnemonic, OpKind, Register};
 
 const MAX_BASES: usize = 32;
 const THREAD_LOCAL_WORDS: u64 = 8192;
@@ -96,15 +96,5 @@ impl Reader<'_> {
             _ => return None,
         };
         Some(self.c_string(message, MAX_MESSAGE))
-    }
-
-    /// The first two instructions of a function that do any work.
-    pub(super) fn first_instructions(&self, function: u64) -> Option<(Instruction, Instruction)> {
-        let module = self.modules.at(function)?;
-        let code = module.image()?.code(function.wrapping_sub(module.bias()), 24)?;
-        let mut body = Decoder::with_ip(64, code, function, 0)
-            .into_iter()
-            .filter(|instruction| instruction.mnemonic() != Mnemonic::Endbr64);
-        body.next().zip(body.next())
     }
 }

@@ -2,6 +2,7 @@
 
 use crate::model::names;
 use crate::symbols::{Field, Kind, Modules, NameKind, Type};
+use iced_x86::{Decoder, Instruction, Mnemonic};
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::fmt;
@@ -151,6 +152,16 @@ impl<'a> Reader<'a> {
         let mut bytes = self.up_to(address, limit);
         bytes.truncate(memchr::memchr(0, &bytes).unwrap_or(limit));
         bytes
+    }
+
+    /// The first two instructions of a function that do any work.
+    pub(super) fn first_instructions(&self, function: u64) -> Option<(Instruction, Instruction)> {
+        let module = self.modules.at(function)?;
+        let code = module.image()?.code(function.wrapping_sub(module.bias()), 24)?;
+        let mut body = Decoder::with_ip(64, code, function, 0)
+            .into_iter()
+            .filter(|instruction| instruction.mnemonic() != Mnemonic::Endbr64);
+        body.next().zip(body.next())
     }
 
     /// What a pointer or reference refers to. Nothing of the target is read.

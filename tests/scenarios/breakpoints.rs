@@ -18,6 +18,7 @@ scenarios![
     split_debug_info,
     read_watchpoints_and_their_limits,
     a_long_list_is_paged,
+    a_launch_with_a_mistake_says_what_it_cost,
 ];
 
 fn options(debugger: Debugger) {
@@ -81,6 +82,8 @@ fn templates_overloads_and_lambdas(debugger: Debugger) {
         client
             .call("launch", json!({ "program": program.path, "breakpoints": breakpoints }))
             .has("breakpoint 2 (2 locations)")
+            .has("doubled<int>(int) at ")
+            .has("doubled<double>(double) at ")
             .has("main::<lambda>")
             .has("z = 7");
         assert_eq!(client.value("z + bias"), "12");
@@ -114,9 +117,18 @@ fn pending_until_a_library_loads(debugger: Debugger) {
             "launch",
             json!({ "program": host.path, "args": [library.path], "breakpoints": ["plugin_work if n == 21"] }),
         )
-        .has("is pending")
+        .has("breakpoint 1: plugin_work at ")
+        .lacks("pending")
         .at(library.at("work"));
     client.call("continue", json!({})).has("exited with code 0").lacks("never");
+    client.call("load", json!({ "executable_path": fixture("gate").path }));
+    client.call("load", json!({ "executable_path": host.path }));
+    client.call("set_breakpoint", json!({ "location": "plugin_work" })).has("is pending");
+    client.call("run", json!({ "args": [library.path] })).at(library.at("work"));
+    client
+        .call("launch", json!({ "program": host.path, "stop_at_entry": true, "breakpoints": ["plugin_work"] }))
+        .has("is pending,");
+    client.call("launch", json!({ "program": fixture("gate").path, "args": "never", "timeout": 0.05, "breakpoints": ["plugin_work"] })).has("is pending at the start");
 }
 
 fn set_while_running(debugger: Debugger) {
@@ -208,6 +220,14 @@ fn split_debug_info(debugger: Debugger) {
         .has("n = 0")
         .lacks("note:");
     client.call("launch", json!({ "program": "./lost" })).has("lost.dwo is missing");
+    // Left to choose, the server takes the debugger that still finds the lines.
+    if debugger == Debugger::Lldb {
+        let lost = client.file("lost");
+        Client::spawn(Command::new(BINARY).arg("--markers=en"))
+            .call("launch", json!({ "program": lost, "breakpoints": ["use"] }))
+            .at("a.cpp:2")
+            .has("lost.dwo is missing");
+    }
 }
 
 fn read_watchpoints_and_their_limits(debugger: Debugger) {
@@ -225,4 +245,19 @@ fn a_long_list_is_paged(debugger: Debugger) {
     let next = client.call("list_breakpoints", json!({})).has("20 breakpoints").number_after("breakpoints(start=");
     client.call("list_breakpoints", json!({ "start": next })).has(format!("20 breakpoints\nbreakpoint {next}: "));
     client.call("list_breakpoints", json!({ "start": 20 })).has("breakpoint 20: ").lacks("more");
+}
+
+fn a_launch_with_a_mistake_says_what_it_cost(debugger: Debugger) {
+    let (mut client, sums) = (Client::new(debugger), fixture("sums"));
+    let launch = |breakpoint: &str| json!({ "program": sums.path, "breakpoints": [breakpoint] });
+    let pid = client.call("launch", launch("square")).pid();
+    for condition in ["n = 3", "n =="] {
+        assert_eq!(client.refused("launch", launch(&format!("square if {condition}"))).is("paused").pid(), pid);
+    }
+    client
+        .refused("launch", launch("square if nn == 3"))
+        .is("loaded")
+        .has("no `nn`")
+        .has("earlier process was given up");
+    client.refused("launch", launch("square if nn == 3")).lacks("earlier process");
 }

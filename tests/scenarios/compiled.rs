@@ -7,6 +7,7 @@ scenarios![
     a_hot_condition_stops_like_any_other,
     counts_traces_and_logs,
     what_is_not_compiled_says_why,
+    what_is_held_back_says_why_until_it_is_compiled,
     generated_conditions_agree,
     the_program_is_undisturbed
 ];
@@ -71,6 +72,33 @@ fn what_is_not_compiled_says_why(debugger: Debugger) {
         client.call("launch", json!({ "program": series.path, "args": "200 999", "breakpoints": [format!("{} if {condition}", series.at("round"))] })).is("paused");
         client.call("list_breakpoints", json!({})).has("not compiled").has(why);
     }
+}
+
+fn what_is_held_back_says_why_until_it_is_compiled(debugger: Debugger) {
+    let (mut client, series) = (Client::new(debugger), fixture("series"));
+    let condition = format!("{} if i % 100 == 99", series.at("round"));
+    client.call("launch", json!({ "program": series.path, "args": "9999 99999", "breakpoints": ["run"] }));
+    client.call("set_breakpoint", json!({ "location": series.at("round"), "condition": "i % 100 == 99" }));
+    let mut listed_after = |tool: &str, arguments| {
+        client.call(tool, arguments);
+        client.call("continue", json!({})).at(series.at("round"));
+        client.call("list_breakpoints", json!({}))
+    };
+    let watch = json!({ "variable": "rounds" });
+    listed_after("set_watchpoint", watch.clone()).has("not compiled, so each pass is a stop: a watchpoint is set");
+    listed_after("delete_breakpoint", json!({ "breakpoint_id": 3 })).has("; compiled into the program");
+    listed_after("set_watchpoint", watch).has("a watchpoint is set");
+    listed_after("delete_breakpoint", json!({ "breakpoint_id": 4 })).has("; compiled into the program");
+    listed_after("set_breakpoint", json!({ "location": series.at("round"), "condition": "i < 0" }))
+        .has("another breakpoint is in the code")
+        .lacks("; compiled");
+
+    client.call(
+        "launch",
+        json!({ "program": series.path, "args": "9999 99999", "stop_at_entry": true, "breakpoints": [condition] }),
+    );
+    client.call("step_over", json!({ "count": 20 })).at(series.at("round")).has("i = 99");
+    client.call("list_breakpoints", json!({})).has("only during a continue");
 }
 
 struct Generator(Random);

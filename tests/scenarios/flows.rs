@@ -17,6 +17,7 @@ scenarios![
     third_fruitless_try_is_named,
     raw_commands_keep_the_state_right,
     raw_commands_never_wait_for_input,
+    raw_commands_have_their_own_numbers,
 ];
 
 fn break_run_inspect_step_continue_stop(debugger: Debugger) {
@@ -242,4 +243,18 @@ fn raw_commands_never_wait_for_input(debugger: Debugger) {
     client.call("raw_command", json!({ "command": script })).has("42");
     client.call("raw_command", json!({ "command": block }));
     client.call("continue", json!({})).is("exited").has("1010");
+}
+
+fn raw_commands_have_their_own_numbers(debugger: Debugger) {
+    let (mut client, sums) = (Client::new(debugger), fixture("sums"));
+    client.call("launch", json!({ "program": sums.path, "stop_at_entry": true }));
+    client.call("set_breakpoint", json!({ "location": "square" }));
+    let block = |number: u64| match debugger {
+        Debugger::Gdb => format!("commands {number}\nprint n+1000\nend"),
+        Debugger::Lldb => format!("breakpoint command add {number}\np n+1000\nDONE"),
+    };
+    let refusal = client.refused("raw_command", json!({ "command": block(1) })).lacks("script.gdb");
+    let number = refusal.number_after("in raw commands, breakpoint 1 is number ");
+    client.call("raw_command", json!({ "command": block(number) }));
+    client.call("continue", json!({})).at(sums.at("square")).has("1001");
 }

@@ -141,7 +141,7 @@ fn calls_that_hang_crash_or_exit(debugger: Debugger) {
     let (mut client, gate) = (Client::new(debugger), fixture("gate"));
     client.call("launch", json!({ "program": gate.path, "args": ".", "breakpoints": [gate.at("before"), "twice"] }));
     client.refused("evaluate", json!({ "expression": "hang()", "timeout": 0.3 })).has("did not finish").is("paused");
-    client.refused("evaluate", json!({ "expression": "crash()" })).has("unwound").is("paused");
+    client.refused("evaluate", json!({ "expression": "crash()" })).has("unwound").has("SIGSEGV").is("paused");
     assert_eq!(client.value("twice(21)"), "42");
     client.call("backtrace", json!({})).has("#0 main").lacks("#1");
     assert_eq!(client.value("alive"), "4242");

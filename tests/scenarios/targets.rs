@@ -9,6 +9,7 @@ scenarios![
     attach_break_detach,
     an_attached_process_survives_the_server,
     an_attached_process_survives_its_debugger,
+    an_attached_process_is_not_left_stopped_by_half_a_pause,
     refusals_name_the_cause,
     remote_stub,
     core_files,
@@ -91,6 +92,20 @@ fn an_attached_process_survives_its_debugger(debugger: Debugger) {
     }
 }
 
+fn an_attached_process_is_not_left_stopped_by_half_a_pause(debugger: Debugger) {
+    let mut client = Client::new(debugger);
+    let (outsider, _) = gate_outside(&client);
+    let pid = client.call("attach", json!({ "pid": outsider.0.id() })).pid();
+    client.call("continue", json!({ "timeout": 0.1 })).is("running");
+    let victims = [client.debugger_pid(), tracer(pid)];
+    victims.iter().for_each(|victim| signal(*victim, "SIGSTOP"));
+    let interrupt = client.send("interrupt", json!({}));
+    eventually("our signal arrives", || status(pid, "State").unwrap().starts_with('t'));
+    victims.iter().for_each(|victim| signal(*victim, "SIGKILL"));
+    client.reply(interrupt).is("exited");
+    assert_unharmed(&client, outsider);
+}
+
 fn refusals_name_the_cause(debugger: Debugger) {
     let (mut client, mut other) = (Client::new(debugger), Client::new(debugger));
     let (first, name) = gate_outside(&client);
@@ -118,7 +133,7 @@ fn remote_stub(debugger: Debugger) {
     stub.args((debugger == Debugger::Lldb).then_some("gdbserver"))
         .args([&address, &gate.path])
         .arg(client.file("open"));
-    let _stub = Outsider(stub.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
+    let stub = Outsider(stub.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
     eventually("the stub listens", || {
         ["tcp", "tcp6"].iter().any(|table| {
             std::fs::read_to_string(format!("/proc/net/{table}"))
@@ -131,6 +146,12 @@ fn remote_stub(debugger: Debugger) {
     client.call("continue", json!({ "until": gate.at("gate") })).at(gate.at("gate")).has("alive = 4242");
     client.call("continue", json!({ "timeout": 0.1 })).is("running");
     client.call("interrupt", json!({})).has("interrupted");
+    // A stub that is held up gets the interrupt many times over, and the program must still stop only once.
+    client.call("continue", json!({ "timeout": 0.1 })).is("running");
+    signal(stub.0.id(), "SIGSTOP");
+    client.refused("interrupt", json!({})).is("running").has("The interrupt stands");
+    signal(stub.0.id(), "SIGCONT");
+    client.call("get_pending_output", json!({ "wait": 80 })).is("paused").has("interrupted");
     std::fs::write(client.file("open"), "").unwrap();
     client.call("continue", json!({})).has("exited with code 0");
 }

@@ -36,6 +36,8 @@ pub struct Known {
     pub keep_printed: bool,
     pub printed: String,
     pub breakpoints: BTreeMap<u32, Tracked>,
+    /// A breakpoint's commands run after the stop record, and before GDB reads another request.
+    runs_commands: bool,
     /// The process went without an exit code, and no record has said how yet.
     vanished: bool,
     console: Vec<u8>,
@@ -164,6 +166,7 @@ impl Known {
             matches!(halt.reason, Reason::Hit(_)) && self.breakpoints_at(halt.pc).any(|(_, tracked)| tracked.resumes)
         };
         self.running = halts.iter().any(goes_on);
+        self.runs_commands = halts.iter().any(|halt| matches!(halt.reason, Reason::Hit(_)));
         (!self.running).then_some(Event::Stopped(halts))
     }
 
@@ -192,7 +195,7 @@ impl Known {
     }
 
     fn on_console(&mut self, bytes: &[u8]) {
-        if self.running && self.keep_printed && self.printed.len() < MAX_CONSOLE_BYTES {
+        if (self.running || self.runs_commands) && self.keep_printed && self.printed.len() < MAX_CONSOLE_BYTES {
             let said = text::decode(bytes);
             let is_source_line = said.split_once('\t').is_some_and(|(number, _)| number.parse::<u32>().is_ok());
             let chatter =
@@ -224,6 +227,7 @@ pub fn on_line(wire: &Wire<Reply>, known: &Mutex<Known>, sink: &EventSink, line:
         Record::Log(bytes) => append(&mut known.log, &bytes),
         Record::Async { class, fields } => known.on_async(&class, &fields).into_iter().for_each(sink),
         Record::Result { token, class, fields } => {
+            known.runs_commands = false;
             if std::mem::take(&mut known.vanished) {
                 sink(Event::Exited(Exit::Other("the process was killed".into())));
             }

@@ -40,6 +40,9 @@ const SETTINGS: &[&str] = &[
     "record full stop-at-limit off",
 ];
 
+/// The file that holds a raw command of several lines.
+const SCRIPT_NAME: &str = "script.gdb";
+
 pub struct Gdb {
     identity: Identity,
     major_version: u32,
@@ -79,9 +82,16 @@ fn checked(reply: Reply) -> Result<Reply> {
         return Ok(reply);
     }
     let message = reply.fields.text("msg").unwrap_or_default();
-    // With this message, the cause is on the log stream.
     Err(Error::Debugger(if message.contains("Command aborted") {
+        // With this message, the cause is on the log stream.
         reply.log.trim().replace('\n', " ")
+    } else if let Some((place, cause)) = message.split_once(": Error in sourced command file:\n") {
+        let place =
+            place.split_once(&format!("/{SCRIPT_NAME}:")).map_or(place.to_owned(), |(_, line)| format!("line {line}"));
+        let printed = Some(&reply.console)
+            .filter(|text| !text.is_empty())
+            .map(|text| format!("\nbefore that it printed:\n{text}"));
+        format!("{place}: {cause}{}", printed.unwrap_or_default())
     } else {
         message
     }))
@@ -112,7 +122,6 @@ impl Gdb {
             gdb.request("-gdb-show debug-file-directory")?.fields.text("value").unwrap_or_default();
         gdb.send("-gdb-set debug-file-directory /nonexistent");
         gdb.send("-enable-pretty-printing");
-
         gdb.send(&console(&format!("handle {} nostop noprint pass", QUIET_SIGNALS.join(" "))));
         gdb.send(&console("handle SIGINT SIGCHLD stop print pass"));
         gdb.send(&console("handle SIGSTOP stop print nopass"));
@@ -158,13 +167,20 @@ impl Gdb {
         let local_pid = || self.known.lock().pid.filter(|_| !self.session.lock().is_remote);
         let stop_call = || local_pid().into_iter().for_each(|pid| _ = os::pause(pid));
         let stop_gdb = || self.wire.process.interrupt_debugger();
-        let (waited, _) =
+        let (waited, halt) =
             self.without_stops(|| self.wire.wait_or_abort(self.send(command), limit, &[&stop_call, &stop_gdb]));
         let (reply, aborted) = waited?;
         if aborted {
             local_pid().into_iter().for_each(os::withdraw_pause);
         }
-        if aborted && reply.class == "error" { Err(call_timed_out(limit)) } else { checked(reply) }
+        match (checked(reply), halt.map(|halt| halt.reason)) {
+            (Err(_), _) if aborted => Err(call_timed_out(limit)),
+            // GDB 13 does not name the signal.
+            (Err(Error::Debugger(message)), Some(Reason::Signal(name))) => {
+                Err(Error::Debugger(message.replace("was signaled", &format!("received {name}"))))
+            }
+            (reply, _) => reply,
+        }
     }
 
     /// For a command that may call a function. GDB unwinds a call that crashed, but not one that hit a breakpoint.

@@ -3,7 +3,7 @@
 use super::events::place;
 use super::mi::{Value, quote};
 use super::raw::{self, Plan};
-use super::{Gdb, at, console, quote_path};
+use super::{Gdb, SCRIPT_NAME, at, console, quote_path};
 use crate::backend::*;
 use crate::os;
 
@@ -69,6 +69,8 @@ impl Backend for Gdb {
     }
 
     fn load(&self, program: &Path) -> Result<()> {
+        // The libraries of the last run would otherwise still answer for names and lines.
+        self.send(&console("nosharedlibrary"));
         self.request(&format!("-file-exec-and-symbols {}", quote_path(program))).map(drop)
     }
 
@@ -424,7 +426,7 @@ impl Backend for Gdb {
             Plan::Delegate(outcome) => return Ok(outcome),
             Plan::Line => command.trim().to_owned(),
             Plan::Script => {
-                let script = self.process().scratch().join("script.gdb");
+                let script = self.process().scratch().join(SCRIPT_NAME);
                 std::fs::write(&script, format!("{command}\n")).context("cannot write the script")?;
                 format!("source {}", script.display())
             }

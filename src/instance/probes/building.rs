@@ -30,9 +30,7 @@ impl Session {
             ),
             (breakpoint.native_condition.is_some() || breakpoint.has_commands, "a raw command has added to it"),
             (
-                breakpoint.sites.len() > MAX_SITES
-                    || self.probes.made == MAX_PROBES
-                    || columns(&breakpoint.spec.action).len() > 16,
+                breakpoint.sites.len() > MAX_SITES || columns(&breakpoint.spec.action).len() > 16,
                 "it has too many places or values",
             ),
         ];
@@ -43,6 +41,9 @@ impl Session {
         self.sync_breakpoints()?;
         let breakpoint = self.breakpoint(id).context("it is gone")?;
         self.check_can_patch(breakpoint)?;
+        if self.probes.made == MAX_PROBES {
+            refuse!("{MAX_PROBES} breakpoints have been compiled in this run, which is the limit");
+        }
         let (spec, sites): (Spec, Vec<u64>) =
             (breakpoint.spec.clone(), breakpoint.sites.iter().map(|site| site.address).collect());
         let parse =
@@ -94,7 +95,7 @@ impl Session {
             self.cache.take();
         }
         self.probes.made += 1;
-        Ok(Probe { number: job.number, patches, is_armed: false, counted: [0; 2] })
+        Ok(Probe { number: job.number, patches, is_armed: false, patience: 0, counted: [0; 2] })
     }
 
     fn check_thread_ids(&mut self, thread: ThreadId) -> Result<()> {

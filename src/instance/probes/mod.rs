@@ -27,6 +27,8 @@ pub struct Probes {
     area: Option<Area>,
     /// Each hot breakpoint's probe, or why it has none.
     by_breakpoint: BTreeMap<BreakpointId, Result<Probe, String>>,
+    /// Why a hot breakpoint's probe is out for now.
+    held_back: HashMap<BreakpointId, String>,
     made: u32,
     thread_numbers: HashMap<Pid, ThreadId>,
     /// How often each thread had been scheduled at its last hit. If that is unchanged, it has not left the place yet.
@@ -37,6 +39,8 @@ struct Probe {
     number: u32,
     patches: Vec<(Site, Trampoline)>,
     is_armed: bool,
+    /// How many more bad moments for arming it are not worth a word.
+    patience: u64,
     /// The counters as they were last read.
     counted: [u64; 2],
 }
@@ -58,6 +62,15 @@ impl Probes {
         })
     }
 
+    fn note_attempt(&mut self, id: BreakpointId, hindrance: Option<&str>) {
+        let Some(Ok(probe)) = self.by_breakpoint.get_mut(&id) else { return };
+        probe.patience = if hindrance.is_some() { probe.patience.saturating_sub(1) } else { HOT_PASSES };
+        match hindrance.filter(|_| probe.patience == 0) {
+            Some(why) => self.held_back.insert(id, why.into()),
+            None => self.held_back.remove(&id),
+        };
+    }
+
     pub fn is_armed(&self, id: BreakpointId) -> bool {
         self.all().any(|(own, probe)| own == id && probe.is_armed)
     }
@@ -76,10 +89,15 @@ impl Session {
     pub fn how_it_runs(&self, breakpoint: &Breakpoint) -> Option<String> {
         let spec = &breakpoint.spec;
         let has_work = spec.condition.is_some() || spec.ignore_count > 0 || !columns(&spec.action).is_empty();
-        has_work.then(|| match self.probes.by_breakpoint.get(&breakpoint.id) {
-            Some(Ok(_)) => "compiled into the program".into(),
-            Some(Err(why)) => format!("not compiled, so each pass is a stop: {why}"),
-            None => "not compiled, since it is not hot".into(),
+        let (probe, held_back) =
+            (self.probes.by_breakpoint.get(&breakpoint.id), self.probes.held_back.get(&breakpoint.id));
+        has_work.then(|| match (probe, held_back) {
+            (Some(Err(why)), _) | (_, Some(why)) => format!("not compiled, so each pass is a stop: {why}"),
+            (Some(Ok(_)), None) => "compiled into the program".into(),
+            (None, None) if breakpoint.passes >= HOT_PASSES => {
+                "not compiled yet; that happens only during a continue".into()
+            }
+            (None, None) => "not compiled, since it is not hot".into(),
         })
     }
 
@@ -97,32 +115,69 @@ impl Session {
             .filter_map(hitter)
             .collect();
         for (id, thread) in hot {
-            if !self.probes.by_breakpoint.contains_key(&id) {
+            if matches!(self.probes.by_breakpoint.get(&id), Some(Err(_))) {
+                continue;
+            }
+            let mut obstacle = self.lasting_obstacle(id)?;
+            if obstacle.is_none() && !self.probes.by_breakpoint.contains_key(&id) {
                 let probe = match self.build_probe(id, thread) {
                     Err(Error::Refused(why) | Error::Debugger(why)) => Err(why),
                     built => Ok(built?),
                 };
                 self.probes.by_breakpoint.insert(id, probe);
+                // Only now is it known which code the jump covers.
+                obstacle = self.lasting_obstacle(id)?;
             }
-            self.arm(id, halts)?;
+            if let Some(why) = obstacle {
+                self.probes.held_back.insert(id, why);
+            } else {
+                let hindrance = self.arm(id, halts)?;
+                self.probes.note_attempt(id, hindrance);
+            }
         }
         Ok(())
     }
 
-    /// Every thread's pc. `None` if there are too many to ask.
-    fn thread_pcs(&mut self) -> Result<Option<Vec<(ThreadId, u64)>>> {
+    /// What keeps a breakpoint from being compiled until the user or the program changes it.
+    fn lasting_obstacle(&self, id: BreakpointId) -> Result<Option<String>> {
+        let Some(breakpoint) = self.breakpoint(id) else { return Ok(Some("it is gone".into())) };
+        if let Err(why) = self.check_can_patch(breakpoint) {
+            return Ok(Some(why.to_string()));
+        }
+        let others = || self.table.entries.values().filter(|other| other.id != id && other.is_active());
+        let patches = self.probes.all().filter(|(own, _)| *own == id).flat_map(|(_, probe)| &probe.patches);
+        let covered: Vec<_> = patches.map(|(site, _)| site.address..site.inside().end).collect();
+        let overlaps =
+            |other: &Breakpoint| other.sites.iter().any(|site| covered.iter().any(|code| code.contains(&site.address)));
+        let spec = &breakpoint.spec;
+        let why = if !matches!(spec.action, Action::Stop) && (spec.ignore_count > breakpoint.hits || spec.temporary) {
+            "it logs, and is temporary or still has hits to ignore".into()
+        } else if others().any(Breakpoint::is_watchpoint) {
+            "a watchpoint is set, which the added code would set off".into()
+        } else if others().any(overlaps) {
+            "another breakpoint is in the code that it would replace".into()
+        } else if self.inspect().threads()?.len() > MAX_THREADS {
+            format!("the program has more than {MAX_THREADS} threads")
+        } else {
+            return Ok(None);
+        };
+        Ok(Some(why))
+    }
+
+    fn thread_pcs(&mut self) -> Result<Vec<(ThreadId, u64)>> {
         let threads = self.inspect().threads()?;
         self.probes.thread_numbers.extend(threads.iter().filter_map(|thread| Some((thread.os_id?, thread.id))));
         let pc = |thread: &Thread| Some((thread.id, self.inspect().register(FrameRef::top(thread.id), "rip")?));
-        Ok((threads.len() <= MAX_THREADS).then(|| threads.iter().filter_map(pc).collect()))
+        Ok(threads.iter().filter_map(pc).collect())
     }
 
-    /// Puts the jumps in, unless this is a bad moment.
-    fn arm(&mut self, id: BreakpointId, halts: &[Halt]) -> Result<()> {
+    /// Puts the jumps in, or says why this is a bad moment.
+    fn arm(&mut self, id: BreakpointId, halts: &[Halt]) -> Result<Option<&'static str>> {
         if !matches!(self.probes.by_breakpoint.get(&id), Some(Ok(_))) {
-            return Ok(());
+            return Ok(None);
         }
-        let Some(pcs) = self.thread_pcs()? else { return Ok(()) };
+
+        let pcs = self.thread_pcs()?;
         let numbers = self.probes.thread_numbers.clone();
         let scheduled = |thread: ThreadId| {
             numbers
@@ -135,33 +190,23 @@ impl Session {
         let (Some(Ok(probe)), Some(breakpoint), Some(area), Some(memory)) =
             (self.probes.by_breakpoint.get(&id), self.breakpoint(id), &self.probes.area, &self.memory)
         else {
-            return Ok(());
-        };
-        let overlaps = |site: &Site| {
-            self.table.entries.values().any(|other| {
-                other.id != id
-                    && other.is_active()
-                    && other.sites.iter().any(|own| (site.address..site.inside().end).contains(&own.address))
-            })
+            return Ok(None);
         };
         let is_in_the_way = |site: &Site| {
             pcs.iter().any(|(thread, pc)| {
                 site.inside().contains(pc) || (*pc == site.address && !self.probes.at_last_hit.contains_key(thread))
             }) || (!site.is_one_instruction() && self.may_return_into(site, &pcs))
         };
-        let ignoring = breakpoint.spec.ignore_count.saturating_sub(breakpoint.hits);
         let allowed = match &breakpoint.spec.action {
-            Action::Stop => ignoring,
-            _ if ignoring > 0 || breakpoint.spec.temporary => return Ok(()),
+            Action::Stop => breakpoint.spec.ignore_count.saturating_sub(breakpoint.hits),
+
             Action::Trace(trace) => trace.batch - trace.rows.lock().count % trace.batch - 1,
             _ => u64::MAX,
         };
-        // A watchpoint would fire inside the trampoline.
-        if self.check_can_patch(breakpoint).is_err()
-            || self.table.entries.values().any(|other| other.is_watchpoint() && other.is_active())
-            || probe.patches.iter().any(|(site, _)| overlaps(site) || is_in_the_way(site))
-        {
-            return Ok(());
+        if probe.patches.iter().any(|(site, _)| is_in_the_way(site)) {
+            return Ok(Some(
+                "a thread is in the code that it would replace, or may return there from a signal handler",
+            ));
         }
         let backend = self.backend()?;
         breakpoint.natives.iter().try_for_each(|native| backend.enable(*native, false))?;
@@ -175,7 +220,7 @@ impl Session {
             {
                 self.probes.by_breakpoint.insert(id, Err("the program's code is not as in its file".into()));
             }
-            return Ok(());
+            return Ok(Some("the debugger has a breakpoint of its own there"));
         }
         area.allow(probe.number, allowed);
         for (site, trampoline) in &probe.patches {
@@ -187,7 +232,7 @@ impl Session {
             }
         }
         self.probes.by_breakpoint.get_mut(&id).into_iter().flatten().for_each(|probe| probe.is_armed = true);
-        Ok(())
+        Ok(None)
     }
 
     /// A signal handler that is running now returns to wherever the signal came.

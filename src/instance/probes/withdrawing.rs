@@ -80,7 +80,6 @@ impl Session {
         self.cache.take();
         let inside: Vec<_> = self
             .thread_pcs()?
-            .unwrap_or_default()
             .into_iter()
             .filter_map(|(thread, pc)| self.probes.trampoline_at(pc).map(|(id, _, site)| (thread, pc, id, site)))
             .collect();
