@@ -47,7 +47,9 @@ fn run_program(server: &Server, command: &[String]) -> Result<Reply> {
             std::io::stdin().take(4 << 20).read_to_end(&mut input).context("cannot read standard input")?;
         }
         reply.status.family.send_input(&input, input.len() < 4 << 20)?;
-        reply = call(server, "debug_continue", json!({}))?;
+        // The input may have ended the program already.
+        let wait = server.registry.config.run_timeout.as_secs_f64();
+        reply = call(server, "debug_get_pending_output", json!({ "wait": wait }))?;
     }
     if reply.content.is_timeout { call(server, "debug_diagnose", json!({})) } else { Ok(reply) }
 }

@@ -76,6 +76,8 @@ pub enum Role {
     ProbeTrap(BreakpointId),
     /// Where the program is about to replace or unload code that probes may be in.
     Unpatch,
+    /// Where the dynamic linker announces that it has loaded or unloaded a library.
+    LibraryChange,
     /// Notes where exceptions are thrown, since a `noexcept` function unwinds the stack before it aborts.
     Throws,
     /// Where a step may end or has to look again.
@@ -272,11 +274,11 @@ impl Session {
     fn set_natives(&self, location: &Location) -> Result<Vec<NativeBreakpoint>> {
         let backend = self.backend()?;
         let mut natives = vec![backend.set_breakpoint(location)?];
-        // A template's bare name does not find its instances everywhere: before GDB 12, it finds none.
+        // GDB 10 finds no template by its bare name, GDB no const method by its parameters, and LLDB no `operator()`.
         if let (Location::Function { name, file: None }, []) = (location, &natives[0].sites[..]) {
             let modules = self.modules();
             natives.extend(
-                template_instances(&modules, name)
+                linker_names(&modules, name)
                     .filter_map(|symbol| backend.set_breakpoint(&Location::function(symbol)).ok()),
             );
         }
@@ -369,15 +371,24 @@ impl Session {
     }
 }
 
-/// The linker's names for the instances of a function template, or of a class template's method.
-fn template_instances<'a>(modules: &'a Modules, name: &str) -> impl Iterator<Item = &'a str> {
-    let (bare, ending) = (name.rsplit("::").next().unwrap_or(name).to_owned(), format!("::{name}"));
-    let is_instance = move |symbol: &&Symbol| {
+/// The linker's names for the functions that `typed` means, with or without parameters.
+fn linker_names<'a>(modules: &'a Modules, typed: &str) -> impl Iterator<Item = &'a str> {
+    let squeeze = |text: &str| text.replace(' ', "");
+    let (name, whole) = (names::tidy_function(typed), format!("::{}", squeeze(typed)));
+    let (ending, is_bare) = (format!("::{name}"), squeeze(&name) == squeeze(typed));
+    // Only a plain name is spelt out in the linker's.
+    let last = name.rsplit("::").next().filter(|last| !last.starts_with("operator")).unwrap_or_default().to_owned();
+    let has_signature = move |symbol: &Symbol| {
+        format!("::{}", squeeze(&names::demangle(&symbol.mangled))).trim_end_matches("const").ends_with(&whole)
+    };
+    let is_meant = move |symbol: &&Symbol| {
         symbol.is_function
-            && symbol.mangled.contains(&bare)
+            && symbol.mangled.starts_with("_Z")
+            && symbol.mangled.contains(&last)
+            && !symbol.mangled.contains(".cold")
             && format!("::{}", symbol.name()).ends_with(&ending)
-            && names::demangle(&symbol.mangled).contains('<')
+            && (is_bare || has_signature(symbol))
     };
     let symbols = modules.own().flat_map(|(_, image)| image.symbols());
-    symbols.filter(is_instance).map(|symbol| &*symbol.mangled).take(MAX_INSTANCES)
+    symbols.filter(is_meant).map(|symbol| &*symbol.mangled).take(MAX_INSTANCES)
 }

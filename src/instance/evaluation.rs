@@ -9,6 +9,8 @@ use crate::values::expression::{self, Expr, ParseError};
 use crate::values::{Evaluator, Failure, FrameScope, Limits, Memory, Readiness, Value};
 use std::time::Duration;
 
+/// LLDB's parser overflows its stack on about a thousand nested operators.
+const MAX_SIGNS: usize = 400;
 /// For a condition or a traced expression that calls a function.
 pub(super) const HIT_LIMIT: Duration = Duration::from_secs(5);
 /// A compiled trace records a pointer and not its target, so no trace follows pointers.
@@ -66,6 +68,9 @@ impl Paused<'_> {
         limit: Duration,
         our_words: Option<String>,
     ) -> Result<TextValue> {
+        if text.chars().filter(|c| c.is_ascii_punctuation() || c.is_whitespace()).count() > MAX_SIGNS {
+            refuse!("the expression has more than {MAX_SIGNS} operators, brackets and blanks; evaluate it in parts");
+        }
         let backend = self.session.backend()?;
         let result = backend.evaluate(Some(at), self.rewritten(at, text).as_deref().unwrap_or(text), limit);
         // It may have called a function or assigned to a register.
@@ -297,7 +302,10 @@ impl Session {
             Error::Debugger(said) => Error::Refused(format!("the program is not running, so only sizes, constants and globals can be evaluated; call debug_run with a breakpoint. The debugger said: {said}")),
             other => other,
         })?;
-        let note = answer.address.map(|_| "the program is not running, so this is the value in its file".to_owned());
+        let is_constant = answer.address.is_none()
+            && (text.trim_start().starts_with("sizeof")
+                || expression::parse(text).is_ok_and(|parsed| parsed.names().is_empty()));
+        let note = (!is_constant).then(|| "the program is not running, so this is the value in its file".to_owned());
         Ok(Evaluated {
             value: Shown::leaf(text::clip(&answer.text, limits.bytes)),
             type_name: answer.type_name.as_deref().map(names::tidy_type),

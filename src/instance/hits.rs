@@ -11,6 +11,9 @@ const MAX_NOTED_THROWS: u64 = 100;
 impl Session {
     /// The cause to report, if the hit of `id` is one.
     pub(super) fn on_hit(&mut self, id: BreakpointId, halt: &Halt) -> Result<Option<Cause>> {
+        if self.breakpoint(id).is_some_and(|breakpoint| breakpoint.role == Role::User && breakpoint.is_watchpoint()) {
+            self.end_stale_watches()?;
+        }
         let Some(role) = self.breakpoint(id).map(|breakpoint| breakpoint.role) else { return Ok(None) };
         let top = FrameRef::top(halt.thread);
         Ok(match role {
@@ -22,12 +25,11 @@ impl Session {
             Role::Throws => self.note_throw(id, top).map(|()| None)?,
             Role::ProbeTrap(owner) => self.disarm(owner).map(|()| None)?,
             Role::Unpatch => self.disarm_all().map(|()| None)?,
+            Role::LibraryChange => self.replant_in_libraries().map(|()| None)?,
             Role::Waypoint | Role::Landing => None,
             Role::ScopeEnd { watch, thread, sp } => {
                 if thread == halt.thread && self.inspect().sp(top) >= Some(sp) {
-                    let name = self.breakpoint(watch).map(|watch| watch.spec.typed.clone()).unwrap_or_default();
-                    self.note(format!("watchpoint {watch} was deleted: the function that held `{name}` returned"));
-                    self.remove(watch)?;
+                    self.end_watch(watch, "function", "returned")?;
                 }
                 None
             }

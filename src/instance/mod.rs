@@ -11,6 +11,7 @@ mod evaluation;
 mod family;
 mod hits;
 mod inbox;
+mod libraries;
 mod output;
 mod paused;
 mod pausing;

@@ -231,6 +231,14 @@ impl Paused<'_> {
         sp(high).map(|_| FrameRef { thread, index: high })
     }
 
+    /// The caller of the function that has `address` in its stack frame.
+    pub fn caller_of_holder(&self, thread: ThreadId, address: u64) -> Option<FrameRef> {
+        // A function that calls nothing keeps its locals up to this far below the stack pointer.
+        const RED_ZONE: u64 = 128;
+        let sp = self.sp(FrameRef::top(thread)).filter(|sp| address >= sp.saturating_sub(RED_ZONE))?;
+        self.frame_above(thread, address.max(sp))
+    }
+
     pub fn register(&self, frame: FrameRef, name: &'static str) -> Option<u64> {
         if let Some(known) = self.session.cache.borrow().registers.get(&(frame, name)) {
             return *known;

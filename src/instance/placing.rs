@@ -133,6 +133,15 @@ impl Session {
         {
             refuse!("the debugger finds no code at or after line {line} of {file}; if you edited it, rebuild");
         }
+        let mut libraries = breakpoint.sites.iter().filter_map(|site| self.modules.at(site.address));
+        if let Some(library) =
+            libraries.find(|module| module.is_replaced() && !matches!(location, Location::Address(_)))
+        {
+            refuse!(
+                "{} was replaced after the process loaded it, so a breakpoint in it could damage the code; restart the process",
+                library.name()
+            );
+        }
         let (values, until): (&[String], _) = match &breakpoint.spec.action {
             Action::Log(expressions) => (expressions, None),
             Action::Trace(trace) => (&trace.expressions, trace.until.as_ref()),
@@ -276,6 +285,9 @@ impl Session {
             return "the program is a wrapper, and has not started code that has this place".into();
         }
         match &breakpoint.spec.target {
+            Target::Code(Location::Function { name, file: Some(file) }) => {
+                format!("no function `{name}` is loaded from `{file}`")
+            }
             Target::Code(Location::Function { name, .. }) => {
                 let near = text::nearest(
                     name.split('(').next().unwrap_or(name),

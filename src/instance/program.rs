@@ -7,6 +7,9 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+/// As in Linux.
+const MAX_SCRIPT_DEPTH: usize = 5;
+
 #[derive(Clone)]
 pub struct Program {
     /// What the user named.
@@ -32,6 +35,9 @@ impl Program {
             if wanted.is_dir() {
                 refuse!("{} is a folder; name the executable in it", wanted.display());
             }
+            if wanted.exists() {
+                refuse!("{} is not a regular file; name the executable", wanted.display());
+            }
             let siblings =
                 wanted.parent().and_then(|folder| folder.read_dir().ok()).into_iter().flatten().flatten().take(5000);
             let programs = siblings
@@ -48,6 +54,11 @@ impl Program {
     }
 
     pub fn open(path: &Path) -> Result<Self> {
+        Self::open_within(path, MAX_SCRIPT_DEPTH)
+    }
+
+    /// A script's interpreter may be another script, `depth` more times.
+    fn open_within(path: &Path, depth: usize) -> Result<Self> {
         let image = Image::open(path)
             .context(format!("cannot read {}; check that it exists and is readable", path.display()))?;
         let Some(line) = image.bytes().strip_prefix(b"#!").and_then(|rest| rest.split(|byte| *byte == b'\n').next())
@@ -58,19 +69,27 @@ impl Program {
             if !is_binary || image.is_object_file() {
                 refuse!("{} is not an executable; compile and link it with -g, and name the result", path.display());
             }
+            if image.is_core() {
+                refuse!("{} is a core file; give it as core_file, along with the program that made it", path.display());
+            }
+            if image.is_cut_short() {
+                refuse!("{} is cut short; build or copy it again", path.display());
+            }
             return Ok(Self { path: path.to_owned(), image, leading_args: Vec::new() });
         };
         let line = String::from_utf8_lossy(line).trim().to_owned();
         let (interpreter, option) = line
             .split_once([' ', '\t'])
             .map_or((line.as_str(), None), |(name, rest)| (name, Some(rest.trim().to_owned())));
-        let image = Image::open(Path::new(interpreter))
-            .context(format!("the script's interpreter {interpreter} does not exist"))?;
-        Ok(Self {
-            path: path.to_owned(),
-            image,
-            leading_args: option.into_iter().chain([path.to_string_lossy().into_owned()]).collect(),
-        })
+        if depth == 0 || !Path::new(interpreter).is_file() {
+            refuse!(
+                "the script's interpreter {interpreter} {}",
+                if depth == 0 { "is one script too many" } else { "does not exist" }
+            );
+        }
+        let Self { image, mut leading_args, .. } = Self::open_within(Path::new(interpreter), depth - 1)?;
+        leading_args.extend(option.into_iter().chain([path.to_string_lossy().into_owned()]));
+        Ok(Self { path: path.to_owned(), image, leading_args })
     }
 
     pub fn name(&self) -> String {

@@ -19,14 +19,15 @@ impl Session {
         let (backend, status) = (self.revive()?, self.shared.status());
         if status.state == State::Paused {
             self.remove_where(|breakpoint| breakpoint.role == super::Role::Landing)?;
-            self.sync_following()?;
+            self.prepare_to_run()?;
+            self.refresh_watched_values();
         }
         self.use_detached_debug_info()?;
         if !std::mem::replace(&mut self.used_raw_commands, true) {
             // What the debugger said so far is no answer to this command.
             backend.take_printed();
         }
-        self.note_other_numbers(command);
+        self.note_pitfalls(command);
         let outcome = backend.raw((status.state == State::Paused).then_some(self.focus), command, limit);
         self.cache.take();
         self.unformatted.take();
@@ -57,14 +58,22 @@ impl Session {
         }
     }
 
-    /// A command that has one of our ids in it may mean that breakpoint, and reach another.
-    fn note_other_numbers(&self, command: &str) {
+    /// A command that has a breakpoint's number in it may not do what it seems to.
+    fn note_pitfalls(&self, command: &str) {
         let numbers: Vec<BreakpointId> = command.split_whitespace().filter_map(|word| word.parse().ok()).collect();
         for breakpoint in
             self.breakpoints().filter(|breakpoint| numbers.contains(&breakpoint.id)).take(MAX_NUMBER_NOTES)
         {
             if let Some(number) = breakpoint.other_raw_number() {
                 self.note_once(format!("in raw commands, breakpoint {} is number {number}", breakpoint.id));
+            }
+        }
+        let edits_condition = command.trim_start().starts_with("cond") || command.contains(" -c ");
+        for breakpoint in self.breakpoints().filter(|breakpoint| {
+            edits_condition && numbers.contains(&breakpoint.other_raw_number().unwrap_or(breakpoint.id))
+        }) {
+            if let Some(condition) = &breakpoint.spec.condition {
+                self.note(format!("breakpoint {} still has the condition `{condition}`, which the debugger does not know of; to change that, delete it and set it again", breakpoint.id));
             }
         }
     }

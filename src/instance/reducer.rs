@@ -87,7 +87,8 @@ impl Session {
             }
         }
         request.from.get_or_insert(self.focus);
-        self.sync_following()?;
+        self.prepare_to_run()?;
+        self.refresh_watched_values();
         self.reversing = request.reverse;
         let deadly_signal = self.deadly_signal_of(status.stop.as_ref()).filter(|_| !request.reverse);
         let further = self.further_stops.pop_front().filter(|_| request.motion == Motion::Continue && !request.reverse);
@@ -100,7 +101,12 @@ impl Session {
         };
         if let Err(error) = started {
             self.clear_goal();
-            return Err(error);
+            return Err(match error {
+                Error::Debugger(said) if said.contains("Cannot find bounds") => Error::Refused(
+                    "the code here has no lines and no name to step by; use debug_step_out, or instruction=true".into(),
+                ),
+                error => error,
+            });
         }
         self.deadly_signal = deadly_signal;
         self.write_journal(Some(request));
@@ -110,6 +116,12 @@ impl Session {
             None => self.further_stops.clear(),
         }
         Ok(())
+    }
+
+    /// Sets what the user's breakpoints and settings need of our own.
+    pub(super) fn prepare_to_run(&mut self) -> Result<()> {
+        self.watch_library_changes()?;
+        self.sync_following()
     }
 
     /// Starts to record a paused program, so that it can later be run backwards.
@@ -232,7 +244,7 @@ impl Session {
         if let Some(cause) = pause {
             return Ok(Some(Stop { thread, cause }));
         }
-        self.sync_following()?;
+        self.prepare_to_run()?;
         match stepping {
             Some(_) => Ok(self.advance_step(&halts)?.map(|cause| Stop { thread, cause })),
             None => {
@@ -250,7 +262,7 @@ impl Session {
         let wants_library = self.step.as_ref().is_some_and(|step| step.shows_library());
         self.clear_goal();
         self.refresh_modules();
-        let _ = self.use_detached_if_loaded();
+        let _ = self.use_detached_if_loaded().and_then(|()| self.end_stale_watches());
         let status = self.shared.status();
         status.withdraw_pause();
         status.family.drain();

@@ -128,6 +128,13 @@ impl Session {
         if !os::is_executable(&program.image.path) {
             refuse!("{} may not be executed; run `chmod +x` on it", program.image.path.display());
         }
+        if let Some(loader) = program.image.loader().filter(|loader| !cwd.join(loader).exists()) {
+            refuse!(
+                "{} needs the loader {}, which is missing; it was built for another system",
+                program.name(),
+                loader.display()
+            );
+        }
         if settings.record {
             self.revive()?.check_can_record()?;
         }
@@ -179,7 +186,7 @@ impl Session {
     }
 
     fn launch(&mut self, invocation: &Invocation, name: String) -> Result<()> {
-        self.sync_following()?;
+        self.prepare_to_run()?;
         let pid = self.backend()?.launch(invocation).map_err(|error| self.explain_launch_failure(error))?;
         self.shared.registry.withdraw_notice(self.shared.status().id);
         self.shared.update(|status| {

@@ -161,9 +161,15 @@ impl Session {
         self.modules().at(pc)?.image()?.modified
     }
 
-    /// Whether the program's file is still the one that was loaded.
+    /// Whether the files of the program and of its own libraries are still the ones that were loaded.
     pub fn is_program_current(&self) -> bool {
         self.program.as_ref().is_some_and(|program| program.image.is_current())
+            && self.modules.all().iter().all(|module| {
+                module.is_system
+                    || module.is_program
+                    || (!module.is_replaced()
+                        && module.image().is_none_or(|image| image.is_current() || !image.is_elf()))
+            })
     }
 
     /// The modules of the live process, or else the program's file.
@@ -209,7 +215,9 @@ impl Session {
             && self.kind == first_found
             && self.end_process().and_then(|()| self.uninstall_all()).is_ok()
             && self.backend().is_ok();
-        if !keeps {
+        if keeps {
+            self.shared.status.lock().family = Arc::default();
+        } else {
             // If no debugger starts, the instance keeps what it has.
             self.replace_debugger(kinds, &env)?;
         }

@@ -38,11 +38,12 @@ impl Session {
             self.shared.family().passed_signal(name);
             return Ok(None);
         }
-        Ok(Some(Cause::Signal {
-            name: name.to_owned(),
-            info: backend.signal_info(thread),
-            has_handler: disposition == Disposition::Handled,
-        }))
+        let info = backend.signal_info(thread);
+        // GDB reports these again when they take effect, and then there is no signal to describe.
+        if info.is_none() && self.disposition(name).is_some() && matches!(name, "SIGTSTP" | "SIGTTIN" | "SIGTTOU") {
+            return Ok(None);
+        }
+        Ok(Some(Cause::Signal { name: name.to_owned(), info, has_handler: disposition == Disposition::Handled }))
     }
 
     /// The signal that is sure to end the program once it goes on from `stop`.

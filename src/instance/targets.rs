@@ -5,7 +5,7 @@ use super::program::Program;
 use crate::backend::Kind;
 use crate::model::*;
 use crate::os;
-use crate::symbols::CoreFile;
+use crate::symbols::{CoreFile, Image};
 use std::path::Path;
 
 impl Session {
@@ -58,6 +58,12 @@ impl Session {
         });
         self.program.as_ref().and_then(Program::warning).into_iter().for_each(|warning| self.note(warning));
         self.refresh_modules();
+        for library in self.modules.all().iter().filter(|module| module.is_replaced()) {
+            self.note(format!(
+                "{} was replaced after the process loaded it, so names, lines and values in it may be wrong",
+                library.name()
+            ));
+        }
     }
 
     /// Connects to gdbserver or lldb-server at `host:port`.
@@ -99,6 +105,12 @@ impl Session {
     pub fn open_core(&mut self, path: &Path, program: Option<&str>, asked: Option<Kind>) -> Result<()> {
         let path = path.canonicalize().context(format!("cannot open the core file {}", path.display()))?;
         let core = CoreFile::open(&path);
+        if core.is_none() && cfg!(target_os = "linux") && Image::open(&path).is_some_and(|image| image.is_core()) {
+            refuse!(
+                "the core file {} is cut short at its very start, or is of a 32-bit program, which is not supported",
+                path.display()
+            );
+        }
         if core.is_none() && cfg!(target_os = "linux") {
             refuse!(
                 "{} is not a core file; one from systemd must be unpacked with `coredumpctl dump -o FILE`",
@@ -114,7 +126,7 @@ impl Session {
             )?,
         };
         self.start_afresh(&self.kinds(asked, program.image.is_built_by_gcc().then_some(Kind::Gdb)), self.env.clone())?;
-        self.shared.status.lock().family = Default::default();
+
         self.load_program(program.clone())?;
         self.used_raw_commands = true;
         let thread = self.backend()?.load_core(&path)?;

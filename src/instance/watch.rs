@@ -4,10 +4,10 @@ use super::Session;
 use super::breakpoints::{Role, Spec, Target};
 use super::evaluation::Object;
 use crate::model::*;
+use std::path::PathBuf;
 
 /// Processors have four debug registers, each good for an aligned piece of up to eight bytes.
 const REGISTERS: usize = 4;
-const RED_ZONE: u64 = 128;
 
 #[derive(Clone)]
 pub struct Watch {
@@ -17,11 +17,13 @@ pub struct Watch {
     /// It is a global, and so is watched again in the next run.
     pub outlives_run: bool,
     pub(super) last: (Vec<u8>, String),
+    /// The executable and the module that had the address when the watchpoint was armed.
+    home: [Option<PathBuf>; 2],
 }
 
 impl Watch {
     pub fn of(object: Option<Object>, access: Access, outlives_run: bool) -> Self {
-        Self { object, access, outlives_run, last: Default::default() }
+        Self { object, access, outlives_run, last: Default::default(), home: Default::default() }
     }
 }
 
@@ -49,12 +51,8 @@ impl Session {
                 let paused = self.paused()?;
                 let object = paused.locate(frame, expression)?;
                 let is_static = self.modules.describe(object.address).is_some();
-                let scope_end = paused.frame_above(frame.thread, object.address).filter(|_| {
-                    paused
-                        .sp(FrameRef::top(frame.thread))
-                        .is_some_and(|sp| object.address >= sp.saturating_sub(RED_ZONE))
-                });
-                let scope_end = scope_end
+                let scope_end = paused
+                    .caller_of_holder(frame.thread, object.address)
                     .and_then(|caller| Some((paused.raw_frame(caller).ok()?.pc, paused.sp(caller)?, frame.thread)));
                 let is_global = is_static && paused.names_only_globals(frame, expression);
                 (Watch::of(Some(object), access, is_global), scope_end)
@@ -101,10 +99,11 @@ impl Session {
                 pieces.len()
             );
         }
-        let (backend, last) = (self.backend()?, self.inspect().read_object(&object));
+        let (backend, last, home) =
+            (self.backend()?, self.inspect().read_object(&object), self.home_of(object.address));
         let Some(breakpoint) = self.table.entries.get_mut(&id) else { return Ok(()) };
         if let Target::Data(watch) = &mut breakpoint.spec.target {
-            watch.last = last;
+            (watch.last, watch.home) = (last, home);
         }
         for (address, size) in pieces {
             // x86 cannot trap reads alone, so writes are filtered out at the hit.
@@ -137,6 +136,87 @@ impl Session {
             }
         }
         Ok(())
+    }
+
+    fn home_of(&self, address: u64) -> [Option<PathBuf>; 2] {
+        let library = self.modules.at(address).filter(|module| !module.is_program);
+        [self.executable.as_ref().map(|(_, image)| image.path.clone()), library.map(|module| module.name().into())]
+    }
+
+    fn armed_watchpoints(&self) -> Vec<(BreakpointId, &Watch, &Object)> {
+        let armed = self
+            .table
+            .entries
+            .values()
+            .filter(|breakpoint| breakpoint.role == Role::User && !breakpoint.natives.is_empty());
+        armed
+            .filter_map(|breakpoint| match &breakpoint.spec.target {
+                Target::Data(watch) => Some((breakpoint.id, watch, watch.object.as_ref()?)),
+                _ => None,
+            })
+            .collect()
+    }
+
+    /// Takes in what was written while the watchpoints could not see it: by the user, or while they were off.
+    pub(super) fn refresh_watched_values(&mut self) {
+        let paused = self.inspect();
+        let values: Vec<_> =
+            self.armed_watchpoints().into_iter().map(|(id, _, object)| (id, paused.read_object(object))).collect();
+        for (id, value) in values {
+            if let Some(Target::Data(watch)) =
+                self.table.entries.get_mut(&id).map(|breakpoint| &mut breakpoint.spec.target)
+            {
+                watch.last = value;
+            }
+        }
+    }
+
+    pub(super) fn end_watch(&mut self, id: BreakpointId, holder: &str, fate: &str) -> Result<()> {
+        if let Some(watch) = self.breakpoint(id) {
+            self.note(format!("watchpoint {id} was deleted: the {holder} that held `{}` {fate}", watch.spec.typed));
+        }
+        self.remove(id)
+    }
+
+    /// Deletes the watchpoints whose memory now holds something else.
+    pub(super) fn end_stale_watches(&mut self) -> Result<()> {
+        if self.armed_watchpoints().iter().any(|(_, watch, _)| watch.home[1].is_some()) {
+            self.refresh_modules();
+        }
+        let why_stale = |(id, watch, object): (BreakpointId, &Watch, &Object)| {
+            let [executable, library] = self.home_of(object.address);
+            let why = if executable != watch.home[0] {
+                ("program", "has executed another")
+            } else if watch.home[1].is_some() && library != watch.home[1] {
+                ("library", "was unloaded")
+            } else if self.has_left_frame(id) {
+                ("function", "was left")
+            } else {
+                return None;
+            };
+            Some((id, why))
+        };
+        let stale: Vec<_> = self.armed_watchpoints().into_iter().filter_map(why_stale).collect();
+        stale.into_iter().try_for_each(|(id, (holder, fate))| self.end_watch(id, holder, fate))
+    }
+
+    /// An exception or a `longjmp` leaves a function without passing the breakpoint at its return.
+    fn has_left_frame(&self, id: BreakpointId) -> bool {
+        let paused = self.inspect();
+        self.table.entries.values().any(|end| match (end.role, &end.spec.target) {
+            (Role::ScopeEnd { watch, thread, sp }, Target::Code(Location::Address(pc)))
+                if watch == id && !self.reversing =>
+            {
+                // Above that, the thread may be on another stack.
+                let is_below = paused.sp(FrameRef::top(thread)).is_some_and(|top| top <= sp);
+                let caller = is_below
+                    .then(|| paused.frame_above(thread, sp - 1))
+                    .flatten()
+                    .and_then(|caller| paused.raw_frame(caller).ok());
+                caller.is_some_and(|caller| caller.pc != *pc)
+            }
+            _ => false,
+        })
     }
 
     pub fn watched_value(&self, id: BreakpointId) -> Option<String> {

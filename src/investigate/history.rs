@@ -52,8 +52,7 @@ fn position(paused: &Paused<'_>, thread: ThreadId) -> Result<(u64, Option<u64>)>
 }
 
 fn owner(paused: &Paused<'_>, thread: ThreadId, address: u64) -> Option<(ThreadId, Option<String>, Option<u64>)> {
-    paused.sp(FrameRef::top(thread)).filter(|sp| address >= sp.saturating_sub(128))?;
-    let caller = paused.frame_above(thread, address)?;
+    let caller = paused.caller_of_holder(thread, address)?;
     Some((
         thread,
         paused.frame(FrameRef { index: caller.index.checked_sub(1)?, ..caller }).ok()?.function,

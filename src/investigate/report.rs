@@ -55,8 +55,11 @@ pub fn source_window(session: &Session, place: &Place, around: u32, pc: u64) -> 
     if file.modified.zip(session.built_at(pc)).is_some_and(|(edited, built)| edited > built)
         && !crate::symbols::is_library_source(&place.file)
     {
+        let is_rebuilt =
+            session.modules().at(pc).and_then(|module| module.image()).is_some_and(|image| !image.is_current());
+        let remedy = if is_rebuilt { "run it again, as it has been rebuilt" } else { "rebuild" };
         session.note_once(format!(
-            "{name} is newer than the program, so the lines shown may not be the ones that run; rebuild"
+            "{name} is newer than the program, so the lines shown may not be the ones that run; {remedy}"
         ));
     }
     let first = place.line.saturating_sub(around).max(1);

@@ -163,6 +163,12 @@ pub fn input_reader(instance: &Instance) -> Option<Frame> {
 }
 
 fn activity(status: &Status, waits: &Waits, cpu_before: Option<f64>, elapsed: Duration) -> String {
+    if status.passes == 0
+        && !waits.values().any(|wait| *wait == hang::Wait::Running)
+        && status.local_pid().is_some_and(os::is_held)
+    {
+        return "the debugger is holding it at this moment".into();
+    }
     let used = status.local_pid().and_then(os::cpu_seconds).zip(cpu_before).map(|(now, before)| now - before);
     let share = used.filter(|_| elapsed >= SHORTEST_MEASURE).map(|used| used / elapsed.as_secs_f64() * 100.0);
     describe_activity(status.passes, waits, share)

@@ -56,7 +56,14 @@ impl Location {
         });
         let (file, name) =
             single_colon.map_or((None, text), |at| (Some(tidy_path(&text[..at])), text[at + 1..].trim()));
-        let name = name.strip_suffix("()").filter(|bare| !bare.ends_with("operator")).unwrap_or(name).trim();
+        let name = match name.split_once("operator ") {
+            Some((scope, symbol)) if symbol.starts_with(|c: char| c.is_ascii_punctuation() && !"_:".contains(c)) => {
+                format!("{scope}operator{symbol}")
+            }
+            _ => name.to_owned(),
+        };
+        let bare = name.strip_suffix("()").or(name.strip_suffix("(void)"));
+        let name = bare.filter(|bare| !bare.ends_with("operator")).unwrap_or(&name).trim();
         if !name.starts_with(|c: char| c.is_alphabetic() || "_:~($".contains(c)) || name.contains(['"', '\'', '\\']) {
             refuse!("`{text}` is neither a function name nor FILE:LINE");
         }
@@ -103,6 +110,8 @@ mod tests {
             ("14", line("", 14)),
             ("ns::f()", Location::function("ns::f")),
             ("F::operator()", Location::function("F::operator()")),
+            ("F::operator []", Location::function("F::operator[]")),
+            ("f(void)", Location::function("f")),
             ("over(int, double)", Location::function("over(int, double)")),
             ("a.c:main", Location::Function { name: "main".into(), file: Some("a.c".into()) }),
             ("*0x10", Location::Address(16)),

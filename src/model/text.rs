@@ -5,6 +5,8 @@ use encoding_rs::{Encoding, GBK, SHIFT_JIS, UTF_16BE, UTF_16LE};
 use std::borrow::Cow;
 use std::fmt::Write;
 
+const DETECTABLE_BYTES: usize = 40;
+
 /// Decodes a string value or a line of output. Short text gives a detector too little to go on, so only UTF-8 and
 /// unmistakable Japanese or Chinese are decoded. Other bytes are escaped, never dropped.
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
@@ -52,12 +54,14 @@ fn is_common_chinese(bytes: &[u8]) -> bool {
 pub fn decode_file(bytes: &[u8]) -> String {
     let zeros = |parity: usize| bytes.iter().take(400).skip(parity).step_by(2).filter(|byte| **byte == 0).count();
     let sample = bytes.len().min(400) / 2;
+    let is_short = bytes.iter().filter(|byte| !byte.is_ascii()).count() < DETECTABLE_BYTES;
     let encoding = match Encoding::for_bom(bytes) {
         Some((encoding, _)) => encoding,
         None if zeros(1) * 2 > sample => UTF_16LE,
         None if zeros(0) * 2 > sample => UTF_16BE,
         None if str::from_utf8(bytes).is_ok() => encoding_rs::UTF_8,
-        None if is_common_chinese(bytes) && !has_euc_kana(bytes) => GBK,
+        // Korean passes for Chinese too, and only a longer text lets the detector tell them apart.
+        None if is_short && is_common_chinese(bytes) && !has_euc_kana(bytes) => GBK,
         None => {
             let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
             detector.feed(bytes, true);
@@ -189,6 +193,13 @@ mod tests {
         assert_eq!(decode_file(b"// caf\xe9 cr\xe8me br\xfbl\xe9e"), "// café crème brûlée");
         assert_eq!(decode_file(&GBK.encode("// 中文注释").0), "// 中文注释");
         assert_eq!(decode_file(&SHIFT_JIS.encode("// 日本語のコメント").0), "// 日本語のコメント");
+        for (encoding, comment) in [
+            (GBK, "// 这个函数计算所有订单的总价，并返回结果给调用者"),
+            (encoding_rs::BIG5, "// 這個函數計算所有訂單的總價，並返回結果給調用者"),
+            (encoding_rs::EUC_KR, "// 이 함수는 모든 주문의 합계를 계산하고 결과를 돌려준다"),
+        ] {
+            assert_eq!(decode_file(&encoding.encode(comment).0), comment);
+        }
     }
 
     #[test]

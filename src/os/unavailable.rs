@@ -99,6 +99,10 @@ mod without_proc {
         None
     }
 
+    pub fn is_held(_pid: Pid) -> bool {
+        false
+    }
+
     pub fn is_untraced(_pid: Pid) -> bool {
         false
     }

@@ -19,6 +19,12 @@ fn cause(report: &StopReport) -> String {
         None => "an exception".into(),
     };
     let mut said = match (&report.finding, &report.stop.cause) {
+        (Some(finding), Cause::Signal { name, has_handler: true, .. }) if name == "SIGTRAP" => {
+            format!(
+                "{}; the program has a handler, but debuggers keep this signal, so it will not run",
+                finding.summary
+            )
+        }
         (Some(finding), Cause::Signal { has_handler: true, .. }) => {
             format!("{}; the program has a handler, which runs if you continue", finding.summary)
         }

@@ -3,7 +3,9 @@
 use super::dwarf::{Bytes, DebugInfo};
 use crate::model::names;
 use crate::os::SharedBytes;
-use object::{Object, ObjectSection, ObjectSegment, ObjectSymbol, ObjectSymbolTable, SymbolKind};
+use object::elf::FileHeader64;
+use object::read::elf::{FileHeader, ProgramHeader};
+use object::{LittleEndian, Object, ObjectSection, ObjectSegment, ObjectSymbol, ObjectSymbolTable, SymbolKind};
 use parking_lot::Mutex;
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -86,6 +88,31 @@ impl Image {
 
     pub fn is_object_file(&self) -> bool {
         self.object().is_some_and(|object| object.kind() == object::ObjectKind::Relocatable)
+    }
+
+    pub fn is_core(&self) -> bool {
+        self.is_elf() && self.bytes.get(16..18) == Some(&object::elf::ET_CORE.0.to_le_bytes())
+    }
+
+    /// Each segment's type and, if the file has them all, its bytes. Empty unless the file is 64-bit ELF.
+    fn segments(&self) -> impl Iterator<Item = (object::elf::ProgramType, Option<&[u8]>)> {
+        let header = FileHeader64::<LittleEndian>::parse(self.bytes()).ok().filter(|header| header.endian().is_ok());
+        let segments = header.and_then(|header| header.program_headers(LittleEndian, self.bytes()).ok());
+        segments
+            .into_iter()
+            .flatten()
+            .map(|segment| (segment.p_type(LittleEndian), segment.data(LittleEndian, self.bytes()).ok()))
+    }
+
+    /// Whether the file ends before what would be loaded from it.
+    pub fn is_cut_short(&self) -> bool {
+        self.segments().any(|(kind, bytes)| kind == object::elf::PT_LOAD && bytes.is_none())
+    }
+
+    /// The dynamic linker that the program asks for.
+    pub fn loader(&self) -> Option<PathBuf> {
+        let name = self.segments().find(|(kind, _)| *kind == object::elf::PT_INTERP)?.1?;
+        Some(crate::os::path_from_bytes(name.split(|byte| *byte == 0).next()?))
     }
 
     /// The address that the start of the file has before it is relocated.

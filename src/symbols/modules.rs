@@ -10,6 +10,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 const MAX_CACHED_SCOPES: usize = 2000;
+/// What the kernel adds to the name of a mapped file that is gone.
+const DELETED: &str = " (deleted)";
 
 #[derive(Default, Clone)]
 pub struct Modules {
@@ -83,6 +85,13 @@ impl Module {
         *self.bias.get_or_init(|| self.range.start.wrapping_sub(self.image().map_or(0, |image| image.first_address())))
     }
 
+    /// A library whose file was replaced before we saw it. The debugger has read the new file in its place.
+    pub fn is_replaced(&self) -> bool {
+        let path = self.path.to_string_lossy();
+        !self.is_program
+            && path.strip_suffix(DELETED).is_some_and(|path| path.contains(".so") && Path::new(path).is_file())
+    }
+
     /// Part of the C or C++ runtime.
     pub fn is_runtime(&self) -> bool {
         let name = self.name();
@@ -104,7 +113,7 @@ impl Module {
     }
 
     pub fn name(&self) -> String {
-        self.path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+        self.path.file_name().unwrap_or_default().to_string_lossy().trim_end_matches(DELETED).to_owned()
     }
 
     /// The function at `pc` and the calls inlined into it, outermost first.
@@ -155,7 +164,7 @@ impl Modules {
         spans.sort_by_key(|(path, _)| !is_program(path));
         let module = |(path, range): (&Path, Range<u64>)| {
             // A file that is rebuilt under a running program is renamed in its mappings.
-            let name = PathBuf::from(path.to_string_lossy().trim_end_matches(" (deleted)"));
+            let name = PathBuf::from(path.to_string_lossy().trim_end_matches(DELETED));
             let known = self.loaded.iter().find(|known| known.range == range && known.path == name).cloned();
             known.unwrap_or_else(|| {
                 Arc::new(Module::new(

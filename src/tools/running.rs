@@ -77,7 +77,8 @@ pub fn launch(call: &mut Call<'_>) -> Result<Text> {
             error => error,
         })?;
         match session.breakpoint(id) {
-            Some(breakpoint) if breakpoint.sites.is_empty() => {
+            // With no line, it may be at the stub through which the program calls a library.
+            Some(breakpoint) if breakpoint.sites.iter().all(|site| is_short && site.place.is_none()) => {
                 pending.push((id, listing::breakpoint(&session, breakpoint, &mut places, false)))
             }
             Some(breakpoint) if is_short => {

@@ -190,7 +190,7 @@ fn moved_stale_and_missing_debug_info(debugger: Debugger) {
         g++ -g $PWD/a.cpp -o moved; g++ a.cpp -o bare; cp moved linked; cp moved stale; touch -d yesterday stale
         objcopy --only-keep-debug linked linked.debug; strip linked; objcopy --add-gnu-debuglink=linked.debug linked
         cd .. && mv old new && ln -s new link && cd link && g++ -g $PWD/a.cpp -o through_link";
-    assert!(Command::new("sh").args(["-ec", script]).current_dir(client.file("")).status().unwrap().success());
+    client.shell(script);
     for program in ["moved", "linked", "through_link"] {
         client
             .call("launch", json!({ "program": format!("new/{program}"), "breakpoints": ["new/a.cpp:2"] }))
@@ -212,7 +212,7 @@ fn split_debug_info(debugger: Debugger) {
     let mut client = Client::new(debugger);
     let script = "printf 'int use(int n) {\\n  return n;\\n}\\nint main() { return use(0); }\\n' > a.cpp
         for name in split lost; do g++ -g -gsplit-dwarf -c a.cpp -o $name.o; g++ $name.o -o $name; done; rm lost.dwo";
-    assert!(Command::new("sh").args(["-ec", script]).current_dir(client.file("")).status().unwrap().success());
+    client.shell(script);
     client
         .call("launch", json!({ "program": "./split", "breakpoints": ["a.cpp:2"] }))
         .at("a.cpp:2")

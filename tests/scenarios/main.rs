@@ -17,10 +17,12 @@ mod compiled;
 mod corpus;
 mod faults;
 mod flows;
+mod habits;
 mod inspection;
 mod processes;
 mod protocol;
 mod random;
+mod staleness;
 mod stepping;
 mod streams;
 mod targets;
@@ -44,6 +46,8 @@ fn scenarios() -> Vec<(String, Scenario)> {
         ("targets", targets::ALL),
         ("whole_run", whole_run::ALL),
         ("faults", faults::ALL),
+        ("habits", habits::ALL),
+        ("staleness", staleness::ALL),
         ("compiled", compiled::ALL),
         ("random", random::ALL),
     ];

@@ -93,6 +93,12 @@ impl Client {
         self.home.path().join("work").join(name)
     }
 
+    /// Runs a script in the server's working folder.
+    #[track_caller]
+    pub fn shell(&self, script: &str) {
+        assert!(Command::new("sh").args(["-ec", script]).current_dir(self.file("")).status().unwrap().success());
+    }
+
     pub fn write_line(&mut self, line: &[u8]) {
         self.input.as_mut().unwrap().write_all(&[line, b"\n"].concat()).unwrap();
     }

@@ -55,9 +55,7 @@ impl Known {
         let number = fields.number("number")? as u32;
         let kind = fields.text("type").unwrap_or_default();
         let site = |fields: &Value| {
-            let function = fields
-                .text("func")
-                .or_else(|| Some(fields.text("at")?.trim_matches(['<', '>']).split('+').next()?.into()));
+            let function = fields.text("func").or_else(|| Some(without_offset(&fields.text("at")?).into()));
             Some(Site { address: fields.number("addr")?, function, place: place(fields) })
         };
         let sites: Vec<Site> = fields.get("locations").items().chain([fields]).filter_map(site).collect();
@@ -206,6 +204,12 @@ impl Known {
         }
         append(&mut self.console, bytes);
     }
+}
+
+/// The name in `<name+4>`.
+fn without_offset(at: &str) -> &str {
+    let name = at.strip_prefix('<').and_then(|at| at.strip_suffix('>')).unwrap_or(at);
+    name.rsplit_once('+').filter(|(_, offset)| offset.parse::<u64>().is_ok()).map_or(name, |(name, _)| name)
 }
 
 fn append(buffer: &mut Vec<u8>, bytes: &[u8]) {

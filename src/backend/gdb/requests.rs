@@ -71,7 +71,17 @@ impl Backend for Gdb {
     fn load(&self, program: &Path) -> Result<()> {
         // The libraries of the last run would otherwise still answer for names and lines.
         self.send(&console("nosharedlibrary"));
-        self.request(&format!("-file-exec-and-symbols {}", quote_path(program))).map(drop)
+        // Its architecture would stay too, and rule out a program that has another.
+        self.send(&console("unset tdesc filename"));
+        // This command does not undo the escapes of control characters.
+        let link = self.process().scratch().join("program");
+        let is_plain = !program.to_string_lossy().contains(char::is_control);
+        if !is_plain {
+            let _ = std::fs::remove_file(&link);
+            os::link_file(program, &link).context("cannot link to the program")?;
+        }
+        self.request(&format!("-file-exec-and-symbols {}", quote_path(if is_plain { program } else { &link })))
+            .map(drop)
     }
 
     fn use_detached_debug_info(&self, files: &[PathBuf]) -> Result<()> {

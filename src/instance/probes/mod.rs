@@ -17,7 +17,7 @@ use std::collections::{BTreeMap, HashMap};
 
 /// Compiling costs about as much as this many ordinary passes.
 const HOT_PASSES: u64 = 64;
-const BREAKPOINT_OPCODE: u8 = 0xcc;
+pub(super) const BREAKPOINT_OPCODE: u8 = 0xcc;
 const MAX_THREADS: usize = 256;
 const MAX_HANDLER_FRAMES: usize = 64;
 const MAX_HANDLER_BYTES: usize = 256 << 10;

@@ -75,6 +75,12 @@ pub fn threads_about_to_stop(pid: Pid) -> Vec<Pid> {
     threads_of(pid).into_iter().filter(has_one).collect()
 }
 
+/// Whether its debugger keeps every thread stopped.
+pub fn is_held(pid: Pid) -> bool {
+    let states: Vec<char> = threads_of(pid).into_iter().filter_map(stat).map(|stat| stat.state).collect();
+    states.contains(&'t') && states.iter().all(|state| matches!(state, 't' | 'Z'))
+}
+
 pub fn is_untraced(pid: Pid) -> bool {
     tracer_of(pid).is_none() && threads_of(pid).into_iter().all(|thread| tracer_of(thread).is_none())
 }
@@ -89,14 +95,21 @@ pub fn exit_of_zombie(pid: Pid) -> Option<Exit> {
     stat(pid).filter(|stat| stat.state == 'Z' && !is_alive(pid))?.exit_code.map(unix::exit_of)
 }
 
+/// The entry of `/proc` that shows the process's memory and files. Once the main thread has ended, only the others do.
+fn entry(pid: Pid, name: &str) -> PathBuf {
+    let shows = |thread: &Pid| fs::read_link(format!("/proc/{thread}/exe")).is_ok();
+    let thread = Some(pid).filter(shows).or_else(|| threads_of(pid).into_iter().find(shows));
+    format!("/proc/{}/{name}", thread.unwrap_or(pid)).into()
+}
+
 pub fn executable_of(pid: Pid) -> Option<PathBuf> {
-    fs::read_link(format!("/proc/{pid}/exe")).ok()
+    fs::read_link(entry(pid, "exe")).ok()
 }
 
 /// A path at which the executable can be read, also when it was deleted or lies in another container.
 pub fn readable_executable_of(pid: Pid) -> Option<PathBuf> {
     use std::os::unix::fs::MetadataExt;
-    let link = PathBuf::from(format!("/proc/{pid}/exe"));
+    let link = entry(pid, "exe");
     let identity = |path: &PathBuf| path.metadata().ok().map(|data| (data.dev(), data.ino()));
     let own = identity(&link)?;
     Some(executable_of(pid).filter(|path| identity(path) == Some(own)).unwrap_or(link))
@@ -119,15 +132,12 @@ pub fn names_of(pid: Pid) -> Vec<String> {
 }
 
 pub fn open_file_of(pid: Pid, descriptor: u64) -> Option<PathBuf> {
-    fs::read_link(format!("/proc/{pid}/fd/{descriptor}")).ok()
+    fs::read_link(entry(pid, &format!("fd/{descriptor}"))).ok()
 }
 
 pub fn mappings(pid: Pid) -> Option<Vec<Mapping>> {
-    // Once the main thread has ended, only the others show the memory.
-    let maps = [pid].into_iter().chain(std::iter::once_with(|| threads_of(pid)).flatten()).find_map(|thread| {
-        let text = fs::read(format!("/proc/{thread}/maps")).ok().filter(|text| !text.is_empty())?;
-        procfs::process::MemoryMaps::from_read(String::from_utf8_lossy(&text).as_bytes()).ok()
-    })?;
+    let text = fs::read(entry(pid, "maps")).ok().filter(|text| !text.is_empty())?;
+    let maps = procfs::process::MemoryMaps::from_read(String::from_utf8_lossy(&text).as_bytes()).ok()?;
     let mapping = |map: procfs::process::MemoryMap| match map.pathname {
         MMapPath::Path(path) => {
             Some(Mapping { start: map.address.0, end: map.address.1, file_offset: map.offset, path })
@@ -222,7 +232,7 @@ pub struct ProcessMemory(File);
 
 impl ProcessMemory {
     pub fn open(pid: Pid) -> Option<Self> {
-        OpenOptions::new().read(true).write(true).open(format!("/proc/{pid}/mem")).ok().map(Self)
+        OpenOptions::new().read(true).write(true).open(entry(pid, "mem")).ok().map(Self)
     }
 
     /// As many of the bytes as can be read.
@@ -258,6 +268,9 @@ pub fn why_tracing_fails(pid: Option<Pid>) -> String {
     match (tracer, ptrace_scope()) {
         (Some(tracer), _) => {
             format!("it is already traced by {tracer}, and a process can have one tracer; detach that first")
+        }
+        _ if pid.and_then(stat).is_some_and(|stat| stat.state == 'Z') => {
+            "its main thread has ended, and debuggers attach through that one; use debug_launch".into()
         }
         (_, 3) => {
             "kernel.yama.ptrace_scope is 3, which forbids all debugging until the next boot; use a core file".into()

@@ -67,6 +67,8 @@ class Base:
         self.suppressed: list[int] = []
         self.stepping: int | None = None
         self.hits: dict[int, int] = {}
+        self.one_shots: set[int] = set()
+        self.loaded_at = 0.0
         # What commands print outside their result, such as `script print(1)`.
         self.printed = open("printed", "a+", encoding="utf-8", errors="replace")  # noqa: SIM115
         self.debugger.SetOutputFile(self.printed)

@@ -14,6 +14,9 @@ class Breakpoints(Base):
     def describe_breakpoint(self, breakpoint_: lldb.SBBreakpoint) -> Json:
         sites = []
         for address in (location.GetAddress() for location in breakpoint_):
+            # A library that was unloaded keeps its locations.
+            if self.process.IsValid() and address.GetLoadAddress(self.target) == lldb.LLDB_INVALID_ADDRESS:
+                continue
             name = address.GetBlock().GetContainingInlinedBlock().GetInlinedName() or address.GetSymbol().GetName()
             sites.append({"address": self.address_of(address), "function": name, **place_of(address.GetLineEntry())})
         stream = lldb.SBStream()
@@ -54,7 +57,16 @@ class Breakpoints(Base):
 
     def op_set_watchpoint(self, address: int, size: int, read: bool, write: bool) -> int:
         error = lldb.SBError()
-        watchpoint = self.target.WatchAddress(address, size, read, write, error)
+        if hasattr(lldb, "SBWatchpointOptions"):
+            # From 18 on, the plain call skips a write that restores the value that LLDB last saw.
+            options = lldb.SBWatchpointOptions()
+            options.SetWatchpointTypeRead(read)
+            options.SetWatchpointTypeWrite(
+                lldb.eWatchpointWriteTypeAlways if write else lldb.eWatchpointWriteTypeDisabled
+            )
+            watchpoint = self.target.WatchpointCreateByAddress(address, size, options, error)
+        else:
+            watchpoint = self.target.WatchAddress(address, size, read, write, error)
         check(error)
         return int(watchpoint.GetID())
 

@@ -52,6 +52,7 @@ class Commands(Events):
                 self.attach_commands(**line)
                 continue
             result = self.command(line)
+            self.take_over_one_shots()
             output += self.op_take_printed() + (result.GetOutput() or "")[:MAX_OUTPUT] + (result.GetError() or "")
             if at is not None and self.is_resumed():
                 self.running, self.stepping = True, at[0]
@@ -66,6 +67,13 @@ class Commands(Events):
         thread = self.process.GetSelectedThread()
         selected = [thread.GetIndexID(), thread.GetSelectedFrame().GetFrameID()] if thread.IsValid() else None
         return {"output": output, "at": selected}
+
+    def take_over_one_shots(self) -> None:
+        """LLDB deletes such a breakpoint before we can ask which one was hit."""
+        for breakpoint_ in self.target.breakpoint_iter():
+            if breakpoint_.IsOneShot():
+                breakpoint_.SetOneShot(False)
+                self.one_shots.add(breakpoint_.GetID())
 
     def attach_commands(self, breakpoints: list[str], body: list[str]) -> None:
         lines = lldb.SBStringList()

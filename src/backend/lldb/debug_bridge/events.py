@@ -47,6 +47,9 @@ class Events(Base):
             self.process.GetUnixSignals().SetShouldSuppress(self.suppressed.pop(), False)
         halts = [halt for halt in map(self.halt_of, self.process) if halt]
         self.hits.update((halt["thread"], halt["pc"]) for halt in halts if halt.get("reason") == "breakpoint")
+        for halt in halts:
+            for number in self.one_shots.intersection(halt["ids"] if halt.get("reason") == "breakpoint" else ()):
+                self.target.BreakpointDelete(number)
         self.send({"event": "stopped", "halts": halts or [{"thread": self.process.GetSelectedThread().GetIndexID()}]})
 
     def halt_of(self, thread: lldb.SBThread) -> Json | None:

@@ -117,7 +117,13 @@ class Inspection(Base):
         if at is not None and re.fullmatch(r"\w+(\.\w+|->\w+|\[\d+\])*", expression):
             value = scope.GetValueForVariablePath(expression)
         if not value.IsValid() or value.GetError().Fail():
+            # A watchpoint would end a call half way.
+            watchpoints = [each for each in self.target.watchpoint_iter() if at is not None and each.IsEnabled()]
+            for watchpoint in watchpoints:
+                watchpoint.SetEnabled(False)
             value = scope.EvaluateExpression(expression, options)
+            for watchpoint in watchpoints:
+                watchpoint.SetEnabled(True)
         error = value.GetError()
         if error.GetError() == 0x1001:  # The expression has no result.
             return {"text": "void"}

@@ -2,13 +2,22 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
+import os
+import re
+import signal
 import time
 
 import lldb
 
 from .base import RefusedError, check, path_of
 from .running import Running
+
+COARSEST_FILE_TIME = 2
+SYSCALL = b"\x0f\x05"
+RT_SIGACTION = 13
+SIGSET_BYTES = 8
 
 
 class Targets(Running):
@@ -18,6 +27,7 @@ class Targets(Running):
                 self.debugger.DeleteTarget(target)
         error = lldb.SBError()
         self.target = self.debugger.CreateTarget(program, None, None, False, error)
+        self.one_shots, self.loaded_at = set(), time.time()
         check(error)
 
     def op_use_detached(self, files: list[str]) -> None:
@@ -47,6 +57,7 @@ class Targets(Running):
         return int(self.process.GetThreadAtIndex(0).GetIndexID())
 
     def op_launch(self, program: str, args: list[str], env: dict[str, str], cwd: str, stdio: list[str]) -> int:
+        self.forget_rebuilt_libraries()
         # Some containers refuse to switch address randomisation off.
         for flags in (lldb.eLaunchFlagDisableASLR, 0):
             self.command(f"settings set target.disable-aslr {'true' if flags else 'false'}")
@@ -64,8 +75,39 @@ class Targets(Running):
         self.settle()
         # LLDB deletes none while it has no process, and one from an earlier run crashes it when it is used again.
         self.target.DeleteAllWatchpoints()
+        self.restore_sigpipe()
         self.op_resume([0, 0], "Continue")
         return int(process.GetProcessID())
+
+    def forget_rebuilt_libraries(self) -> None:
+        """A target keeps the libraries of its last run, whatever has become of their files."""
+        for module in list(self.target.module_iter())[1:]:
+            with contextlib.suppress(OSError):
+                if os.stat(bytes.fromhex(path_of(module.GetFileSpec()))).st_ctime > self.loaded_at - COARSEST_FILE_TIME:
+                    self.target.RemoveModule(module)
+
+    def restore_sigpipe(self) -> None:
+        """lldb-server ignores SIGPIPE, and the program inherits that. So its first act is a `sigaction` of ours."""
+        if not re.fullmatch(r"x86_64-.*-linux.*", self.target.GetTriple() or ""):
+            return
+        thread, error = self.process.GetThreadAtIndex(0), lldb.SBError()
+
+        def register(name: str) -> lldb.SBValue:
+            return thread.GetFrameAtIndex(0).FindRegister(name)
+
+        clobbered = ("rax", "rdi", "rsi", "rdx", "r10", "rcx", "r11", "rip")
+        saved = {name: register(name).GetValueAsUnsigned() for name in clobbered}
+        # Nothing has touched the stack there yet, and zeros mean the default action.
+        action = register("rsp").GetValueAsUnsigned() - 256
+        code = self.process.ReadMemory(saved["rip"], len(SYSCALL), error)
+        if error.Fail() or not self.process.WriteMemory(saved["rip"], SYSCALL, error):
+            return
+        for name, value in zip(clobbered, (RT_SIGACTION, int(signal.SIGPIPE), action, 0, SIGSET_BYTES)):
+            register(name).SetValueFromCString(str(value))
+        self.step_off(thread, [], set())
+        self.process.WriteMemory(saved["rip"], code, error)
+        for name, value in saved.items():
+            register(name).SetValueFromCString(str(value))
 
     def settle(self) -> None:
         """Takes the events of a first stop off the queue. Versions differ on whether there are any."""
@@ -84,6 +126,10 @@ class Targets(Running):
     def op_attach(self, pid: int) -> int:
         if not self.target.IsValid():
             self.op_load("")
+        # LLDB would swap our file for whatever now has the executable's name, which may be a newer build.
+        with contextlib.suppress(OSError):
+            name = re.sub(r" \(deleted\)$", "", os.readlink(f"/proc/{pid}/exe"))
+            self.target.GetModuleAtIndex(0).SetPlatformFileSpec(lldb.SBFileSpec(name, False))
         error = lldb.SBError()
         self.take(self.target.Attach(lldb.SBAttachInfo(pid), error), error, attached=True)
         self.settle()
