@@ -302,6 +302,9 @@ impl Session {
 
     pub(super) fn remove(&mut self, id: BreakpointId) -> Result<()> {
         let uninstalled = self.uninstall(id);
+        if self.breakpoint(id).is_some_and(|breakpoint| breakpoint.role == Role::User) {
+            self.probes.forget_hindrances();
+        }
         if self.table.entries.remove(&id).is_some_and(|removed| removed.is_watchpoint()) {
             self.remove_where(|breakpoint| matches!(breakpoint.role, Role::ScopeEnd { watch, .. } if watch == id))?;
         }

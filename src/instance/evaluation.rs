@@ -68,7 +68,8 @@ impl Paused<'_> {
         limit: Duration,
         our_words: Option<String>,
     ) -> Result<TextValue> {
-        if text.chars().filter(|c| c.is_ascii_punctuation() || c.is_whitespace()).count() > MAX_SIGNS {
+        let outside_strings = text.split('"').step_by(2).flat_map(str::chars);
+        if outside_strings.filter(|c| !c.is_alphanumeric() && *c != '_').count() > MAX_SIGNS {
             refuse!("the expression has more than {MAX_SIGNS} operators, brackets and blanks; evaluate it in parts");
         }
         let backend = self.session.backend()?;

@@ -39,7 +39,7 @@ impl Status {
         // A frozen debugger is found out, and ended, by any request.
         self.backend.iter().try_for_each(|backend| backend.breakpoints().map(drop))?;
         if self.local_pid().is_some_and(os::is_held) {
-            return Ok("the debugger holds the program and does not report it. LLDB does that after an `exec` by any thread but the first, which backend=\"gdb\" can follow".into());
+            return Ok("the debugger holds the program and does not report it. LLDB can lose track when the main thread ends or another calls `exec`; backend=\"gdb\" follows both".into());
         }
         let guess = if self.mode.is_local() {
             "be stuck in the kernel"

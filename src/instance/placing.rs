@@ -133,10 +133,9 @@ impl Session {
         {
             refuse!("the debugger finds no code at or after line {line} of {file}; if you edited it, rebuild");
         }
+        let is_at_risk = self.shared.status().mode != Mode::Launch && !matches!(location, Location::Address(_));
         let mut libraries = breakpoint.sites.iter().filter_map(|site| self.modules.at(site.address));
-        if let Some(library) =
-            libraries.find(|module| module.is_replaced() && !matches!(location, Location::Address(_)))
-        {
+        if let Some(library) = libraries.find(|module| module.is_replaced() && is_at_risk) {
             refuse!(
                 "{} was replaced after the process loaded it, so a breakpoint in it could damage the code; restart the process",
                 library.name()

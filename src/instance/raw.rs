@@ -1,6 +1,6 @@
 //! Raw debugger commands, after which our picture of the program must still be right.
 
-use super::Session;
+use super::{Role, Session};
 use crate::backend::RawOutcome;
 use crate::model::*;
 use crate::os;
@@ -18,8 +18,9 @@ impl Session {
     pub fn raw(&mut self, command: &str, limit: Duration) -> Result<RawEffect> {
         let (backend, status) = (self.revive()?, self.shared.status());
         if status.state == State::Paused {
-            self.remove_where(|breakpoint| breakpoint.role == super::Role::Landing)?;
-            self.prepare_to_run()?;
+            // A stop at one of these would cut a raw step short.
+            self.remove_where(|breakpoint| matches!(breakpoint.role, Role::Landing | Role::LibraryChange))?;
+            self.sync_following()?;
             self.refresh_watched_values();
         }
         self.use_detached_debug_info()?;

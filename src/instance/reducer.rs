@@ -263,6 +263,7 @@ impl Session {
         self.clear_goal();
         self.refresh_modules();
         let _ = self.use_detached_if_loaded().and_then(|()| self.end_stale_watches());
+        self.note_watched_values();
         let status = self.shared.status();
         status.withdraw_pause();
         status.family.drain();

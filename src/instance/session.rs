@@ -9,7 +9,7 @@ use super::{Instance, Shared};
 use crate::backend::{Backend, EventSink, Kind, Setup};
 use crate::model::*;
 use crate::os::{self, Follower, ProcessMemory};
-use crate::symbols::{CoreFile, Image, Modules};
+use crate::symbols::{CoreFile, Image, Module, Modules};
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::path::PathBuf;
@@ -355,6 +355,10 @@ impl Session {
         let pid = status.local_pid();
         let program = self.program.as_ref().map(|program| program.image.clone());
         if let Some((pid, name)) = pid.and_then(|pid| Some((pid, os::executable_of(pid)?))) {
+            // A rebuild renames the running file, which is still the same program.
+            if let Some((known, _)) = self.executable.as_mut().filter(|(known, _)| *known == Module::undeleted(&name)) {
+                known.clone_from(&name);
+            }
             if self.executable.as_ref().is_none_or(|(known, _)| *known != name) {
                 let is_loaded =
                     |image: &Arc<Image>| image.path.canonicalize().is_ok_and(|path| path == name) && image.is_current();

@@ -17,13 +17,15 @@ pub struct Watch {
     /// It is a global, and so is watched again in the next run.
     pub outlives_run: bool,
     pub(super) last: (Vec<u8>, String),
+    /// The bytes at the latest stop. They differ from `last` if a hit has yet to be reported.
+    at_stop: Vec<u8>,
     /// The executable and the module that had the address when the watchpoint was armed.
     home: [Option<PathBuf>; 2],
 }
 
 impl Watch {
     pub fn of(object: Option<Object>, access: Access, outlives_run: bool) -> Self {
-        Self { object, access, outlives_run, last: Default::default(), home: Default::default() }
+        Self { object, access, outlives_run, last: Default::default(), at_stop: Vec::new(), home: Default::default() }
     }
 }
 
@@ -103,7 +105,7 @@ impl Session {
             (self.backend()?, self.inspect().read_object(&object), self.home_of(object.address));
         let Some(breakpoint) = self.table.entries.get_mut(&id) else { return Ok(()) };
         if let Target::Data(watch) = &mut breakpoint.spec.target {
-            (watch.last, watch.home) = (last, home);
+            (watch.at_stop, watch.last, watch.home) = (last.0.clone(), last, home);
         }
         for (address, size) in pieces {
             // x86 cannot trap reads alone, so writes are filtered out at the hit.
@@ -157,18 +159,37 @@ impl Session {
             .collect()
     }
 
-    /// Takes in what was written while the watchpoints could not see it: by the user, or while they were off.
-    pub(super) fn refresh_watched_values(&mut self) {
+    /// Calls `update` with each watchpoint, whether it is on, and its present value.
+    fn read_watched(&mut self, update: fn(&mut Watch, bool, (Vec<u8>, String))) {
         let paused = self.inspect();
         let values: Vec<_> =
             self.armed_watchpoints().into_iter().map(|(id, _, object)| (id, paused.read_object(object))).collect();
         for (id, value) in values {
-            if let Some(Target::Data(watch)) =
-                self.table.entries.get_mut(&id).map(|breakpoint| &mut breakpoint.spec.target)
-            {
-                watch.last = value;
+            let Some(breakpoint) = self.table.entries.get_mut(&id) else { continue };
+            let is_on = breakpoint.is_active();
+            if let Target::Data(watch) = &mut breakpoint.spec.target {
+                update(watch, is_on, value);
             }
         }
+    }
+
+    /// At a stop: takes in what the program wrote while a watchpoint was off.
+    pub(super) fn note_watched_values(&mut self) {
+        self.read_watched(|watch, is_on, now| {
+            watch.at_stop = now.0.clone();
+            if !is_on {
+                watch.last = now;
+            }
+        });
+    }
+
+    /// Before a resume: takes in what the user has written since the stop.
+    pub(super) fn refresh_watched_values(&mut self) {
+        self.read_watched(|watch, _, now| {
+            if now.0 != watch.at_stop {
+                (watch.at_stop, watch.last) = (now.0.clone(), now);
+            }
+        });
     }
 
     pub(super) fn end_watch(&mut self, id: BreakpointId, holder: &str, fate: &str) -> Result<()> {

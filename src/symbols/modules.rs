@@ -76,6 +76,11 @@ impl Module {
         }
     }
 
+    /// The name that a mapped file had before it was replaced or removed.
+    pub fn undeleted(path: &Path) -> PathBuf {
+        path.to_str().and_then(|path| path.strip_suffix(DELETED)).map_or_else(|| path.to_owned(), PathBuf::from)
+    }
+
     pub fn image(&self) -> Option<&Arc<Image>> {
         self.image.get_or_init(|| Image::open(&self.path)).as_ref()
     }
@@ -85,7 +90,7 @@ impl Module {
         *self.bias.get_or_init(|| self.range.start.wrapping_sub(self.image().map_or(0, |image| image.first_address())))
     }
 
-    /// A library whose file was replaced before we saw it. The debugger has read the new file in its place.
+    /// A library whose file was replaced before we saw it. A debugger that attaches reads the new file in its place.
     pub fn is_replaced(&self) -> bool {
         let path = self.path.to_string_lossy();
         !self.is_program
@@ -164,7 +169,7 @@ impl Modules {
         spans.sort_by_key(|(path, _)| !is_program(path));
         let module = |(path, range): (&Path, Range<u64>)| {
             // A file that is rebuilt under a running program is renamed in its mappings.
-            let name = PathBuf::from(path.to_string_lossy().trim_end_matches(DELETED));
+            let name = Module::undeleted(path);
             let known = self.loaded.iter().find(|known| known.range == range && known.path == name).cloned();
             known.unwrap_or_else(|| {
                 Arc::new(Module::new(

@@ -92,6 +92,8 @@ fn what_is_held_back_says_why_until_it_is_compiled(debugger: Debugger) {
     listed_after("set_breakpoint", json!({ "location": series.at("round"), "condition": "i < 0" }))
         .has("another breakpoint is in the code")
         .lacks("; compiled");
+    client.call("delete_breakpoint", json!({ "breakpoint_id": 5 }));
+    client.call("list_breakpoints", json!({})).has("not compiled yet");
 
     client.call(
         "launch",

@@ -41,8 +41,14 @@ fn an_exec_by_another_thread(debugger: Debugger) {
         return;
     }
     client.call("continue", json!({ "timeout": 0.01 }));
-    eventually("it has become echo", || status(pid, "Name").is_some_and(|name| name == "echo"));
-    client.refused("interrupt", json!({})).has("the debugger holds the program").has("backend=\"gdb\"");
+    eventually("it has become echo", || status(pid, "Name").is_none_or(|name| name == "echo"));
+    // LLDB 14 follows it, and later versions lose the process.
+    let reply = client.try_call("interrupt", json!({}));
+    match reply.state() {
+        "running" => reply.has("the debugger holds the program").has("backend=\"gdb\""),
+        "paused" => client.call("continue", json!({})).has("exited with code 0"),
+        _ => client.call("get_pending_output", json!({})).has("exited with code 0"),
+    };
 }
 
 fn operators_and_const_methods(debugger: Debugger) {

@@ -9,6 +9,9 @@ scenarios![
     a_watchpoint_ends_with_its_frame,
     a_watchpoint_knows_of_writes_that_it_did_not_see,
     a_watchpoint_ends_with_its_library_or_program,
+    a_write_at_the_moment_of_another_stop_is_reported,
+    a_rebuild_leaves_the_running_program_alone,
+    a_raw_step_passes_a_library_load,
     a_library_that_is_loaded_again,
     a_library_that_is_rebuilt,
     attaching_after_a_rebuild,
@@ -63,6 +66,38 @@ fn a_watchpoint_ends_with_its_library_or_program(debugger: Debugger) {
     );
     client.call("set_watchpoint", json!({ "variable": "flag" }));
     client.call("continue", json!({})).at(sums.at("square")).has("the program that held `flag` has executed another");
+}
+
+fn a_write_at_the_moment_of_another_stop_is_reported(debugger: Debugger) {
+    let (mut client, habits) = (Client::new(debugger), fixture("habits"));
+    client.call(
+        "launch",
+        json!({ "program": habits.path, "args": "lockstep", "breakpoints": [habits.at("set"), habits.at("lockstep")] }),
+    );
+    client.call("set_watchpoint", json!({ "variable": "flag" }));
+    while client.call("continue", json!({})).state() == "paused" {}
+    client.call("list_breakpoints", json!({})).has("writes to flag; enabled, 10 hits");
+}
+
+fn a_rebuild_leaves_the_running_program_alone(debugger: Debugger) {
+    let (mut client, habits) = (Client::new(debugger), fixture("habits"));
+    let install = format!("cp {} new; mv new app", habits.path);
+    client.shell(&install);
+    client.call("launch", json!({ "program": "./app", "args": "count", "breakpoints": [habits.at("set")] }));
+    client.call("set_watchpoint", json!({ "variable": "flag" }));
+    client.shell(&install);
+    client.call("continue", json!({})).has("flag = 2 (was 1)");
+    client.call("continue", json!({})).has("flag = 3 (was 2)");
+}
+
+fn a_raw_step_passes_a_library_load(debugger: Debugger) {
+    let (mut client, habits) = (Client::new(debugger), fixture("habits"));
+    plugin(&client, "first", 2, 1);
+    client.call(
+        "launch",
+        json!({ "program": habits.path, "args": "plugins ./first.so", "breakpoints": [habits.at("load"), "work"] }),
+    );
+    client.call("raw_command", json!({ "command": "next" })).at(habits.at("loaded"));
 }
 
 fn a_library_that_is_loaded_again(debugger: Debugger) {

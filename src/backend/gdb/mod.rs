@@ -86,8 +86,10 @@ fn checked(reply: Reply) -> Result<Reply> {
         // With this message, the cause is on the log stream.
         reply.log.trim().replace('\n', " ")
     } else if let Some((place, cause)) = message.split_once(": Error in sourced command file:\n") {
-        let place =
-            place.split_once(&format!("/{SCRIPT_NAME}:")).map_or(place.to_owned(), |(_, line)| format!("line {line}"));
+        let place = place
+            .rsplit_once(':')
+            .filter(|(file, _)| file.contains(SCRIPT_NAME))
+            .map_or(place.to_owned(), |(_, line)| format!("line {line}"));
         let printed = Some(&reply.console)
             .filter(|text| !text.is_empty())
             .map(|text| format!("\nbefore that it printed:\n{text}"));

@@ -87,10 +87,18 @@ impl Backend for Gdb {
     fn use_detached_debug_info(&self, files: &[PathBuf]) -> Result<()> {
         let folders = self.session.lock().debug_folders.clone();
         self.request(&format!("-gdb-set debug-file-directory {folders}"))?;
+        if files.is_empty() {
+            return Ok(());
+        }
         ["nosharedlibrary", "sharedlibrary"]
             .iter()
-            .filter(|_| !files.is_empty())
-            .try_for_each(|command| self.request(&console(command)).map(drop))
+            .try_for_each(|command| self.request(&console(command)).map(drop))?;
+        if self.major_version > 13 {
+            // After that, 18 notices no further library, until this setting makes it start over.
+            let folders = self.request("-gdb-show solib-search-path")?.fields.text("value").unwrap_or_default();
+            self.request(&format!("-gdb-set solib-search-path {folders}"))?;
+        }
+        Ok(())
     }
 
     fn loaded_program(&self) -> Option<PathBuf> {

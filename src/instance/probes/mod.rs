@@ -39,7 +39,7 @@ struct Probe {
     number: u32,
     patches: Vec<(Site, Trampoline)>,
     is_armed: bool,
-    /// How many more bad moments for arming it are not worth a word.
+    /// How many more times it may fail to go in and still count as compiled. It starts at 0.
     patience: u64,
     /// The counters as they were last read.
     counted: [u64; 2],
@@ -71,6 +71,13 @@ impl Probes {
         };
     }
 
+    /// For when a breakpoint goes, which may have been what held another back.
+    pub fn forget_hindrances(&mut self) {
+        for (id, _) in self.held_back.drain() {
+            self.by_breakpoint.get_mut(&id).into_iter().flatten().for_each(|probe| probe.patience = 0);
+        }
+    }
+
     pub fn is_armed(&self, id: BreakpointId) -> bool {
         self.all().any(|(own, probe)| own == id && probe.is_armed)
     }
@@ -93,11 +100,9 @@ impl Session {
             (self.probes.by_breakpoint.get(&breakpoint.id), self.probes.held_back.get(&breakpoint.id));
         has_work.then(|| match (probe, held_back) {
             (Some(Err(why)), _) | (_, Some(why)) => format!("not compiled, so each pass is a stop: {why}"),
-            (Some(Ok(_)), None) => "compiled into the program".into(),
-            (None, None) if breakpoint.passes >= HOT_PASSES => {
-                "not compiled yet; that happens only during a continue".into()
-            }
-            (None, None) => "not compiled, since it is not hot".into(),
+            (Some(Ok(probe)), None) if probe.patience > 0 => "compiled into the program".into(),
+            _ if breakpoint.passes >= HOT_PASSES => "not compiled yet; that happens only during a continue".into(),
+            _ => "not compiled, since it is not hot".into(),
         })
     }
 

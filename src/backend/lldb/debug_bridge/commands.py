@@ -71,7 +71,7 @@ class Commands(Events):
     def take_over_one_shots(self) -> None:
         """LLDB deletes such a breakpoint before we can ask which one was hit."""
         for breakpoint_ in self.target.breakpoint_iter():
-            if breakpoint_.IsOneShot():
+            if breakpoint_.IsOneShot() and not breakpoint_.GetAutoContinue():
                 breakpoint_.SetOneShot(False)
                 self.one_shots.add(breakpoint_.GetID())
 
