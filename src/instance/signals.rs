@@ -33,17 +33,17 @@ impl Session {
             });
             return Ok(None);
         }
-        let disposition = self.disposition(name).unwrap_or(Disposition::Default);
-        if disposition != Disposition::Default && !is_fault_signal(name) {
+        let disposition = self.disposition(name);
+        if disposition.is_some_and(|disposition| disposition != Disposition::Default) && !is_fault_signal(name) {
             self.shared.family().passed_signal(name);
             return Ok(None);
         }
         let info = backend.signal_info(thread);
         // GDB reports these again when they take effect, and then there is no signal to describe.
-        if info.is_none() && self.disposition(name).is_some() && matches!(name, "SIGTSTP" | "SIGTTIN" | "SIGTTOU") {
+        if info.is_none() && disposition.is_some() && matches!(name, "SIGTSTP" | "SIGTTIN" | "SIGTTOU") {
             return Ok(None);
         }
-        Ok(Some(Cause::Signal { name: name.to_owned(), info, has_handler: disposition == Disposition::Handled }))
+        Ok(Some(Cause::Signal { name: name.to_owned(), info, has_handler: disposition == Some(Disposition::Handled) }))
     }
 
     /// The signal that is sure to end the program once it goes on from `stop`.

@@ -105,13 +105,13 @@ impl Session {
     pub fn open_core(&mut self, path: &Path, program: Option<&str>, asked: Option<Kind>) -> Result<()> {
         let path = path.canonicalize().context(format!("cannot open the core file {}", path.display()))?;
         let core = CoreFile::open(&path);
-        if core.is_none() && cfg!(target_os = "linux") && Image::open(&path).is_some_and(|image| image.is_core()) {
-            refuse!(
-                "the core file {} is cut short at its very start, or is of a 32-bit program, which is not supported",
-                path.display()
-            );
-        }
         if core.is_none() && cfg!(target_os = "linux") {
+            if Image::open(&path).is_some_and(|image| image.is_core()) {
+                refuse!(
+                    "the core file {} is cut short at its very start, or is of a 32-bit program, which is not supported",
+                    path.display()
+                );
+            }
             refuse!(
                 "{} is not a core file; one from systemd must be unpacked with `coredumpctl dump -o FILE`",
                 path.display()
@@ -126,7 +126,6 @@ impl Session {
             )?,
         };
         self.start_afresh(&self.kinds(asked, program.image.is_built_by_gcc().then_some(Kind::Gdb)), self.env.clone())?;
-
         self.load_program(program.clone())?;
         self.used_raw_commands = true;
         let thread = self.backend()?.load_core(&path)?;

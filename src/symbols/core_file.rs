@@ -1,6 +1,6 @@
 //! The notes of a Linux core file. They hold what `/proc` would tell of a live process.
 
-use super::image::Image;
+use super::image::{Image, program_headers};
 use crate::model::{Mapping, Pid, Process, SignalInfo, Syscall, linux_signal_name};
 use crate::os::{self, ThreadActivity};
 use object::elf::{self, FileHeader64};
@@ -27,10 +27,6 @@ fn word(bytes: &[u8], index: usize) -> Option<u64> {
     Some(u64::from_le_bytes(bytes.get(index * 8..index * 8 + 8)?.try_into().ok()?))
 }
 
-fn segments(bytes: &[u8]) -> Option<&[elf::ProgramHeader64<LittleEndian>]> {
-    FileHeader64::<LittleEndian>::parse(bytes).ok()?.program_headers(LittleEndian, bytes).ok()
-}
-
 impl CoreFile {
     pub fn open(path: &Path) -> Option<Self> {
         let image = Image::open(path)?;
@@ -51,7 +47,7 @@ impl CoreFile {
             is_truncated: false,
             entry: 0,
         };
-        for segment in segments(bytes)? {
+        for segment in program_headers(bytes)? {
             core.is_truncated |= segment.data(LittleEndian, bytes).is_err();
             let Ok(Some(mut notes)) = segment.notes(LittleEndian, bytes) else { continue };
             while let Ok(Some(note)) = notes.next() {
@@ -128,7 +124,7 @@ impl CoreFile {
     pub fn matches(&self, program: &Image) -> Option<bool> {
         let start = self.mappings.iter().find(|mapping| Some(&mapping.path) == self.program())?.start;
         let bytes = self.image.bytes();
-        let first = segments(bytes)?
+        let first = program_headers(bytes)?
             .iter()
             .find(|segment| segment.p_vaddr(LittleEndian) == start && segment.p_filesz(LittleEndian) >= 4096)?;
         let page = bytes.read_bytes_at(first.p_offset(LittleEndian), 4096).ok()?;

@@ -39,6 +39,12 @@ impl Symbol {
 
 static OPEN: Mutex<Vec<Weak<Image>>> = Mutex::new(Vec::new());
 
+/// `None` unless the bytes are little-endian, 64-bit ELF.
+pub(super) fn program_headers(bytes: &[u8]) -> Option<&[object::elf::ProgramHeader64<LittleEndian>]> {
+    let header = FileHeader64::<LittleEndian>::parse(bytes).ok()?;
+    header.program_headers(header.endian().ok()?, bytes).ok()
+}
+
 impl Image {
     /// Instances that debug the same file share what has been read of it.
     pub fn open(path: &Path) -> Option<Arc<Self>> {
@@ -96,9 +102,7 @@ impl Image {
 
     /// Each segment's type and, if the file has them all, its bytes. Empty unless the file is 64-bit ELF.
     fn segments(&self) -> impl Iterator<Item = (object::elf::ProgramType, Option<&[u8]>)> {
-        let header = FileHeader64::<LittleEndian>::parse(self.bytes()).ok().filter(|header| header.endian().is_ok());
-        let segments = header.and_then(|header| header.program_headers(LittleEndian, self.bytes()).ok());
-        segments
+        program_headers(self.bytes())
             .into_iter()
             .flatten()
             .map(|segment| (segment.p_type(LittleEndian), segment.data(LittleEndian, self.bytes()).ok()))

@@ -181,7 +181,6 @@ impl Session {
         if !matches!(self.probes.by_breakpoint.get(&id), Some(Ok(_))) {
             return Ok(None);
         }
-
         let pcs = self.thread_pcs()?;
         let numbers = self.probes.thread_numbers.clone();
         let scheduled = |thread: ThreadId| {
@@ -204,7 +203,6 @@ impl Session {
         };
         let allowed = match &breakpoint.spec.action {
             Action::Stop => breakpoint.spec.ignore_count.saturating_sub(breakpoint.hits),
-
             Action::Trace(trace) => trace.batch - trace.rows.lock().count % trace.batch - 1,
             _ => u64::MAX,
         };
