@@ -22,6 +22,7 @@ mod inspection;
 mod processes;
 mod protocol;
 mod random;
+mod snapshots;
 mod staleness;
 mod stepping;
 mod streams;
@@ -49,6 +50,7 @@ fn scenarios() -> Vec<(String, Scenario)> {
         ("habits", habits::ALL),
         ("staleness", staleness::ALL),
         ("compiled", compiled::ALL),
+        ("snapshots", snapshots::ALL),
         ("random", random::ALL),
     ];
     let plain = modules.into_iter().flat_map(|(module, all)| {

@@ -157,7 +157,7 @@ fn remote_stub(debugger: Debugger) {
 }
 
 /// Where the kernel sends core files elsewhere, or writes none, GDB makes this one too.
-fn core_of(client: &Client, program: &str, stop_at: Option<&str>) -> std::path::PathBuf {
+pub fn core_of(client: &Client, program: &str, stop_at: Option<&str>) -> std::path::PathBuf {
     let folder = tempfile::tempdir_in(client.file("")).unwrap().keep();
     if stop_at.is_none() {
         Command::new("sh")
