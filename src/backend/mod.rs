@@ -30,7 +30,7 @@ pub enum Event {
     /// The program runs, though we did not ask for it.
     Resumed,
     Exited(Exit),
-    Died(String),
+    Died(Death),
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -51,7 +51,7 @@ pub enum Reason {
     Signal(String),
     /// Nothing that concerns the user, such as a fork.
     Incidental,
-    Other(String),
+    Other(Anomaly),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -1,7 +1,7 @@
 //! A line protocol with a debugger: always reads, pairs replies with requests by number, and fails every waiter when
 //! the stream ends. A request that gets no reply escalates from deadline to interrupt to kill.
 
-use crate::model::{Context, Error, Result, text};
+use crate::model::{Context, Death, Error, Result, text};
 use crate::os::{self, Supervised};
 use parking_lot::Mutex;
 use std::collections::HashMap;
@@ -28,8 +28,8 @@ struct WireState<R> {
     writer: Option<Sender<String>>,
     waiting: HashMap<u64, Sender<R>>,
     last_token: u64,
-    death: Option<String>,
-    killed_because: Option<String>,
+    death: Option<Death>,
+    killed_because: Option<Death>,
 }
 
 pub struct Pending<R>(Receiver<R>);
@@ -55,7 +55,7 @@ impl<R: Send + 'static> Wire<R> {
         self: &Arc<Self>,
         stdout: ChildStdout,
         mut on_line: impl FnMut(&Self, &[u8]) + Send + 'static,
-        on_death: impl FnOnce(String) + Send + 'static,
+        on_death: impl FnOnce(Death) + Send + 'static,
     ) -> Result<()> {
         let wire = self.clone();
         let read = move || {
@@ -70,7 +70,7 @@ impl<R: Send + 'static> Wire<R> {
             let words = wire.process.last_words();
             let said =
                 words.iter().rev().take(3).rev().map(|line| text::clip(line, 200)).collect::<Vec<_>>().join("; ");
-            let cause = wire.state.lock().killed_because.take().unwrap_or(said);
+            let cause = wire.state.lock().killed_because.take().unwrap_or(Death::LastWords(said));
             // The event goes first, so that whoever gets the error finds the state changed.
             on_death(cause.clone());
             let mut state = wire.state.lock();
@@ -129,7 +129,7 @@ impl<R: Send + 'static> Wire<R> {
     }
 
     fn give_up(&self, pending: &Pending<R>, start: Instant) -> Error {
-        let cause = format!("it gave no answer for {:.0} s, so it was killed", start.elapsed().as_secs_f64());
+        let cause = Death::Frozen(start.elapsed());
         self.state.lock().killed_because = Some(cause.clone());
         self.process.kill_debugger();
         while pending.0.recv_timeout(ABORT_GRACE).is_ok() {}
@@ -137,7 +137,7 @@ impl<R: Send + 'static> Wire<R> {
     }
 
     fn died(&self) -> Error {
-        Error::Died(self.state.lock().death.clone().unwrap_or_else(|| "it was shut down".into()))
+        Error::Died(self.state.lock().death.clone().unwrap_or(Death::ShutDown))
     }
 
     pub fn hang_up(&self) {

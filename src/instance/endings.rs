@@ -22,13 +22,13 @@ impl Session {
             // While the process is stopped, LLDB does not notice that lldb-server has died.
             if status.state == State::Paused && os::is_untraced(pid) && has_no_news() {
                 self.drop_debugger();
-                self.on_exited(Exit::Other("the debugger lost the process: its tracer died".into()));
+                self.on_exited(Exit::Other(Ending::TracerDied));
             }
             return;
         }
         // GDB does not look at a stopped process, so it misses its being killed.
         if status.state == State::Paused {
-            let exit = os::exit_of_zombie(pid).unwrap_or(Exit::Other("the process was killed".into()));
+            let exit = os::exit_of_zombie(pid).unwrap_or(Exit::Other(Ending::Killed));
             let _ = backend.discard_process();
             return self.on_exited(exit);
         }
@@ -37,7 +37,7 @@ impl Session {
             let exit = os::exit_of_zombie(pid).or(self.deadly_signal.take().map(Exit::Signal));
             self.collect_from_probes();
             self.drop_debugger();
-            self.on_exited(exit.unwrap_or(Exit::Other("the process ended, and the debugger missed how".into())));
+            self.on_exited(exit.unwrap_or(Exit::Other(Ending::Unreported)));
         }
     }
 
@@ -64,12 +64,7 @@ impl Session {
                 exit.is_some()
             });
             if shared.status().generation == generation {
-                shared.inbox.push(
-                    sender,
-                    Event::Exited(exit.unwrap_or(Exit::Other(
-                        "exited during its leak check, with a code that we could not see".into(),
-                    ))),
-                );
+                shared.inbox.push(sender, Event::Exited(exit.unwrap_or(Exit::Other(Ending::DuringLeakCheck))));
             }
         };
         std::thread::Builder::new()
@@ -109,28 +104,25 @@ impl Session {
         });
     }
 
-    pub(super) fn on_died(&mut self, cause: &str) {
+    pub(super) fn on_died(&mut self, cause: Death) {
         let status = self.shared.status();
         status.family.drain();
         let was_watching = self.breakpoints().any(|breakpoint| breakpoint.is_watchpoint());
         self.drop_debugger();
-        let remedy = match status.mode {
-            Mode::Launch if status.is_live() => {
-                "The program was ended; debug_run starts a new debugger with the same breakpoints"
-            }
-            Mode::Launch => "The next call starts a new one with the same breakpoints",
-            Mode::Core => "Open the core file again",
-            _ if status.local_pid().is_some_and(|pid| !os::is_alive(pid)) => "The process has ended too",
-            Mode::Attach | Mode::Waitfor if os::CAN_REMOVE_BREAKPOINTS && !was_watching => {
-                "The process is on its own now, with the breakpoints taken out of it; debug_attach takes it again"
-            }
-            _ => "The process is on its own now, and will crash if it reaches a breakpoint that was left in it",
+        let aftermath = match status.mode {
+            Mode::Launch if status.is_live() => Aftermath::ProgramEnded,
+            Mode::Launch => Aftermath::NoProcess,
+            Mode::Core => Aftermath::CoreClosed,
+            _ if status.local_pid().is_some_and(|pid| !os::is_alive(pid)) => Aftermath::AlreadyEnded,
+            Mode::Attach | Mode::Waitfor if os::CAN_REMOVE_BREAKPOINTS && !was_watching => Aftermath::Repaired,
+            _ => Aftermath::AtRisk,
         };
-        let text = format!("the debugger died: {cause}. {remedy}");
+        let ending = Ending::DebuggerDied(cause, aftermath);
+        let text = ending.to_string();
         if !status.is_live() && status.state != State::Waiting {
             return self.note(text);
         }
-        let exit = Some(Exit::Other(text.clone()));
+        let exit = Some(Exit::Other(ending));
         self.settle(NoticeKind::DebuggerDied, text, false, |status| {
             (status.state, status.exit, status.awaited) = (State::Exited, exit, None)
         });

@@ -51,7 +51,7 @@ impl Session {
                 Event::Stopped(halts) if self.shared.state() == State::Running => self.on_stopped(halts),
                 Event::Resumed if self.shared.state() == State::Paused => self.mark_running(),
                 Event::Exited(exit) if self.shared.status().is_live() => self.on_exited(exit),
-                Event::Died(cause) => self.on_died(&cause),
+                Event::Died(cause) => self.on_died(cause),
                 _ => continue,
             }
             if self.shared.state() == State::Running {
@@ -185,7 +185,7 @@ impl Session {
             // The event that says what happened is next in the queue.
             Ok(None) | Err(Error::Died(_) | Error::Cancelled) => {}
             Err(_) if self.shared.status().local_pid().is_some_and(|pid| !os::is_alive(pid)) => {}
-            Err(error) => self.publish(Stop { thread, cause: Cause::Other(format!("cannot go on: {error}")) }),
+            Err(error) => self.publish(Stop { thread, cause: Cause::Other(Anomaly::CannotGoOn(error)) }),
         }
     }
 

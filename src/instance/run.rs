@@ -93,7 +93,7 @@ impl Session {
             os::descendants(pid).into_iter().chain([pid]).for_each(os::kill_process);
             backend.discard_process()?;
             self.shared.update(|status| {
-                (status.state, status.exit) = (State::Exited, Some(Exit::Other("the run was ended".into())));
+                (status.state, status.exit) = (State::Exited, Some(Exit::Other(Ending::Replaced)));
                 status.generation += 1;
             });
         }

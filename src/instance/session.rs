@@ -131,7 +131,7 @@ impl Session {
     }
 
     pub fn backend(&self) -> Result<Arc<dyn Backend>> {
-        self.shared.status.lock().backend.clone().ok_or_else(|| Error::Died("it is gone".into()))
+        self.shared.status.lock().backend.clone().ok_or(Error::Died(Death::Gone))
     }
 
     pub fn kind(&self) -> Option<Kind> {
@@ -266,7 +266,7 @@ impl Session {
         backend.process().announce_descendants(move |pid| registry.upgrade().is_some_and(|all| all.offer(pid)));
         let mut status = self.shared.status.lock();
         if status.closed {
-            return Err(Error::Died("it was shut down".into()));
+            return Err(Error::Died(Death::ShutDown));
         }
         status.family = Arc::default();
         failures.into_iter().chain(backend.identity().warning.clone()).for_each(|failure| status.family.note(failure));

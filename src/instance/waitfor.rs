@@ -78,17 +78,17 @@ impl Session {
     fn end_wait(&mut self, taken: Result<ThreadId>, cause: Cause) {
         let error = match taken {
             Ok(thread) => return self.publish(Stop { thread, cause }),
-            Err(error) => error.to_string(),
+            Err(error) => error,
         };
         self.drop_debugger();
         let id = self.shared.update(|status| {
-            status.exit = Some(Exit::Other(format!("the process was not caught: {error}")));
+            status.exit = Some(Exit::Other(Ending::NotCaught(error.clone())));
             status.state = State::Exited;
             status.stops += 1;
             status.id
         });
         if let Some(id) = id {
-            let notice = Notice { id, kind: NoticeKind::WaitforFailed, text: error, is_handover: false };
+            let notice = Notice { id, kind: NoticeKind::WaitforFailed, text: error.to_string(), is_handover: false };
             self.shared.registry.announce(notice);
         }
     }

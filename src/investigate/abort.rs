@@ -77,10 +77,7 @@ pub fn explain(paused: &Paused<'_>, thread: ThreadId) -> Finding {
 
 /// glibc keeps its last words in memory, so they are there in a core file and when stderr is redirected.
 fn libc_message(paused: &Paused<'_>) -> Option<String> {
-    let mut homes =
-        paused.modules().all().iter().filter(|module| !module.is_system || module.name().starts_with("libc."));
-    let address =
-        homes.find_map(|module| Some(module.image()?.address_of("__abort_msg")?.wrapping_add(module.bias())))?;
+    let address = paused.modules().libc_symbol("__abort_msg")?;
     let reader = paused.reader();
     let message = reader.c_string(reader.word(address).ok().filter(|pointer| *pointer != 0)?.wrapping_add(4), 2000);
     Some(text::decode(&message).trim().to_owned()).filter(|message| !message.is_empty())

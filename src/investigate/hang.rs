@@ -254,7 +254,7 @@ fn mutex_name(paused: &Paused<'_>, thread: ThreadId, address: u64, bytes: u64) -
         let module =
             paused.modules().all().iter().find(|module| !module.is_system && module.symbol_at(address).is_some())?;
         let symbol = module.symbol_at(address)?;
-        let (name, start) = (symbol.name(), symbol.address.wrapping_add(module.bias()));
+        let (name, start) = (symbol.name(), module.start_of(symbol));
         let typed = || {
             reader.path_to(
                 &name,

@@ -91,14 +91,7 @@ fn frame(line: &str, modules: &Modules) -> Option<Frame> {
         .filter(|(pc, _)| pc.starts_with("0x"))
         .map_or((None, rest), |(pc, rest)| (parse_address(pc), rest.trim_start_matches("in ")));
     let in_module = in_module.and_then(|(name, offset)| {
-        Some(
-            modules
-                .all()
-                .iter()
-                .find(|module| module.path.ends_with(name))?
-                .bias()
-                .wrapping_add(parse_address(offset)?),
-        )
+        Some(modules.all().iter().find(|module| module.path.ends_with(name))?.loaded_address(parse_address(offset)?))
     });
     let looked_up = pc.or(in_module).and_then(|pc| frame_at(modules, pc));
     let printed = || {

@@ -1,6 +1,7 @@
 //! Plain data that every layer shares. Nothing here does I/O.
 
 mod error;
+mod exit;
 mod launch;
 mod location;
 pub mod names;
@@ -10,6 +11,7 @@ mod stop;
 pub mod text;
 
 pub use error::*;
+pub use exit::*;
 pub use launch::*;
 pub use location::*;
 pub use program::*;

@@ -1,7 +1,6 @@
 //! Run states, and the reasons for which a program stops or ends.
 
-use super::{BreakpointId, Pid, ThreadId};
-use std::fmt;
+use super::{BreakpointId, Error, Pid, ThreadId};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
 pub enum State {
@@ -59,24 +58,6 @@ impl Mode {
     /// The operating system here can be asked about the process.
     pub fn is_local(self) -> bool {
         matches!(self, Self::Launch | Self::Attach | Self::Waitfor)
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Exit {
-    Code(i32),
-    Signal(String),
-    /// The process is gone, and the text says what is known of how.
-    Other(String),
-}
-
-impl fmt::Display for Exit {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Code(code) => write!(out, "exited with code {code}"),
-            Self::Signal(name) => write!(out, "killed by {name}"),
-            Self::Other(how) => out.write_str(how),
-        }
     }
 }
 
@@ -162,7 +143,19 @@ pub enum Cause {
     TraceEnded {
         condition_held: bool,
     },
-    Other(String),
+    Other(Anomaly),
+}
+
+/// A stop that none of our breakpoints, steps or signals explains.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Anomaly {
+    /// In the debugger's own words.
+    Reported(String),
+    EdgeOfRecording,
+    /// With the debugger's words for why.
+    RecordingFailed(String),
+    /// The stop was not meant to be seen, and the program could not be resumed from it.
+    CannotGoOn(Error),
 }
 
 /// Signals that mean a bug even when the program has a handler for them.

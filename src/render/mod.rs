@@ -1,5 +1,8 @@
 //! Typed results as text, within a byte budget. Markers are written here and nowhere else.
 
+pub mod advice;
+mod endings;
+mod errors;
 pub mod listing;
 pub mod places;
 pub mod runs;

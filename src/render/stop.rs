@@ -53,7 +53,8 @@ fn cause(report: &StopReport) -> String {
         (_, Cause::Caught) => "caught at its entry, before main".into(),
         (_, Cause::TraceEnded { condition_held: true }) => "`until` holds".into(),
         (_, Cause::TraceEnded { condition_held: false }) => "max_hits reached".into(),
-        (_, Cause::Other(text) | Cause::Signal { name: text, .. }) => text.clone(),
+        (_, Cause::Signal { name, .. }) => name.clone(),
+        (_, Cause::Other(anomaly)) => anomaly.to_string(),
         (_, Cause::Sanitizer) => "a sanitizer reported an error".into(),
     };
     said.extend(report.accessed_at.map(|line| format!(", by line {line}")));

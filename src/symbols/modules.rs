@@ -132,6 +132,16 @@ impl Module {
         cache.entry(pc).or_insert_with(read).clone()
     }
 
+    /// Where a symbol of this module is in the process.
+    pub fn start_of(&self, symbol: &Symbol) -> u64 {
+        symbol.address.wrapping_add(self.bias())
+    }
+
+    /// Where an address of the file, as a tool prints it, is in the process.
+    pub fn loaded_address(&self, in_file: u64) -> u64 {
+        in_file.wrapping_add(self.bias())
+    }
+
     pub fn place_at(&self, pc: u64) -> Option<Place> {
         let address = pc.wrapping_sub(self.bias());
         let unit = self.image()?.debug_info()?.unit_at(address)?;
@@ -205,7 +215,7 @@ impl Modules {
             .find_map(|module| Some(module.image()?.address_of(mangled)?.wrapping_add(module.bias())))
     }
 
-    pub fn libc_function(&self, name: &str) -> Option<u64> {
+    pub fn libc_symbol(&self, name: &str) -> Option<u64> {
         let mut homes = self.loaded.iter().filter(|module| !module.is_system || module.name().starts_with("libc."));
         homes.find_map(|module| Some(module.image()?.address_of(name)?.wrapping_add(module.bias())))
     }

@@ -183,7 +183,7 @@ impl<'a> FrameScope<'a> {
     /// The debuggers know this macro only from the C library's debug info. The function behind it adds an offset from
     /// a table to the thread pointer.
     fn errno(&self) -> Option<Value> {
-        let function = self.reader.modules.libc_function("__errno_location")?;
+        let function = self.reader.modules.libc_symbol("__errno_location")?;
         let (load, add) = self.reader.first_instructions(function)?;
         let is_as_known = load.mnemonic() == Mnemonic::Mov
             && load.memory_base() == Register::RIP

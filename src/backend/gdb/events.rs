@@ -8,7 +8,6 @@ use crate::os;
 use parking_lot::Mutex;
 use std::collections::BTreeMap;
 
-const EDGE_OF_RECORDING: &str = "reached the edge of the recording; nothing beyond it was recorded";
 const MAX_CONSOLE_BYTES: usize = 1 << 20;
 
 pub struct Reply {
@@ -110,8 +109,8 @@ impl Known {
                 name => Reason::Signal(name),
             },
             "fork" | "vfork" if self.fork_hook.is_some() => Reason::Incidental,
-            "no-history" => Reason::Other(EDGE_OF_RECORDING.into()),
-            other => Reason::Other(other.replace('-', " ")),
+            "no-history" => Reason::Other(Anomaly::EdgeOfRecording),
+            other => Reason::Other(Anomaly::Reported(other.replace('-', " "))),
         };
         let named = fields.entries().iter().filter(|(key, _)| key == "reason").filter_map(|(_, value)| value.as_text());
         let mut reasons: Vec<Reason> = named.map(reason).collect();
@@ -129,10 +128,8 @@ impl Known {
     fn unexplained(&self) -> Reason {
         let said = format!("{}{}", String::from_utf8_lossy(&self.log), String::from_utf8_lossy(&self.console));
         match said.lines().find(|line| line.contains("rocess record")) {
-            Some(line) => Reason::Other(format!(
-                "the recording cannot go on (it ends at a new thread or an unknown instruction): {line}"
-            )),
-            None if said.contains("No more reverse-execution history") => Reason::Other(EDGE_OF_RECORDING.into()),
+            Some(line) => Reason::Other(Anomaly::RecordingFailed(line.into())),
+            None if said.contains("No more reverse-execution history") => Reason::Other(Anomaly::EdgeOfRecording),
             None if said.contains("Program stopped") => Reason::Incidental,
             None => Reason::Done { returned: None },
         }
@@ -233,7 +230,7 @@ pub fn on_line(wire: &Wire<Reply>, known: &Mutex<Known>, sink: &EventSink, line:
         Record::Result { token, class, fields } => {
             known.runs_commands = false;
             if std::mem::take(&mut known.vanished) {
-                sink(Event::Exited(Exit::Other("the process was killed".into())));
+                sink(Event::Exited(Exit::Other(Ending::Killed)));
             }
             if class == "running" {
                 (known.running, known.swallow_stops) = (true, false);
@@ -244,7 +241,11 @@ pub fn on_line(wire: &Wire<Reply>, known: &Mutex<Known>, sink: &EventSink, line:
             let answered = token.is_some_and(|token| wire.reply(token, Reply { class, fields, console, log }));
             // A resume can fail after it was accepted, and then no stop record follows.
             if let Some(failure) = failure.filter(|_| !answered && std::mem::take(&mut known.running)) {
-                sink(Event::Stopped(vec![Halt { thread: 1, pc: 0, reason: Reason::Other(failure) }]));
+                sink(Event::Stopped(vec![Halt {
+                    thread: 1,
+                    pc: 0,
+                    reason: Reason::Other(Anomaly::Reported(failure)),
+                }]));
             }
         }
     }

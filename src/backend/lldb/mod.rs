@@ -148,7 +148,7 @@ fn halt(fields: &Value) -> Halt {
         Some("watchpoint") => Reason::Hit(ids.map(NativeId::Watchpoint).collect()),
         Some("done") => Reason::Done { returned: detail },
         Some("signal") => Reason::Signal(detail.unwrap_or_default()),
-        Some("other") => Reason::Other(detail.unwrap_or_default()),
+        Some("other") => Reason::Other(Anomaly::Reported(detail.unwrap_or_default())),
         _ => Reason::Incidental,
     };
     Halt { thread: number(&fields["thread"]) as ThreadId, pc: number(&fields["pc"]), reason }
@@ -158,7 +158,7 @@ fn exit(fields: &Value) -> Exit {
     match (string(&fields["signal"]), fields["code"].as_i64()) {
         (Some(name), _) => Exit::Signal(name),
         (_, Some(code)) => Exit::Code(code as i32),
-        _ => Exit::Other(string(&fields["detail"]).unwrap_or_default()),
+        _ => Exit::Other(Ending::LostByDebugger(string(&fields["detail"]).unwrap_or_default())),
     }
 }
 

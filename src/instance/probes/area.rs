@@ -85,7 +85,7 @@ impl Session {
         let (backend, pid) = (self.backend()?, self.shared.status().local_pid().context("the process is not local")?);
         let start = os::room_for_code(pid, near, CODE_BYTES)
             .context("the program has a seccomp filter of its own, or no memory is free near its code")?;
-        let getpid = self.modules.libc_function("getpid").context("the C library was not found")?;
+        let getpid = self.modules.libc_symbol("getpid").context("the C library was not found")?;
         let instruction = getpid
             + memchr::memmem::find(&backend.read_memory(getpid, 32)?, &[0x0f, 0x05])
                 .context("the C library is unusual")? as u64;

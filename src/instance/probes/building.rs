@@ -70,7 +70,7 @@ impl Session {
         })?;
         if self.probes.area.is_none() {
             self.probes.area = Some(self.map_area(thread, first)?);
-            for address in ["execve", "dlclose"].map(|name| self.modules.libc_function(name)).into_iter().flatten() {
+            for address in ["execve", "dlclose"].map(|name| self.modules.libc_symbol(name)).into_iter().flatten() {
                 self.add(Spec::at(Location::Address(address)), Role::Unpatch)?;
             }
         }

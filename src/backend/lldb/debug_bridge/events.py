@@ -84,7 +84,7 @@ class Events(Base):
         if text.startswith("Terminated due to signal") or (status > 0 and self.last_packet_was_kill()):
             message["signal"] = self.signal_name(status)
         elif status < 0 and text:
-            message["detail"] = f"the debugger lost the process: {text}"
+            message["detail"] = text
         else:
             message["code"] = status
         self.forget_process()

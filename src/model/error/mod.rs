@@ -1,21 +1,42 @@
-//! The one error type. Every message names the cause and, where there is one, the remedy.
+//! Why a request failed, as data. `render` has the words and the remedy for each.
+
+mod backend;
+mod input;
+mod inspection;
+mod investigation;
+
+pub use backend::{BackendError, Death};
+pub use input::InputError;
+pub use inspection::InspectionError;
+pub use investigation::InvestigationError;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Error {
     /// The request cannot be met as it was made.
-    #[error("{0}")]
     Refused(String),
     /// The debugger turned a request down, in its own words.
-    #[error("{0}")]
     Debugger(String),
     /// The debugger is gone.
-    #[error("{0}")]
-    Died(String),
-    #[error("the call was cancelled")]
+    Died(Death),
     Cancelled,
+    Backend(BackendError),
+    Input(InputError),
+    Inspection(InspectionError),
+    Investigation(InvestigationError),
 }
+
+macro_rules! error_from {
+    ($($variant:ident($source:ty)),*) => {$(
+        impl From<$source> for Error {
+            fn from(source: $source) -> Self {
+                Self::$variant(source)
+            }
+        }
+    )*};
+}
+error_from!(Backend(BackendError), Input(InputError), Inspection(InspectionError), Investigation(InvestigationError));
 
 /// Returns early with [`Error::Refused`] and a formatted message.
 macro_rules! refuse {

@@ -1,0 +1,4 @@
+//! Failures in reading frames, values and expressions.
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum InspectionError {}
