@@ -5,13 +5,16 @@
 
 pub mod backend;
 pub mod cli;
+pub mod inspect;
 pub mod instance;
 pub mod investigate;
 pub mod mcp;
 pub mod model;
 pub mod os;
+pub mod platform;
 pub mod probe;
 pub mod render;
+pub mod snapshot;
 pub mod symbols;
 pub mod tools;
 pub mod values;

@@ -7,8 +7,8 @@ use super::rows::Rows;
 use super::watch::Watch;
 use super::{Paused, Session};
 use crate::backend::{NativeBreakpoint, NativeId, Site};
+use crate::inspect::places::linker_names;
 use crate::model::*;
-use crate::symbols::{Modules, Symbol};
 use parking_lot::Mutex;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -16,7 +16,6 @@ use std::sync::Arc;
 const MAX_BREAKPOINTS: usize = 10_000;
 /// Our own breakpoints are numbered from here, so that the user's count up from 1 without gaps.
 const FIRST_OWN_ID: BreakpointId = 1 << 30;
-const MAX_INSTANCES: usize = 1000;
 
 /// What was asked for.
 #[derive(Clone)]
@@ -279,6 +278,7 @@ impl Session {
             let modules = self.modules();
             natives.extend(
                 linker_names(&modules, name)
+                    .into_iter()
                     .filter_map(|symbol| backend.set_breakpoint(&Location::function(symbol)).ok()),
             );
         }
@@ -372,26 +372,4 @@ impl Session {
         }
         Ok(())
     }
-}
-
-/// The linker's names for the functions that `typed` means, with or without parameters.
-fn linker_names<'a>(modules: &'a Modules, typed: &str) -> impl Iterator<Item = &'a str> {
-    let squeeze = |text: &str| text.replace(' ', "");
-    let (name, whole) = (names::tidy_function(typed), format!("::{}", squeeze(typed)));
-    let (ending, is_bare) = (format!("::{name}"), squeeze(&name) == squeeze(typed));
-    // Only a plain name is spelt out in the linker's.
-    let last = name.rsplit("::").next().filter(|last| !last.starts_with("operator")).unwrap_or_default().to_owned();
-    let has_signature = move |symbol: &Symbol| {
-        format!("::{}", squeeze(&names::demangle(&symbol.mangled))).trim_end_matches("const").ends_with(&whole)
-    };
-    let is_meant = move |symbol: &&Symbol| {
-        symbol.is_function
-            && symbol.mangled.starts_with("_Z")
-            && symbol.mangled.contains(&last)
-            && !symbol.mangled.contains(".cold")
-            && format!("::{}", symbol.name()).ends_with(&ending)
-            && (is_bare || has_signature(symbol))
-    };
-    let symbols = modules.own().flat_map(|(_, image)| image.symbols());
-    symbols.filter(is_meant).map(|symbol| &*symbol.mangled).take(MAX_INSTANCES)
 }

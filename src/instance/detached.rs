@@ -44,9 +44,7 @@ impl Session {
     /// Evaluates in a frame. A name that nothing is known of may be a library's.
     pub fn evaluate(&mut self, at: FrameRef, text: &str, limits: Limits, limit: Duration) -> Result<Evaluated> {
         match self.paused()?.evaluate(at, text, limits, limit) {
-            Err(Error::Refused(why))
-                if !self.uses_detached && why.starts_with("there is no `") && !why.contains(['?', '#']) =>
-            {
+            Err(Error::Inspection(error)) if !self.uses_detached && error.is_unheard_of_name() => {
                 let before = self.paused()?.frame(at)?;
                 self.use_detached_debug_info()?;
                 self.paused()?.evaluate(self.renumbered(at, &before), text, limits, limit)

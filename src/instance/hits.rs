@@ -205,13 +205,7 @@ impl Session {
         else {
             return Ok(());
         };
-        let scopes = module.scopes_at(halt.pc);
-        let [scope] = &scopes[..] else { return Ok(()) };
-        let is_at_entry = scope.ranges().first().is_some_and(|code| code.start == scope.address);
-        if !is_at_entry || !scope.locals().iter().any(|local| local.is_argument && local.die.has_fixed_slot()) {
-            return Ok(());
-        }
-        let prologue = halt.pc..scope.after_prologue().unwrap_or(0).wrapping_add(module.bias());
+        let Some(prologue) = module.prologue_from(halt.pc) else { return Ok(()) };
         let mut pc = halt.pc;
         for _ in 0..100 {
             if !prologue.contains(&pc) {

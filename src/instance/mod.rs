@@ -12,6 +12,7 @@ mod family;
 mod hits;
 mod inbox;
 mod libraries;
+mod live;
 mod output;
 mod paused;
 mod pausing;
@@ -27,12 +28,12 @@ mod session;
 mod signals;
 mod stepping;
 mod targets;
-mod variables;
+
 mod waitfor;
 mod watch;
 
+pub use crate::inspect::{Evaluated, MemoryObject as Object};
 pub use breakpoints::{Action, Breakpoint, Role, Spec, Target, Trace};
-pub use evaluation::{Evaluated, Object};
 pub use family::Family;
 pub use output::{Line, NewOutput, Output};
 pub use paused::Paused;

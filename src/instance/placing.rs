@@ -3,66 +3,24 @@
 use super::Session;
 use super::breakpoints::{Action, Breakpoint, Role, Spec, Target};
 use crate::backend::Site;
+use crate::inspect::checking;
+use crate::inspect::places::{self, source_files};
 use crate::model::*;
-use crate::symbols::{Modules, Symbol, Type, is_library_source, source};
-use crate::values::expression::{self, Expr, ParseError};
-use crate::values::{Evaluator, Failure, FrameScope, Memory, Reader};
-use std::path::{Path, PathBuf};
+use crate::symbols::{Modules, is_library_source};
+use crate::values::expression::Expr;
+use std::path::PathBuf;
 
 const MAX_MOVED_LINES: usize = 50;
-
-/// Stands in for a program that has not got there yet, so that an expression's names and members can be checked.
-pub(super) struct Zeros;
-
-impl Memory for Zeros {
-    fn read(&self, _address: u64, length: usize) -> Vec<u8> {
-        vec![0; length]
-    }
-
-    fn format(&self, _ty: &Type, _address: u64) -> Option<String> {
-        None
-    }
-}
-
-fn source_files(modules: &Modules) -> impl Iterator<Item = &PathBuf> {
-    modules.own().filter_map(|(_, image)| image.debug_info()).flat_map(|info| info.files())
-}
 
 impl Session {
     /// The one source file that `typed` means, if the program has any of that name.
     pub fn source_file(&self, typed: &str) -> Result<Option<PathBuf>> {
-        let modules = self.modules();
-        match source::matching(typed, source_files(&modules))[..] {
-            [] => Ok(None),
-            [only] => Ok(Some(only.clone())),
-            ref several => {
-                let listed: Vec<_> = several.iter().take(8).map(|file| file.to_string_lossy()).collect();
-                refuse!("{typed} could be any of {}; give more of the path", listed.join(", "))
-            }
-        }
+        places::source_file(&self.modules(), typed)
     }
 
     /// The name by which the debugger finds exactly that file, wherever it was built.
     fn debugger_file_name(&self, typed: &str) -> Result<String> {
-        let Some(file) = self.source_file(typed)? else {
-            let is_elsewhere = Path::new(typed).is_absolute() || typed.contains(':') || typed.starts_with("..");
-            return Ok(if is_elsewhere { typed.rsplit('/').next().unwrap_or(typed) } else { typed }.to_owned());
-        };
-        let modules = self.modules();
-        let namesakes: Vec<_> = source_files(&modules)
-            .filter(|other| {
-                other.file_name() == file.file_name()
-                    && other.canonicalize().ok().is_none_or(|real| Some(real) != file.canonicalize().ok())
-                    && **other != file
-            })
-            .collect();
-        let parts: Vec<_> = file.components().collect();
-        let mut endings = (0..parts.len()).rev().map(|start| parts[start..].iter().collect::<PathBuf>());
-        Ok(endings
-            .find(|ending| namesakes.iter().all(|other| !other.ends_with(ending)))
-            .unwrap_or(file)
-            .to_string_lossy()
-            .into_owned())
+        places::debugger_file_name(&self.modules(), typed)
     }
 
     /// Reads a location. A bare line number is in the file of the selected frame.
@@ -164,72 +122,12 @@ impl Session {
 
     /// Reads an expression that is evaluated at every hit. `None` if only the debugger can.
     pub fn parse_passive(text: &str) -> Result<Option<Expr>> {
-        match expression::parse(text) {
-            Ok(Expr::Assign(..)) => {
-                refuse!("`{text}` assigns, and would change the program at every hit; did you mean ==?")
-            }
-            Err(ParseError::Malformed) => refuse!("`{text}` is not a complete expression"),
-            parsed => Ok(parsed.ok()),
-        }
+        checking::parse_passive(text)
     }
 
     /// Refuses an expression that is sure to fail at every one of `sites`.
     pub(super) fn check_expression(&self, text: &str, sites: &[u64]) -> Result<()> {
-        let Some(parsed) = Self::parse_passive(text)? else { return Ok(()) };
-        let mistakes: Vec<_> = sites.iter().map(|site| self.mistake_at(&parsed, *site)).collect();
-        match mistakes.iter().all(Option::is_some).then(|| mistakes.into_iter().flatten().next()).flatten() {
-            Some(mistake) => refuse!("`{text}` cannot be evaluated there: {mistake}"),
-            None => Ok(()),
-        }
-    }
-
-    fn mistake_at(&self, parsed: &Expr, site: u64) -> Option<String> {
-        // After a run, the debugger may still give the addresses that the process had.
-        let modules = [self.modules(), self.modules.clone()]
-            .into_iter()
-            .find(|modules| modules.at(site).is_some_and(|module| !module.scopes_at(site).is_empty()))?;
-        let (module, reader) = (modules.at(site)?, Reader::new(&Zeros, &modules));
-        let mistake_in = |frame: FrameScope<'_>| {
-            // A library's global, a function or a macro is not in our index, but the debugger may know it.
-            let is_known_elsewhere = |name: &str| {
-                name == "errno"
-                    || modules.own().any(|(_, image)| {
-                        image.mentions(|symbol| symbol.split(|byte| *byte == b'@').next() == Some(name.as_bytes()))
-                    })
-                    || name.chars().all(|c| !c.is_lowercase()) && name.len() > 1
-                    || name.starts_with("std::")
-                    || modules.own().any(|(_, image)| {
-                        image
-                            .symbols()
-                            .iter()
-                            .any(|symbol| symbol.is_function && symbol.mangled.contains(name) && symbol.name() == name)
-                    })
-            };
-            let is_unknown =
-                |name: &&str| matches!(frame.lookup(name), Err(Failure::UnknownName(_))) && !is_known_elsewhere(name);
-            if let Some(name) = parsed.names().into_iter().find(is_unknown) {
-                return Some(format!(
-                    "there is no `{name}` in {}{}",
-                    frame.scope.name(),
-                    text::suggestion(&frame.similar_names(name))
-                ));
-            }
-            let mut parts = vec![parsed];
-            while let Some(part) = parts.pop() {
-                match (part, Evaluator::new(&frame).evaluate(part)) {
-                    (Expr::Binary("&&" | "||", left, right), _) => parts.extend([&**left, &**right]),
-                    (_, Err(Failure::UnknownMember(mistake))) if mistake.ends_with('?') => return Some(mistake),
-                    _ => {}
-                }
-            }
-            None
-        };
-        let scopes = module.scopes_at(site);
-        let mistakes: Option<Vec<_>> = scopes
-            .iter()
-            .map(|scope| mistake_in(FrameScope::new(&reader, module.clone(), scope.clone(), |_| Some(1 << 20))))
-            .collect();
-        mistakes?.pop()
+        checking::check_expression(&[&self.modules(), &self.modules], text, sites)
     }
 
     /// The first place in the code that a location stands for.
@@ -266,15 +164,7 @@ impl Session {
 
     /// The user's functions, with their plain names.
     pub fn functions(modules: &Modules) -> impl Iterator<Item = (String, u64)> {
-        let is_library = |symbol: &Symbol| {
-            ["_ZNSt", "_ZSt", "_ZNKSt", "_ZN9__gnu_cxx", "_ZNK9__gnu_cxx", "_ZNSa", "_GLOBAL_"]
-                .iter()
-                .any(|start| symbol.mangled.starts_with(start))
-        };
-        modules.own().flat_map(move |(module, image)| {
-            let functions = image.symbols().iter().filter(move |symbol| symbol.is_function && !is_library(symbol));
-            functions.map(|symbol| (symbol.name(), symbol.address.wrapping_add(module.bias())))
-        })
+        places::functions(modules)
     }
 
     /// Why a breakpoint has no place in the code that is loaded, with the nearest real names.

@@ -1,7 +1,7 @@
 //! The state behind an instance's lock, and the life of its debugger.
 
 use super::breakpoints::Table;
-use super::paused::StopCache;
+use super::live::StopCache;
 use super::program::Program;
 use super::reducer::Leg;
 use super::stepping::Step;

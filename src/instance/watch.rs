@@ -1,8 +1,8 @@
 //! Watchpoints. We watch addresses, keep the old value ourselves, and notice when a local's frame is gone.
 
+use super::Object;
 use super::Session;
 use super::breakpoints::{Role, Spec, Target};
-use super::evaluation::Object;
 use crate::model::*;
 use std::path::PathBuf;
 

@@ -5,7 +5,7 @@
 
 use super::trampoline::{FRAME, SAVED, SAVED_XMM, TEMPORARIES};
 use super::{Unfit, unfit};
-use crate::symbols::{Die, Kind, Module, NameKind, Simple, Type};
+use crate::symbols::{Die, Module, NameKind, Simple, Type, TypeKind};
 use crate::values::expression::Expr;
 use crate::values::{FrameScope, Number, Value, builtin_type, common_type, promoted};
 use iced_x86::code_asm::*;
@@ -33,15 +33,18 @@ pub struct Compiler<'a> {
 }
 
 fn is_float(ty: &Type) -> bool {
-    matches!(ty.kind(), Kind::Float)
+    matches!(ty.kind(), TypeKind::Float)
 }
 
 fn is_signed(ty: &Type) -> bool {
-    matches!(ty.kind(), Kind::Int { signed: true } | Kind::Char { signed: true } | Kind::Enum { signed: true, .. })
+    matches!(
+        ty.kind(),
+        TypeKind::Int { signed: true } | TypeKind::Char { signed: true } | TypeKind::Enum { signed: true, .. }
+    )
 }
 
 fn is_pointer(ty: &Type) -> bool {
-    matches!(ty.kind(), Kind::Pointer(_))
+    matches!(ty.kind(), TypeKind::Pointer(_))
 }
 
 fn has_virtual_base(ty: &Type) -> bool {
@@ -76,8 +79,8 @@ impl<'a> Compiler<'a> {
     /// Leaves the value's bits as they would be in memory.
     pub fn column(&mut self, expression: &Expr) -> Compiled<Type> {
         let operand = self.operand(expression)?;
-        if matches!(operand.ty.kind(), Kind::Array(..))
-            || operand.ty.target().is_some_and(|target| matches!(target.kind(), Kind::Char { .. }))
+        if matches!(operand.ty.kind(), TypeKind::Array(..))
+            || operand.ty.target().is_some_and(|target| matches!(target.kind(), TypeKind::Char { .. }))
         {
             return unfit("it records text or an array");
         }
@@ -97,8 +100,8 @@ impl<'a> Compiler<'a> {
 
     fn load(&mut self, Operand { ty, is_address }: Operand) -> Compiled<Type> {
         match ty.kind() {
-            Kind::Array(element, _) if is_address => return Ok(element.pointer()),
-            _ if ty.size() > 8 || (promoted(&ty).is_none() && !matches!(ty.kind(), Kind::Reference(_))) => {
+            TypeKind::Array(element, _) if is_address => return Ok(element.pointer()),
+            _ if ty.size() > 8 || (promoted(&ty).is_none() && !matches!(ty.kind(), TypeKind::Reference(_))) => {
                 return unfit(NOT_SCALAR);
             }
             _ if !is_address => return Ok(ty),
@@ -145,7 +148,7 @@ impl<'a> Compiler<'a> {
     fn convert(&mut self, from: &Type, to: &Type) -> Compiled<()> {
         self.uses_floats |= is_float(to);
         match (is_float(from), to.kind()) {
-            (_, Kind::Bool) => {
+            (_, TypeKind::Bool) => {
                 // Doubling drops the sign, so that -0.0 is false.
                 if is_float(from) {
                     self.code.add(rax, rax)?
@@ -155,11 +158,11 @@ impl<'a> Compiler<'a> {
                 self.code.setne(al)?;
                 Ok(self.code.movzx(eax, al)?)
             }
-            (true, Kind::Float) => {
+            (true, TypeKind::Float) => {
                 self.code.movq(xmm0, rax)?;
                 self.round_to(to)
             }
-            (false, Kind::Float) => {
+            (false, TypeKind::Float) => {
                 if !is_signed(from) {
                     self.code.test(rax, rax)?;
                     self.code.js(self.bail)?;
@@ -240,7 +243,7 @@ impl<'a> Compiler<'a> {
             }
             _ => return unfit(NOT_SCALAR),
         };
-        if matches!(operand.ty.kind(), Kind::Reference(_)) { self.dereference(operand) } else { Ok(operand) }
+        if matches!(operand.ty.kind(), TypeKind::Reference(_)) { self.dereference(operand) } else { Ok(operand) }
     }
 
     fn dereference(&mut self, pointer: Operand) -> Compiled {

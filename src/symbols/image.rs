@@ -3,6 +3,7 @@
 use super::dwarf::{Bytes, DebugInfo};
 use crate::model::names;
 use crate::os::SharedBytes;
+use crate::platform::Platform;
 use object::elf::FileHeader64;
 use object::read::elf::{FileHeader, ProgramHeader};
 use object::{LittleEndian, Object, ObjectSection, ObjectSegment, ObjectSymbol, ObjectSymbolTable, SymbolKind};
@@ -87,9 +88,21 @@ impl Image {
         self.bytes.starts_with(b"\x7fELF")
     }
 
-    /// Whether we can read this file's values and code ourselves.
+    /// It has no processor unless we can read this file's values and code ourselves.
+    pub fn platform(&self) -> Platform {
+        // After the magic number come the class, which gives the size of an address, and the byte order.
+        let word_size = match self.bytes.strip_prefix(b"\x7fELF") {
+            Some([1, 1, ..]) => size_of::<u32>(),
+            Some([2, 1, ..]) => size_of::<u64>(),
+            _ => return Platform::default(),
+        };
+        let Some(&[low, high]) = self.bytes.get(18..20) else { return Platform::default() };
+        Platform::of_elf(u16::from_le_bytes([low, high]), word_size as u64)
+    }
+
+    // TEMPORARY
     pub fn is_x86_64_elf(&self) -> bool {
-        self.bytes.starts_with(b"\x7fELF\x02\x01") && self.bytes.get(18..20) == Some(&[62, 0])
+        self.platform().is_known()
     }
 
     pub fn is_object_file(&self) -> bool {

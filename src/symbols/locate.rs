@@ -5,24 +5,17 @@ use super::modules::Module;
 use super::scope::Scope;
 use gimli::{AttributeValue, EvaluationResult, Expression, Operation, UnwindSection, constants as dw};
 
-/// x86-64's registers, in DWARF's order.
-pub const REGISTERS: [&str; 33] = [
-    "rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", "r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15",
-    "rip", "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9", "xmm10", "xmm11", "xmm12",
-    "xmm13", "xmm14", "xmm15",
-];
-/// DWARF's number for `fs_base`.
-pub const THREAD_POINTER: u16 = 58;
 const MAX_PIECE_BYTES: u64 = 4096;
 
 /// One frame of a stopped program.
 pub trait Machine {
-    fn register(&self, number: u16) -> Option<u64>;
+    fn register(&self, dwarf_number: u16) -> Option<u64>;
+    fn thread_pointer(&self) -> Option<u64>;
     fn memory(&self, address: u64, size: usize) -> Option<Vec<u8>>;
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Whereabouts {
+pub enum VariableLocation {
     Memory(u64),
     /// In registers, or computed. Bytes that the optimiser dropped are `None`.
     Bytes(Vec<Option<u8>>),
@@ -70,15 +63,15 @@ impl Die {
         })
     }
 
-    pub fn whereabouts(&self, module: &Module, scope: Option<&Scope>, machine: &dyn Machine) -> Whereabouts {
+    pub fn location(&self, module: &Module, scope: Option<&Scope>, machine: &dyn Machine) -> VariableLocation {
         match self.expression_at(dw::DW_AT_location, scope.map_or(0, |scope| scope.address)) {
             Some((expression, owner)) => {
-                evaluate(expression, &owner, module, scope, machine).unwrap_or(Whereabouts::Unknown)
+                evaluate(expression, &owner, module, scope, machine).unwrap_or(VariableLocation::Unknown)
             }
-            None if self.has(dw::DW_AT_const_value) => self
-                .constant()
-                .map_or(Whereabouts::Unknown, |bytes| Whereabouts::Bytes(bytes.into_iter().map(Some).collect())),
-            None => Whereabouts::OptimizedOut,
+            None if self.has(dw::DW_AT_const_value) => self.constant().map_or(VariableLocation::Unknown, |bytes| {
+                VariableLocation::Bytes(bytes.into_iter().map(Some).collect())
+            }),
+            None => VariableLocation::OptimizedOut,
         }
     }
 
@@ -146,9 +139,9 @@ fn evaluate(
     module: &Module,
     scope: Option<&Scope>,
     machine: &dyn Machine,
-) -> Option<Whereabouts> {
+) -> Option<VariableLocation> {
     if expression.0.bytes().is_empty() {
-        return Some(Whereabouts::OptimizedOut);
+        return Some(VariableLocation::OptimizedOut);
     }
     let mut evaluation = expression.evaluation(owner.unit.raw.encoding());
     evaluation.set_max_iterations(1000);
@@ -162,7 +155,7 @@ fn evaluate(
             EvaluationResult::RequiresRegister { register, base_type } if base_type.0 == 0 => {
                 match machine.register(register.0) {
                     Some(value) => evaluation.resume_with_register(gimli::Value::Generic(value)),
-                    None => return Some(Whereabouts::OptimizedOut),
+                    None => return Some(VariableLocation::OptimizedOut),
                 }
             }
             EvaluationResult::RequiresFrameBase => {
@@ -176,10 +169,9 @@ fn evaluate(
                 // In split debug info, GCC writes the address in the file where the offset belongs.
                 let in_file =
                     if is_indexed && block.contains(&offset) { offset } else { block.start.checked_add(offset)? };
-                evaluation
-                    .resume_with_tls(machine.register(THREAD_POINTER)?.wrapping_sub(block.end.checked_sub(in_file)?))
+                evaluation.resume_with_tls(machine.thread_pointer()?.wrapping_sub(block.end.checked_sub(in_file)?))
             }
-            EvaluationResult::RequiresRelocatedAddress(0) => return Some(Whereabouts::OptimizedOut),
+            EvaluationResult::RequiresRelocatedAddress(0) => return Some(VariableLocation::OptimizedOut),
             EvaluationResult::RequiresRelocatedAddress(address) => {
                 evaluation.resume_with_relocated_address(address.wrapping_add(module.bias()))
             }
@@ -193,7 +185,7 @@ fn evaluate(
     }
     let pieces = evaluation.result();
     if let [gimli::Piece { size_in_bits: None, location: gimli::Location::Address { address }, .. }] = pieces[..] {
-        return Some(Whereabouts::Memory(address));
+        return Some(VariableLocation::Memory(address));
     }
     let mut bytes = Vec::new();
     for piece in pieces {
@@ -217,5 +209,9 @@ fn evaluate(
         };
         bytes.extend((0..size as usize).map(|at| content.as_ref().and_then(|content| content.get(at).copied())));
     }
-    Some(if bytes.iter().all(Option::is_none) { Whereabouts::OptimizedOut } else { Whereabouts::Bytes(bytes) })
+    Some(if bytes.iter().all(Option::is_none) {
+        VariableLocation::OptimizedOut
+    } else {
+        VariableLocation::Bytes(bytes)
+    })
 }

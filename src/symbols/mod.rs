@@ -21,7 +21,10 @@ pub use dwarf::Die;
 pub use image::{Image, Symbol};
 pub use index::NameKind;
 pub use lines::Row;
-pub use locate::{Machine, REGISTERS, Simple, THREAD_POINTER, Whereabouts};
+pub use locate::{Machine, Simple, VariableLocation};
 pub use modules::{Module, Modules, is_library_source};
 pub use scope::{Local, Scope};
-pub use types::{Field, Kind, Record, Type};
+pub use types::TypeKind as Kind;
+pub use types::{Field, Record, Type, TypeKind}; // TEMPORARY
+#[rustfmt::skip]
+pub const REGISTERS: [&str; 17] = ["rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", "r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15", "rip"]; // TEMPORARY

@@ -3,6 +3,7 @@
 use super::image::{Image, Symbol};
 use super::scope::Scope;
 use crate::model::{Mapping, Place};
+use crate::platform::Platform;
 use parking_lot::Mutex;
 use std::collections::HashMap;
 use std::ops::Range;
@@ -132,6 +133,20 @@ impl Module {
         cache.entry(pc).or_insert_with(read).clone()
     }
 
+    /// If `pc` is the entry of a function whose prologue stores its arguments, the addresses of that prologue.
+    pub fn prologue_from(&self, pc: u64) -> Option<Range<u64>> {
+        let [scope] = &self.scopes_at(pc)[..] else { return None };
+        if scope.ranges().first()?.start != scope.address || !scope.has_argument_slots() {
+            return None;
+        }
+        Some(pc..scope.after_prologue()?.wrapping_add(self.bias()))
+    }
+
+    /// Whether `pc` is in a prologue that has yet to store the arguments.
+    pub fn is_before_arguments(&self, pc: u64) -> bool {
+        self.scopes_at(pc).last().is_some_and(|scope| scope.is_in_prologue() && scope.has_argument_slots())
+    }
+
     /// Where a symbol of this module is in the process.
     pub fn start_of(&self, symbol: &Symbol) -> u64 {
         symbol.address.wrapping_add(self.bias())
@@ -190,6 +205,12 @@ impl Modules {
             })
         };
         Self { loaded: spans.into_iter().map(module).collect() }
+    }
+
+    /// That of the program.
+    pub fn platform(&self) -> Platform {
+        let program = self.loaded.first().and_then(|module| module.image());
+        program.map(|image| image.platform()).unwrap_or_default()
     }
 
     pub fn at(&self, address: u64) -> Option<&Arc<Module>> {

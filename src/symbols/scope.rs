@@ -109,6 +109,16 @@ impl Scope {
         Some(marked.or_else(|| self.rows().filter(|row| row.line != 0).nth(1)).map_or(entry, |row| row.address))
     }
 
+    /// Whether an argument has a stack slot, which holds garbage until the prologue has run.
+    pub(super) fn has_argument_slots(&self) -> bool {
+        self.locals().iter().any(|local| local.is_argument && local.die.has_fixed_slot())
+    }
+
+    /// Whether the scope's address is in the prologue.
+    pub fn is_in_prologue(&self) -> bool {
+        self.after_prologue().is_some_and(|body| (self.ranges()[0].start..body).contains(&self.address))
+    }
+
     /// The namespaces and classes around the function, innermost first, each ending in `::`.
     pub fn enclosing_names(&self) -> Vec<String> {
         let parents = std::iter::successors(self.function.parent(), Die::parent).take(MAX_HOPS);

@@ -10,14 +10,14 @@ use std::sync::{Arc, OnceLock};
 pub struct Type(Arc<Inner>);
 
 struct Inner {
-    kind: Kind,
+    kind: TypeKind,
     size: u64,
     name: OnceLock<String>,
     die: Option<Die>,
 }
 
 #[derive(Clone)]
-pub enum Kind {
+pub enum TypeKind {
     Void,
     Bool,
     Char {
@@ -84,7 +84,7 @@ impl Lazy {
 }
 
 impl Type {
-    fn named(name: String, kind: Kind, size: u64) -> Self {
+    fn named(name: String, kind: TypeKind, size: u64) -> Self {
         Self(Arc::new(Inner { kind, size, name: name.into(), die: None }))
     }
 
@@ -95,37 +95,37 @@ impl Type {
             4 => "int",
             _ => "long",
         };
-        Self::named(format!("{}{name}", if signed { "" } else { "unsigned " }), Kind::Int { signed }, size)
+        Self::named(format!("{}{name}", if signed { "" } else { "unsigned " }), TypeKind::Int { signed }, size)
     }
 
     pub fn float(size: u64) -> Self {
-        Self::named(if size == 4 { "float" } else { "double" }.into(), Kind::Float, size)
+        Self::named(if size == 4 { "float" } else { "double" }.into(), TypeKind::Float, size)
     }
 
     pub fn boolean() -> Self {
-        Self::named("bool".into(), Kind::Bool, 1)
+        Self::named("bool".into(), TypeKind::Bool, 1)
     }
 
     pub fn character(size: u64) -> Self {
         Self::named(
             ["char", "char16_t", "wchar_t"][(size as usize / 2).min(2)].into(),
-            Kind::Char { signed: size == 1 },
+            TypeKind::Char { signed: size == 1 },
             size,
         )
     }
 
     pub fn void() -> Self {
-        Self::named("void".into(), Kind::Void, 0)
+        Self::named("void".into(), TypeKind::Void, 0)
     }
 
     pub fn pointer(&self) -> Self {
-        Self::named(format!("{}*", self.name()), Kind::Pointer(Lazy::Ready(self.clone())), 8)
+        Self::named(format!("{}*", self.name()), TypeKind::Pointer(Lazy::Ready(self.clone())), 8)
     }
 
     pub fn array(&self, length: u64) -> Self {
         Self::named(
             format!("{}[{length}]", self.name()),
-            Kind::Array(self.clone(), Some(length)),
+            TypeKind::Array(self.clone(), Some(length)),
             self.size().saturating_mul(length),
         )
     }
@@ -153,7 +153,7 @@ impl Type {
         };
         let alignment = first.alignment().max(second.alignment());
         let size = offset.saturating_add(second.size()).checked_next_multiple_of(alignment).unwrap_or(u64::MAX);
-        Self::named(name, Kind::Record(Arc::new(record)), size)
+        Self::named(name, TypeKind::Record(Arc::new(record)), size)
     }
 
     /// The type that a type entry describes. No entry means `void`.
@@ -167,13 +167,13 @@ impl Type {
         if let Some(known) = info.types.lock().get(&key) {
             return known.clone();
         }
-        let (kind, size) = if hops < MAX_HOPS { shape(die, hops) } else { (Kind::Opaque, 0) };
+        let (kind, size) = if hops < MAX_HOPS { shape(die, hops) } else { (TypeKind::Opaque, 0) };
         let ty = Self(Arc::new(Inner { kind, size, name: OnceLock::new(), die: Some(die.clone()) }));
         info.types.lock().insert(key, ty.clone());
         ty
     }
 
-    pub fn kind(&self) -> &Kind {
+    pub fn kind(&self) -> &TypeKind {
         &self.0.kind
     }
 
@@ -182,14 +182,14 @@ impl Type {
     }
 
     pub fn record(&self) -> Option<&Record> {
-        if let Kind::Record(record) = self.kind() { Some(record) } else { None }
+        if let TypeKind::Record(record) = self.kind() { Some(record) } else { None }
     }
 
     /// What a pointer or reference refers to, or an array holds.
     pub fn target(&self) -> Option<Self> {
         match self.kind() {
-            Kind::Pointer(target) | Kind::Reference(target) => Some(target.get()),
-            Kind::Array(element, _) => Some(element.clone()),
+            TypeKind::Pointer(target) | TypeKind::Reference(target) => Some(target.get()),
+            TypeKind::Array(element, _) => Some(element.clone()),
             _ => None,
         }
     }
@@ -206,8 +206,8 @@ impl Type {
         let stated = |die: &Option<Die>| die.as_ref().and_then(|die| die.own_number(dw::DW_AT_alignment));
         let natural = || match self.kind() {
             _ if hops > MAX_HOPS => 8,
-            Kind::Array(element, _) => element.alignment_within(hops + 1),
-            Kind::Record(record) if record.is_complete => {
+            TypeKind::Array(element, _) => element.alignment_within(hops + 1),
+            TypeKind::Record(record) if record.is_complete => {
                 let widest =
                     record.fields().iter().map(|field| field.ty.get().alignment_within(hops + 1)).max().unwrap_or(1);
                 // A packed struct shows only in its size and offsets.
@@ -217,7 +217,7 @@ impl Type {
                     .any(|field| field.bits.is_none() && field.offset % field.ty.get().alignment_within(hops + 1) != 0);
                 stated(&record.die).unwrap_or(if is_packed || !self.size().is_multiple_of(widest) { 1 } else { widest })
             }
-            Kind::Record(_) | Kind::Opaque => 8,
+            TypeKind::Record(_) | TypeKind::Opaque => 8,
             _ => self.size(),
         };
         stated(&self.0.die).unwrap_or_else(natural).max(1)
@@ -228,13 +228,13 @@ impl Die {
     /// The type of a variable or member, or the type that a function returns.
     pub fn value_type(&self) -> Type {
         match self.type_die() {
-            None if self.has(dw::DW_AT_type) => Type::named("?".into(), Kind::Opaque, 0),
+            None if self.has(dw::DW_AT_type) => Type::named("?".into(), TypeKind::Opaque, 0),
             die => Type::of(die.as_ref()),
         }
     }
 }
 
-fn shape(die: &Die, hops: usize) -> (Kind, u64) {
+fn shape(die: &Die, hops: usize) -> (TypeKind, u64) {
     let size = die.own_number(dw::DW_AT_byte_size);
     let inner = || Type::within(die.type_die().as_ref(), hops + 1);
     let kind = match die.tag() {
@@ -249,13 +249,13 @@ fn shape(die: &Die, hops: usize) -> (Kind, u64) {
         dw::DW_TAG_base_type => {
             let is_text = die.name().is_some_and(|name| name == "char" || name == "wchar_t");
             match die.own(dw::DW_AT_encoding) {
-                Some(AttributeValue::Encoding(dw::DW_ATE_boolean)) => Kind::Bool,
+                Some(AttributeValue::Encoding(dw::DW_ATE_boolean)) => TypeKind::Bool,
                 Some(AttributeValue::Encoding(dw::DW_ATE_float))
                     if size <= Some(8) || die.name().is_some_and(|name| name == "long double") =>
                 {
-                    Kind::Float
+                    TypeKind::Float
                 }
-                Some(AttributeValue::Encoding(dw::DW_ATE_UTF)) => Kind::Char { signed: false },
+                Some(AttributeValue::Encoding(dw::DW_ATE_UTF)) => TypeKind::Char { signed: false },
                 Some(AttributeValue::Encoding(
                     encoding @ (dw::DW_ATE_signed
                     | dw::DW_ATE_signed_char
@@ -263,24 +263,26 @@ fn shape(die: &Die, hops: usize) -> (Kind, u64) {
                     | dw::DW_ATE_unsigned_char),
                 )) => {
                     let signed = matches!(encoding, dw::DW_ATE_signed | dw::DW_ATE_signed_char);
-                    if is_text { Kind::Char { signed } } else { Kind::Int { signed } }
+                    if is_text { TypeKind::Char { signed } } else { TypeKind::Int { signed } }
                 }
-                _ => Kind::Opaque,
+                _ => TypeKind::Opaque,
             }
         }
-        dw::DW_TAG_pointer_type | dw::DW_TAG_unspecified_type => return (Kind::Pointer(Lazy::type_of(die)), 8),
+        dw::DW_TAG_pointer_type | dw::DW_TAG_unspecified_type => return (TypeKind::Pointer(Lazy::type_of(die)), 8),
         dw::DW_TAG_reference_type | dw::DW_TAG_rvalue_reference_type => {
-            return (Kind::Reference(Lazy::type_of(die)), 8);
+            return (TypeKind::Reference(Lazy::type_of(die)), 8);
         }
-        dw::DW_TAG_subroutine_type => Kind::Function,
+        dw::DW_TAG_subroutine_type => TypeKind::Function,
         dw::DW_TAG_enumeration_type => {
-            let signed =
-                matches!(inner().kind(), Kind::Int { signed: true } | Kind::Char { signed: true } | Kind::Void);
+            let signed = matches!(
+                inner().kind(),
+                TypeKind::Int { signed: true } | TypeKind::Char { signed: true } | TypeKind::Void
+            );
             let value = |child: &Die| match child.entry.attr(dw::DW_AT_const_value)?.raw_value() {
                 AttributeValue::Sdata(value) => Some((child.name()?, value.into())),
                 other => Some((child.name()?, other.udata_value()?.into())),
             };
-            Kind::Enum { signed, values: die.children().iter().filter_map(value).collect() }
+            TypeKind::Enum { signed, values: die.children().iter().filter_map(value).collect() }
         }
         dw::DW_TAG_array_type => {
             let length = |range: &Die| {
@@ -290,19 +292,19 @@ fn shape(die: &Die, hops: usize) -> (Kind, u64) {
             };
             let lengths: Vec<_> = die.children().iter().map(length).collect();
             let Some((outer, rest)) = lengths.split_first().filter(|(_, rest)| rest.iter().all(Option::is_some)) else {
-                return (Kind::Opaque, 0);
+                return (TypeKind::Opaque, 0);
             };
             let element = rest.iter().rev().flatten().fold(inner(), |element, length| element.array(*length));
             let size = element.size().saturating_mul(outer.unwrap_or(0));
-            return (Kind::Array(element, *outer), size);
+            return (TypeKind::Array(element, *outer), size);
         }
         tag if is_record(tag) => return record(die),
-        _ => Kind::Opaque,
+        _ => TypeKind::Opaque,
     };
     (kind, size.unwrap_or(0))
 }
 
-fn record(die: &Die) -> (Kind, u64) {
+fn record(die: &Die) -> (TypeKind, u64) {
     let raw_name = die.qualified_name();
     let standard = standard_name(&raw_name);
     let is_declared = |die: &Die| die.entry.has_attr(dw::DW_AT_declaration);
@@ -327,7 +329,7 @@ fn record(die: &Die) -> (Kind, u64) {
     let size = die.own_number(dw::DW_AT_byte_size).or(string_size).unwrap_or(0);
     let (is_union, is_complete) = (die.tag() == dw::DW_TAG_union_type, !is_declared(&die));
     (
-        Kind::Record(Arc::new(Record {
+        TypeKind::Record(Arc::new(Record {
             raw_name,
             standard,
             is_union,
@@ -363,7 +365,7 @@ fn spell(die: Option<Die>, hops: usize) -> String {
         },
         dw::DW_TAG_volatile_type | dw::DW_TAG_restrict_type | dw::DW_TAG_atomic_type => inner(),
         dw::DW_TAG_array_type => match Type::of(Some(&die)).kind() {
-            Kind::Array(element, length) => {
+            TypeKind::Array(element, length) => {
                 let (base, dimensions) = element.name().split_at(if element.name().ends_with(']') {
                     element.name().rfind(['>', '*']).map_or(0, |at| at + 1)
                 } else {

@@ -2,7 +2,8 @@
 
 use super::evaluate::Failure;
 use super::reader::{Reader, Value};
-use crate::symbols::{Kind, Type};
+use crate::model::InspectionError;
+use crate::symbols::{Type, TypeKind};
 
 /// An integer is held as the number it stands for, whatever its type.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -14,28 +15,29 @@ pub enum Number {
 /// The type that a scalar has in arithmetic.
 pub fn promoted(ty: &Type) -> Option<Type> {
     match ty.kind() {
-        Kind::Float => Some(Type::float(ty.size().min(8))),
-        Kind::Bool | Kind::Char { .. } | Kind::Int { .. } | Kind::Enum { .. } if ty.size() < 4 => {
+        TypeKind::Float => Some(Type::float(ty.size().min(8))),
+        TypeKind::Bool | TypeKind::Char { .. } | TypeKind::Int { .. } | TypeKind::Enum { .. } if ty.size() < 4 => {
             Some(Type::int(4, true))
         }
         // An enum whose values all fit in `int` is promoted to that, though compilers store it unsigned.
-        Kind::Enum { values, .. }
+        TypeKind::Enum { values, .. }
             if ty.size() == 4 && values.iter().all(|(_, value)| i32::try_from(*value).is_ok()) =>
         {
             Some(Type::int(4, true))
         }
-        Kind::Char { signed } | Kind::Int { signed } | Kind::Enum { signed, .. } if ty.size() <= 8 => {
+        TypeKind::Char { signed } | TypeKind::Int { signed } | TypeKind::Enum { signed, .. } if ty.size() <= 8 => {
             Some(Type::int(ty.size(), *signed))
         }
-        Kind::Pointer(_) => Some(Type::int(8, false)),
+        TypeKind::Pointer(_) => Some(Type::int(8, false)),
         _ => None,
     }
 }
 
 /// The usual arithmetic conversions.
 pub fn common_type(left: &Type, right: &Type) -> Option<Type> {
-    let rank =
-        |ty: &Type| (matches!(ty.kind(), Kind::Float), ty.size(), matches!(ty.kind(), Kind::Int { signed: false }));
+    let rank = |ty: &Type| {
+        (matches!(ty.kind(), TypeKind::Float), ty.size(), matches!(ty.kind(), TypeKind::Int { signed: false }))
+    };
     [promoted(left)?, promoted(right)?].into_iter().max_by_key(rank)
 }
 
@@ -65,15 +67,15 @@ impl Number {
     pub fn converted(self, ty: &Type) -> Self {
         let unused = 128 - ty.size().clamp(1, 16) * 8;
         match (self, ty.kind()) {
-            (_, Kind::Bool) => Self::Int(self.is_true().into()),
-            (Self::Int(value), Kind::Float) if ty.size() == 4 => Self::Float((value as f32).into()),
-            (Self::Int(value), Kind::Float) => Self::Float(value as f64),
-            (Self::Float(value), Kind::Float) if ty.size() == 4 => Self::Float((value as f32).into()),
-            (Self::Float(_), Kind::Float) => self,
+            (_, TypeKind::Bool) => Self::Int(self.is_true().into()),
+            (Self::Int(value), TypeKind::Float) if ty.size() == 4 => Self::Float((value as f32).into()),
+            (Self::Int(value), TypeKind::Float) => Self::Float(value as f64),
+            (Self::Float(value), TypeKind::Float) if ty.size() == 4 => Self::Float((value as f32).into()),
+            (Self::Float(_), TypeKind::Float) => self,
             (Self::Float(value), _) => Self::Int(value as i128).converted(ty),
             (
                 Self::Int(value),
-                Kind::Int { signed: true } | Kind::Char { signed: true } | Kind::Enum { signed: true, .. },
+                TypeKind::Int { signed: true } | TypeKind::Char { signed: true } | TypeKind::Enum { signed: true, .. },
             ) => Self::Int(value << unused >> unused),
             (Self::Int(value), _) => Self::Int(((value as u128) << unused >> unused) as i128),
         }
@@ -91,10 +93,10 @@ impl Number {
 
 impl Reader<'_> {
     pub fn number(&self, value: &Value) -> Result<Number, Failure> {
-        promoted(&value.ty).ok_or(Failure::Beyond)?;
+        promoted(&value.ty).ok_or(Failure::Unsupported)?;
         let bits = self.bits(value)?;
         Ok(match value.ty.kind() {
-            Kind::Float => Number::Float(Number::float_from_bits(bits, value.ty.size())),
+            TypeKind::Float => Number::Float(Number::float_from_bits(bits, value.ty.size())),
             _ => Number::Int(bits as i128).converted(&value.ty),
         })
     }
@@ -102,16 +104,17 @@ impl Reader<'_> {
     /// A binary operator on two scalars, other than `&&` and `||`.
     pub(super) fn apply(&self, operator: &str, left: &Value, right: &Value) -> Result<Value, Failure> {
         let is_shift = matches!(operator, "<<" | ">>");
-        let ty = if is_shift { promoted(&left.ty) } else { common_type(&left.ty, &right.ty) }.ok_or(Failure::Beyond)?;
+        let ty =
+            if is_shift { promoted(&left.ty) } else { common_type(&left.ty, &right.ty) }.ok_or(Failure::Unsupported)?;
         let (a, b) = (self.number(left)?.converted(&ty), self.number(right)?);
         let (order, result) = match (a, if is_shift { b } else { b.converted(&ty) }) {
             (Number::Int(a), Number::Int(b)) => {
                 (a.partial_cmp(&b), integer(operator, a, b, ty.size())?.map(Number::Int))
             }
             (Number::Float(a), Number::Float(b)) => (a.partial_cmp(&b), float(operator, a, b).map(Number::Float)),
-            _ => return Err(Failure::Beyond),
+            _ => return Err(Failure::Unsupported),
         };
-        result.map(|number| number.into_value(ty)).or_else(|| compared(operator, order)).ok_or(Failure::Beyond)
+        result.map(|number| number.into_value(ty)).or_else(|| compared(operator, order)).ok_or(Failure::Unsupported)
     }
 }
 
@@ -131,9 +134,9 @@ pub(super) fn compared(operator: &str, order: Option<std::cmp::Ordering>) -> Opt
 
 fn integer(operator: &str, a: i128, b: i128, size: u64) -> Result<Option<i128>, Failure> {
     Ok(Some(match operator {
-        "/" | "%" if b == 0 => return Err(Failure::Failed("division by zero".into())),
+        "/" | "%" if b == 0 => return Err(InspectionError::DivisionByZero.into()),
         "<<" | ">>" if !(0..i128::from(size) * 8).contains(&b) => {
-            return Err(Failure::Failed(format!("a shift by {b} is undefined")));
+            return Err(InspectionError::UndefinedShift { by: b }.into());
         }
         "+" => a + b,
         "-" => a - b,

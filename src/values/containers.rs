@@ -2,9 +2,10 @@
 //!
 //! Members are found by name, so a layout that has changed is not recognised rather than misread.
 
-use super::reader::{Read, Reader, Unreadable, Value};
+use super::reader::{Read, Reader, Value};
 use super::sequence::{Links, Role, Sequence, Shape};
-use crate::symbols::{Kind, Record, Type};
+use crate::model::{Damage, Unreadable};
+use crate::symbols::{Record, Type, TypeKind};
 
 /// No real container is this long. A size beyond it is garbage.
 const MAX_LENGTH: u64 = 1 << 40;
@@ -44,8 +45,8 @@ impl From<Unreadable> for Miss {
 
 type Found<T> = Result<T, Miss>;
 
-fn require(holds: bool, otherwise: &str) -> Found<()> {
-    if holds { Ok(()) } else { Err(Unreadable::Invalid(otherwise.into()).into()) }
+fn require(holds: bool, otherwise: Damage) -> Found<()> {
+    if holds { Ok(()) } else { Err(Unreadable::Invalid(otherwise).into()) }
 }
 
 /// One object of a standard type.
@@ -59,7 +60,7 @@ struct Object<'a> {
 impl Reader<'_> {
     /// `None` for a value that is no array, and no standard type that we know.
     pub(super) fn view(&self, value: &Value) -> Option<Read<View>> {
-        if let Kind::Array(element, Some(length)) = value.ty.kind() {
+        if let TypeKind::Array(element, Some(length)) = value.ty.kind() {
             let shape = Shape::Contiguous(value.clone());
             return Some(Ok(View::Sequence(Sequence {
                 length: Some(*length),
@@ -165,7 +166,7 @@ impl Object<'_> {
     }
 
     fn sequence(&self, length: Option<u64>, element: Type, shape: Shape, role: Role) -> Found<View> {
-        require(length < Some(MAX_LENGTH), "its size is absurd")?;
+        require(length < Some(MAX_LENGTH), Damage::AbsurdSize)?;
         Ok(View::Sequence(Sequence { length, element, shape, role }))
     }
 
@@ -183,7 +184,7 @@ impl Object<'_> {
         };
         require(
             length == 0 || (length < MAX_LENGTH && is_readable(0) && is_readable(length - 1)),
-            "its elements are not in readable memory",
+            Damage::UnreadableElements,
         )
     }
 
@@ -205,7 +206,7 @@ impl Object<'_> {
             (true, 24) if self.word(0)? & 1 == 1 => self.text(at(self.word(16)?), self.word(8)?),
             (true, 24) => {
                 let length = (self.word(0)? & 0xff) >> 1;
-                require(length < 24 / width, "its size is beyond its capacity")?;
+                require(length < 24 / width, Damage::SizeBeyondCapacity)?;
                 self.text(self.value.part(Type::character(width), width), length)
             }
             (false, 32) => {
@@ -220,7 +221,7 @@ impl Object<'_> {
                 } else {
                     self.word(16)?
                 };
-                require(self.word(8)? <= capacity && self.word(0)? != 0, "its size and capacity do not fit together")?;
+                require(self.word(8)? <= capacity && self.word(0)? != 0, Damage::SizeAndCapacityDisagree)?;
                 self.text(at(self.word(0)?), self.word(8)?)
             }
             // The copy-on-write string of the old ABI keeps its length before the characters.
@@ -235,7 +236,7 @@ impl Object<'_> {
         let capacity_end =
             self.number("_M_impl._M_end_of_storage|__end_cap_.__value_|__cap_|__end_cap_").unwrap_or(end);
         let size = first.ty.size().max(1);
-        require(begin <= end && end <= capacity_end && (end - begin) % size == 0, "its pointers do not fit together")?;
+        require(begin <= end && end <= capacity_end && (end - begin) % size == 0, Damage::PointersDisagree)?;
         self.contiguous(first, (end - begin) / size)
     }
 
@@ -279,7 +280,7 @@ impl Object<'_> {
         let ((table, skipped), (last_block, used)) = (position("_M_start")?, position("_M_finish")?);
         require(
             table != 0 && table <= last_block && skipped < per_block && used < per_block,
-            "its pointers do not fit together",
+            Damage::PointersDisagree,
         )?;
         let length = ((last_block - table) / 8).saturating_mul(per_block).saturating_add(used).wrapping_sub(skipped);
         self.sequence(Some(length), element, Shape::Blocks { table, per_block, skipped }, Role::List)
@@ -305,7 +306,7 @@ impl Object<'_> {
     /// A singly linked list that ends in a null pointer.
     fn chain(&self, length: Option<u64>, first: u64, header: u64, role: Role) -> Found<View> {
         let element = self.element(role)?;
-        require(length != Some(0) || first == 0, "it has nodes and a size of 0")?;
+        require(length != Some(0) || first == 0, Damage::NodesWithoutSize)?;
         self.sequence(
             length,
             element.clone(),
@@ -326,7 +327,7 @@ impl Object<'_> {
         let length = self.number("_M_t._M_impl._M_node_count|__tree_.__pair3_.__value_|__tree_.__size_")?;
         let first = self.number("_M_t._M_impl._M_header._M_left|__tree_.__begin_node_")?;
         let end = self.address_of("_M_t._M_impl._M_header|__tree_.__pair1_|__tree_.__end_node_")?;
-        require((length == 0) == (first == end), "its size and nodes do not fit together")?;
+        require((length == 0) == (first == end), Damage::SizeAndNodesDisagree)?;
         let links = if self.is_libcxx {
             Links { left: 0, right: 8, parent: 16 }
         } else {
@@ -368,7 +369,7 @@ impl Object<'_> {
 
     fn optional(&self) -> Found<View> {
         let engaged = self.number("_M_payload._M_engaged|__engaged_")?;
-        require(engaged <= 1, "its flag is neither true nor false")?;
+        require(engaged <= 1, Damage::BadFlag)?;
         Ok(View::Optional((engaged == 1).then_some(self.value.part(self.argument(0)?, 0))))
     }
 
@@ -377,7 +378,7 @@ impl Object<'_> {
         if matches!(index, 0xff | 0xffff | 0xffff_ffff) {
             return Ok(View::Variant(index, None));
         }
-        require(index < self.record.spelt_arguments().len() as u64, "its index is out of range")?;
+        require(index < self.record.spelt_arguments().len() as u64, Damage::BadIndex)?;
         let mut alternatives = self.get("_M_u|__impl_.__data|__impl.__data")?;
         for _ in 0..index {
             alternatives = self.get_in(&alternatives, "_M_rest|__tail")?;
@@ -393,7 +394,7 @@ impl Object<'_> {
             Ok(tuple) => self.tuple_elements(&tuple)?.into_iter().next().ok_or(Miss::Unknown)?,
             Err(_) => self.get("__ptr_.__value_|__ptr_")?,
         };
-        if !matches!(pointer.ty.kind(), Kind::Pointer(_)) {
+        if !matches!(pointer.ty.kind(), TypeKind::Pointer(_)) {
             return Err(Miss::Unknown);
         }
         Ok(View::Pointer { label: "unique_ptr", target: self.reader.follow(&pointer)?, owners: None })

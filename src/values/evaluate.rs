@@ -5,39 +5,47 @@ use super::arithmetic::{Number, common_type, compared, promoted};
 use super::containers::View;
 use super::expression::Expr;
 use super::frame::FrameScope;
-use super::reader::{Reader, Unreadable, Value};
+use super::reader::{Reader, Value};
 use super::sequence::{Role, Sequence, Shape};
-use crate::model::text;
-use crate::symbols::{Kind, NameKind, Type};
+use crate::model::{Error, InspectionError, Misspelling, Unreadable, text};
+use crate::symbols::{NameKind, Type, TypeKind};
+use std::ops::Range;
 
 const MAX_COMPARED_TEXT: usize = 1 << 20;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Failure {
     /// The debugger may be able to evaluate it.
-    Beyond,
+    Unsupported,
     UnknownName(String),
     /// The debugger may still know it, as a method or a static member.
-    UnknownMember(String),
+    UnknownMember(Misspelling),
     /// It has no value, for this reason.
-    Failed(String),
+    Failed(Error),
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+impl From<InspectionError> for Failure {
+    fn from(error: InspectionError) -> Self {
+        Self::Failed(error.into())
+    }
 }
 
 impl From<Unreadable> for Failure {
     fn from(cause: Unreadable) -> Self {
-        Self::Failed(match cause {
-            Unreadable::Address(0) => "it reads through a null pointer".into(),
-            Unreadable::Address(address @ ..4096) => format!("it reads through a null pointer (address {address:#x})"),
-            Unreadable::OptimizedOut => "a value that it needs is optimized out".into(),
-            other => other.to_string(),
-        })
+        InspectionError::Unreadable(cause).into()
     }
 }
 
 type Outcome<T = Value> = Result<T, Failure>;
 
-fn fail<T>(message: String) -> Outcome<T> {
-    Err(Failure::Failed(message))
+fn fail<T>(error: InspectionError) -> Outcome<T> {
+    Err(error.into())
 }
 
 fn boolean(holds: bool) -> Value {
@@ -117,9 +125,9 @@ impl<'a> Evaluator<'a> {
             Expr::Index(container, key) => self.index(&self.evaluate(container)?, self.evaluate(key)?)?,
             Expr::Call(callee, arguments) => self.call(callee, arguments)?,
             Expr::Cast(name, stars, operand) => self.cast(name, *stars, operand)?,
-            Expr::Assign(..) => return Err(Failure::Beyond),
+            Expr::Assign(..) => return Err(Failure::Unsupported),
             Expr::Range(_) => {
-                return fail("a range such as v[10..20] can only be shown, not used in an expression".into());
+                return fail(InspectionError::RangeAsOperand);
             }
         };
         Ok(self.reader.without_reference(value)?)
@@ -134,26 +142,24 @@ impl<'a> Evaluator<'a> {
     }
 
     /// For `v[from..to]`: something to show, and which of its elements.
-    pub fn range(&self, [container, from, to]: &[Expr; 3]) -> Outcome<(Value, u64, u64)> {
+    pub fn range(&self, [container, from, to]: &[Expr; 3]) -> Outcome<(Value, Range<u64>)> {
         let (container, from, to) =
             (self.evaluate(container)?, self.integer(self.evaluate(from)?)?, self.integer(self.evaluate(to)?)?);
         if from < 0 || to < from {
-            return fail(format!(
-                "{from}..{to} is not a range; it runs from the first index up to, not including, the second"
-            ));
+            return fail(InspectionError::BadRange { from, to });
         }
         let shown = match self.view(&container)? {
             Some(View::Sequence(_) | View::Text { .. }) => container,
             _ => self.dereference(container).map(|first| first.part(first.ty.array(to as u64), 0))?,
         };
-        Ok((shown, from as u64, (to - from) as u64))
+        Ok((shown, from as u64..to as u64))
     }
 
     /// For `target = source` on scalars in memory: the target, and the bytes to write there.
     pub fn assignment(&self, target: &Expr, source: &Expr) -> Outcome<(Value, Vec<u8>)> {
         let target = self.evaluate(target)?;
         if promoted(&target.ty).is_none() || target.address().is_none() || target.ty.size() > 8 {
-            return Err(Failure::Beyond);
+            return Err(Failure::Unsupported);
         }
         let converted = self.reader.number(&self.operand(self.evaluate(source)?)?)?.into_value(target.ty.clone());
         let bytes = self.reader.bytes(&converted, target.ty.size() as usize)?;
@@ -163,7 +169,7 @@ impl<'a> Evaluator<'a> {
     /// Whether the value has elements or characters that can be paged.
     pub fn is_pageable(&self, value: &Value) -> bool {
         matches!(self.view(value), Ok(Some(View::Sequence(_) | View::Text { .. })))
-            || value.ty.target().is_some_and(|target| matches!(target.kind(), Kind::Char { .. }))
+            || value.ty.target().is_some_and(|target| matches!(target.kind(), TypeKind::Char { .. }))
     }
 
     fn view(&self, value: &Value) -> Outcome<Option<View>> {
@@ -173,9 +179,9 @@ impl<'a> Evaluator<'a> {
     /// The value as a scalar: arrays decay, and smart pointers and atomics give what they hold.
     fn operand(&self, value: Value) -> Outcome {
         let pointer_to =
-            |target: &Value| Ok(Value::from_bits(target.ty.pointer(), target.address().ok_or(Failure::Beyond)?));
+            |target: &Value| Ok(Value::from_bits(target.ty.pointer(), target.address().ok_or(Failure::Unsupported)?));
         match (value.ty.kind(), self.view(&value)?) {
-            (Kind::Array(element, _), _) => pointer_to(&value.part(element.clone(), 0)),
+            (TypeKind::Array(element, _), _) => pointer_to(&value.part(element.clone(), 0)),
             (_, Some(View::Pointer { target, .. })) => pointer_to(&target),
             (_, Some(View::Transparent(inner))) => Ok(inner),
             _ => Ok(value),
@@ -186,16 +192,16 @@ impl<'a> Evaluator<'a> {
         if let Number::Int(number) = self.reader.number(&self.operand(value)?)? {
             Ok(number)
         } else {
-            Err(Failure::Beyond)
+            Err(Failure::Unsupported)
         }
     }
 
     fn dereference(&self, value: Value) -> Outcome {
         match self.view(&value)? {
-            Some(View::Optional(inner)) => inner.map_or_else(|| fail("the optional is empty".into()), Ok),
+            Some(View::Optional(inner)) => inner.map_or_else(|| fail(InspectionError::EmptyOptional), Ok),
             _ => match self.operand(value)? {
-                pointer if matches!(pointer.ty.kind(), Kind::Pointer(_)) => Ok(self.reader.follow(&pointer)?),
-                _ => Err(Failure::Beyond),
+                pointer if matches!(pointer.ty.kind(), TypeKind::Pointer(_)) => Ok(self.reader.follow(&pointer)?),
+                _ => Err(Failure::Unsupported),
             },
         }
     }
@@ -209,7 +215,7 @@ impl<'a> Evaluator<'a> {
             '*' => return self.dereference(value),
             '&' => {
                 return value.address().map_or_else(
-                    || fail("it is not in memory, so it has no address".into()),
+                    || fail(InspectionError::NoAddress),
                     |address| Ok(Value::from_bits(value.ty.pointer(), address)),
                 );
             }
@@ -221,15 +227,15 @@ impl<'a> Evaluator<'a> {
             ('-', Number::Int(number)) => Number::Int(-number),
             ('-', Number::Float(number)) => Number::Float(-number),
             (_, Number::Int(number)) => Number::Int(!number),
-            _ => return Err(Failure::Beyond),
+            _ => return Err(Failure::Unsupported),
         };
-        Ok(result.into_value(promoted(&value.ty).ok_or(Failure::Beyond)?))
+        Ok(result.into_value(promoted(&value.ty).ok_or(Failure::Unsupported)?))
     }
 
     fn conditional(&self, [test, then, otherwise]: &[Expr; 3]) -> Outcome {
         let (taken, other) = if self.holds(test)? { (then, otherwise) } else { (otherwise, then) };
         let value = self.evaluate(taken)?;
-        let is_pointer = matches!(value.ty.kind(), Kind::Pointer(_));
+        let is_pointer = matches!(value.ty.kind(), TypeKind::Pointer(_));
         match self
             .evaluate(other)
             .ok()
@@ -243,14 +249,14 @@ impl<'a> Evaluator<'a> {
 
     /// The bytes of a string of any kind, or `None` for other values.
     fn text(&self, value: &Value) -> Outcome<Option<Vec<u8>>> {
-        let is_narrow = |ty: &Type| matches!(ty.kind(), Kind::Char { .. }) && ty.size() == 1;
+        let is_narrow = |ty: &Type| matches!(ty.kind(), TypeKind::Char { .. }) && ty.size() == 1;
         Ok(match (self.view(value)?, value.ty.kind(), value.address()) {
             (Some(View::Text { first, length }), ..) if first.ty.size() == 1 => {
                 Some(self.reader.bytes(&first, (length as usize).min(MAX_COMPARED_TEXT))?)
             }
             _ if !value.ty.target().is_some_and(|target| is_narrow(&target)) => None,
-            (_, Kind::Array(..), None) => Some(self.reader.bytes(value, value.ty.size() as usize)?),
-            (_, Kind::Array(_, length), Some(address)) => {
+            (_, TypeKind::Array(..), None) => Some(self.reader.bytes(value, value.ty.size() as usize)?),
+            (_, TypeKind::Array(_, length), Some(address)) => {
                 Some(self.c_string(address, length.map_or(MAX_COMPARED_TEXT, |length| length as usize))?)
             }
             _ => Some(self.c_string(self.reader.unsigned(value)?, MAX_COMPARED_TEXT)?),
@@ -267,15 +273,15 @@ impl<'a> Evaluator<'a> {
         // Against a literal, a `char*` is compared by its text: comparing addresses would never be true.
         let is_text = |value: &Value| {
             matches!(self.view(value), Ok(Some(View::Text { .. })))
-                || (matches!(value.ty.kind(), Kind::Array(..)) && value.address().is_none())
+                || (matches!(value.ty.kind(), TypeKind::Array(..)) && value.address().is_none())
         };
         if is_text(&left) || is_text(&right) {
-            let (left, right) = self.text(&left)?.zip(self.text(&right)?).ok_or(Failure::Beyond)?;
-            return compared(operator, Some(left.cmp(&right))).ok_or(Failure::Beyond);
+            let (left, right) = self.text(&left)?.zip(self.text(&right)?).ok_or(Failure::Unsupported)?;
+            return compared(operator, Some(left.cmp(&right))).ok_or(Failure::Unsupported);
         }
         let (left, right) = (self.operand(left)?, self.operand(right)?);
         let stride = |value: &Value| {
-            matches!(value.ty.kind(), Kind::Pointer(_))
+            matches!(value.ty.kind(), TypeKind::Pointer(_))
                 .then(|| i128::from(value.ty.target().map_or(1, |target| target.size().max(1))))
         };
         let (pointer, offset) = match (operator, stride(&left), stride(&right)) {
@@ -297,19 +303,23 @@ impl<'a> Evaluator<'a> {
             return Ok(member?);
         }
         // As the debuggers do, `.` is taken for `->`.
-        if matches!(owner.ty.kind(), Kind::Pointer(_)) || matches!(self.view(&owner)?, Some(View::Pointer { .. })) {
+        if matches!(owner.ty.kind(), TypeKind::Pointer(_)) || matches!(self.view(&owner)?, Some(View::Pointer { .. })) {
             let target = self.dereference(owner.clone())?;
-            return if target.ty.record().is_some() { self.member(target, name) } else { Err(Failure::Beyond) };
+            return if target.ty.record().is_some() { self.member(target, name) } else { Err(Failure::Unsupported) };
         }
         let whole = self.reader.dynamic(&owner).and_then(|(_, whole)| whole);
         if let Some(member) = whole.and_then(|whole| self.reader.member(&whole, name)) {
             return Ok(member?);
         }
         if !owner.ty.record().is_none_or(|record| record.is_complete) {
-            return Err(Failure::Beyond);
+            return Err(Failure::Unsupported);
         }
-        let near = text::nearest(name, Reader::member_names(&owner.ty));
-        Err(Failure::UnknownMember(format!("{} has no member `{name}`{}", owner.ty.name(), text::suggestion(&near))))
+        let similar = text::nearest(name, Reader::member_names(&owner.ty));
+        Err(Failure::UnknownMember(Misspelling::Member {
+            name: name.into(),
+            type_name: owner.ty.name().into(),
+            similar,
+        }))
     }
 
     fn sequence(&self, container: &Value) -> Outcome<Option<Sequence>> {
@@ -328,7 +338,7 @@ impl<'a> Evaluator<'a> {
     fn nth(&self, sequence: &Sequence, index: i128) -> Outcome {
         match u64::try_from(index).ok().and_then(|index| sequence.elements(self.reader, index).next()) {
             Some(element) => Ok(element?),
-            None => fail(format!("index {index} is out of range; the size is {}", sequence.count(self.reader)?)),
+            None => fail(InspectionError::IndexOutOfRange { index, size: sequence.count(self.reader)? }),
         }
     }
 
@@ -352,15 +362,17 @@ impl<'a> Evaluator<'a> {
             return usize::try_from(index)
                 .ok()
                 .and_then(|index| elements.get(index).cloned())
-                .map_or_else(|| fail(format!("there is no element {index}")), Ok);
+                .map_or_else(|| fail(InspectionError::NoTupleElement { index }), Ok);
         }
         match self.sequence(container)? {
             Some(map) if map.role == Role::Map => match self.matches(&map, &key, 1)?.pop() {
                 Some(entry) => self.member(entry, "second"),
-                None => fail(format!("the map has no key {}", self.reader.show(&key, super::Limits::within(80, 1)))),
+                None => fail(InspectionError::NoKey {
+                    key: self.reader.show(&key, super::Limits::within(80, 1)).to_string(),
+                }),
             },
             // C code indexes past the declared end of an array on purpose, and so does one who hunts an overflow.
-            Some(sequence) if !matches!(container.ty.kind(), Kind::Array(..)) || container.address().is_none() => {
+            Some(sequence) if !matches!(container.ty.kind(), TypeKind::Array(..)) || container.address().is_none() => {
                 self.nth(&sequence, self.integer(key)?)
             }
             _ => self.dereference(self.binary("+", container.clone(), key)?),
@@ -368,11 +380,11 @@ impl<'a> Evaluator<'a> {
     }
 
     fn call(&self, callee: &Expr, arguments: &[Expr]) -> Outcome {
-        let text = |argument: &Expr| self.text(&self.evaluate(argument)?)?.ok_or(Failure::Beyond);
+        let text = |argument: &Expr| self.text(&self.evaluate(argument)?)?.ok_or(Failure::Unsupported);
         match (callee, arguments) {
             (Expr::Name(name), [operand]) if name == "sizeof" => {
-                match self.evaluate(operand).map_err(|_| Failure::Beyond)?.ty.size() {
-                    0 => Err(Failure::Beyond),
+                match self.evaluate(operand).map_err(|_| Failure::Unsupported)?.ty.size() {
+                    0 => Err(Failure::Unsupported),
                     bytes => Ok(size(bytes)),
                 }
             }
@@ -385,7 +397,7 @@ impl<'a> Evaluator<'a> {
                 method,
                 arguments.first().map(|argument| self.evaluate(argument)).transpose()?,
             ),
-            _ => Err(Failure::Beyond),
+            _ => Err(Failure::Unsupported),
         }
     }
 
@@ -408,7 +420,7 @@ impl<'a> Evaluator<'a> {
                     Ok(size(self.matches(&sequence, &key, usize::MAX)?.len() as u64))
                 }
                 ("contains", Some(key), _) if is_keyed => Ok(boolean(!self.matches(&sequence, &key, 1)?.is_empty())),
-                _ => Err(Failure::Beyond),
+                _ => Err(Failure::Unsupported),
             };
         }
         match (self.view(&owner)?, name, argument) {
@@ -422,14 +434,14 @@ impl<'a> Evaluator<'a> {
             (Some(View::Pointer { .. }), "get", None) | (Some(View::Transparent(_)), "load" | "get", None) => {
                 self.operand(owner)
             }
-            _ => Err(Failure::Beyond),
+            _ => Err(Failure::Unsupported),
         }
     }
 
     fn cast(&self, name: &str, stars: usize, operand: &Expr) -> Outcome {
         let base = builtin_type(name)
             .or_else(|| Some(Type::of(Some(&self.frame.find(NameKind::Type, name)?.0))))
-            .ok_or(Failure::Beyond)?;
+            .ok_or(Failure::Unsupported)?;
         let (ty, value) = ((0..stars).fold(base, |ty, _| ty.pointer()), self.operand(self.evaluate(operand)?)?);
         // A cast between classes may have to move the pointer.
         let is_derived = |ty: &Type| {
@@ -445,7 +457,7 @@ impl<'a> Evaluator<'a> {
         let between_classes =
             [&ty, &value.ty].iter().all(|ty| ty.target().is_some_and(|target| target.record().is_some()));
         if promoted(&ty).is_none() || ty.size() > 8 || (between_classes && (is_derived(&ty) || is_derived(&value.ty))) {
-            return Err(Failure::Beyond);
+            return Err(Failure::Unsupported);
         }
         Ok(self.reader.number(&value)?.into_value(ty))
     }

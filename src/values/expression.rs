@@ -36,7 +36,7 @@ pub enum Expr {
 pub enum ParseError {
     /// It cannot be an expression in any C++.
     Malformed,
-    Beyond,
+    Unsupported,
 }
 
 type Parsed<T> = Result<T, ParseError>;
@@ -72,7 +72,7 @@ pub fn parse(text: &str) -> Parsed<Expr> {
     match parser.rest.trim_start().chars().next() {
         None => Ok(expression),
         Some(')' | ']') => Err(ParseError::Malformed),
-        Some(_) => Err(ParseError::Beyond),
+        Some(_) => Err(ParseError::Unsupported),
     }
 }
 
@@ -125,7 +125,7 @@ impl<'a> Parser<'a> {
     }
 
     fn failure(&self) -> ParseError {
-        if self.rest.trim().is_empty() { ParseError::Malformed } else { ParseError::Beyond }
+        if self.rest.trim().is_empty() { ParseError::Malformed } else { ParseError::Unsupported }
     }
 
     fn expect(&mut self, token: &str) -> Parsed<()> {
@@ -134,7 +134,7 @@ impl<'a> Parser<'a> {
 
     fn deepen(&mut self) -> Parsed<()> {
         self.nesting += 1;
-        if self.nesting > MAX_NESTING { Err(ParseError::Beyond) } else { Ok(()) }
+        if self.nesting > MAX_NESTING { Err(ParseError::Unsupported) } else { Ok(()) }
     }
 
     fn conditional(&mut self) -> Parsed<Expr> {
@@ -153,7 +153,7 @@ impl<'a> Parser<'a> {
             BINARY.into_iter().find(|(operator, _)| self.peek(operator)).filter(|(_, level)| *level > above)
         {
             if self.peek("++") || self.peek("--") {
-                return Err(ParseError::Beyond);
+                return Err(ParseError::Unsupported);
             }
             self.eat(operator);
             left = Expr::Binary(operator, left.into(), self.binary(precedence)?.into());
@@ -164,7 +164,7 @@ impl<'a> Parser<'a> {
     fn unary(&mut self) -> Parsed<Expr> {
         self.deepen()?;
         if self.peek("++") || self.peek("--") {
-            return Err(ParseError::Beyond);
+            return Err(ParseError::Unsupported);
         }
         if let Some(operator) = self.rest.chars().next().filter(|c| "-+!~*&".contains(*c)) {
             self.take(1);
@@ -255,7 +255,11 @@ impl<'a> Parser<'a> {
             return self.quoted('"').map(Expr::Text);
         }
         if self.eat("'") {
-            return if let [byte] = self.quoted('\'')?[..] { Ok(Expr::Char(byte)) } else { Err(ParseError::Beyond) };
+            return if let [byte] = self.quoted('\'')?[..] {
+                Ok(Expr::Char(byte))
+            } else {
+                Err(ParseError::Unsupported)
+            };
         }
         if self.rest.starts_with(|c: char| c.is_ascii_digit()) {
             return self.number();
@@ -278,7 +282,7 @@ impl<'a> Parser<'a> {
                     'r' => b'\r',
                     '0' if !characters.as_str().starts_with(|c: char| c.is_ascii_digit()) => 0,
                     c @ ('\\' | '\'' | '"') => c as u8,
-                    _ => return Err(ParseError::Beyond),
+                    _ => return Err(ParseError::Unsupported),
                 }),
                 c => bytes.extend(c.encode_utf8(&mut [0; 4]).bytes()),
             }
@@ -297,8 +301,10 @@ impl<'a> Parser<'a> {
         let length = self.rest.char_indices().take_while(continues).count();
         let literal = self.take(length).replace('\'', "").to_lowercase();
         if !is_hex && literal.contains(['.', 'e']) {
-            let (value, is_single) =
-                (literal.trim_end_matches('f').parse::<f64>().map_err(|_| ParseError::Beyond)?, literal.ends_with('f'));
+            let (value, is_single) = (
+                literal.trim_end_matches('f').parse::<f64>().map_err(|_| ParseError::Unsupported)?,
+                literal.ends_with('f'),
+            );
             return Ok(if is_single {
                 Expr::Float { value: f64::from(value as f32), size: 4 }
             } else {
@@ -313,7 +319,7 @@ impl<'a> Parser<'a> {
             [b'0', _, ..] => (digits, 8),
             _ => (digits, 10),
         };
-        let value = u64::from_str_radix(digits, radix).map_err(|_| ParseError::Beyond)?;
+        let value = u64::from_str_radix(digits, radix).map_err(|_| ParseError::Unsupported)?;
         // The first type that holds it. Only a decimal literal never becomes unsigned by itself.
         let fits = |(size, signed): &(u64, bool)| {
             let allowed = if *signed { !is_unsigned } else { is_unsigned || radix != 10 };
@@ -345,7 +351,7 @@ mod tests {
             assert_eq!(parse(broken), Err(ParseError::Malformed), "{broken}");
         }
         for foreign in ["$rax == 1", "i++", "*p@3", "x += 1", "a and b"] {
-            assert_eq!(parse(foreign), Err(ParseError::Beyond), "{foreign}");
+            assert_eq!(parse(foreign), Err(ParseError::Unsupported), "{foreign}");
         }
     }
 

@@ -2,8 +2,8 @@
 
 use super::evaluate::{Failure, builtin_type};
 use super::reader::{Reader, Storage, Value};
-use crate::model::{names, text};
-use crate::symbols::{Die, Kind, Local, Machine, Module, NameKind, Scope, THREAD_POINTER, Type, Whereabouts};
+use crate::model::{Misspelling, names, text};
+use crate::symbols::{Die, Local, Machine, Module, NameKind, Scope, Type, TypeKind, VariableLocation};
 use iced_x86::{Mnemonic, Register};
 use std::sync::Arc;
 
@@ -12,12 +12,35 @@ pub struct FrameScope<'a> {
     pub module: Arc<Module>,
     pub scope: Scope,
     pub locals: Vec<Local>,
-    /// By DWARF number.
-    registers: Box<dyn Fn(u16) -> Option<u64> + 'a>,
-    debugger: Box<Debugger<'a>>,
+    state: Box<dyn FrameState + 'a>,
 }
 
-type Debugger<'a> = dyn Fn(&str) -> Option<u64> + 'a;
+/// What a frame holds outside memory.
+pub trait FrameState {
+    fn register(&self, dwarf_number: u16) -> Option<u64>;
+    fn thread_pointer(&self) -> Option<u64>;
+    /// The value of an integer expression that changes nothing.
+    fn ask_debugger(&self, expression: &str) -> Option<u64>;
+}
+
+/// A frame that the program has not reached. Its registers hold a made-up address.
+struct UnreachedFrame;
+
+const MADE_UP_ADDRESS: u64 = 1 << 20;
+
+impl FrameState for UnreachedFrame {
+    fn register(&self, _dwarf_number: u16) -> Option<u64> {
+        Some(MADE_UP_ADDRESS)
+    }
+
+    fn thread_pointer(&self) -> Option<u64> {
+        Some(MADE_UP_ADDRESS)
+    }
+
+    fn ask_debugger(&self, _expression: &str) -> Option<u64> {
+        None
+    }
+}
 
 /// Whether a local's declaration has been run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -29,8 +52,12 @@ pub enum Readiness {
 }
 
 impl Machine for FrameScope<'_> {
-    fn register(&self, number: u16) -> Option<u64> {
-        (self.registers)(number)
+    fn register(&self, dwarf_number: u16) -> Option<u64> {
+        self.state.register(dwarf_number)
+    }
+
+    fn thread_pointer(&self) -> Option<u64> {
+        self.state.thread_pointer()
     }
 
     fn memory(&self, address: u64, size: usize) -> Option<Vec<u8>> {
@@ -39,40 +66,28 @@ impl Machine for FrameScope<'_> {
 }
 
 impl<'a> FrameScope<'a> {
-    pub fn new(
-        reader: &'a Reader<'a>,
-        module: Arc<Module>,
-        scope: Scope,
-        registers: impl Fn(u16) -> Option<u64> + 'a,
-    ) -> Self {
-        Self {
-            reader,
-            module,
-            locals: scope.locals(),
-            scope,
-            registers: Box::new(registers),
-            debugger: Box::new(|_| None),
-        }
+    pub fn new(reader: &'a Reader<'a>, module: Arc<Module>, scope: Scope, state: impl FrameState + 'a) -> Self {
+        Self { reader, module, locals: scope.locals(), scope, state: Box::new(state) }
+    }
+
+    /// For working out names and types at a place before the program gets there.
+    pub fn unreached(reader: &'a Reader<'a>, module: Arc<Module>, scope: Scope) -> Self {
+        Self::new(reader, module, scope, UnreachedFrame)
     }
 
     pub fn variable(&self, die: &Die, module: &Module) -> Result<Value, Failure> {
-        let storage = match die.whereabouts(module, Some(&self.scope), self) {
-            Whereabouts::Memory(address) => Storage::Memory(address),
-            Whereabouts::Bytes(bytes) => Storage::Bytes(bytes.into()),
-            Whereabouts::OptimizedOut => Storage::Bytes([].into()),
-            Whereabouts::Unknown => self.ask_debugger(die).ok_or(Failure::Beyond)?,
+        let storage = match die.location(module, Some(&self.scope), self) {
+            VariableLocation::Memory(address) => Storage::Memory(address),
+            VariableLocation::Bytes(bytes) => Storage::Bytes(bytes.into()),
+            VariableLocation::OptimizedOut => Storage::Bytes([].into()),
+            VariableLocation::Unknown => self.ask_debugger(die).ok_or(Failure::Unsupported)?,
         };
         let ty = die.value_type();
-        if matches!(ty.kind(), Kind::Opaque | Kind::Array(_, None)) {
-            Err(Failure::Beyond)
+        if matches!(ty.kind(), TypeKind::Opaque | TypeKind::Array(_, None)) {
+            Err(Failure::Unsupported)
         } else {
             Ok(Value { ty, storage })
         }
-    }
-
-    /// Lets the frame get the value of an integer expression from the debugger.
-    pub fn with_debugger(self, debugger: impl Fn(&str) -> Option<u64> + 'a) -> Self {
-        Self { debugger: Box::new(debugger), ..self }
     }
 
     /// For a library's thread-local, or an argument that only the caller still has. We ask for no more than its address or its
@@ -80,15 +95,22 @@ impl<'a> FrameScope<'a> {
     fn ask_debugger(&self, die: &Die) -> Option<Storage> {
         let (name, ty) = (die.name()?, die.value_type());
         let is_local = self.local(&name).is_some_and(|local| local.die.declared_at() == die.declared_at());
-        let bits = |text: &str| (self.debugger)(text).map_or([].into(), |bits| bits.to_le_bytes().map(Some).into());
+        let bits =
+            |text: &str| self.state.ask_debugger(text).map_or([].into(), |bits| bits.to_le_bytes().map(Some).into());
         match ty.kind() {
-            Kind::Reference(_) if is_local => Some(Storage::Bytes(bits(&format!("&{name}")))),
-            Kind::Pointer(_) | Kind::Int { .. } | Kind::Bool | Kind::Char { .. } | Kind::Enum { .. }
+            TypeKind::Reference(_) if is_local => Some(Storage::Bytes(bits(&format!("&{name}")))),
+            TypeKind::Pointer(_)
+            | TypeKind::Int { .. }
+            | TypeKind::Bool
+            | TypeKind::Char { .. }
+            | TypeKind::Enum { .. }
                 if is_local && ty.size() <= 8 && self.local(&name)?.is_argument =>
             {
                 Some(Storage::Bytes(bits(&name)))
             }
-            _ if is_local || self.local(&name).is_none() => (self.debugger)(&format!("&{name}")).map(Storage::Memory),
+            _ if is_local || self.local(&name).is_none() => {
+                self.state.ask_debugger(&format!("&{name}")).map(Storage::Memory)
+            }
             _ => None,
         }
     }
@@ -190,7 +212,7 @@ impl<'a> FrameScope<'a> {
             && add.mnemonic() == Mnemonic::Add
             && add.segment_prefix() == Register::FS;
         let offset = self.reader.word(load.memory_displacement64()).ok().filter(|_| is_as_known)?;
-        Some(Value::at(builtin_type("int")?, self.register(THREAD_POINTER)?.wrapping_add(offset)))
+        Some(Value::at(builtin_type("int")?, self.thread_pointer()?.wrapping_add(offset)))
     }
 
     pub fn enumerator(&self, name: &str) -> Option<Value> {
@@ -198,7 +220,7 @@ impl<'a> FrameScope<'a> {
         let (enumeration, _) =
             self.find(NameKind::Enumerator, name).or_else(|| self.find(NameKind::Type, qualifier))?;
         let ty = Type::of(Some(&enumeration));
-        let Kind::Enum { values, .. } = ty.kind() else { return None };
+        let TypeKind::Enum { values, .. } = ty.kind() else { return None };
         let (_, number) = values.iter().find(|(own, _)| own == bare)?;
         Some(Value::from_bytes(ty.clone(), &number.to_le_bytes()))
     }
@@ -216,6 +238,10 @@ impl<'a> FrameScope<'a> {
                 modules.find_map(|module| Some((module.image()?.debug_info()?.find(kind, &name)?, module.clone())))
             })
         })
+    }
+
+    pub fn misspelling_of(&self, name: &str) -> Misspelling {
+        Misspelling::Name { name: name.into(), function: self.scope.name(), similar: self.similar_names(name) }
     }
 
     /// The names in scope that `name` may be a misspelling of.

@@ -12,8 +12,9 @@ mod rewrite;
 mod sequence;
 mod show;
 
+pub use crate::snapshot::Snapshot as Memory;
 pub use arithmetic::{Number, common_type, promoted};
 pub use evaluate::{Evaluator, Failure, builtin_type};
-pub use frame::{FrameScope, Readiness};
-pub use reader::{Memory, Reader, Unreadable, Value};
-pub use show::{Format, Limits};
+pub use frame::{FrameScope, FrameState, Readiness};
+pub use reader::{Reader, Value};
+pub use show::{Format, Limits}; // TEMPORARY

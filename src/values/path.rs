@@ -3,7 +3,7 @@
 use super::containers::View;
 use super::reader::{Reader, Value};
 use super::sequence::Shape;
-use crate::symbols::Kind;
+use crate::symbols::TypeKind;
 
 const MAX_POINTERS: usize = 2;
 
@@ -16,15 +16,15 @@ impl Reader<'_> {
 
     fn search(&self, path: String, value: &Value, address: u64, size: u64, pointers: usize) -> Option<String> {
         let start = value.address();
-        if start == Some(address) && value.ty.size() == size && !matches!(value.ty.kind(), Kind::Array(..)) {
+        if start == Some(address) && value.ty.size() == size && !matches!(value.ty.kind(), TypeKind::Array(..)) {
             return Some(path.strip_suffix("->").map_or(path.clone(), |pointer| format!("*{pointer}")));
         }
         let follow = |path: String, target: &Value| {
             (pointers < MAX_POINTERS).then(|| self.search(path, target, address, size, pointers + 1))?
         };
         match (value.ty.kind(), self.view(value)) {
-            (Kind::Reference(_), _) => follow(path, &self.follow(value).ok()?),
-            (Kind::Pointer(_), _) => follow(path + "->", &self.follow(value).ok()?),
+            (TypeKind::Reference(_), _) => follow(path, &self.follow(value).ok()?),
+            (TypeKind::Pointer(_), _) => follow(path + "->", &self.follow(value).ok()?),
             (_, Some(Ok(View::Pointer { target, .. }))) => follow(path + "->", &target),
             (_, Some(Ok(View::Sequence(sequence)))) => {
                 let Shape::Contiguous(first) = &sequence.shape else { return None };
@@ -37,7 +37,7 @@ impl Reader<'_> {
                     pointers,
                 )
             }
-            (Kind::Record(record), None) if record.standard.is_none() => record.fields().iter().find_map(|field| {
+            (TypeKind::Record(record), None) if record.standard.is_none() => record.fields().iter().find_map(|field| {
                 let inner = if field.name.is_empty() { path.clone() } else { format!("{path}.{}", field.name) };
                 self.search(inner, &self.field(value, field).ok()?, address, size, pointers)
             }),

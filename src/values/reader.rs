@@ -1,25 +1,19 @@
 //! Typed values, and the memory they are read from.
 
-use crate::model::names;
-use crate::symbols::{Field, Kind, Modules, NameKind, Type};
+use crate::model::{Unreadable, names};
+use crate::platform::Platform;
+use crate::snapshot::Snapshot;
+use crate::symbols::{Field, Modules, NameKind, Type, TypeKind};
 use iced_x86::{Decoder, Instruction, Mnemonic};
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::fmt;
+
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 const PAGE: u64 = 4096;
 const MAX_CACHED_PAGES: usize = 1024;
 const TIME_LIMIT: Duration = Duration::from_secs(3);
-
-/// A stopped program.
-pub trait Memory {
-    /// As many of the bytes as can be read.
-    fn read(&self, address: u64, length: usize) -> Vec<u8>;
-    /// The object as the debugger's formatter for its type shows it, if there is one.
-    fn format(&self, ty: &Type, address: u64) -> Option<String>;
-}
 
 #[derive(Clone)]
 pub struct Value {
@@ -32,26 +26,6 @@ pub(super) enum Storage {
     Memory(u64),
     /// Not in memory. Bytes that the optimiser dropped are `None`.
     Bytes(Rc<[Option<u8>]>),
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Unreadable {
-    Address(u64),
-    OptimizedOut,
-    /// The bytes are there, and cannot be a valid object.
-    Invalid(String),
-    OutOfTime,
-}
-
-impl fmt::Display for Unreadable {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Address(address) => write!(out, "unreadable at {address:#x}"),
-            Self::OptimizedOut => out.write_str("optimized out"),
-            Self::Invalid(why) => write!(out, "invalid: {why}"),
-            Self::OutOfTime => write!(out, "not reached in {} s", TIME_LIMIT.as_secs()),
-        }
-    }
 }
 
 pub type Read<T> = Result<T, Unreadable>;
@@ -85,19 +59,26 @@ impl Value {
 
 /// Reads for one request. It caches pages, so it must not outlive the stop, and it has a deadline.
 pub struct Reader<'a> {
-    pub memory: &'a dyn Memory,
+    pub snapshot: &'a dyn Snapshot,
+    pub platform: Platform,
     pub modules: &'a Modules,
     pages: RefCell<HashMap<u64, Rc<[u8]>>>,
     deadline: Instant,
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(memory: &'a dyn Memory, modules: &'a Modules) -> Self {
-        Self { memory, modules, pages: RefCell::default(), deadline: Instant::now() + TIME_LIMIT }
+    pub fn new(snapshot: &'a dyn Snapshot) -> Self {
+        Self {
+            snapshot,
+            platform: snapshot.platform(),
+            modules: snapshot.modules(),
+            pages: RefCell::default(),
+            deadline: Instant::now() + TIME_LIMIT,
+        }
     }
 
     pub(super) fn check_time(&self) -> Read<()> {
-        if Instant::now() < self.deadline { Ok(()) } else { Err(Unreadable::OutOfTime) }
+        if Instant::now() < self.deadline { Ok(()) } else { Err(Unreadable::OutOfTime(TIME_LIMIT)) }
     }
 
     /// As many of the bytes as can be read.
@@ -107,8 +88,9 @@ impl<'a> Reader<'a> {
             pages.clear();
         }
         while let Some(next) = address.checked_add(bytes.len() as u64).filter(|_| bytes.len() < length) {
-            let page =
-                pages.entry(next / PAGE).or_insert_with(|| self.memory.read(next / PAGE * PAGE, PAGE as usize).into());
+            let page = pages
+                .entry(next / PAGE)
+                .or_insert_with(|| self.snapshot.read(next / PAGE * PAGE, PAGE as usize).into());
             let Some(rest) = page.get((next % PAGE) as usize..).filter(|rest| !rest.is_empty()) else { break };
             bytes.extend_from_slice(&rest[..rest.len().min(length - bytes.len())]);
         }
@@ -170,7 +152,7 @@ impl<'a> Reader<'a> {
     }
 
     pub fn without_reference(&self, value: Value) -> Read<Value> {
-        if matches!(value.ty.kind(), Kind::Reference(_)) { self.follow(&value) } else { Ok(value) }
+        if matches!(value.ty.kind(), TypeKind::Reference(_)) { self.follow(&value) } else { Ok(value) }
     }
 
     pub fn field(&self, owner: &Value, field: &Field) -> Read<Value> {
@@ -185,7 +167,7 @@ impl<'a> Reader<'a> {
             (bytes.iter().rev().fold(0, |sum, byte| sum << 8 | u128::from(*byte)) >> first) << (128 - width);
         let is_signed = matches!(
             ty.kind(),
-            Kind::Int { signed: true } | Kind::Char { signed: true } | Kind::Enum { signed: true, .. }
+            TypeKind::Int { signed: true } | TypeKind::Char { signed: true } | TypeKind::Enum { signed: true, .. }
         );
         let bits =
             if is_signed { ((top_aligned as i128) >> (128 - width)) as u128 } else { top_aligned >> (128 - width) };

@@ -5,7 +5,7 @@ use super::evaluate::Evaluator;
 use super::expression::Expr;
 use super::reader::Reader;
 use crate::model::text;
-use crate::symbols::Kind;
+use crate::symbols::TypeKind;
 
 impl Evaluator<'_> {
     /// The expression as C++, or `None` if it has no part that we could stand in for.
@@ -19,14 +19,14 @@ impl Evaluator<'_> {
                 .filter(|_| is_method || matches!(part, Expr::Index(..) | Expr::Unary('*', _) | Expr::Member(..)))?;
             let name = value.ty.record().map_or(value.ty.name(), |record| &record.raw_name);
             let spelt = match (value.address(), value.ty.kind()) {
-                (_, Kind::Array(..) | Kind::Opaque) => return None,
+                (_, TypeKind::Array(..) | TypeKind::Opaque) => return None,
                 (Some(address), _)
                     if !name.contains(['(', '<'])
                         || value.ty.record().is_some_and(|record| record.standard.is_some()) =>
                 {
                     format!("(*({name}*){address:#x})")
                 }
-                (None, Kind::Int { .. } | Kind::Bool | Kind::Pointer(_)) => {
+                (None, TypeKind::Int { .. } | TypeKind::Bool | TypeKind::Pointer(_)) => {
                     format!("(({name}){:#x})", reader.unsigned(&value).ok()?)
                 }
                 _ => return None,

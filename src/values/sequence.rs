@@ -1,6 +1,7 @@
 //! Walks the elements of a container, whatever its shape, and notices when it is damaged.
 
-use super::reader::{Read, Reader, Unreadable, Value};
+use super::reader::{Read, Reader, Value};
+use crate::model::{Damage, Unreadable};
 use crate::symbols::Type;
 use std::collections::HashSet;
 
@@ -135,7 +136,7 @@ impl Elements<'_> {
         };
         if node == end {
             return match self.sequence.length {
-                Some(_) => Err(Unreadable::Invalid(format!("it ends after {index}"))),
+                Some(_) => Err(Unreadable::Invalid(Damage::EndsAfter(index))),
                 None => Ok(None),
             };
         }
@@ -143,7 +144,7 @@ impl Elements<'_> {
             reader.check_time()?;
         }
         if self.seen.contains(&node) {
-            return Err(Unreadable::Invalid("its nodes form a cycle".into()));
+            return Err(Unreadable::Invalid(Damage::Cycle));
         }
         self.seen.extend((self.seen.len() < MAX_REMEMBERED).then_some(node));
         reader.word(node)?;
@@ -168,6 +169,6 @@ impl Elements<'_> {
             }
             node = next;
         }
-        Err(Unreadable::Invalid("its nodes form a cycle".into()))
+        Err(Unreadable::Invalid(Damage::Cycle))
     }
 }

@@ -5,7 +5,7 @@ use super::containers::View;
 use super::reader::{Read, Reader, Value};
 use super::sequence::{Role, Sequence};
 use crate::model::{Label, Shown, text};
-use crate::symbols::{Kind, Record, Type};
+use crate::symbols::{Record, Type, TypeKind};
 
 /// How far a C string is searched for its end.
 const MAX_C_STRING: usize = 1 << 20;
@@ -70,28 +70,31 @@ impl Printer<'_> {
     fn try_value(&mut self, value: &Value, level: usize) -> Read<Shown> {
         let reader = self.reader;
         let text = match value.ty.kind() {
-            Kind::Void => "void".into(),
-            Kind::Function => self.code_address(value.address().unwrap_or(0)),
-            Kind::Bool | Kind::Char { .. } | Kind::Int { .. } | Kind::Float | Kind::Enum { .. } => {
+            TypeKind::Void => "void".into(),
+            TypeKind::Function => self.code_address(value.address().unwrap_or(0)),
+            TypeKind::Bool | TypeKind::Char { .. } | TypeKind::Int { .. } | TypeKind::Float | TypeKind::Enum { .. } => {
                 self.scalar(value)?
             }
-            Kind::Pointer(_) => return Ok(self.pointer("", &reader.follow(value)?, level)),
-            Kind::Reference(_) => return Ok(self.object(&reader.follow(value)?, level)),
-            Kind::Array(element, length)
-                if matches!(element.kind(), Kind::Char { .. }) && self.limits.format == Format::Natural =>
+            TypeKind::Pointer(_) => return Ok(self.pointer("", &reader.follow(value)?, level)),
+            TypeKind::Reference(_) => return Ok(self.object(&reader.follow(value)?, level)),
+            TypeKind::Array(element, length)
+                if matches!(element.kind(), TypeKind::Char { .. }) && self.limits.format == Format::Natural =>
             {
                 self.char_array(&value.part(element.clone(), 0), *length, level)?
             }
-            Kind::Array(_, None) => format!("<array of unknown length at {:#x}>", value.address().unwrap_or(0)),
-            Kind::Array(..) | Kind::Record(_) => return self.aggregate(value, level),
-            Kind::Opaque => self.formatted(value).unwrap_or_else(|| format!("<{}>", value.ty.name())),
+            TypeKind::Array(_, None) => format!("<array of unknown length at {:#x}>", value.address().unwrap_or(0)),
+            TypeKind::Array(..) | TypeKind::Record(_) => return self.aggregate(value, level),
+            TypeKind::Opaque => self.formatted(value).unwrap_or_else(|| format!("<{}>", value.ty.name())),
         };
         Ok(self.leaf(text))
     }
 
     fn formatted(&self, value: &Value) -> Option<String> {
-        let text =
-            self.reader.memory.format(&value.ty, value.address().filter(|_| self.reader.check_time().is_ok())?)?;
+        let text = self
+            .reader
+            .snapshot
+            .debugger()?
+            .format(&value.ty, value.address().filter(|_| self.reader.check_time().is_ok())?)?;
         Some(text::clip(&text, self.left.max(80) as usize).into_owned())
     }
 
@@ -101,24 +104,26 @@ impl Printer<'_> {
             || (bits << (128 - value.ty.size().clamp(1, 16) * 8)) as i128 >> (128 - value.ty.size().clamp(1, 16) * 8);
         let decimal = |is_signed: bool| if is_signed { signed().to_string() } else { bits.to_string() };
         Ok(match (value.ty.kind(), self.limits.format) {
-            (Kind::Float, _) => match Number::float_from_bits(bits, value.ty.size()) {
+            (TypeKind::Float, _) => match Number::float_from_bits(bits, value.ty.size()) {
                 number if value.ty.size() == 4 => format!("{:?}", number as f32),
                 number => format!("{number:?}"),
             },
             (_, Format::Hex) => format!("{bits:#x}"),
             (_, Format::Binary) => format!("{bits:#b}"),
-            (Kind::Char { .. }, Format::Natural | Format::Raw) | (_, Format::Char) => {
+            (TypeKind::Char { .. }, Format::Natural | Format::Raw) | (_, Format::Char) => {
                 character(bits as u32, value.ty.size())
             }
-            (Kind::Bool, Format::Natural | Format::Raw) => match bits {
+            (TypeKind::Bool, Format::Natural | Format::Raw) => match bits {
                 0 | 1 => (bits == 1).to_string(),
                 other => format!("<invalid bool {other}>"),
             },
-            (Kind::Enum { signed: is_signed, values }, Format::Natural | Format::Raw) => {
+            (TypeKind::Enum { signed: is_signed, values }, Format::Natural | Format::Raw) => {
                 let number = if *is_signed { signed() } else { bits as i128 };
                 enumerator(number, values).unwrap_or_else(|| format!("{}({number})", value.ty.name()))
             }
-            (Kind::Int { signed } | Kind::Char { signed } | Kind::Enum { signed, .. }, _) => decimal(*signed),
+            (TypeKind::Int { signed } | TypeKind::Char { signed } | TypeKind::Enum { signed, .. }, _) => {
+                decimal(*signed)
+            }
             _ => decimal(false),
         })
     }
@@ -137,10 +142,10 @@ impl Printer<'_> {
         let head = if label.is_empty() { format!("{address:#x}") } else { format!("{label} {address:#x}") };
         let text = match target.ty.kind() {
             _ if address == 0 => if label == "iterator" { "iterator (null or end)" } else { "nullptr" }.into(),
-            kind if label.is_empty() && !self.limits.follows_pointers && !matches!(kind, Kind::Char { .. }) => head,
+            kind if label.is_empty() && !self.limits.follows_pointers && !matches!(kind, TypeKind::Char { .. }) => head,
             _ if self.reader.up_to(address, 1).is_empty() => format!("{head} <unreadable>"),
-            Kind::Function => self.code_address(address),
-            Kind::Char { .. } if label.is_empty() && self.limits.format == Format::Natural => {
+            TypeKind::Function => self.code_address(address),
+            TypeKind::Char { .. } if label.is_empty() && self.limits.format == Format::Natural => {
                 self.char_array(target, None, level).unwrap_or_else(|cause| format!("<{cause}>"))
             }
             _ if self.path.contains(&(address, target.ty.size())) => format!("{head} <cycle>"),

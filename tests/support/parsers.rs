@@ -2,8 +2,9 @@
 
 use cpp_debugger_mcp::backend::{gdb, lldb};
 use cpp_debugger_mcp::model::{CommandLine, Location, names, text};
-use cpp_debugger_mcp::symbols::{CoreFile, Image, Modules, NameKind, Type};
-use cpp_debugger_mcp::values::{FrameScope, Limits, Memory, Reader, expression};
+use cpp_debugger_mcp::snapshot::FilledSnapshot;
+use cpp_debugger_mcp::symbols::{CoreFile, Image, Modules, NameKind};
+use cpp_debugger_mcp::values::{FrameScope, Limits, Reader, expression};
 use cpp_debugger_mcp::{cli, investigate, mcp};
 use std::sync::Arc;
 
@@ -68,16 +69,8 @@ pub fn program_text(bytes: &[u8]) {
 }
 
 /// Memory in which every address holds something.
-struct Noise;
-
-impl Memory for Noise {
-    fn read(&self, address: u64, length: usize) -> Vec<u8> {
-        (0..length).map(|at| if at % 8 < 2 { (address as usize / 4096 + at) as u8 } else { 0 }).collect()
-    }
-
-    fn format(&self, _: &Type, _: u64) -> Option<String> {
-        None
-    }
+fn noise(address: u64) -> u8 {
+    if address % 8 < 2 { (address / 4096 + address % 4096) as u8 } else { 0 }
 }
 
 /// A program with its debug info, or a core file.
@@ -87,12 +80,14 @@ pub fn elf(bytes: &[u8]) {
     let Some(image) = Image::open(file.path()) else { return };
     CoreFile::open(file.path()).map(|core| core.matches(&image));
     let modules = Modules::of_file(&image);
-    let (module, reader) = (&modules.all()[0], Reader::new(&Noise, &modules));
+    let module = &modules.all()[0];
+    let snapshot = FilledSnapshot { background: Some(noise), ..FilledSnapshot::zeroed(&modules) };
+    let reader = Reader::new(&snapshot);
     for symbol in image.symbols().iter().filter(|symbol| symbol.is_function).take(8) {
         let pc = symbol.address.wrapping_add(symbol.size / 2);
         let _ = (module.place_at(pc), module.exits_from(pc), modules.describe(pc));
         for scope in module.scopes_at(pc).iter() {
-            let frame = FrameScope::new(&reader, Arc::clone(module), scope.clone(), |_| Some(1 << 20));
+            let frame = FrameScope::unreached(&reader, Arc::clone(module), scope.clone());
             let _ = (scope.name(), frame.similar_names("x"), frame.find(NameKind::Type, "x"));
             for value in frame.locals.iter().flat_map(|local| frame.lookup(&local.name)) {
                 let _ = (value.ty.name(), value.ty.alignment(), Reader::member_names(&value.ty));

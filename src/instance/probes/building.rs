@@ -4,9 +4,9 @@ use super::area::MAX_PROBES;
 use super::{Probe, columns};
 use crate::instance::Session;
 use crate::instance::breakpoints::{Action, Breakpoint, Role, Spec, Target};
-use crate::instance::placing::Zeros;
 use crate::model::*;
 use crate::probe::{Job, Site, THREAD_ID_OFFSET, Trampoline};
+use crate::snapshot::FilledSnapshot;
 use crate::symbols::Modules;
 use crate::values::expression::{self, Expr};
 use crate::values::{FrameScope, Reader};
@@ -120,14 +120,12 @@ fn build_patch(
     let Some(scope) = scopes.last().filter(|scope| !scope.is_inlined()) else {
         refuse!("its code is inlined, or has no debug info")
     };
-    let has_unready_arguments =
-        scope.after_prologue().is_some_and(|body| (scope.ranges()[0].start..body).contains(&scope.address))
-            && scope.locals().iter().any(|local| local.is_argument && local.die.has_fixed_slot());
-    if has_unready_arguments {
+    if module.is_before_arguments(address) {
         refuse!("it is before the function's arguments are in their places");
     }
-    let reader = Reader::new(&Zeros, modules);
-    let frame = FrameScope::new(&reader, module.clone(), scope.clone(), |_| None);
+    let snapshot = FilledSnapshot::zeroed(modules);
+    let reader = Reader::new(&snapshot);
+    let frame = FrameScope::unreached(&reader, module.clone(), scope.clone());
     let built = Site::examine(module, scope, address)
         .and_then(|site| Trampoline::build(&frame, &site, job, at).map(|trampoline| (site, trampoline)));
     built.map_err(|unfit| Error::Refused(unfit.0))

@@ -2,11 +2,11 @@
 
 use super::{Probe, columns};
 use crate::backend::{Halt, Motion, Reason};
+use crate::inspect::CELL;
 use crate::instance::Session;
 use crate::instance::breakpoints::Action;
-use crate::instance::evaluation::CELL;
-use crate::instance::placing::Zeros;
 use crate::model::*;
+use crate::snapshot::FilledSnapshot;
 use crate::values::{Reader, Value};
 use std::collections::BTreeMap;
 
@@ -152,8 +152,9 @@ impl Session {
                 .filter(|breakpoint| matches!(breakpoint.spec.action, Action::Stop))
                 .for_each(|breakpoint| breakpoint.hits += now[1].saturating_sub(before[1]));
         }
+        let snapshot = FilledSnapshot::zeroed(&self.modules);
         let (reader, mut row_counts, mut has_asked) =
-            (Reader::new(&Zeros, &self.modules), BTreeMap::<BreakpointId, u64>::new(), false);
+            (Reader::new(&snapshot), BTreeMap::<BreakpointId, u64>::new(), false);
         let mut numbers = self.probes.thread_numbers.clone();
         area.take_rows(|number, os_id, words| {
             let Some((breakpoint, probe)) = self

@@ -1,4 +1,134 @@
-//! Failures in reading frames, values and expressions.
+//! Failures in reading frames, values and expressions. An `expression` is as the user typed it.
+
+use std::path::PathBuf;
+use std::time::Duration;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum InspectionError {}
+pub enum InspectionError {
+    NoFrame {
+        thread: u32,
+        index: usize,
+    },
+    /// Only a debugger could answer, and the snapshot has none.
+    NoDebugger,
+    GlobalsNeedDebugInfo,
+    AmbiguousFile {
+        typed: String,
+        candidates: Vec<PathBuf>,
+    },
+
+    Incomplete {
+        expression: String,
+    },
+    /// In an expression that is evaluated at every hit.
+    Assigns {
+        expression: String,
+    },
+    TooManyOperators {
+        limit: usize,
+    },
+    Misspelt(Box<Misspelling>),
+    /// It would fail at every place of its breakpoint.
+    BoundToFail {
+        expression: String,
+        cause: Box<Misspelling>,
+    },
+    /// It failed, and may have been meant for another frame.
+    WrongFrame {
+        cause: Box<super::Error>,
+        local: NearbyLocal,
+    },
+    NotANumber {
+        expression: String,
+    },
+    NotInMemory {
+        expression: String,
+    },
+
+    Unreadable(Unreadable),
+    NoAddress,
+    RangeAsOperand,
+    BadRange {
+        from: i128,
+        to: i128,
+    },
+    EmptyOptional,
+    IndexOutOfRange {
+        index: i128,
+        size: u64,
+    },
+    NoTupleElement {
+        index: i128,
+    },
+    /// The key is in the notation of values.
+    NoKey {
+        key: String,
+    },
+    DivisionByZero,
+    UndefinedShift {
+        by: i128,
+    },
+}
+
+impl InspectionError {
+    /// A name is unknown, no name is like it, and no frame nearby has it. It may be a library's.
+    pub fn is_unheard_of_name(&self) -> bool {
+        let Self::Misspelt(misspelling) = self else { return false };
+        matches!(&**misspelling, Misspelling::Name { similar, .. } if similar.is_empty())
+    }
+}
+
+/// A name that means nothing where it was used, and the names that may have been meant.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Misspelling {
+    Name { name: String, function: String, similar: Vec<String> },
+    Member { name: String, type_name: String, similar: Vec<String> },
+}
+
+/// A local of a frame other than the one that was asked about.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct NearbyLocal {
+    pub name: String,
+    pub frame: usize,
+    pub function: String,
+}
+
+/// What to bear in mind about the value of an expression.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum ValueNote {
+    Uninitialised {
+        name: String,
+    },
+    /// The debugger found the name outside the frame, in this module if that is known. The local may have been meant.
+    NotTheLocal {
+        module: Option<String>,
+        local: NearbyLocal,
+    },
+    /// There is no process, so it is the value in the program's file.
+    FromFile,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Unreadable {
+    Address(u64),
+    OptimizedOut,
+    /// The bytes are there, and cannot be a valid object.
+    Invalid(Damage),
+    OutOfTime(Duration),
+}
+
+/// What is wrong with an object of a library's type.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Damage {
+    AbsurdSize,
+    UnreadableElements,
+    SizeBeyondCapacity,
+    SizeAndCapacityDisagree,
+    PointersDisagree,
+    NodesWithoutSize,
+    SizeAndNodesDisagree,
+    BadFlag,
+    BadIndex,
+    EndsAfter(u64),
+    Cycle,
+}

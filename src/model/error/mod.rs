@@ -7,7 +7,7 @@ mod investigation;
 
 pub use backend::{BackendError, Death};
 pub use input::InputError;
-pub use inspection::InspectionError;
+pub use inspection::{Damage, InspectionError, Misspelling, NearbyLocal, Unreadable, ValueNote};
 pub use investigation::InvestigationError;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -1,10 +1,132 @@
 //! The words for a frame, value or expression that cannot be read.
 
-use crate::model::InspectionError;
+use crate::model::{Damage, InspectionError, Misspelling, NearbyLocal, Unreadable, ValueNote, text};
+use crate::render::advice::ToolName;
 use std::fmt;
 
+const MAX_LISTED_FILES: usize = 8;
+/// An address below this is taken for a null pointer plus an offset.
+const NULL_PAGE: u64 = 4096;
+
 impl fmt::Display for InspectionError {
-    fn fmt(&self, _out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match *self {}
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NoFrame { thread, index } => {
+                write!(out, "thread {thread} has no frame {index}; {} lists them", ToolName::Backtrace)
+            }
+            Self::NoDebugger => out.write_str("that needs a debugger, and there is none"),
+            Self::GlobalsNeedDebugInfo => write!(
+                out,
+                "globals can be listed only from a frame with DWARF debug info on x86-64 Linux; name one in {}",
+                ToolName::Evaluate
+            ),
+            Self::AmbiguousFile { typed, candidates } => {
+                let listed: Vec<_> =
+                    candidates.iter().take(MAX_LISTED_FILES).map(|file| file.to_string_lossy()).collect();
+                write!(out, "{typed} could be any of {}; give more of the path", listed.join(", "))
+            }
+            Self::Incomplete { expression } => write!(out, "`{expression}` is not a complete expression"),
+            Self::Assigns { expression } => {
+                write!(out, "`{expression}` assigns, and would change the program at every hit; did you mean ==?")
+            }
+            Self::TooManyOperators { limit } => {
+                write!(out, "the expression has more than {limit} operators, brackets and blanks; evaluate it in parts")
+            }
+            Self::Misspelt(misspelling) => misspelling.fmt(out),
+            Self::BoundToFail { expression, cause } => write!(out, "`{expression}` cannot be evaluated there: {cause}"),
+            Self::WrongFrame { cause, local } => write!(out, "{}. {local}", cause.to_string().trim_end_matches('.')),
+            Self::NotANumber { expression } => write!(out, "`{expression}` is not a number"),
+            Self::NotInMemory { expression } => write!(
+                out,
+                "`{expression}` is not an object in memory: it is a computed value, a bit-field, in a register or \
+                 optimized out. Name a variable, member or element, in a build with -O0"
+            ),
+            Self::Unreadable(Unreadable::Address(0)) => out.write_str("it reads through a null pointer"),
+            Self::Unreadable(Unreadable::Address(address @ ..NULL_PAGE)) => {
+                write!(out, "it reads through a null pointer (address {address:#x})")
+            }
+            Self::Unreadable(Unreadable::OptimizedOut) => out.write_str("a value that it needs is optimized out"),
+            Self::Unreadable(cause) => cause.fmt(out),
+            Self::NoAddress => out.write_str("it is not in memory, so it has no address"),
+            Self::RangeAsOperand => {
+                out.write_str("a range such as v[10..20] can only be shown, not used in an expression")
+            }
+            Self::BadRange { from, to } => {
+                write!(
+                    out,
+                    "{from}..{to} is not a range; it runs from the first index up to, not including, the second"
+                )
+            }
+            Self::EmptyOptional => out.write_str("the optional is empty"),
+            Self::IndexOutOfRange { index, size } => write!(out, "index {index} is out of range; the size is {size}"),
+            Self::NoTupleElement { index } => write!(out, "there is no element {index}"),
+            Self::NoKey { key } => write!(out, "the map has no key {key}"),
+            Self::DivisionByZero => out.write_str("division by zero"),
+            Self::UndefinedShift { by } => write!(out, "a shift by {by} is undefined"),
+        }
+    }
+}
+
+impl fmt::Display for Misspelling {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Name { name, function, similar } => {
+                write!(out, "there is no `{name}` in {function}{}", text::suggestion(similar))
+            }
+            Self::Member { name, type_name, similar } => {
+                write!(out, "{type_name} has no member `{name}`{}", text::suggestion(similar))
+            }
+        }
+    }
+}
+
+impl fmt::Display for NearbyLocal {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { name, frame, function } = self;
+        write!(out, "Frame #{frame} ({function}) has a local `{name}`: pass frame={frame}")
+    }
+}
+
+impl fmt::Display for ValueNote {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Uninitialised { name } => {
+                write!(out, "`{name}` is not initialised yet, so it holds whatever was there")
+            }
+            Self::NotTheLocal { module: Some(module), local } => write!(out, "this is a global of {module}. {local}"),
+            Self::NotTheLocal { module: None, local } => {
+                write!(out, "the debugger found this name outside the frame. {local}")
+            }
+            Self::FromFile => out.write_str("the program is not running, so this is the value in its file"),
+        }
+    }
+}
+
+impl fmt::Display for Unreadable {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Address(address) => write!(out, "unreadable at {address:#x}"),
+            Self::OptimizedOut => out.write_str("optimized out"),
+            Self::Invalid(damage) => write!(out, "invalid: {damage}"),
+            Self::OutOfTime(limit) => write!(out, "not reached in {} s", limit.as_secs()),
+        }
+    }
+}
+
+impl fmt::Display for Damage {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Self::AbsurdSize => "its size is absurd",
+            Self::UnreadableElements => "its elements are not in readable memory",
+            Self::SizeBeyondCapacity => "its size is beyond its capacity",
+            Self::SizeAndCapacityDisagree => "its size and capacity do not fit together",
+            Self::PointersDisagree => "its pointers do not fit together",
+            Self::NodesWithoutSize => "it has nodes and a size of 0",
+            Self::SizeAndNodesDisagree => "its size and nodes do not fit together",
+            Self::BadFlag => "its flag is neither true nor false",
+            Self::BadIndex => "its index is out of range",
+            Self::EndsAfter(count) => return write!(out, "it ends after {count}"),
+            Self::Cycle => "its nodes form a cycle",
+        })
     }
 }

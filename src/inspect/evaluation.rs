@@ -1,0 +1,233 @@
+//! Expressions in a frame: by our own reading where that works, and else by the debugger.
+
+use super::inspector::{Inspector, logged};
+use crate::model::{
+    Error, FrameRef, InspectionError, Misspelling, NearbyLocal, Result, Shown, ValueNote, names, parse_address, text,
+};
+use crate::snapshot::DebuggerValue;
+use crate::symbols::{NameKind, Type, TypeKind};
+use crate::values::expression::{self, Expr, ParseError};
+use crate::values::{Evaluator, Failure, FrameScope, Limits, Readiness, Value, builtin_type};
+use std::time::Duration;
+
+/// LLDB's parser overflows its stack on about a thousand nested operators.
+const MAX_SIGNS: usize = 400;
+/// For a condition or a traced expression that calls a function.
+pub const HIT_LIMIT: Duration = Duration::from_secs(5);
+/// A compiled trace records a pointer and not its target, so no trace follows pointers.
+pub const CELL: Limits = Limits { follows_pointers: false, ..Limits::within(80, 2) };
+const NEARBY_FRAMES: usize = 24;
+
+pub struct Evaluated {
+    pub value: Shown,
+    pub type_name: Option<String>,
+    /// More elements or characters can be had with `start` and `count`.
+    pub is_pageable: bool,
+    pub note: Option<ValueNote>,
+}
+
+/// What came of trying an expression ourselves.
+pub(super) enum Attempt<T> {
+    Done(T),
+    /// With what we would say if the debugger fails too.
+    LeftToDebugger(Option<Misspelling>),
+}
+
+impl Inspector<'_> {
+    pub fn evaluate(&self, at: FrameRef, text: &str, limits: Limits, limit: Duration) -> Result<Evaluated> {
+        let misspelling = match self.attempt(at, text, |frame, parsed| self.evaluate_in(frame, parsed, limits))? {
+            Attempt::Done(evaluated) => return Ok(evaluated),
+            Attempt::LeftToDebugger(misspelling) => misspelling,
+        };
+        let nearby = self.local_elsewhere(at, text);
+        let answer = match self.ask_debugger(at, text, limit, misspelling) {
+            Ok(answer) => answer,
+            Err(error) => return Err(pointing_to(nearby, error)),
+        };
+        let module = answer.address.and_then(|address| self.modules().at(address));
+        let value = self.reread(at, &answer, limits);
+        Ok(Evaluated {
+            value: value.unwrap_or_else(|| Shown::leaf(text::clip(&answer.text, limits.bytes))),
+            type_name: answer.type_name.as_deref().map(names::tidy_type),
+            is_pageable: false,
+            note: nearby.map(|local| ValueNote::NotTheLocal { module: module.map(|module| module.name()), local }),
+        })
+    }
+
+    pub fn holds(&self, at: FrameRef, condition: &str) -> Result<bool> {
+        self.holds_with_alias(at, condition, None)
+    }
+
+    /// Short values for one row of a trace.
+    pub fn cells(&self, at: FrameRef, expressions: &[String]) -> Vec<Result<Shown>> {
+        expressions.iter().map(|text| Ok(self.evaluate(at, text, CELL, HIT_LIMIT)?.value)).collect()
+    }
+
+    /// What a pointer or integer holds, or where any other object is.
+    pub fn address(&self, at: FrameRef, text: &str) -> Result<u64> {
+        let attempt = self.attempt(at, text, |frame, parsed| {
+            let value = Evaluator::new(frame).evaluate(parsed)?;
+            if matches!(value.ty.kind(), TypeKind::Pointer(_) | TypeKind::Int { .. }) {
+                Ok(frame.reader.unsigned(&value)?)
+            } else {
+                value.address().ok_or(Failure::Unsupported)
+            }
+        })?;
+        match attempt {
+            Attempt::Done(address) => Ok(address),
+            Attempt::LeftToDebugger(misspelling) => self.ask_for_number(at, text, misspelling),
+        }
+    }
+
+    pub fn names_only_globals(&self, at: FrameRef, text: &str) -> bool {
+        let attempt = self.attempt(at, text, |frame, parsed| {
+            let is_global = |name: &str| frame.local(name).is_none() && frame.find(NameKind::Variable, name).is_some();
+            Ok(parsed.names().into_iter().all(is_global))
+        });
+        matches!(attempt, Ok(Attempt::Done(true)))
+    }
+
+    pub(super) fn holds_with_alias(&self, at: FrameRef, condition: &str, alias: Option<(Expr, Value)>) -> Result<bool> {
+        match self.attempt(at, condition, |frame, parsed| Evaluator::new(frame).with_alias(alias).holds(parsed))? {
+            Attempt::Done(holds) => Ok(holds),
+            Attempt::LeftToDebugger(misspelling) => {
+                let answer = self.ask_debugger(at, &format!("!!({condition})"), HIT_LIMIT, misspelling)?;
+                Ok(matches!(answer.text.as_str(), "true" | "1"))
+            }
+        }
+    }
+
+    /// Runs `work` in the frame's scope. It is an error only if the debugger could do no better.
+    pub(super) fn attempt<T>(
+        &self,
+        at: FrameRef,
+        text: &str,
+        work: impl FnOnce(&FrameScope<'_>, &Expr) -> Result<T, Failure>,
+    ) -> Result<Attempt<T>> {
+        let parsed = match expression::parse(text) {
+            Ok(parsed) => parsed,
+            Err(ParseError::Malformed) => return Err(InspectionError::Incomplete { expression: text.into() }.into()),
+            Err(ParseError::Unsupported) => return Ok(Attempt::LeftToDebugger(None)),
+        };
+        let reader = self.reader();
+        let Some(frame) = self.frame_scope(&reader, at) else { return Ok(Attempt::LeftToDebugger(None)) };
+        match work(&frame, &parsed) {
+            Ok(result) => Ok(Attempt::Done(result)),
+            Err(Failure::Failed(error)) => Err(error),
+            Err(Failure::Unsupported) => Ok(Attempt::LeftToDebugger(None)),
+            Err(Failure::UnknownMember(misspelling)) => Ok(Attempt::LeftToDebugger(Some(misspelling))),
+            Err(Failure::UnknownName(name)) => Ok(Attempt::LeftToDebugger(Some(frame.misspelling_of(&name)))),
+        }
+    }
+
+    fn evaluate_in(&self, frame: &FrameScope<'_>, parsed: &Expr, mut limits: Limits) -> Result<Evaluated, Failure> {
+        let evaluator = Evaluator::new(frame);
+        let value = match parsed {
+            Expr::Range(parts) => {
+                let (container, indices) = evaluator.range(parts)?;
+                limits.start = indices.start;
+                limits.count = Some(indices.end.wrapping_sub(indices.start));
+                container
+            }
+            Expr::Assign(target, source) => {
+                let (target, bytes) = evaluator.assignment(target, source)?;
+                self.debugger()?.write_memory(target.address().unwrap_or(0), &bytes)?;
+                Value::from_bytes(target.ty, &bytes)
+            }
+            _ => evaluator.evaluate(parsed)?,
+        };
+        let is_early =
+            |name: &&str| frame.local(name).is_some_and(|local| frame.readiness(local, || None) == Readiness::NotYet);
+        let early_name = parsed.names().into_iter().find(is_early);
+        Ok(Evaluated {
+            value: frame.reader.show(&value, limits),
+            type_name: Some(value.ty.name().to_owned()),
+            is_pageable: evaluator.is_pageable(&value),
+            note: early_name.map(|name| ValueNote::Uninitialised { name: name.into() }),
+        })
+    }
+
+    /// If the debugger turns the expression down, `misspelling` is given in place of its words.
+    pub(super) fn ask_debugger(
+        &self,
+        at: FrameRef,
+        text: &str,
+        limit: Duration,
+        misspelling: Option<Misspelling>,
+    ) -> Result<DebuggerValue> {
+        let outside_strings = text.split('"').step_by(2).flat_map(str::chars);
+        if outside_strings.filter(|c| !c.is_alphanumeric() && *c != '_').count() > MAX_SIGNS {
+            return Err(InspectionError::TooManyOperators { limit: MAX_SIGNS }.into());
+        }
+        let answer = match self.debugger() {
+            Ok(debugger) => debugger.evaluate(at, self.rewritten(at, text).as_deref().unwrap_or(text), limit),
+            Err(error) => Err(error),
+        };
+        if let Err(Error::Debugger(_) | Error::Inspection(InspectionError::NoDebugger)) = answer
+            && let Some(misspelling) = misspelling
+        {
+            return Err(InspectionError::Misspelt(misspelling.into()).into());
+        }
+        answer
+    }
+
+    pub(super) fn ask_for_number(&self, at: FrameRef, text: &str, misspelling: Option<Misspelling>) -> Result<u64> {
+        let answer = self.ask_debugger(at, &format!("(unsigned long long)({text})"), HIT_LIMIT, misspelling)?;
+        parse_address(&answer.text).ok_or_else(|| InspectionError::NotANumber { expression: text.into() }.into())
+    }
+
+    /// An expression that calls a function, with its container accesses done by us.
+    fn rewritten(&self, at: FrameRef, text: &str) -> Option<String> {
+        let parsed = expression::parse(text).ok().filter(Expr::calls)?;
+        let reader = self.reader();
+        Evaluator::new(&self.frame_scope(&reader, at)?).rewritten(&parsed, &reader)
+    }
+
+    /// Reads the debugger's result ourselves, so that it is in the same words as other values.
+    fn reread(&self, at: FrameRef, answer: &DebuggerValue, limits: Limits) -> Option<Shown> {
+        let name = names::tidy_type(answer.type_name.as_deref()?);
+        let name = name.trim_start_matches("const ").trim_start_matches("struct ").trim_end_matches('&');
+        // GDB writes `97 'a'`, and LLDB `'a'`.
+        if name == "char"
+            && let Some((_, character)) = answer.text.split_once(" '")
+        {
+            return Some(Shown::leaf(format!("'{character}")));
+        }
+        if name.ends_with(['*', ']', ')']) || builtin_type(name).is_some() {
+            return None;
+        }
+        let address = answer.address?;
+        let reader = self.reader();
+        let (die, _) = self.frame_scope(&reader, at)?.find(NameKind::Type, name)?;
+        reader.exactly(address, 1).ok()?;
+        Some(reader.show(&Value::at(Type::of(Some(&die)), address), limits))
+    }
+
+    /// A name in `text` that means nothing here, but is a local in a frame nearby.
+    fn local_elsewhere(&self, at: FrameRef, text: &str) -> Option<NearbyLocal> {
+        let parsed = expression::parse(text).ok()?;
+        let reader = self.reader();
+        let here = self.frame_scope(&reader, at);
+        let is_unknown =
+            |name: &&str| here.as_ref().is_none_or(|here| matches!(here.lookup(name), Err(Failure::UnknownName(_))));
+        let name = parsed.names().into_iter().find(is_unknown)?;
+        for frame in logged(self.frames(at.thread, at.index.saturating_sub(NEARBY_FRAMES), 2 * NEARBY_FRAMES))? {
+            if frame.is_user
+                && let Some((_, scope)) = self.scope_of(FrameRef { index: frame.index, ..at })
+                && scope.locals().iter().any(|local| local.name == name)
+            {
+                return Some(NearbyLocal { name: name.into(), frame: frame.index, function: frame.name().into() });
+            }
+        }
+        None
+    }
+}
+
+fn pointing_to(nearby: Option<NearbyLocal>, error: Error) -> Error {
+    match nearby {
+        Some(local) if !matches!(error, Error::Died(_) | Error::Cancelled) => {
+            InspectionError::WrongFrame { cause: error.into(), local }.into()
+        }
+        _ => error,
+    }
+}

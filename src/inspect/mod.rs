@@ -1,0 +1,15 @@
+//! Looking at a snapshot as the user thinks of it: frames, variables and expressions. It needs no process.
+
+pub mod checking;
+mod evaluation;
+mod frames;
+mod inspector;
+mod objects;
+pub mod places;
+mod scopes;
+mod variables;
+
+pub use evaluation::{CELL, Evaluated, HIT_LIMIT};
+pub use frames::SEARCH_DEPTH;
+pub use inspector::{Inspector, SourceFinder};
+pub use objects::MemoryObject;

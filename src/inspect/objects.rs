@@ -1,0 +1,88 @@
+//! Objects that are known by where they are: a watched one, a function's result, an exception.
+
+use super::evaluation::Attempt;
+use super::inspector::Inspector;
+use crate::model::{Exception, FrameRef, InspectionError, Result};
+use crate::symbols::{Record, Type, TypeKind};
+use crate::values::{Evaluator, Limits, Value, expression};
+
+/// A piece of the program's memory.
+#[derive(Clone)]
+pub struct MemoryObject {
+    pub address: u64,
+    pub size: u64,
+    pub ty: Option<Type>,
+}
+
+impl Inspector<'_> {
+    /// The memory that `text` names.
+    pub fn locate(&self, at: FrameRef, text: &str) -> Result<MemoryObject> {
+        match self.attempt(at, text, |frame, parsed| Evaluator::new(frame).evaluate(parsed))? {
+            Attempt::Done(value) => {
+                let address =
+                    value.address().ok_or_else(|| InspectionError::NotInMemory { expression: text.into() })?;
+                Ok(MemoryObject { address, size: value.ty.size(), ty: Some(value.ty) })
+            }
+            Attempt::LeftToDebugger(misspelling) => Ok(MemoryObject {
+                address: self.ask_for_number(at, &format!("&({text})"), misspelling)?,
+                size: self.ask_for_number(at, &format!("sizeof({text})"), None)?,
+                ty: None,
+            }),
+        }
+    }
+
+    /// In `condition`, the expression of `alias` stands for its object, whatever it means in the frame.
+    pub fn holds_with(&self, at: FrameRef, condition: &str, alias: Option<(&str, &MemoryObject)>) -> Result<bool> {
+        if let Some((text, object)) = alias
+            && let Some(ty) = &object.ty
+            && let Ok(parsed) = expression::parse(text)
+        {
+            return self.holds_with_alias(at, condition, Some((parsed, Value::at(ty.clone(), object.address))));
+        }
+        self.holds(at, condition)
+    }
+
+    /// The object's bytes, and its value in short.
+    pub fn read_object(&self, object: &MemoryObject) -> (Vec<u8>, String) {
+        let bytes = self.read(object.address, object.size as usize);
+        let ty = match &object.ty {
+            Some(ty) => ty.clone(),
+            None if matches!(object.size, 1 | 2 | 4 | 8) => Type::int(object.size, true),
+            None => Type::int(1, false).array(object.size),
+        };
+        let depth = if matches!(ty.kind(), TypeKind::Pointer(_)) { 0 } else { 1 };
+        let shown = self.reader().show(&Value::at(ty, object.address), Limits::within(120, depth));
+        (bytes, shown.to_string())
+    }
+
+    /// What a function of return type `ty` has just returned, where the calling convention makes that plain.
+    pub fn returned_value(&self, top: FrameRef, ty: &Type) -> Option<String> {
+        let architecture = self.platform().architecture()?;
+        let registers = &architecture.registers;
+        let value = match ty.kind() {
+            TypeKind::Record(record) if ty.size() > architecture.largest_register_result || owns_memory(record) => {
+                Value::at(ty.clone(), self.register(top, registers.integer_result)?)
+            }
+            TypeKind::Void | TypeKind::Opaque | TypeKind::Record(_) => return None,
+            _ if ty.size() > architecture.word_size => return None,
+            TypeKind::Float => Value::from_bits(ty.clone(), self.register(top, registers.float_result)?),
+            _ => Value::from_bits(ty.clone(), self.register(top, registers.integer_result)?),
+        };
+        Some(self.reader().show(&value, Limits::within(300, 2)).to_string())
+    }
+
+    /// The exception at the first instruction of `__cxa_throw`, or of `__cxa_begin_catch`.
+    pub fn exception_at(&self, top: FrameRef, caught: bool) -> Option<Exception> {
+        let argument = |index| self.register(top, self.platform().argument(index)?);
+        if caught {
+            self.reader().caught_exception(argument(0)?)
+        } else {
+            self.reader().thrown_exception(argument(0)?, argument(1)?)
+        }
+    }
+}
+
+/// Such a type has a destructor, and so comes back in memory however small it is.
+fn owns_memory(record: &Record) -> bool {
+    matches!(record.standard.as_deref(), Some("basic_string" | "unique_ptr" | "shared_ptr" | "weak_ptr"))
+}

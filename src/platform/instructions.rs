@@ -1,0 +1,16 @@
+//! What we need to know of machine code, in terms that hold on any processor.
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Branch {
+    /// A call, or a jump that is always taken.
+    Direct { target: u64 },
+    /// A call or jump whose target is known only when it is made.
+    Indirect { at: u64 },
+}
+
+/// What a method returns, when that is all that it does.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Getter {
+    Member { offset: u64 },
+    Constant(u64),
+}

@@ -1,0 +1,17 @@
+//! What differs between the programs that we debug: the processor, its calling convention, and the C and C++ runtimes.
+//!
+//! To add a processor, add a folder that implements [`Processor`], and name it in `target.rs`.
+
+mod architecture;
+mod instructions;
+pub mod itanium;
+mod processor;
+mod register;
+mod target;
+pub mod x86_64;
+
+pub use architecture::{Architecture, SavedThread, ThreadBlock, WatchRegisters};
+pub use instructions::{Branch, Getter};
+pub use processor::Processor;
+pub use register::{Register, RegisterSet};
+pub use target::Platform;

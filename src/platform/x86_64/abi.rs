@@ -1,0 +1,66 @@
+//! Registers, sizes and layouts.
+
+use crate::model::Syscall;
+use crate::platform::architecture::{Architecture, SavedThread, ThreadBlock, WatchRegisters};
+use crate::platform::register::{Register, RegisterSet};
+
+macro_rules! registers {
+    ($($name:ident)*) => { [$(Register::named(stringify!($name))),*] };
+}
+
+/// In DWARF's order.
+pub const REGISTERS: [Register; 33] = registers![
+    rax rdx rcx rbx rsi rdi rbp rsp r8 r9 r10 r11 r12 r13 r14 r15 rip
+    xmm0 xmm1 xmm2 xmm3 xmm4 xmm5 xmm6 xmm7 xmm8 xmm9 xmm10 xmm11 xmm12 xmm13 xmm14 xmm15
+];
+
+pub const ARCHITECTURE: Architecture = Architecture {
+    elf_machine: 62,
+    word_size: 8,
+    red_zone: 128,
+    largest_register_result: 16,
+    breakpoint_instruction: &[0xcc],
+    watch_registers: WatchRegisters { count: 4, largest_size: 8 },
+    thread_block: ThreadBlock { thread_id: 0x2d0, robust_list: 0x2e0 },
+    registers: RegisterSet {
+        pc: Register::named("rip"),
+        sp: Register::named("rsp"),
+        thread_pointer: Register::named("fs_base"),
+        arguments: &registers![rdi rsi rdx rcx r8 r9],
+        integer_result: Register::named("rax"),
+        float_result: Register::named("xmm0"),
+        numbered: &REGISTERS,
+        preserved: &[3, 6, 7, 12, 13, 14, 15, 16],
+        // Unoptimised code needs only rbp and rsp.
+        groups: &[6..8, 0..17],
+    },
+};
+
+/// x87's 80 bits: a sign, 15 bits of exponent, and a mantissa with its leading one.
+pub(super) fn long_double(bits: u128) -> f64 {
+    let mantissa = bits as u64;
+    let exponent = (bits >> 64) as i32 & 0x7fff;
+    let magnitude = match exponent {
+        0x7fff if mantissa << 1 != 0 => f64::NAN,
+        0x7fff => f64::INFINITY,
+        _ => mantissa as f64 / 2f64.powi(63) * 2f64.powi(exponent - 16383),
+    };
+    if bits >> 79 & 1 == 1 { -magnitude } else { magnitude }
+}
+
+/// Reads a `user_regs_struct`.
+pub(super) fn saved_thread(registers: &[u8]) -> SavedThread {
+    const ORIG_RAX: usize = 15;
+    const SYSCALL_ARGUMENTS: [usize; 6] = [14, 13, 12, 7, 9, 8];
+    const FS_BASE: usize = 21;
+    let (words, _) = registers.as_chunks();
+    let register = |index: usize| words.get(index).copied().map(u64::from_le_bytes);
+    let mut thread = SavedThread { syscall: None, thread_pointer: register(FS_BASE) };
+    if let Some(number) = register(ORIG_RAX)
+        && number != u64::MAX
+    {
+        let args = SYSCALL_ARGUMENTS.map(|index| register(index).unwrap_or(u64::MAX));
+        thread.syscall = Some(Syscall { number, args });
+    }
+    thread
+}

@@ -1,0 +1,67 @@
+//! What analysis may ask of a stopped program.
+
+use crate::model::{Frame, FrameRef, Pid, Result, Thread, ThreadId, Variable};
+use crate::os::ThreadActivity;
+use crate::platform::{Platform, Register};
+use crate::symbols::{Modules, Type};
+use std::time::Duration;
+
+pub trait Snapshot {
+    fn platform(&self) -> Platform;
+
+    fn modules(&self) -> &Modules;
+
+    fn pid(&self) -> Option<Pid>;
+
+    /// As many of the bytes as can be read. A debugger's breakpoints may show in them.
+    fn read(&self, address: u64, length: usize) -> Vec<u8>;
+
+    /// As [`Self::read`], but slower, and without breakpoints.
+    fn read_code(&self, address: u64, length: usize) -> Result<Vec<u8>>;
+
+    fn threads(&self) -> Result<Vec<Thread>>;
+
+    /// As they were unwound, also below `main`. Fewer than `count` means that the stack ends there.
+    fn frames(&self, thread: ThreadId, start: usize, count: usize) -> Result<Vec<Frame>>;
+
+    /// The low 64 bits.
+    fn register(&self, frame: FrameRef, register: Register) -> Option<u64>;
+
+    /// The thread's pc, if that can be had for nothing.
+    fn known_pc(&self, thread: ThreadId) -> Option<u64>;
+
+    /// Where a thread's control block is, with its thread-locals just below.
+    fn thread_pointer(&self, thread: ThreadId) -> Option<u64>;
+
+    /// The system call that each thread waits in. Empty where the system does not tell.
+    fn activity(&self) -> Vec<ThreadActivity>;
+
+    /// Whether the program came here by running backwards.
+    fn is_reversing(&self) -> bool;
+
+    fn debugger(&self) -> Option<&dyn Debugger>;
+}
+
+/// Answers what we cannot work out ourselves.
+pub trait Debugger {
+    /// The expression may call a function or assign, so registers and frames are read afresh afterwards.
+    fn evaluate(&self, frame: FrameRef, expression: &str, limit: Duration) -> Result<DebuggerValue>;
+
+    /// For an expression that is sure to change nothing.
+    fn evaluate_passive(&self, frame: FrameRef, expression: &str, limit: Duration) -> Result<DebuggerValue>;
+
+    fn variables(&self, frame: FrameRef) -> Result<Vec<Variable>>;
+
+    /// The object as the debugger shows it. For a class, only if it has a formatter.
+    fn format(&self, ty: &Type, address: u64) -> Option<String>;
+
+    fn write_memory(&self, address: u64, bytes: &[u8]) -> Result<()>;
+}
+
+/// A value in the debugger's own words.
+#[derive(Debug, Clone, PartialEq, Eq, Default)]
+pub struct DebuggerValue {
+    pub text: String,
+    pub type_name: Option<String>,
+    pub address: Option<u64>,
+}
