@@ -157,6 +157,20 @@ impl Module {
         in_file.wrapping_add(self.bias())
     }
 
+    /// The file's own bytes for an address in the process.
+    pub fn code(&self, address: u64, size: u64) -> Option<&[u8]> {
+        self.image()?.code(address.wrapping_sub(self.bias()), size)
+    }
+
+    /// Where the code of the scope's machine function is in the process.
+    pub fn ranges_of(&self, scope: &Scope) -> Vec<Range<u64>> {
+        scope
+            .ranges()
+            .into_iter()
+            .map(|range| self.loaded_address(range.start)..self.loaded_address(range.end))
+            .collect()
+    }
+
     pub fn place_at(&self, pc: u64) -> Option<Place> {
         let address = pc.wrapping_sub(self.bias());
         let unit = self.image()?.debug_info()?.unit_at(address)?;

@@ -181,6 +181,30 @@ impl Type {
         self.0.size
     }
 
+    pub fn is_float(&self) -> bool {
+        matches!(self.kind(), TypeKind::Float)
+    }
+
+    pub fn is_pointer(&self) -> bool {
+        matches!(self.kind(), TypeKind::Pointer(_))
+    }
+
+    pub fn is_array(&self) -> bool {
+        matches!(self.kind(), TypeKind::Array(..))
+    }
+
+    pub fn is_character(&self) -> bool {
+        matches!(self.kind(), TypeKind::Char { .. })
+    }
+
+    /// Whether it is an integer, character or enumeration that can be negative.
+    pub fn is_signed(&self) -> bool {
+        matches!(
+            self.kind(),
+            TypeKind::Int { signed: true } | TypeKind::Char { signed: true } | TypeKind::Enum { signed: true, .. }
+        )
+    }
+
     pub fn record(&self) -> Option<&Record> {
         if let TypeKind::Record(record) = self.kind() { Some(record) } else { None }
     }

@@ -5,11 +5,9 @@ use super::{Probe, columns};
 use crate::instance::Session;
 use crate::instance::breakpoints::{Action, Breakpoint, Role, Spec, Target};
 use crate::model::*;
-use crate::probe::{Job, Site, THREAD_ID_OFFSET, Trampoline};
-use crate::snapshot::FilledSnapshot;
-use crate::symbols::Modules;
+use crate::patch::{Job, code_generator};
+
 use crate::values::expression::{self, Expr};
-use crate::values::{FrameScope, Reader};
 
 const MAX_SITES: usize = 16;
 
@@ -59,15 +57,11 @@ impl Session {
         let first = *sites.first().context("it has no place")?;
         // A dry run, so that nothing is mapped for a condition that cannot be compiled.
         let modules = self.modules.clone();
-        sites.iter().try_for_each(|site| {
-            build_patch(
-                &modules,
-                *site,
-                &job,
-                &crate::probe::Addresses { code: *site ^ 0x10000, enabled: 0, counters: 0, rows: 0 },
-            )
-            .map(drop)
-        })?;
+        let generator = code_generator(self.inspect().platform()).context("that needs Linux on x86-64")?;
+        let refusal = |unfit: Unfit| Error::Refused(unfit.to_string());
+        for site in &sites {
+            generator.check(&modules, *site, &job).map_err(refusal)?;
+        }
         if self.probes.area.is_none() {
             self.probes.area = Some(self.map_area(thread, first)?);
             for address in ["execve", "dlclose"].map(|name| self.modules.libc_symbol(name)).into_iter().flatten() {
@@ -79,7 +73,8 @@ impl Session {
             let (Some(area), Some(memory)) = (&mut self.probes.area, &self.memory) else {
                 refuse!("its memory cannot be opened")
             };
-            let (site, trampoline) = build_patch(&modules, site, &job, &area.addresses(job.number))?;
+            let (site, trampoline) =
+                generator.build(&modules, site, &job, &area.addresses(job.number)).map_err(refusal)?;
             area.code_used = (area.code_used + trampoline.code.len() as u64).next_multiple_of(64);
             if area.code_used > area.code.end {
                 refuse!("there is no room for more compiled code");
@@ -91,7 +86,7 @@ impl Session {
         // Having moved this thread for the system calls, the debugger would take its return to the site for a new hit.
         let pc = self.inspect().register(FrameRef::top(thread), "rip");
         if let Some((_, trampoline)) = patches.iter().find(|(site, _)| Some(site.address) == pc) {
-            self.backend()?.set_registers(thread, &[("rip", trampoline.displaced[0].0)])?;
+            self.backend()?.set_registers(thread, &[("rip", trampoline.resume_address())])?;
             self.cache.take();
         }
         self.probes.made += 1;
@@ -100,33 +95,12 @@ impl Session {
 
     fn check_thread_ids(&mut self, thread: ThreadId) -> Result<()> {
         let paused = self.inspect();
-        let kept =
-            paused.thread_pointer(thread).and_then(|pointer| paused.reader().word(pointer + THREAD_ID_OFFSET).ok());
+        let kept = paused
+            .thread_pointer(thread)
+            .and_then(|pointer| paused.reader().word(pointer + paused.platform().thread_block()?.thread_id).ok());
         let real = paused.threads()?.into_iter().find(|own| own.id == thread).and_then(|own| own.os_id);
         (kept.map(|word| word as Pid) == real)
             .then_some(())
             .context("this C library or debugger does not show where a thread keeps its id")
     }
-}
-
-fn build_patch(
-    modules: &Modules,
-    address: u64,
-    job: &Job<'_>,
-    at: &crate::probe::Addresses,
-) -> Result<(Site, Trampoline)> {
-    let module = modules.at(address).context("its place is not loaded")?;
-    let scopes = module.scopes_at(address);
-    let Some(scope) = scopes.last().filter(|scope| !scope.is_inlined()) else {
-        refuse!("its code is inlined, or has no debug info")
-    };
-    if module.is_before_arguments(address) {
-        refuse!("it is before the function's arguments are in their places");
-    }
-    let snapshot = FilledSnapshot::zeroed(modules);
-    let reader = Reader::new(&snapshot);
-    let frame = FrameScope::unreached(&reader, module.clone(), scope.clone());
-    let built = Site::examine(module, scope, address)
-        .and_then(|site| Trampoline::build(&frame, &site, job, at).map(|trampoline| (site, trampoline)));
-    built.map_err(|unfit| Error::Refused(unfit.0))
 }

@@ -11,7 +11,7 @@ use crate::backend::{Halt, Reason};
 use crate::instance::Session;
 use crate::instance::breakpoints::{Action, Breakpoint};
 use crate::model::*;
-use crate::probe::{Site, Trampoline};
+use crate::patch::{PatchSite as Site, Trampoline};
 use area::Area;
 use std::collections::{BTreeMap, HashMap};
 
@@ -231,7 +231,7 @@ impl Session {
             // These hits have been dealt with. Other threads at the site have yet to be counted, by the probe.
             let is_counted = |thread: &ThreadId| self.probes.at_last_hit.get(thread) == Some(&scheduled(*thread));
             for (thread, _) in pcs.iter().filter(|(thread, pc)| *pc == site.address && is_counted(thread)) {
-                backend.set_registers(*thread, &[("rip", trampoline.displaced[0].0)])?;
+                backend.set_registers(*thread, &[("rip", trampoline.resume_address())])?;
             }
         }
         self.probes.by_breakpoint.get_mut(&id).into_iter().flatten().for_each(|probe| probe.is_armed = true);

@@ -47,19 +47,20 @@ impl Session {
             {
                 continue;
             }
-            if let Some((_, original)) = trampoline.displaced.iter().find(|(copy, _)| *copy == halt.pc) {
-                halt.pc = *original;
-                backend.set_registers(halt.thread, &[("rip", *original)])?;
+            if let Some(original) = trampoline.origin_of(halt.pc) {
+                halt.pc = original;
+                backend.set_registers(halt.thread, &[("rip", original)])?;
                 self.disarm(id)?;
                 continue;
             }
             // Before the body, only the first store can fault: the stack is nearly full.
             let sp = self.inspect().sp(FrameRef::top(halt.thread)).unwrap_or(0);
-            let mended = if halt.pc < trampoline.body.start {
-                vec![("rsp", sp + trampoline.frame_bytes), ("rip", trampoline.trap + 1)]
-            } else {
-                vec![("rip", trampoline.bail)]
-            };
+            let Some(generator) = crate::patch::code_generator(self.inspect().platform()) else { continue };
+            let mended: Vec<_> = generator
+                .mend_fault(trampoline, halt.pc, sp)
+                .into_iter()
+                .map(|(register, value)| (register.name(), value))
+                .collect();
             backend.set_registers(halt.thread, &mended)?;
             backend.discard_signal(halt.thread, signal)?;
             halt.reason = Reason::Incidental;

@@ -4,11 +4,13 @@ mod backend;
 mod input;
 mod inspection;
 mod investigation;
+mod unfit;
 
 pub use backend::{BackendError, Death};
 pub use input::InputError;
 pub use inspection::{Damage, InspectionError, Misspelling, NearbyLocal, Unreadable, ValueNote};
 pub use investigation::InvestigationError;
+pub use unfit::Unfit;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 

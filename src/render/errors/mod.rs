@@ -4,6 +4,7 @@ mod backend;
 mod input;
 mod inspection;
 mod investigation;
+mod unfit;
 
 use crate::model::Error;
 use std::fmt;

@@ -1,0 +1,51 @@
+//! What a processor needs in order to have probes. A generator only makes bytes, and touches no process.
+
+use super::trampoline::{Addresses, Job, PatchSite, Trampoline};
+use crate::model::Unfit;
+use crate::platform::{Architecture, Register};
+use crate::snapshot::FilledSnapshot;
+use crate::symbols::Modules;
+use crate::values::{FrameScope, Reader};
+
+pub trait CodeGenerator: Sync {
+    fn architecture(&self) -> &'static Architecture;
+
+    /// As [`Self::build`], with `frame` the scope at `address`.
+    fn build_in(
+        &self,
+        frame: &FrameScope<'_>,
+        address: u64,
+        job: &Job<'_>,
+        at: &Addresses,
+    ) -> Result<(PatchSite, Trampoline), Unfit>;
+
+    /// The registers to set in a thread that faulted at `pc` in our own code, to send it to the ordinary breakpoint.
+    /// A fault of a displaced instruction is the program's: see [`Trampoline::origin_of`].
+    fn mend_fault(&self, trampoline: &Trampoline, pc: u64, sp: u64) -> Vec<(Register, u64)>;
+
+    /// Compiles `job` for the breakpoint at `address`.
+    fn build(
+        &self,
+        modules: &Modules,
+        address: u64,
+        job: &Job<'_>,
+        at: &Addresses,
+    ) -> Result<(PatchSite, Trampoline), Unfit> {
+        let module = modules.at(address).ok_or(Unfit::NotLoaded)?;
+        let scopes = module.scopes_at(address);
+        let scope = scopes.last().filter(|scope| !scope.is_inlined()).ok_or(Unfit::InlinedOrNoDebugInfo)?;
+        if module.is_before_arguments(address) {
+            return Err(Unfit::BeforeArguments);
+        }
+        let snapshot = FilledSnapshot::zeroed(modules);
+        let reader = Reader::new(&snapshot);
+        self.build_in(&FrameScope::unreached(&reader, module.clone(), scope.clone()), address, job, at)
+    }
+
+    /// A dry run, so that nothing is mapped for a job that cannot be compiled.
+    fn check(&self, modules: &Modules, address: u64, job: &Job<'_>) -> Result<(), Unfit> {
+        let nearby = Addresses { code: address ^ 0x10000, enabled: 0, counters: 0, rows: 0 };
+        self.build(modules, address, job, &nearby)?;
+        Ok(())
+    }
+}

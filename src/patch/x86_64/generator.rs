@@ -1,0 +1,40 @@
+//! Ties this folder's files to the trait.
+
+use super::{assembly, site, stack_frame};
+use crate::model::Unfit;
+use crate::patch::generator::CodeGenerator;
+use crate::patch::trampoline::{Addresses, Job, PatchSite, Trampoline};
+use crate::platform::x86_64::abi::ARCHITECTURE;
+use crate::platform::{Architecture, Register};
+use crate::values::FrameScope;
+
+const NOP_BYTES: u64 = 1;
+
+pub struct Generator;
+
+impl CodeGenerator for Generator {
+    fn architecture(&self) -> &'static Architecture {
+        &ARCHITECTURE
+    }
+
+    fn build_in(
+        &self,
+        frame: &FrameScope<'_>,
+        address: u64,
+        job: &Job<'_>,
+        at: &Addresses,
+    ) -> Result<(PatchSite, Trampoline), Unfit> {
+        let site = site::examine(&frame.module, &frame.scope, address)?;
+        let trampoline = assembly::build(frame, &site, job, at)?;
+        Ok((site.patched, trampoline))
+    }
+
+    fn mend_fault(&self, trampoline: &Trampoline, pc: u64, sp: u64) -> Vec<(Register, u64)> {
+        let registers = &self.architecture().registers;
+        if pc >= trampoline.body {
+            return vec![(registers.pc, trampoline.bail)];
+        }
+        // Before the body, only the first store can fault: the stack is nearly full.
+        vec![(registers.sp, sp + stack_frame::FRAME as u64), (registers.pc, trampoline.trap + NOP_BYTES)]
+    }
+}

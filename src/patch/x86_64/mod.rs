@@ -1,0 +1,12 @@
+//! Probes as x86-64 code.
+
+mod assembly;
+mod compiler;
+mod conversions;
+mod generator;
+mod objects;
+mod operators;
+mod site;
+mod stack_frame;
+
+pub use generator::Generator;
