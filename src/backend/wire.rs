@@ -1,7 +1,7 @@
 //! A line protocol with a debugger: always reads, pairs replies with requests by number, and fails every waiter when
 //! the stream ends. A request that gets no reply escalates from deadline to interrupt to kill.
 
-use crate::model::{Context, Death, Error, Result, text};
+use crate::model::{BackendError, Death, Error, Result, text};
 use crate::os::{self, Supervised};
 use parking_lot::Mutex;
 use std::collections::HashMap;
@@ -36,10 +36,17 @@ pub struct Pending<R>(Receiver<R>);
 
 impl<R: Send + 'static> Wire<R> {
     pub fn spawn(command: &Command) -> Result<(Arc<Self>, ChildStdout)> {
-        let (process, mut stdin, stdout) = Supervised::spawn(command).context("cannot start the debugger")?;
+        let (process, mut stdin, stdout) =
+            Supervised::spawn(command).map_err(|error| BackendError::CannotSpawn(error.to_string()))?;
         let (writer, lines) = mpsc::channel::<String>();
-        let write = move || lines.iter().try_for_each(|line| stdin.write_all(line.as_bytes()));
-        std::thread::Builder::new().name("debugger-in".into()).spawn(write).context("cannot start a thread")?;
+        spawn_thread("debugger-in", move || {
+            for line in lines {
+                if let Err(error) = stdin.write_all(line.as_bytes()) {
+                    tracing::debug!("cannot write to the debugger: {error}");
+                    return;
+                }
+            }
+        })?;
         let state = WireState {
             writer: Some(writer),
             waiting: HashMap::new(),
@@ -58,7 +65,7 @@ impl<R: Send + 'static> Wire<R> {
         on_death: impl FnOnce(Death) + Send + 'static,
     ) -> Result<()> {
         let wire = self.clone();
-        let read = move || {
+        spawn_thread("debugger-out", move || {
             let mut reader = BufReader::with_capacity(64 << 10, stdout);
             let mut line = Vec::new();
             while reader.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line).is_ok_and(|length| length > 0) {
@@ -67,19 +74,19 @@ impl<R: Send + 'static> Wire<R> {
                 line.clear();
                 line.shrink_to(64 << 10);
             }
-            let words = wire.process.last_words();
-            let said =
-                words.iter().rev().take(3).rev().map(|line| text::clip(line, 200)).collect::<Vec<_>>().join("; ");
-            let cause = wire.state.lock().killed_because.take().unwrap_or(Death::LastWords(said));
+            let stderr = wire.process.last_words();
+            let last: Vec<_> =
+                stderr[stderr.len().saturating_sub(3)..].iter().map(|line| text::clip(line, 200)).collect();
+            let cause = wire.state.lock().killed_because.take().unwrap_or(Death::LastWords(last.join("; ")));
             // The event goes first, so that whoever gets the error finds the state changed.
             on_death(cause.clone());
             let mut state = wire.state.lock();
-            (state.death, state.writer) = (Some(cause), None);
+            state.death = Some(cause);
+            state.writer = None;
             state.waiting.clear();
             drop(state);
             wire.process.wait(Duration::from_secs(15));
-        };
-        std::thread::Builder::new().name("debugger-out".into()).spawn(read).map(drop).context("cannot start a thread")
+        })
     }
 
     /// Sends the text that `line` makes of the next request number.
@@ -87,7 +94,8 @@ impl<R: Send + 'static> Wire<R> {
         let (reply, pending) = mpsc::channel();
         let mut state = self.state.lock();
         state.last_token += 1;
-        let (token, line) = (state.last_token, line(state.last_token));
+        let token = state.last_token;
+        let line = line(token);
         tracing::debug!("-> {}", text::clip(line.trim_end(), 2000));
         if state.writer.as_ref().is_some_and(|writer| writer.send(line).is_ok()) {
             state.waiting.insert(token, reply);
@@ -97,20 +105,27 @@ impl<R: Send + 'static> Wire<R> {
 
     /// Returns false if the request has had its reply already.
     pub fn reply(&self, token: u64, reply: R) -> bool {
-        self.state.lock().waiting.remove(&token).map(|waiter| waiter.send(reply)).is_some()
+        let Some(waiter) = self.state.lock().waiting.remove(&token) else { return false };
+        // Some requests are sent with nobody to wait for them.
+        let _ = waiter.send(reply);
+        true
     }
 
     /// Waits for as long as the debugger is seen to work.
     pub fn wait(&self, pending: Pending<R>) -> Result<R> {
-        let (start, mut progress) = (Instant::now(), (None, Instant::now()));
-        while start.elapsed() < WORK_LIMIT && progress.1.elapsed() < STALL_LIMIT {
+        let start = Instant::now();
+        let mut last_progress = start;
+        let mut last_used = None;
+        while start.elapsed() < WORK_LIMIT && last_progress.elapsed() < STALL_LIMIT {
             match pending.0.recv_timeout(Duration::from_millis(500)) {
+                Ok(reply) => return Ok(reply),
+                Err(RecvTimeoutError::Disconnected) => return Err(self.died()),
                 Err(RecvTimeoutError::Timeout) => {}
-                reply => return reply.map_err(|_| self.died()),
             }
             let used = self.process.debugger_pid().and_then(os::cpu_seconds);
-            if used.is_none() || used != progress.0 {
-                progress = (used, Instant::now());
+            if used.is_none() || used != last_used {
+                last_used = used;
+                last_progress = Instant::now();
             }
         }
         Err(self.give_up(&pending, start))
@@ -121,8 +136,12 @@ impl<R: Send + 'static> Wire<R> {
         let start = Instant::now();
         for attempt in 0..=aborts.len() {
             match pending.0.recv_timeout(if attempt == 0 { limit } else { ABORT_GRACE }) {
-                Err(RecvTimeoutError::Timeout) => aborts.get(attempt).into_iter().for_each(|abort| abort()),
-                reply => return reply.map(|reply| (reply, attempt > 0)).map_err(|_| self.died()),
+                Ok(reply) => return Ok((reply, attempt > 0)),
+                Err(RecvTimeoutError::Disconnected) => return Err(self.died()),
+                Err(RecvTimeoutError::Timeout) => {}
+            }
+            if let Some(abort) = aborts.get(attempt) {
+                abort();
             }
         }
         Err(self.give_up(&pending, start))
@@ -144,5 +163,12 @@ impl<R: Send + 'static> Wire<R> {
         let mut state = self.state.lock();
         state.writer = None;
         state.waiting.clear();
+    }
+}
+
+fn spawn_thread(name: &str, work: impl FnOnce() + Send + 'static) -> Result<()> {
+    match std::thread::Builder::new().name(name.into()).spawn(work) {
+        Ok(_) => Ok(()),
+        Err(error) => Err(BackendError::CannotStartThread(error.to_string()).into()),
     }
 }

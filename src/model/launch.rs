@@ -1,6 +1,6 @@
 //! How a program is started: its arguments, environment and streams.
 
-use super::{Result, refuse};
+use super::error::{InputError, Result};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -50,7 +50,7 @@ pub struct Invocation {
     pub stdio: [PathBuf; 3],
 }
 
-enum Token {
+enum ShellToken {
     Word(String),
     Redirect(&'static str),
 }
@@ -63,18 +63,21 @@ impl CommandLine {
         let mut tokens = tokenize(text, backslash_escapes)?.into_iter();
         while let Some(token) = tokens.next() {
             match token {
-                Token::Word(word) => line.words.push(word),
-                Token::Redirect("2>&1") if line.stdout == Sink::Captured => line.stderr = Sink::CapturedAsStdout,
-                Token::Redirect("2>&1") => line.stderr = line.stdout.clone(),
-                Token::Redirect(operator) => {
-                    let Some(Token::Word(path)) = tokens.next() else {
-                        refuse!("`{operator}` in args needs a file name after it; quote it to pass it to the program");
+                ShellToken::Word(word) => line.words.push(word),
+                ShellToken::Redirect("2>&1") if line.stdout == Sink::Captured => line.stderr = Sink::CapturedAsStdout,
+                ShellToken::Redirect("2>&1") => line.stderr = line.stdout.clone(),
+                ShellToken::Redirect(operator) => {
+                    let Some(ShellToken::Word(path)) = tokens.next() else {
+                        return Err(InputError::RedirectWithoutFile(operator).into());
                     };
                     let sink = Sink::File { path: PathBuf::from(&path), append: operator.ends_with(">>") };
                     match operator.as_bytes()[0] {
                         b'<' => line.stdin = Some(path.into()),
                         b'2' => line.stderr = sink,
-                        b'&' => (line.stdout, line.stderr) = (sink.clone(), sink),
+                        b'&' => {
+                            line.stdout = sink.clone();
+                            line.stderr = sink;
+                        }
                         _ => line.stdout = sink,
                     }
                 }
@@ -84,14 +87,23 @@ impl CommandLine {
     }
 }
 
-fn tokenize(text: &str, backslash_escapes: bool) -> Result<Vec<Token>> {
+fn end_word(word: &mut Option<String>, tokens: &mut Vec<ShellToken>) {
+    if let Some(word) = word.take() {
+        tokens.push(ShellToken::Word(word));
+    }
+}
+
+fn tokenize(text: &str, backslash_escapes: bool) -> Result<Vec<ShellToken>> {
     const OPERATORS: [&str; 10] = ["2>&1", "2>>", "2>", "1>>", "1>", "&>>", "&>", ">>", ">", "<"];
-    let (mut tokens, mut word, mut quote, mut rest) = (Vec::new(), None::<String>, None, text);
+    let mut tokens = Vec::new();
+    let mut word: Option<String> = None;
+    let mut quote = None;
+    let mut rest = text;
     while let Some(c) = rest.chars().next() {
-        let operator = OPERATORS.into_iter().find(|operator| rest.starts_with(operator));
-        if let Some(operator) = operator.filter(|_| quote.is_none() && (word.is_none() || matches!(c, '<' | '>'))) {
-            tokens.extend(word.take().map(Token::Word));
-            tokens.push(Token::Redirect(operator));
+        let may_redirect = quote.is_none() && (word.is_none() || matches!(c, '<' | '>'));
+        if may_redirect && let Some(operator) = OPERATORS.into_iter().find(|operator| rest.starts_with(operator)) {
+            end_word(&mut word, &mut tokens);
+            tokens.push(ShellToken::Redirect(operator));
             rest = &rest[operator.len()..];
             continue;
         }
@@ -111,14 +123,14 @@ fn tokenize(text: &str, backslash_escapes: bool) -> Result<Vec<Token>> {
                 word.get_or_insert_default();
             }
             (c, Some(open), _) if c == open => quote = None,
-            (' ' | '\t' | '\n' | '\r', None, _) => tokens.extend(word.take().map(Token::Word)),
+            (' ' | '\t' | '\n' | '\r', None, _) => end_word(&mut word, &mut tokens),
             (c, ..) => word.get_or_insert_default().push(c),
         }
     }
     if let Some(open) = quote {
-        refuse!("args has an unclosed {open}; close it, or pass args as an array of strings");
+        return Err(InputError::UnclosedQuote(open).into());
     }
-    tokens.extend(word.map(Token::Word));
+    end_word(&mut word, &mut tokens);
     Ok(tokens)
 }
 

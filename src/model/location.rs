@@ -1,6 +1,6 @@
 //! Places in a program, as people type them.
 
-use super::{Result, refuse};
+use super::error::{InputError, Result};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Location {
@@ -27,7 +27,7 @@ impl Location {
     pub fn parse(typed: &str) -> Result<Self> {
         let text = typed.trim().trim_matches(['"', '`']).trim();
         if text.is_empty() || text.contains(char::is_control) {
-            refuse!("a location is one line: FUNCTION, FILE:LINE, *ADDRESS, throw, throw TYPE or catch");
+            return Err(InputError::LocationNotOneLine.into());
         }
         let (word, rest) = text.split_once(' ').unwrap_or((text, ""));
         let type_name = Some(rest.trim().to_owned()).filter(|name| !name.is_empty());
@@ -40,22 +40,24 @@ impl Location {
         if text.starts_with('*') || text.starts_with("0x") {
             return match parse_address(text.trim_start_matches('*').trim()) {
                 Some(address) => Ok(Self::Address(address)),
-                None => refuse!("`{text}` is not an address; write it as *0x401136"),
+                None => Err(InputError::NotAnAddress(text.into()).into()),
             };
         }
         if let Some((file, line)) = split_line(text) {
             // What looked like the line may be a column.
-            let (file, line) = split_line(file).filter(|_| !file.is_empty()).unwrap_or((file, line));
+            let (file, line) = split_line(file).unwrap_or((file, line));
             return match line.parse() {
                 Ok(line @ 1..=0x7fff_ffff) => Ok(Self::Line { file: tidy_path(file), line }),
-                _ => refuse!("there is no line {line}; lines count from 1"),
+                _ => Err(InputError::LineOutOfRange(line.into()).into()),
             };
         }
         let single_colon = text.rmatch_indices(':').map(|(at, _)| at).find(|at| {
             !text[..*at].ends_with(':') && !text[at + 1..].starts_with(':') && !text[..*at].ends_with("[abi")
         });
-        let (file, name) =
-            single_colon.map_or((None, text), |at| (Some(tidy_path(&text[..at])), text[at + 1..].trim()));
+        let (file, name) = match single_colon {
+            Some(at) => (Some(tidy_path(&text[..at])), text[at + 1..].trim()),
+            None => (None, text),
+        };
         let name = match name.split_once("operator ") {
             Some((scope, symbol)) if symbol.starts_with(|c: char| c.is_ascii_punctuation() && !"_:".contains(c)) => {
                 format!("{scope}operator{symbol}")
@@ -65,7 +67,7 @@ impl Location {
         let bare = name.strip_suffix("()").or(name.strip_suffix("(void)"));
         let name = bare.filter(|bare| !bare.ends_with("operator")).unwrap_or(&name).trim();
         if !name.starts_with(|c: char| c.is_alphabetic() || "_:~($".contains(c)) || name.contains(['"', '\'', '\\']) {
-            refuse!("`{text}` is neither a function name nor FILE:LINE");
+            return Err(InputError::NotALocation(text.into()).into());
         }
         Ok(Self::Function { name: name.to_owned(), file })
     }

@@ -15,9 +15,17 @@ const SPELLINGS: [(&str, &str); 7] = [
 
 const MAX_NESTING: usize = 40;
 
+fn without_inline_namespaces(name: &str) -> String {
+    let mut name = name.to_owned();
+    for namespace in INLINE_NAMESPACES {
+        name = name.replace(namespace, "");
+    }
+    name
+}
+
 /// Drops inline namespaces and default template arguments, and spells GCC's and Clang's names alike.
 pub fn tidy_type(name: &str) -> String {
-    let mut name = INLINE_NAMESPACES.iter().fold(name.to_owned(), |name, inline| name.replace(inline, ""));
+    let mut name = without_inline_namespaces(name);
     for (gcc, plain) in SPELLINGS {
         name = name.replace(gcc, plain);
     }
@@ -26,10 +34,12 @@ pub fn tidy_type(name: &str) -> String {
 
 fn tidy_nested(name: &str, nesting: usize) -> String {
     let name = name.trim();
-    let Some((open, close)) = first_template(name).filter(|_| nesting < MAX_NESTING) else {
+    if nesting >= MAX_NESTING {
         return name.to_owned();
-    };
-    let (head, tail) = (&name[..open], &name[close + 1..]);
+    }
+    let Some((open, close)) = first_template(name) else { return name.to_owned() };
+    let head = &name[..open];
+    let tail = &name[close + 1..];
     let mut arguments: Vec<String> =
         split_list(&name[open + 1..close]).into_iter().map(|part| tidy_argument(part, nesting + 1)).collect();
     if head.contains("std::") {
@@ -65,7 +75,8 @@ fn tidy_argument(argument: &str, nesting: usize) -> String {
 }
 
 fn is_default_argument(template: &str, arguments: &[String]) -> bool {
-    let (first, last) = (&arguments[0], &arguments[arguments.len() - 1]);
+    let first = &arguments[0];
+    let last = &arguments[arguments.len() - 1];
     let is = |names: &[&str]| names.iter().any(|name| template.ends_with(name));
     let of_first = |wrapper: &str| *last == format!("std::{wrapper}<{first}>");
     let is_container = !is(&["pair", "tuple", "variant"]);
@@ -96,7 +107,9 @@ fn first_template(name: &str) -> Option<(usize, usize)> {
 
 /// Splits at the commas that no bracket encloses.
 pub fn split_list(list: &str) -> Vec<&str> {
-    let (mut parts, mut depth, mut start) = (Vec::new(), 0, 0);
+    let mut parts = Vec::new();
+    let mut depth = 0;
+    let mut start = 0;
     for (at, c) in list.char_indices() {
         match c {
             '<' | '(' | '[' | '{' => depth += 1,
@@ -114,13 +127,15 @@ pub fn split_list(list: &str) -> Vec<&str> {
 
 /// A function's qualified name, without return type, template arguments or parameters.
 pub fn tidy_function(name: &str) -> String {
-    let name = INLINE_NAMESPACES.iter().fold(name.to_owned(), |name, inline| name.replace(inline, ""));
+    let name = without_inline_namespaces(name);
     let name = name.split(" [clone").next().unwrap_or_default().replace("<lambda>", "\u{1}");
-    let (mut plain, mut depth, mut rest) = (String::new(), 0usize, name.as_str());
+    let mut plain = String::new();
+    let mut depth = 0usize;
+    let mut rest = name.as_str();
     while let Some(c) = rest.chars().next() {
         let at_word_start = !plain.ends_with(|c: char| c.is_alphanumeric() || c == '_');
         let mut length = c.len_utf8();
-        if let Some(after) = rest.strip_prefix("operator").filter(|_| at_word_start) {
+        if at_word_start && let Some(after) = rest.strip_prefix("operator") {
             let symbol = match after.get(..2) {
                 Some("()" | "[]") => 2,
                 _ if after.starts_with(' ') && depth == 0 => after.find(['(', '<']).unwrap_or(after.len()),
@@ -168,8 +183,13 @@ fn operator_length(after: &str) -> usize {
 
 /// Demangles a symbol, or gives it back as it is.
 pub fn demangle(symbol: &str) -> String {
-    let parsed = symbol.starts_with("_Z").then(|| cpp_demangle::Symbol::new(symbol).ok()).flatten();
-    parsed.and_then(|parsed| parsed.demangle().ok()).unwrap_or_else(|| symbol.to_owned())
+    if symbol.starts_with("_Z")
+        && let Ok(parsed) = cpp_demangle::Symbol::new(symbol)
+        && let Ok(name) = parsed.demangle()
+    {
+        return name;
+    }
+    symbol.to_owned()
 }
 
 /// The type that a `std::type_info::name()` stands for.

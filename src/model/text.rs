@@ -18,7 +18,9 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     if let Some(text) = strictly(SHIFT_JIS).filter(|text| text.chars().filter(is_kana).count() >= 2) {
         return text;
     }
-    if let Some(text) = strictly(GBK).filter(|_| is_common_chinese(bytes)) {
+    if is_common_chinese(bytes)
+        && let Some(text) = strictly(GBK)
+    {
         return text;
     }
     let mut text = String::new();
@@ -33,7 +35,9 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
 
 /// At least two characters, nearly all from GB 2312's everyday rows, and not one fill pattern repeated.
 fn is_common_chinese(bytes: &[u8]) -> bool {
-    let (mut common, mut rare, mut rest) = (0, 0, bytes);
+    let mut common = 0;
+    let mut rare = 0;
+    let mut rest = bytes;
     while let [first, tail @ ..] = rest {
         rest = match (first, tail) {
             (0..=0x7f, _) => tail,
@@ -84,7 +88,8 @@ pub fn one_line(text: &str) -> Cow<'_, str> {
     if !text.contains(is_unsafe) {
         return Cow::Borrowed(text);
     }
-    let (mut line, mut rest) = (String::new(), text);
+    let mut line = String::new();
+    let mut rest = text;
     while let Some(c) = rest.chars().next() {
         rest = &rest[c.len_utf8()..];
         let after_colour = rest.strip_prefix('[').and_then(|code| {

@@ -1,6 +1,6 @@
 //! macOS: facts about a process.
 
-use crate::model::{Mapping, Pid, Process};
+use crate::model::{Mapping, Pid, Process, TracingObstacle};
 use std::io;
 use std::path::{Path, PathBuf};
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
@@ -9,7 +9,8 @@ const LAUNCHD: Pid = 1;
 
 /// A new table each time, since `sysinfo` keeps a process's name from before an `exec`.
 fn ask<T>(pid: Pid, details: ProcessRefreshKind, read: impl FnOnce(&sysinfo::Process) -> Option<T>) -> Option<T> {
-    let (mut system, pid) = (System::new(), sysinfo::Pid::from_u32(pid));
+    let mut system = System::new();
+    let pid = sysinfo::Pid::from_u32(pid);
     system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), true, details);
     read(system.process(pid)?)
 }
@@ -17,7 +18,8 @@ fn ask<T>(pid: Pid, details: ProcessRefreshKind, read: impl FnOnce(&sysinfo::Pro
 /// The parent and state of a process. Unlike `sysinfo`, this works for other users' processes and reads nothing else.
 fn summary(pid: Pid) -> Option<libc::proc_bsdshortinfo> {
     let mut summary = std::mem::MaybeUninit::<libc::proc_bsdshortinfo>::uninit();
-    let (pid, size) = (i32::try_from(pid).ok()?, size_of::<libc::proc_bsdshortinfo>() as i32);
+    let pid = i32::try_from(pid).ok()?;
+    let size = size_of::<libc::proc_bsdshortinfo>() as i32;
     // SAFETY: the buffer has the size that is passed, and is read only if the system filled all of it.
     unsafe {
         let filled = libc::proc_pidinfo(pid, libc::PROC_PIDT_SHORTBSDINFO, 0, summary.as_mut_ptr().cast(), size);
@@ -64,6 +66,12 @@ pub fn is_alive(pid: Pid) -> bool {
     summary(pid).is_some_and(|summary| summary.pbsi_status != libc::SZOMB)
 }
 
+/// Whether the process has ended or is bound to.
+pub fn is_dying(pid: Pid) -> bool {
+    const IN_EXIT: u32 = 4;
+    summary(pid).is_none_or(|summary| summary.pbsi_status == libc::SZOMB || summary.pbsi_flags & IN_EXIT != 0)
+}
+
 /// `sysinfo` gives the path as it was passed to `exec`, which may be relative or a link.
 pub fn executable_of(pid: Pid) -> Option<PathBuf> {
     let mut path = vec![0u8; libc::PROC_PIDPATHINFO_MAXSIZE as usize];
@@ -101,23 +109,17 @@ pub fn mappings(_pid: Pid) -> Option<Vec<Mapping>> {
 }
 
 /// What keeps a debugger from attaching to the user's other processes.
-pub fn attach_restriction() -> Option<String> {
-    Some("macOS protects its own programs, and hardened ones that lack the get-task-allow entitlement".into())
+pub fn attach_obstacle() -> Option<TracingObstacle> {
+    Some(TracingObstacle::ProtectedOnMacos)
 }
 
-/// Why the system refused to let a debugger trace `pid`, or a launched program, and the remedy.
-pub fn why_tracing_fails(pid: Option<Pid>) -> String {
+/// Why the system refused to let a debugger trace `pid`, or a launched program.
+pub fn tracing_obstacle(pid: Option<Pid>) -> TracingObstacle {
     const TRACED: u32 = 2;
     let user = nix::unistd::geteuid();
     match pid.and_then(summary) {
-        Some(target) if target.pbsi_flags & TRACED != 0 => "it is already being debugged; detach that debugger first",
-        Some(target) if target.pbsi_uid != user.as_raw() && !user.is_root() => {
-            "it belongs to another user; run the server as that user"
-        }
-        _ => {
-            "macOS refused; run `sudo DevToolsSecurity -enable`, and sign a hardened program with the \
-             com.apple.security.get-task-allow entitlement. The system's own programs cannot be debugged"
-        }
+        Some(target) if target.pbsi_flags & TRACED != 0 => TracingObstacle::AlreadyDebugged,
+        Some(target) if target.pbsi_uid != user.as_raw() && !user.is_root() => TracingObstacle::OtherUserOnMacos,
+        _ => TracingObstacle::RefusedByMacos,
     }
-    .into()
 }

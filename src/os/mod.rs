@@ -85,12 +85,20 @@ pub fn descendants(root: Pid) -> Vec<Pid> {
     found
 }
 
+fn kill_descendants(root: Pid) {
+    for pid in descendants(root) {
+        kill_process(pid);
+    }
+}
+
 /// Takes back a [`pause`] that has not arrived, from a process that its debugger has stopped.
 pub fn withdraw_pause(pid: Pid) {
     // SIGCONT also discards the debugger's own SIGSTOPs, and GDB would wait for those for ever.
     let threads = threads_about_to_stop(pid);
     unpause(pid);
-    threads.into_iter().for_each(|thread| signal_thread(pid, thread, "SIGSTOP"));
+    for thread in threads {
+        signal_thread(pid, thread, "SIGSTOP");
+    }
 }
 
 /// Whether `pid` is a debugger's own helper, and no part of the program.
@@ -100,7 +108,8 @@ pub fn is_debug_server(pid: Pid) -> bool {
 
 /// Polls for something that the system offers no event for.
 pub fn poll_until(limit: Duration, mut done: impl FnMut() -> bool) -> bool {
-    let (deadline, mut pause) = (Instant::now() + limit, Duration::from_micros(100));
+    let deadline = Instant::now() + limit;
+    let mut pause = Duration::from_micros(100);
     while !done() {
         if Instant::now() >= deadline {
             return false;
@@ -110,3 +119,6 @@ pub fn poll_until(limit: Duration, mut done: impl FnMut() -> bool) -> bool {
     }
     true
 }
+
+// TEMPORARY
+pub use {attach_obstacle as attach_restriction, tracing_obstacle as why_tracing_fails};

@@ -11,7 +11,7 @@ const DRAIN_BYTES: usize = 2 << 20;
 /// Takes the program's output as it arrives.
 pub type OutputSink = Box<dyn Fn(Stream, &[u8]) + Send + Sync>;
 
-pub struct Source {
+pub struct OutputPipe {
     pub stream: Stream,
     pub pipe: File,
     /// We copy redirected output ourselves, since LLDB can neither append nor share a descriptor.
@@ -19,27 +19,32 @@ pub struct Source {
 }
 
 pub struct Outputs {
-    sources: Vec<Source>,
+    sources: Vec<OutputPipe>,
     sink: OutputSink,
     /// Held while reading, so that two readers cannot swap their chunks.
     buffer: Mutex<Vec<u8>>,
 }
 
 impl Outputs {
-    pub fn new(sources: Vec<Source>, sink: OutputSink) -> Self {
+    pub fn new(sources: Vec<OutputPipe>, sink: OutputSink) -> Self {
         Self { sources, sink, buffer: Mutex::new(vec![0; 64 << 10]) }
     }
 
     /// Passes on everything that the program has written so far. Returns whether there was any.
     pub fn drain(&self) -> bool {
-        let (mut buffer, mut found) = (self.buffer.lock(), false);
+        let mut buffer = self.buffer.lock();
+        let mut found = false;
         for source in &self.sources {
             let mut total = 0;
             while total < DRAIN_BYTES
                 && let Ok(length @ 1..) = (&source.pipe).read(&mut buffer)
             {
                 match source.redirect.as_ref() {
-                    Some(mut file) => drop(file.write_all(&buffer[..length])),
+                    Some(mut file) => {
+                        if let Err(error) = file.write_all(&buffer[..length]) {
+                            tracing::debug!("cannot write redirected output: {error}");
+                        }
+                    }
                     None => (self.sink)(source.stream, &buffer[..length]),
                 }
                 total += length;

@@ -1,32 +1,33 @@
 //! Turns GDB's output into replies and events.
 
-use super::mi::{self, Record, Value};
+use super::mi::{self, MiValue, Record};
 use super::raw;
-use crate::backend::wire::Wire;
-use crate::backend::*;
+use crate::backend::{Event, ForkHook, Halt, NativeBreakpoint, NativeId, Reason};
+use crate::model::{Anomaly, BreakpointSite, Ending, Exit, Pid, Place, ThreadId, text};
 use crate::os;
-use parking_lot::Mutex;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 const MAX_CONSOLE_BYTES: usize = 1 << 20;
 
-pub struct Reply {
+pub struct MiReply {
     pub class: String,
-    pub fields: Value,
+    pub fields: MiValue,
     pub console: String,
     pub log: String,
 }
 
 /// What GDB has told us, shared between the reading thread and the requests.
 #[derive(Default)]
-pub struct Known {
+pub struct Observed {
     pub pid: Option<Pid>,
     /// The pid of the latest launch, kept though the process may have ended at once.
     pub last_pid: Option<Pid>,
+    pub is_remote: bool,
     pub running: bool,
     /// The thread of the latest stop.
     pub stopped_thread: Option<ThreadId>,
     pub has_had_threads: bool,
+    threads: BTreeSet<ThreadId>,
     /// Stops are not events for now: they belong to an attach, or to a function call that GDB unwinds.
     pub swallow_stops: bool,
     pub swallowed: Option<Halt>,
@@ -34,7 +35,7 @@ pub struct Known {
     /// Whether the user has set commands that print by themselves.
     pub keep_printed: bool,
     pub printed: String,
-    pub breakpoints: BTreeMap<u32, Tracked>,
+    pub breakpoints: BTreeMap<u32, TrackedBreakpoint>,
     /// A breakpoint's commands run after the stop record, and before GDB reads another request.
     runs_commands: bool,
     /// The process went without an exit code, and no record has said how yet.
@@ -43,25 +44,29 @@ pub struct Known {
     log: Vec<u8>,
 }
 
-pub struct Tracked {
+pub struct TrackedBreakpoint {
     addresses: Vec<u64>,
     /// Its commands resume the program, so a stop there is over before we could look at it.
     resumes: bool,
 }
 
-impl Known {
-    pub fn track(&mut self, fields: &Value) -> Option<NativeBreakpoint> {
+impl Observed {
+    pub fn local_pid(&self) -> Option<Pid> {
+        if self.is_remote { None } else { self.pid }
+    }
+
+    pub fn track(&mut self, fields: &MiValue) -> Option<NativeBreakpoint> {
         let number = fields.number("number")? as u32;
         let kind = fields.text("type").unwrap_or_default();
-        let site = |fields: &Value| {
+        let site = |fields: &MiValue| {
             let function = fields.text("func").or_else(|| Some(without_offset(&fields.text("at")?).into()));
-            Some(Site { address: fields.number("addr")?, function, place: place(fields) })
+            Some(BreakpointSite { address: fields.number("addr")?, function, place: place(fields) })
         };
-        let sites: Vec<Site> = fields.get("locations").items().chain([fields]).filter_map(site).collect();
+        let sites: Vec<BreakpointSite> = fields.get("locations").items().chain([fields]).filter_map(site).collect();
         let enabled = fields.text("enabled").as_deref() == Some("y");
-        let resumes = fields.get("script").items().filter_map(Value::as_text).any(|line| raw::resumes(&line));
-        let addresses = sites.iter().filter(|_| enabled).map(|site| site.address).collect();
-        self.breakpoints.insert(number, Tracked { addresses, resumes });
+        let resumes = fields.get("script").items().filter_map(MiValue::as_text).any(|line| raw::resumes(&line));
+        let addresses = if enabled { sites.iter().map(|site| site.address).collect() } else { Vec::new() };
+        self.breakpoints.insert(number, TrackedBreakpoint { addresses, resumes });
         let place = fields.text("original-location").or(fields.text("what")).unwrap_or_default();
         Some(NativeBreakpoint {
             id: if kind.contains("watchpoint") { NativeId::Watchpoint(number) } else { NativeId::Breakpoint(number) },
@@ -83,12 +88,16 @@ impl Known {
     }
 
     /// GDB names only the first of several breakpoints at one address.
-    fn breakpoints_at(&self, pc: u64) -> impl Iterator<Item = (&u32, &Tracked)> {
+    fn breakpoints_at(&self, pc: u64) -> impl Iterator<Item = (&u32, &TrackedBreakpoint)> {
         self.breakpoints.iter().filter(move |(_, tracked)| tracked.addresses.contains(&pc))
     }
 
-    fn halts(&self, fields: &Value) -> Vec<Halt> {
-        let thread = fields.number("thread-id").unwrap_or(1) as ThreadId;
+    /// The thread for a stop that names none. `None` once they have all ended.
+    fn any_live_thread(&self) -> Option<ThreadId> {
+        self.stopped_thread.filter(|thread| self.threads.contains(thread)).or(self.threads.first().copied())
+    }
+
+    fn halts(&self, thread: ThreadId, fields: &MiValue) -> Vec<Halt> {
         let pc = fields.get("frame").number("addr").unwrap_or(0);
         let watchpoint =
             |name: &str| Reason::Hit(vec![NativeId::Watchpoint(fields.get(name).number("number").unwrap_or(0) as u32)]);
@@ -126,25 +135,33 @@ impl Known {
 
     /// A recording that fails gives its reason only as text.
     fn unexplained(&self) -> Reason {
-        let said = format!("{}{}", String::from_utf8_lossy(&self.log), String::from_utf8_lossy(&self.console));
-        match said.lines().find(|line| line.contains("rocess record")) {
+        let output = format!("{}{}", String::from_utf8_lossy(&self.log), String::from_utf8_lossy(&self.console));
+        match output.lines().find(|line| line.contains("rocess record")) {
             Some(line) => Reason::Other(Anomaly::RecordingFailed(line.into())),
-            None if said.contains("No more reverse-execution history") => Reason::Other(Anomaly::EdgeOfRecording),
-            None if said.contains("Program stopped") => Reason::Incidental,
+            None if output.contains("No more reverse-execution history") => Reason::Other(Anomaly::EdgeOfRecording),
+            None if output.contains("Program stopped") => Reason::Incidental,
             None => Reason::Done { returned: None },
         }
     }
 
-    fn on_stopped(&mut self, fields: &Value) -> Option<Event> {
+    fn on_stopped(&mut self, fields: &MiValue) -> Option<Event> {
         self.running = false;
         self.stopped_thread = fields.number("thread-id").map(|thread| thread as ThreadId);
         match fields.text("reason").as_deref() {
             Some("exited-signalled") => {
-                let name = fields.text("signal-name").unwrap_or_default();
-                return std::mem::take(&mut self.vanished).then_some(Event::Exited(Exit::Signal(name)));
+                if !std::mem::take(&mut self.vanished) {
+                    return None;
+                }
+                return Some(Event::Exited(Exit::Signal(fields.text("signal-name").unwrap_or_default())));
             }
             Some("exited" | "exited-normally") => return None,
-            Some("fork" | "vfork") => self.fork_hook.iter().zip(self.pid).for_each(|(hook, pid)| hook(pid)),
+            Some("fork" | "vfork") => {
+                if let Some(hook) = &self.fork_hook
+                    && let Some(pid) = self.pid
+                {
+                    hook(pid);
+                }
+            }
             _ => {}
         }
         // A breakpoint whose commands begin with `silent` stops with no fields at all. They always end by resuming.
@@ -152,7 +169,8 @@ impl Known {
             self.running = true;
             return None;
         }
-        let halts = self.halts(fields);
+        let thread = self.stopped_thread.or_else(|| self.any_live_thread())?;
+        let halts = self.halts(thread, fields);
         if self.swallow_stops {
             self.swallowed = halts.into_iter().next();
             return None;
@@ -162,28 +180,41 @@ impl Known {
         };
         self.running = halts.iter().any(goes_on);
         self.runs_commands = halts.iter().any(|halt| matches!(halt.reason, Reason::Hit(_)));
-        (!self.running).then_some(Event::Stopped(halts))
+        if self.running { None } else { Some(Event::Stopped(halts)) }
     }
 
-    fn on_async(&mut self, class: &str, fields: &Value) -> Option<Event> {
+    fn on_async(&mut self, class: &str, fields: &MiValue) -> Option<Event> {
         match class {
             "stopped" => return self.on_stopped(fields),
-            "running" if !self.swallow_stops && !std::mem::replace(&mut self.running, true) => {
+            "running" if !self.swallow_stops && !self.running => {
+                self.running = true;
                 return Some(Event::Resumed);
             }
-            "thread-created" => self.has_had_threads |= fields.number("id") != Some(1),
+            "thread-created" => {
+                let thread = fields.number("id")? as ThreadId;
+                self.threads.insert(thread);
+                self.has_had_threads |= thread != 1;
+            }
+            "thread-exited" => {
+                self.threads.remove(&(fields.number("id")? as ThreadId));
+            }
             "thread-group-started" => {
                 self.pid = fields.number("pid").map(|pid| pid as Pid);
                 self.last_pid = self.pid;
             }
-            "thread-group-exited" if self.pid.take().is_some() => {
+            "thread-group-exited" if self.pid.is_some() => {
+                self.pid = None;
                 self.running = false;
                 let code = fields.text("exit-code").and_then(|octal| u32::from_str_radix(&octal, 8).ok());
                 self.vanished = code.is_none();
                 return code.map(|code| Event::Exited(Exit::Code(code as i32)));
             }
-            "breakpoint-created" | "breakpoint-modified" => drop(self.track(fields.get("bkpt"))),
-            "breakpoint-deleted" => drop(self.breakpoints.remove(&(fields.number("id")? as u32))),
+            "breakpoint-created" | "breakpoint-modified" => {
+                self.track(fields.get("bkpt"));
+            }
+            "breakpoint-deleted" => {
+                self.breakpoints.remove(&(fields.number("id")? as u32));
+            }
             _ => {}
         }
         None
@@ -191,15 +222,62 @@ impl Known {
 
     fn on_console(&mut self, bytes: &[u8]) {
         if (self.running || self.runs_commands) && self.keep_printed && self.printed.len() < MAX_CONSOLE_BYTES {
-            let said = text::decode(bytes);
-            let is_source_line = said.split_once('\t').is_some_and(|(number, _)| number.parse::<u32>().is_ok());
+            let line = text::decode(bytes);
+            let is_source_line = line.split_once('\t').is_some_and(|(number, _)| number.parse::<u32>().is_ok());
             let chatter =
                 ["[", "\n", "Breakpoint ", "Thread ", "Temporary ", "Using host", "Run till", "0x", "Program "];
-            if !is_source_line && !chatter.iter().any(|start| said.starts_with(start)) {
-                self.printed.push_str(&said);
+            if !is_source_line && !chatter.iter().any(|start| line.starts_with(start)) {
+                self.printed.push_str(&line);
             }
         }
         append(&mut self.console, bytes);
+    }
+
+    /// A resume can fail after it was accepted, and then no stop record follows.
+    fn on_failed_resume(&mut self, words: String) -> Option<Event> {
+        // A thread that was resumed first has ended the process under the others. GDB goes on to report the exit.
+        if words.contains("No such process") || self.local_pid().is_some_and(os::is_dying) {
+            tracing::debug!("the process died while GDB resumed it: {words}");
+            return None;
+        }
+        let thread = self.any_live_thread()?;
+        self.running = false;
+        Some(Event::Stopped(vec![Halt { thread, pc: 0, reason: Reason::Other(Anomaly::Reported(words)) }]))
+    }
+
+    /// Takes one line of GDB's. `answer` hands a reply to its request, and returns false if that has had one already.
+    pub fn on_line(&mut self, line: &[u8], sink: &dyn Fn(Event), answer: impl FnOnce(u64, MiReply) -> bool) {
+        match mi::parse(line) {
+            None => {}
+            Some(Record::Console(bytes)) => self.on_console(&bytes),
+            Some(Record::Log(bytes)) => append(&mut self.log, &bytes),
+            Some(Record::Async { class, fields }) => {
+                if let Some(event) = self.on_async(&class, &fields) {
+                    sink(event);
+                }
+            }
+            Some(Record::Result { token, class, fields }) => {
+                self.runs_commands = false;
+                if std::mem::take(&mut self.vanished) {
+                    sink(Event::Exited(Exit::Other(Ending::Killed)));
+                }
+                if class == "running" {
+                    self.running = true;
+                    self.swallow_stops = false;
+                }
+                let failure = if class == "error" { fields.text("msg") } else { None };
+                let reply =
+                    MiReply { class, fields, console: take_text(&mut self.console), log: take_text(&mut self.log) };
+                let is_answer = token.is_some_and(|token| answer(token, reply));
+                if !is_answer
+                    && self.running
+                    && let Some(words) = failure
+                    && let Some(event) = self.on_failed_resume(words)
+                {
+                    sink(event);
+                }
+            }
+        }
     }
 }
 
@@ -215,38 +293,70 @@ fn append(buffer: &mut Vec<u8>, bytes: &[u8]) {
     }
 }
 
-pub fn place(fields: &Value) -> Option<Place> {
+pub fn place(fields: &MiValue) -> Option<Place> {
     let file = fields.get("fullname").bytes().or(fields.get("file").bytes())?;
     Some(Place { file: os::path_from_bytes(file), line: fields.number("line")? as u32 })
 }
 
-pub fn on_line(wire: &Wire<Reply>, known: &Mutex<Known>, sink: &EventSink, line: &[u8]) {
-    let Some(record) = mi::parse(line) else { return };
-    let mut known = known.lock();
-    match record {
-        Record::Console(bytes) => known.on_console(&bytes),
-        Record::Log(bytes) => append(&mut known.log, &bytes),
-        Record::Async { class, fields } => known.on_async(&class, &fields).into_iter().for_each(sink),
-        Record::Result { token, class, fields } => {
-            known.runs_commands = false;
-            if std::mem::take(&mut known.vanished) {
-                sink(Event::Exited(Exit::Other(Ending::Killed)));
-            }
-            if class == "running" {
-                (known.running, known.swallow_stops) = (true, false);
-            }
-            let failure = (class == "error").then(|| fields.text("msg").unwrap_or_default());
-            let [console, log] = [std::mem::take(&mut known.console), std::mem::take(&mut known.log)]
-                .map(|bytes| text::decode(&bytes).into_owned());
-            let answered = token.is_some_and(|token| wire.reply(token, Reply { class, fields, console, log }));
-            // A resume can fail after it was accepted, and then no stop record follows.
-            if let Some(failure) = failure.filter(|_| !answered && std::mem::take(&mut known.running)) {
-                sink(Event::Stopped(vec![Halt {
-                    thread: 1,
-                    pc: 0,
-                    reason: Reason::Other(Anomaly::Reported(failure)),
-                }]));
-            }
+fn take_text(buffer: &mut Vec<u8>) -> String {
+    text::decode(&std::mem::take(buffer)).into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::cell::RefCell;
+
+    /// The events of a continue that GDB accepts and then follows with `lines`, in a process of threads 4 and 5.
+    fn events_of_a_continue(lines: &str) -> Vec<Event> {
+        // Our own pid stands for a process that lives, so that nothing here depends on timing.
+        let before = format!(
+            r#"=thread-group-started,id="i1",pid="{}"
+            =thread-created,id="4",group-id="i1"
+            =thread-created,id="5",group-id="i1"
+            103^running
+            *running,thread-id="all""#,
+            std::process::id()
+        );
+        let mut observed = Observed { stopped_thread: Some(5), ..Observed::default() };
+        let events = RefCell::new(Vec::new());
+        let mut answered = BTreeSet::new();
+        for line in before.lines().chain(lines.lines()) {
+            observed.on_line(line.trim().as_bytes(), &|event| events.borrow_mut().push(event), |token, _| {
+                answered.insert(token)
+            });
         }
+        events.into_inner()
+    }
+
+    fn anomaly(thread: ThreadId, words: &str) -> Event {
+        Event::Stopped(vec![Halt { thread, pc: 0, reason: Reason::Other(Anomaly::Reported(words.into())) }])
+    }
+
+    #[test]
+    fn a_process_that_dies_during_a_resume_makes_no_stop() {
+        let events = events_of_a_continue(
+            r#"103^error,msg="Couldn't get registers: No such process."
+            =thread-exited,id="5",group-id="i1"
+            ~"\nProgram terminated with signal "
+            ~"SIGSEGV, Segmentation fault.\n"
+            ~"The program no longer exists.\n"
+            =thread-exited,id="4",group-id="i1"
+            =thread-group-exited,id="i1"
+            *stopped,reason="exited-signalled",signal-name="SIGSEGV",signal-meaning="Segmentation fault""#,
+        );
+        assert_eq!(events, [Event::Exited(Exit::Signal("SIGSEGV".into()))]);
+    }
+
+    #[test]
+    fn another_failed_resume_stops_the_thread_that_was_stopped() {
+        let events = events_of_a_continue(r#"103^error,msg="Command aborted.""#);
+        assert_eq!(events, [anomaly(5, "Command aborted.")]);
+    }
+
+    #[test]
+    fn a_stop_that_names_no_thread_gets_one_that_lives() {
+        let events = events_of_a_continue("=thread-exited,id=\"4\"\n*stopped,reason=\"no-resumed\"");
+        assert_eq!(events, [anomaly(5, "no resumed")]);
     }
 }

@@ -1,25 +1,16 @@
 //! Starting a program under GDB with exactly the arguments, environment and streams that were asked for.
 
-use super::{Gdb, console};
-use crate::backend::Backend;
-use crate::model::*;
+use crate::model::Invocation;
 use crate::os;
+use std::io;
+use std::path::Path;
 
-impl Gdb {
-    pub(super) fn start_program(&self, invocation: &Invocation) -> Result<Pid> {
-        self.session.lock().register_names.clear();
-        let wrapper = os::exec_wrapper(invocation, self.process().scratch()).context("cannot prepare the launch")?;
-        let commands = match wrapper {
-            Some(wrapper) => vec![format!("set exec-wrapper {wrapper}")],
-            None => windows_settings(invocation),
-        };
-        for command in commands {
-            self.request(&console(&command))?;
-        }
-        self.known.lock().last_pid = None;
-        self.request("-exec-run")?;
-        self.known.lock().last_pid.context("GDB did not say which process it started")
-    }
+/// The console commands that must come before the run.
+pub fn settings(invocation: &Invocation, scratch: &Path) -> io::Result<Vec<String>> {
+    Ok(match os::exec_wrapper(invocation, scratch)? {
+        Some(wrapper) => vec![format!("set exec-wrapper {wrapper}")],
+        None => windows_settings(invocation),
+    })
 }
 
 /// GDB on Windows has no exec wrapper and no shell. It takes the redirections out of the arguments itself, and hands
@@ -47,7 +38,8 @@ fn windows_word(word: &str) -> String {
     }
     // Final backslashes go after the closing quote, which GDB would otherwise take for an escaped one.
     let (body, ending) = word.split_at(word.trim_end_matches('\\').len());
-    let (mut quoted, mut backslashes) = (String::from('"'), 0);
+    let mut quoted = String::from('"');
+    let mut backslashes = 0;
     for c in body.chars() {
         if c == '"' {
             quoted.push_str(&"\\".repeat(backslashes + 2));

@@ -5,41 +5,41 @@ use crate::model::{parse_address, text};
 const MAX_NESTING: usize = 64;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Value {
+pub enum MiValue {
     /// Raw bytes: paths and program text need not be UTF-8.
     Text(Vec<u8>),
     /// A tuple or a list. Names repeat, and are empty for plain list items.
-    Items(Vec<(String, Value)>),
+    Items(Vec<(String, MiValue)>),
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Record {
     /// `^`: the answer to a command.
-    Result { token: Option<u64>, class: String, fields: Value },
+    Result { token: Option<u64>, class: String, fields: MiValue },
     /// `*` or `=`: something happened.
-    Async { class: String, fields: Value },
+    Async { class: String, fields: MiValue },
     /// `~` or `@`.
     Console(Vec<u8>),
     /// `&`.
     Log(Vec<u8>),
 }
 
-static NOTHING: Value = Value::Items(Vec::new());
+static NOTHING: MiValue = MiValue::Items(Vec::new());
 
-impl Value {
-    pub fn entries(&self) -> &[(String, Value)] {
+impl MiValue {
+    pub fn entries(&self) -> &[(String, MiValue)] {
         match self {
             Self::Items(items) => items,
             Self::Text(_) => &[],
         }
     }
 
-    pub fn items(&self) -> impl Iterator<Item = &Value> {
+    pub fn items(&self) -> impl Iterator<Item = &MiValue> {
         self.entries().iter().map(|(_, value)| value)
     }
 
     /// The field, or an empty tuple, so that look-ups can be chained.
-    pub fn get(&self, name: &str) -> &Value {
+    pub fn get(&self, name: &str) -> &MiValue {
         self.entries().iter().find(|(key, _)| key == name).map_or(&NOTHING, |(_, value)| value)
     }
 
@@ -75,7 +75,7 @@ pub fn parse(line: &[u8]) -> Option<Record> {
         _ => return None,
     }
     let class = name(&mut rest);
-    let fields = Value::Items(items(&mut rest, None, 0)?);
+    let fields = MiValue::Items(items(&mut rest, None, 0)?);
     Some(if *kind == b'^' { Record::Result { token, class, fields } } else { Record::Async { class, fields } })
 }
 
@@ -84,18 +84,18 @@ fn name(input: &mut &[u8]) -> String {
     String::from_utf8_lossy(input.split_off(..length).unwrap_or_default()).into_owned()
 }
 
-fn items(input: &mut &[u8], close: Option<u8>, nesting: usize) -> Option<Vec<(String, Value)>> {
+fn items(input: &mut &[u8], close: Option<u8>, nesting: usize) -> Option<Vec<(String, MiValue)>> {
     let mut found = Vec::new();
     while input.first().copied() != close {
         *input = input.strip_prefix(b",").unwrap_or(input);
         let key = name(input);
         *input = input.strip_prefix(b"=").unwrap_or(input);
         let value = match input.first()? {
-            b'"' => Value::Text(string(input)?),
+            b'"' => MiValue::Text(string(input)?),
             open @ (b'{' | b'[') if nesting < MAX_NESTING => {
                 let close = if *open == b'{' { b'}' } else { b']' };
                 *input = &input[1..];
-                Value::Items(items(input, Some(close), nesting + 1)?)
+                MiValue::Items(items(input, Some(close), nesting + 1)?)
             }
             _ => return None,
         };

@@ -1,9 +1,10 @@
 //! Which console commands GDB can be given as they are.
 
-use crate::backend::{RawOutcome, abbreviates};
-use crate::model::{Result, refuse};
+use crate::backend::RawOutcome;
+use crate::backend::common::abbreviates;
+use crate::model::{Alternative, DebuggerKind, RawRefusal};
 
-pub enum Plan {
+pub enum GdbPlan {
     Line,
     /// Several lines, read from a file so that a block cannot swallow our next commands.
     Script,
@@ -45,7 +46,7 @@ pub fn prints_later(command: &str) -> bool {
     command.lines().any(|line| is_one_of(split(line).0, &[("commands", 4), ("dprintf", 2)]))
 }
 
-pub fn plan(command: &str) -> Result<Plan> {
+pub fn plan(command: &str) -> Result<GdbPlan, RawRefusal> {
     let lines: Vec<&str> = command.lines().filter(|line| !line.trim().is_empty()).collect();
     // For each open block, whether its lines are another language's.
     let mut blocks: Vec<bool> = Vec::new();
@@ -58,14 +59,14 @@ pub fn plan(command: &str) -> Result<Plan> {
         let stop_at_entry = matches!(word, "start" | "starti");
         if stop_at_entry || abbreviates(word, "run", 1) {
             if lines.len() > 1 {
-                refuse!("`{word}` cannot be part of a script; use debug_run");
+                return Err(RawRefusal::RunInScript(word.into()));
             }
             let args = Some(rest.to_owned()).filter(|args| !args.is_empty());
-            return Ok(Plan::Delegate(RawOutcome::WantsRun { args, stop_at_entry }));
+            return Ok(GdbPlan::Delegate(RawOutcome::WantsRun { args, stop_at_entry }));
         }
         let in_deferred_block = !blocks.is_empty() && !matches!(split(lines[0]).0, "if" | "while");
         if lines.len() > 1 && resumes(line) && !in_deferred_block {
-            refuse!("`{word}` resumes the program, so it must be a call of its own");
+            return Err(RawRefusal::ResumeInScript(word.into()));
         }
         if rest.is_empty() && is_one_of(word, &[("python", 2), ("guile", 2)]) || is_one_of(word, &[("document", 3)]) {
             blocks.push(true);
@@ -74,17 +75,15 @@ pub fn plan(command: &str) -> Result<Plan> {
         }
     }
     if lines.iter().any(|line| line.trim() == "silent") && !lines.iter().any(|line| resumes(line)) {
-        refuse!(
-            "GDB does not say where a `silent` breakpoint stopped; drop `silent`, or end the commands with `continue`"
-        );
+        return Err(RawRefusal::SilentWithoutResume);
     }
     if !blocks.is_empty() {
-        refuse!("this opens a block that GDB would wait for; send the whole block in one call, with a last line `end`");
+        return Err(RawRefusal::OpenGdbBlock);
     }
-    Ok(if lines.len() > 1 { Plan::Script } else { Plan::Line })
+    Ok(if lines.len() > 1 { GdbPlan::Script } else { GdbPlan::Line })
 }
 
-fn check_line(word: &str, rest: &str) -> Result<()> {
+fn check_line(word: &str, rest: &str) -> Result<(), RawRefusal> {
     let interactive = [
         ("!", 1),
         ("|", 1),
@@ -105,38 +104,41 @@ fn check_line(word: &str, rest: &str) -> Result<()> {
         ("compile", 5),
     ];
     if is_one_of(word, &interactive) {
-        refuse!(
-            "`{word}` would take over the debugger's terminal; run programs in your own shell, and give Python as `python CODE`"
-        );
+        return Err(RawRefusal::TakesTerminal(word.into(), DebuggerKind::Gdb));
     }
     let instead = [
-        ("quit", 1, "debug_stop"),
-        ("exit", 3, "debug_stop"),
-        ("attach", 2, "debug_attach"),
-        ("target", 3, "debug_attach"),
-        ("detach", 3, "debug_detach"),
-        ("disconnect", 4, "debug_detach"),
-        ("file", 3, "debug_load"),
-        ("exec-file", 4, "debug_load"),
-        ("core-file", 3, "debug_load"),
-        ("add-inferior", 5, "debug_launch(new_instance=true)"),
+        ("quit", 1, Alternative::Stop),
+        ("exit", 3, Alternative::Stop),
+        ("attach", 2, Alternative::Attach),
+        ("target", 3, Alternative::Attach),
+        ("detach", 3, Alternative::Detach),
+        ("disconnect", 4, Alternative::Detach),
+        ("file", 3, Alternative::Load),
+        ("exec-file", 4, Alternative::Load),
+        ("core-file", 3, Alternative::Load),
+        ("add-inferior", 5, Alternative::NewInstance),
     ];
-    if let Some((_, _, tool)) = instead.iter().find(|(command, shortest, _)| abbreviates(word, command, *shortest)) {
-        refuse!("`{word}` would change what is being debugged behind the server's back; use {tool}");
+    if let Some((_, _, alternative)) =
+        instead.iter().find(|(command, shortest, _)| abbreviates(word, command, *shortest))
+    {
+        return Err(RawRefusal::ChangesTarget(word.into(), *alternative));
     }
     let ours = [
-        ("args", "debug_run(args=...)"),
-        ("env", "debug_run(env=...)"),
-        ("cwd", "debug_run(cwd=...)"),
-        ("follow-fork", "debug_launch(follow_children=true)"),
-        ("detach-on-fork", "debug_launch(follow_children=true)"),
-        ("exec-wrapper", "debug_launch, with the wrapper as the program"),
-        ("non-stop", "one instance for each process"),
+        ("args", Alternative::RunWithArgs),
+        ("env", Alternative::RunWithEnv),
+        ("cwd", Alternative::RunInFolder),
+        ("follow-fork", Alternative::FollowChildren),
+        ("detach-on-fork", Alternative::FollowChildren),
+        ("exec-wrapper", Alternative::LaunchWrapper),
+        ("non-stop", Alternative::InstancePerProcess),
     ];
-    let is_setting =
-        |setting: &str| split(rest).0.starts_with(setting) && !rest[split(rest).0.len()..].trim().starts_with('=');
-    if let Some((_, tool)) = ours.iter().find(|(setting, _)| word == "set" && is_setting(setting)) {
-        refuse!("the server controls this setting; use {tool}");
+    // `set args_seen = 1` assigns to a variable of the program.
+    let (name, value) = split(rest);
+    if word == "set"
+        && !value.starts_with('=')
+        && let Some((_, alternative)) = ours.iter().find(|(setting, _)| name.starts_with(setting))
+    {
+        return Err(RawRefusal::ServersSetting(*alternative));
     }
     Ok(())
 }

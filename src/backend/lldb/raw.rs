@@ -1,99 +1,118 @@
 //! Which commands LLDB can be given as they are. It has no terminal, so none may ask for more input.
 
-use crate::backend::{RawOutcome, abbreviates};
-use crate::model::{Result, refuse};
+use crate::backend::RawOutcome;
+use crate::backend::common::abbreviates;
+use crate::model::{Alternative, DebuggerKind, RawRefusal};
 use serde_json::{Value, json};
 
-pub enum Plan {
+pub enum LldbPlan {
     /// Each is a command line, or the commands to attach to some breakpoints.
     Commands(Vec<Value>),
     Delegate(RawOutcome),
 }
 
-pub fn plan(command: &str) -> Result<Plan> {
+/// The words of a command, each with the length of its shortest abbreviation.
+type CommandName = &'static [(&'static str, usize)];
+
+const CHANGE_THE_TARGET: [(CommandName, Alternative); 12] = [
+    (&[("quit", 1)], Alternative::Stop),
+    (&[("exit", 3)], Alternative::Stop),
+    (&[("attach", 2)], Alternative::Attach),
+    (&[("gdb-remote", 2)], Alternative::Attach),
+    (&[("process", 3), ("attach", 1)], Alternative::Attach),
+    (&[("process", 3), ("connect", 4)], Alternative::Attach),
+    (&[("detach", 3)], Alternative::Detach),
+    (&[("process", 3), ("detach", 1)], Alternative::Detach),
+    (&[("file", 3)], Alternative::Load),
+    (&[("target", 2), ("create", 1)], Alternative::Load),
+    (&[("target", 2), ("delete", 2)], Alternative::Load),
+    (&[("env", 3)], Alternative::RunWithEnv),
+];
+const TAKE_THE_TERMINAL: [CommandName; 4] =
+    [&[("gui", 2)], &[("shell", 3)], &[("platform", 2), ("shell", 2)], &[("repl", 4)]];
+const ADD_COMMANDS: [CommandName; 3] = [
+    &[("breakpoint", 2), ("command", 3), ("add", 1)],
+    &[("watchpoint", 2), ("command", 3), ("add", 1)],
+    &[("target", 2), ("stop-hook", 2), ("add", 1)],
+];
+
+fn starts(words: &[&str], name: CommandName) -> bool {
+    name.len() <= words.len()
+        && name.iter().zip(words).all(|((full, shortest), word)| abbreviates(word, full, *shortest))
+}
+
+pub fn plan(command: &str) -> Result<LldbPlan, RawRefusal> {
     let mut lines = command.lines().filter(|line| !line.trim().is_empty());
     let mut commands = Vec::new();
     while let Some(line) = lines.next().map(str::trim) {
         let words: Vec<&str> = line.split_whitespace().collect();
-        let starts = |path: &[(&str, usize)]| {
-            path.len() <= words.len()
-                && path.iter().zip(&words).all(|((name, shortest), word)| abbreviates(word, name, *shortest))
-        };
-        if starts(&[("run", 1)]) || starts(&[("process", 3), ("launch", 1)]) {
-            let is_alias = starts(&[("run", 1)]);
-            let args = line.split_once(if is_alias { " " } else { " -- " }).map(|(_, args)| args.to_owned());
-            let stop_at_entry = !is_alias
-                && words
-                    .iter()
-                    .take_while(|word| **word != "--")
-                    .any(|word| ["-s", "-m", "--stop-at-entry"].contains(word));
+        if let Some(run) = as_run(line, &words) {
             if !commands.is_empty() || lines.next().is_some() {
-                refuse!("`{}` cannot be part of a script; use debug_run", words[0]);
+                return Err(RawRefusal::RunInScript(words[0].into()));
             }
-            return Ok(Plan::Delegate(RawOutcome::WantsRun { args, stop_at_entry }));
+            return Ok(LldbPlan::Delegate(run));
         }
-        let instead: [(&[(&str, usize)], &str); 12] = [
-            (&[("quit", 1)], "debug_stop"),
-            (&[("exit", 3)], "debug_stop"),
-            (&[("attach", 2)], "debug_attach"),
-            (&[("gdb-remote", 2)], "debug_attach"),
-            (&[("process", 3), ("attach", 1)], "debug_attach"),
-            (&[("process", 3), ("connect", 4)], "debug_attach"),
-            (&[("detach", 3)], "debug_detach"),
-            (&[("process", 3), ("detach", 1)], "debug_detach"),
-            (&[("file", 3)], "debug_load"),
-            (&[("target", 2), ("create", 1)], "debug_load"),
-            (&[("target", 2), ("delete", 2)], "debug_load"),
-            (&[("env", 3)], "debug_run(env=...)"),
-        ];
-        if let Some((_, tool)) = instead.iter().find(|(path, _)| starts(path)) {
-            refuse!("`{line}` would change what is being debugged behind the server's back; use {tool}");
-        }
-        if starts(&[("gui", 2)])
-            || starts(&[("shell", 3)])
-            || starts(&[("platform", 2), ("shell", 2)])
-            || starts(&[("repl", 4)])
-        {
-            refuse!("`{}` would take over the debugger's terminal; run programs in your own shell", words[0]);
-        }
+        check_line(line, &words)?;
         let has_body = words.iter().any(|word| ["-o", "-F", "-P", "--one-liner", "--python-function"].contains(word));
-        let adds_commands = starts(&[("breakpoint", 2), ("command", 3), ("add", 1)])
-            || starts(&[("watchpoint", 2), ("command", 3), ("add", 1)])
-            || starts(&[("target", 2), ("stop-hook", 2), ("add", 1)]);
-        if adds_commands && !has_body {
-            let body = block(&mut lines, line)?;
-            if starts(&[("breakpoint", 2)]) && words[3..].iter().all(|word| word.parse::<u32>().is_ok()) {
-                commands.push(json!({ "breakpoints": words[3..], "body": body }));
-                continue;
-            }
-            // Of several `-o`, only a stop hook keeps more than the last.
-            if body.len() > 1 && !starts(&[("target", 2)]) {
-                refuse!("with these options LLDB takes only one line of commands; use `script` for more");
-            }
-            let options: String = body
-                .iter()
-                .map(|step| format!(" -o \"{}\"", step.trim().replace('\\', r"\\").replace('"', "\\\"")))
-                .collect();
-            commands.push(format!("{}{options} {}", words[..3].join(" "), words[3..].join(" ")).into());
-        } else if words.len() == 1 && starts(&[("script", 3)]) {
+        if !has_body && ADD_COMMANDS.iter().any(|name| starts(&words, name)) {
+            commands.push(with_body(&words, &block(&mut lines, line)?)?);
+        } else if words.len() == 1 && starts(&words, &[("script", 3)]) {
             let body: Vec<&str> =
                 lines.by_ref().take_while(|line| !["DONE", "quit", "quit()", "end"].contains(line)).collect();
             if body.is_empty() {
-                refuse!(
-                    "`script` alone would wait for input; give the code on the same line, or on the lines after it"
-                );
+                return Err(RawRefusal::ScriptWithoutCode);
             }
             commands.push(format!("script exec({})", Value::from(body.join("\n"))).into());
-        } else if words.len() == 1 && (starts(&[("expression", 1)]) || ["p", "print", "call", "po"].contains(&line)) {
-            refuse!("`{line}` alone would wait for input; give the expression on the same line");
         } else {
             commands.push(line.into());
         }
     }
-    Ok(Plan::Commands(commands))
+    Ok(LldbPlan::Commands(commands))
 }
 
-fn block<'a>(lines: &mut impl Iterator<Item = &'a str>, opener: &str) -> Result<Vec<&'a str>> {
+/// What the line asks for, if it would start the program.
+fn as_run(line: &str, words: &[&str]) -> Option<RawOutcome> {
+    let after = |separator: &str| line.split_once(separator).map(|(_, args)| args.to_owned());
+    if starts(words, &[("run", 1)]) {
+        return Some(RawOutcome::WantsRun { args: after(" "), stop_at_entry: false });
+    }
+    if !starts(words, &[("process", 3), ("launch", 1)]) {
+        return None;
+    }
+    let mut options = words.iter().take_while(|word| **word != "--");
+    let stop_at_entry = options.any(|word| ["-s", "-m", "--stop-at-entry"].contains(word));
+    Some(RawOutcome::WantsRun { args: after(" -- "), stop_at_entry })
+}
+
+fn check_line(line: &str, words: &[&str]) -> Result<(), RawRefusal> {
+    if let Some((_, alternative)) = CHANGE_THE_TARGET.iter().find(|(name, _)| starts(words, name)) {
+        return Err(RawRefusal::ChangesTarget(line.into(), *alternative));
+    }
+    if TAKE_THE_TERMINAL.iter().any(|name| starts(words, name)) {
+        return Err(RawRefusal::TakesTerminal(words[0].into(), DebuggerKind::Lldb));
+    }
+    if words.len() == 1 && (starts(words, &[("expression", 1)]) || ["p", "print", "call", "po"].contains(&line)) {
+        return Err(RawRefusal::NoExpression(line.into()));
+    }
+    Ok(())
+}
+
+/// One of [`ADD_COMMANDS`], in a form that brings its body along.
+fn with_body(words: &[&str], body: &[&str]) -> Result<Value, RawRefusal> {
+    let (name, arguments) = words.split_at(3);
+    if starts(name, &[("breakpoint", 2)]) && arguments.iter().all(|word| word.parse::<u32>().is_ok()) {
+        return Ok(json!({ "breakpoints": arguments, "body": body }));
+    }
+    // Of several `-o`, only a stop hook keeps more than the last.
+    if body.len() > 1 && !starts(name, &[("target", 2)]) {
+        return Err(RawRefusal::OnlyOneLineOfCommands);
+    }
+    let options: String =
+        body.iter().map(|step| format!(" -o \"{}\"", step.trim().replace('\\', r"\\").replace('"', "\\\""))).collect();
+    Ok(format!("{}{options} {}", name.join(" "), arguments.join(" ")).into())
+}
+
+fn block<'a>(lines: &mut impl Iterator<Item = &'a str>, opener: &str) -> Result<Vec<&'a str>, RawRefusal> {
     let mut body = Vec::new();
     for line in lines {
         if line.trim() == "DONE" {
@@ -101,7 +120,5 @@ fn block<'a>(lines: &mut impl Iterator<Item = &'a str>, opener: &str) -> Result<
         }
         body.push(line);
     }
-    refuse!(
-        "`{opener}` opens a block that LLDB would wait for; send the whole block in one call, with a last line `DONE`"
-    )
+    Err(RawRefusal::OpenLldbBlock(opener.into()))
 }

@@ -6,7 +6,9 @@ mod inspection;
 mod investigation;
 mod unfit;
 
-pub use backend::{BackendError, Death};
+pub use backend::{
+    Alternative, BackendError, BridgeError, Death, RawRefusal, ScriptPlace, StartFailure, StartObstacle,
+};
 pub use input::InputError;
 pub use inspection::{Damage, InspectionError, Misspelling, NearbyLocal, Unreadable, ValueNote};
 pub use investigation::InvestigationError;

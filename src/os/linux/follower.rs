@@ -3,9 +3,11 @@
 //! some or stall.
 
 use super::hold::Held;
-use super::process::{ProcessMemory, is_alive, process, ptrace_scope, status, threads_of};
-use crate::model::{Pid, Process, is_fault_signal, linux_signal_name, linux_signal_number};
-use crate::os::{Sighting, Watcher, poll_until, unix};
+use super::process::{is_alive, parent_of, process, ptrace_scope, status, threads_of};
+use super::ptrace::{raw, request, signal_thread, wait, wait_for};
+use super::x86_64;
+use crate::model::{Pid, Process, is_fault_signal, linux_signal_name};
+use crate::os::{Sighting, Watcher, unix};
 use nix::sys::ptrace::{self, Options};
 use std::collections::{HashMap, HashSet};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
@@ -24,14 +26,10 @@ enum Order {
 impl Follower {
     pub fn start(watcher: impl Watcher) -> Self {
         let (orders, inbox) = mpsc::channel();
-        let tracer = Tracer {
-            watcher,
-            threads: HashMap::new(),
-            names: HashMap::new(),
-            leaving: HashSet::new(),
-            arriving: Vec::new(),
-        };
-        let _ = std::thread::Builder::new().name("follower".into()).spawn(move || tracer.run(&inbox));
+        let tracer = Tracer::new(watcher);
+        if let Err(error) = std::thread::Builder::new().name("follower".into()).spawn(move || tracer.run(&inbox)) {
+            tracing::debug!("cannot start the follower: {error}");
+        }
         Self(orders)
     }
 
@@ -42,14 +40,6 @@ impl Follower {
     /// Leaves `pid` stopped and untraced, whether or not it was being followed.
     pub fn hand_over(&self, pid: Pid) {
         let _ = self.0.send(Order::HandOver(pid));
-    }
-}
-
-/// Sends a signal again that the follower took away when it handed the process over.
-pub fn signal_thread(pid: Pid, thread: Pid, signal: &str) {
-    if let Some(number) = linux_signal_number(signal) {
-        // SAFETY: `tgkill` takes three integers and touches no memory.
-        unsafe { libc::syscall(libc::SYS_tgkill, pid, thread, number) };
     }
 }
 
@@ -65,6 +55,10 @@ struct Tracer<W> {
 }
 
 impl<W: Watcher> Tracer<W> {
+    fn new(watcher: W) -> Self {
+        Self { watcher, threads: HashMap::new(), names: HashMap::new(), leaving: HashSet::new(), arriving: Vec::new() }
+    }
+
     fn run(mut self, inbox: &Receiver<Order>) {
         // Nothing waits for both a channel and `waitpid`, so we poll: fast while things happen, slowly when idle.
         let mut pause = Duration::ZERO;
@@ -103,38 +97,48 @@ impl<W: Watcher> Tracer<W> {
 
     fn seize_arrivals(&mut self) {
         for (held, since) in std::mem::take(&mut self.arriving) {
-            let (pid, is_newborn) = (held.pid, held.is_newborn());
+            let pid = held.pid;
             if !self.seize(pid) {
                 // A debugger lets go of a newborn only when its parent is resumed.
-                if is_newborn && is_alive(pid) && since.elapsed() < Duration::from_secs(10) {
+                if held.is_newborn() && is_alive(pid) && since.elapsed() < Duration::from_secs(10) {
                     self.arriving.push((held, since));
                 }
-            } else if is_newborn {
-                // The patch comes out while the child stands still. Its stop is then seen as a first one.
-                let stop = ptrace::interrupt(raw(pid)).ok().and_then(|()| wait_for(pid));
-                drop(held);
-                self.threads.remove(&pid);
-                if let Some(status) = stop {
-                    self.on_status(pid, status);
-                }
+            } else if held.is_newborn() {
+                self.receive_newborn(held);
             } else {
-                self.names.extend(process(pid).map(|process| (pid, process)));
+                self.note_name(pid);
             }
         }
     }
 
+    /// Takes the hold out of a seized child while it stands still. Its stop is then seen as a first one.
+    fn receive_newborn(&mut self, held: Held) {
+        let pid = held.pid;
+        let stop = interrupt_past_signals(pid);
+        drop(held);
+        self.threads.remove(&pid);
+        if let Some(status) = stop {
+            self.on_status(pid, status);
+        }
+    }
+
+    fn note_name(&mut self, pid: Pid) {
+        if let Some(process) = process(pid) {
+            self.names.insert(pid, process);
+        }
+    }
+
     fn take_and_hand_over(&mut self, pid: Pid) {
-        if (self.threads.contains_key(&pid) || self.seize(pid))
-            && let Some(status) = ptrace::interrupt(raw(pid)).ok().and_then(|()| wait_for(pid))
-        {
-            match (libc::WIFSTOPPED(status), status >> 16) {
-                (true, libc::PTRACE_EVENT_STOP) => self.hand_over(pid, pid),
-                _ => {
-                    self.leaving.insert(pid);
-                    unix::pause(pid);
-                    self.on_status(pid, status);
-                }
-            }
+        if !self.threads.contains_key(&pid) && !self.seize(pid) {
+            return;
+        }
+        let Some(status) = interrupt(pid) else { return };
+        if libc::WIFSTOPPED(status) && event_of(status) == libc::PTRACE_EVENT_STOP {
+            self.hand_over(pid, pid);
+        } else {
+            self.leaving.insert(pid);
+            unix::pause(pid);
+            self.on_status(pid, status);
         }
     }
 
@@ -149,14 +153,15 @@ impl<W: Watcher> Tracer<W> {
         let is_new = !self.threads.contains_key(&thread);
         let pid =
             *self.threads.entry(thread).or_insert_with(|| status(thread).map_or(thread, |status| status.tgid as Pid));
-        let (event, signal) = (wait_status >> 16, libc::WSTOPSIG(wait_status));
+        let event = event_of(wait_status);
+        let signal = libc::WSTOPSIG(wait_status);
         let to_deliver = if event == 0 { signal } else { 0 };
         if self.leaving.contains(&pid) {
             return self.let_go(thread, pid, to_deliver);
         }
         let is_new_process = is_new && thread == pid;
         if is_new_process || event == libc::PTRACE_EVENT_EXEC {
-            self.names.extend(process(pid).map(|process| (pid, process)));
+            self.note_name(pid);
         }
         if event == libc::PTRACE_EVENT_EXEC {
             self.threads.retain(|other, owner| *owner != pid || *other == pid);
@@ -171,7 +176,9 @@ impl<W: Watcher> Tracer<W> {
             }
             _ => None,
         };
-        if sighting.zip(self.names.get(&pid)).is_some_and(|(sighting, process)| self.watcher.wants(process, &sighting))
+        if let Some(sighting) = sighting
+            && let Some(process) = self.names.get(&pid)
+            && self.watcher.wants(process, &sighting)
         {
             if event == libc::PTRACE_EVENT_EXEC {
                 // Out of the system call first, so that the registers are the new program's.
@@ -208,64 +215,95 @@ impl<W: Watcher> Tracer<W> {
 
 /// Under Yama's default policy only an ancestor may trace a process, and the next debugger is none. This has the
 /// process call `prctl(PR_SET_PTRACER, server)`, which admits whatever the server starts.
-fn allow_our_debuggers(thread: Pid) -> Option<()> {
-    const SYSCALL: [u8; 2] = [0x0f, 0x05];
-    let saved = ptrace::getregs(raw(thread)).ok()?;
-    // Borrow a system call instruction from the vDSO: the code at the pc may be unmapped, or in use by other threads.
-    let vdso = *procfs::process::Process::new(thread as i32).ok()?.auxv().ok()?.get(&libc::AT_SYSINFO_EHDR)?;
-    let offset = memchr::memmem::find(&ProcessMemory::open(thread)?.read(vdso, 8192), &SYSCALL)?;
-    let mut call = saved;
-    (call.rip, call.rax, call.orig_rax) = (vdso + offset as u64, libc::SYS_prctl as u64, u64::MAX);
-    (call.rdi, call.rsi) = (libc::PR_SET_PTRACER as u64, std::process::id().into());
-    ptrace::setregs(raw(thread), call).ok()?;
-    let mut postponed = Vec::new();
-    for _ in 0..8 {
-        request(libc::PTRACE_SINGLESTEP, thread, 0);
-        match wait_for(thread).map(|status| (status >> 16, libc::WSTOPSIG(status))) {
-            Some((0, libc::SIGTRAP)) | None => break,
-            Some((0, signal)) => postponed.push(signal),
-            Some(_) => {}
-        }
+fn allow_our_debuggers(thread: Pid) {
+    let arguments = [libc::PR_SET_PTRACER as u64, std::process::id().into()];
+    if x86_64::inject_syscall(thread, libc::SYS_prctl, arguments).is_none() {
+        tracing::debug!("cannot have {thread} admit our debuggers");
     }
-    let pid = status(thread)?.tgid as Pid;
-    postponed.into_iter().for_each(|signal| signal_thread(pid, thread, &linux_signal_name(signal)));
-    ptrace::setregs(raw(thread), saved).ok()
 }
 
 /// After vfork or posix_spawn a breakpoint put into the child would be in the parent too.
 fn shares_memory_with_parent(pid: Pid) -> bool {
-    let Ok(registers) = ptrace::getregs(raw(pid)) else { return true };
-    let parent = super::process::parent_of(pid).unwrap_or(0);
-    // SAFETY: `kcmp` with KCMP_VM (1) takes integers only.
-    match unsafe { libc::syscall(libc::SYS_kcmp, pid, parent, 1, 0, 0) } {
-        // Without `kcmp`: only the C library's `fork` ends with these flags still in the first argument register.
-        -1 => registers.rdi != (libc::CLONE_CHILD_SETTID | libc::CLONE_CHILD_CLEARTID | libc::SIGCHLD) as u64,
+    const KCMP_VM: i32 = 1;
+    const FLAGS_OF_FORK: i32 = libc::CLONE_CHILD_SETTID | libc::CLONE_CHILD_CLEARTID | libc::SIGCHLD;
+    let Some(flags) = x86_64::first_syscall_argument(pid) else { return true };
+    let parent = parent_of(pid).unwrap_or(0);
+    // SAFETY: `kcmp` with KCMP_VM takes integers only.
+    match unsafe { libc::syscall(libc::SYS_kcmp, pid, parent, KCMP_VM, 0, 0) } {
+        // Without `kcmp`: only the C library's `fork` passes these flags.
+        -1 => flags != FLAGS_OF_FORK as u64,
         order => order == 0,
     }
 }
 
-fn raw(pid: Pid) -> nix::unistd::Pid {
-    nix::unistd::Pid::from_raw(pid as i32)
+/// The ptrace event that a wait status reports, or 0 for a signal that is about to be delivered.
+fn event_of(wait_status: i32) -> i32 {
+    wait_status >> 16
 }
 
-/// nix's wrappers cannot pass real-time signals on.
-fn request(request: impl Into<i64>, thread: Pid, signal: i32) {
-    // SAFETY: every request made here resumes a tracee; it ignores the address and reads the data as a number.
-    unsafe { libc::syscall(libc::SYS_ptrace, request.into(), thread as i64, 0i64, i64::from(signal)) };
+fn interrupt(pid: Pid) -> Option<i32> {
+    ptrace::interrupt(raw(pid)).ok()?;
+    wait_for(pid)
 }
 
-fn wait(thread: i32) -> Option<(Pid, i32)> {
-    let mut status = 0;
-    // SAFETY: `status` is a valid place to write to. `__WNOTHREAD` leaves the server's own children alone.
-    let found = unsafe { libc::waitpid(thread, &mut status, libc::WNOHANG | libc::__WALL | libc::__WNOTHREAD) };
-    (found > 0).then_some((found as Pid, status))
+/// Like [`interrupt`], but passes on any signal that gets there first.
+fn interrupt_past_signals(pid: Pid) -> Option<i32> {
+    let mut status = interrupt(pid)?;
+    while libc::WIFSTOPPED(status) && event_of(status) == 0 {
+        // The signal's stop may have used the interrupt up. One that is asked for now comes before any instruction.
+        ptrace::interrupt(raw(pid)).ok()?;
+        request(libc::PTRACE_CONT, pid, libc::WSTOPSIG(status));
+        status = wait_for(pid)?;
+    }
+    Some(status)
 }
 
-fn wait_for(thread: Pid) -> Option<i32> {
-    let mut found = None;
-    poll_until(Duration::from_secs(2), || {
-        found = wait(thread as i32);
-        found.is_some()
-    });
-    found.map(|(_, status)| status)
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Exit;
+    use crate::os::poll_until;
+    use std::io::Write;
+    use std::process::{Command, Stdio};
+
+    struct Reporter(Sender<(Pid, bool)>);
+
+    impl Watcher for Reporter {
+        fn wants(&self, process: &Process, sighting: &Sighting) -> bool {
+            self.0.send((process.pid, matches!(sighting, Sighting::Forked))).unwrap();
+            false
+        }
+
+        fn ended(&self, _process: &Process, _exit: Exit) {}
+    }
+
+    /// LLDB sends SIGCONT as it lets a child go, and the child may take it just after we have seized it.
+    #[test]
+    fn a_newborn_whose_first_stop_is_a_signal_is_seen_as_forked() {
+        let shell = Command::new("sh").args(["-c", "read line; (:); :"]).stdin(Stdio::piped()).spawn().unwrap();
+        let mut shell = scopeguard::guard(shell, |mut shell| {
+            let _ = shell.kill();
+            let _ = shell.wait();
+        });
+        // This thread plays the debugger first: it holds the child at the fork, and lets it go.
+        let parent = shell.id();
+        ptrace::seize(raw(parent), Options::PTRACE_O_TRACEFORK).unwrap();
+        shell.stdin.take().unwrap().write_all(b"\n").unwrap();
+        let wait_for_fork =
+            || wait(parent as i32).is_some_and(|(_, status)| event_of(status) == libc::PTRACE_EVENT_FORK);
+        assert!(poll_until(Duration::from_secs(60), wait_for_fork));
+        let held = Held::newborns(parent).pop().unwrap();
+        let child = scopeguard::guard(held.pid, unix::kill_process);
+        assert!(held.is_newborn());
+        wait_for(*child).unwrap();
+        request(libc::PTRACE_DETACH, *child, 0);
+
+        let (reporter, sightings) = mpsc::channel();
+        let mut tracer = Tracer::new(Reporter(reporter));
+        assert!(tracer.seize(*child));
+        signal_thread(*child, *child, "SIGWINCH");
+        assert!(poll_until(Duration::from_secs(60), || crate::os::is_held(*child)));
+        tracer.receive_newborn(held);
+        assert_eq!(sightings.try_iter().collect::<Vec<_>>(), [(*child, true)]);
+    }
 }

@@ -6,8 +6,17 @@ mod follower;
 mod hold;
 mod process;
 #[cfg(target_arch = "x86_64")]
+mod ptrace;
+#[cfg(target_arch = "x86_64")]
 mod repair;
+#[cfg(target_arch = "x86_64")]
+mod x86_64;
 
 pub use process::*;
 #[cfg(target_arch = "x86_64")]
-pub use {follower::*, hold::*, repair::*};
+pub use {
+    follower::{CAN_FOLLOW, Follower},
+    hold::Held,
+    ptrace::signal_thread,
+    repair::{CAN_REMOVE_BREAKPOINTS, remove_breakpoints},
+};

@@ -1,6 +1,6 @@
 //! Facts about a process, from `/proc`.
 
-use crate::model::{Exit, Mapping, Pid, Process, Syscall, linux_signal_number, parse_address};
+use crate::model::{Exit, Mapping, Pid, Process, Syscall, TracingObstacle, linux_signal_number, parse_address};
 use crate::os::{Disposition, ThreadActivity, unix};
 use procfs::FromRead;
 use procfs::process::{MMapPath, Stat, Status};
@@ -61,6 +61,35 @@ pub fn is_alive(pid: Pid) -> bool {
     lives(pid) || threads_of(pid).into_iter().any(lives)
 }
 
+/// Whether the process has ended or is bound to, so that no stop of it will hold.
+///
+/// When a process begins to die, the kernel marks each of its other threads with a SIGKILL. A thread takes that mark
+/// just before it sets its own flags. A thread that ends by itself, as in `pthread_exit`, marks nobody.
+pub fn is_dying(pid: Pid) -> bool {
+    const EXITING: u32 = 0x4;
+    const DUMPING_CORE: u32 = 0x200;
+    const KILLED_BY_SIGNAL: u32 = 0x400;
+    const SIGKILL_BIT: u64 = 1 << (libc::SIGKILL - 1);
+    // A SIGKILL that was sent to the process stays pending there, so it is seen at any moment.
+    if status(pid).is_some_and(|status| status.shdpnd & SIGKILL_BIT != 0) {
+        return true;
+    }
+    let mut has_live_thread = false;
+    for thread in threads_of(pid) {
+        // Not `/proc/TID/stat`, which adds up all threads.
+        let Ok(stat) = Stat::from_file(format!("/proc/{pid}/task/{thread}/stat")) else { continue };
+        if stat.signal & SIGKILL_BIT != 0 || stat.flags & DUMPING_CORE != 0 {
+            return true;
+        }
+        // An `exec` ends the other threads in this way too, but with a status of 0.
+        if stat.flags & KILLED_BY_SIGNAL != 0 && stat.exit_code != Some(0) {
+            return true;
+        }
+        has_live_thread |= stat.flags & (EXITING | KILLED_BY_SIGNAL) == 0;
+    }
+    !has_live_thread
+}
+
 /// Stopped by a signal, with no tracer left on any thread.
 pub fn is_ready_to_attach(pid: Pid) -> bool {
     threads_of(pid)
@@ -87,7 +116,10 @@ pub fn is_untraced(pid: Pid) -> bool {
 
 pub fn tracer_of(pid: Pid) -> Option<Pid> {
     let tracer = status(pid)?.tracerpid as Pid;
-    (tracer != 0).then(|| status(tracer).map_or(tracer, |status| status.tgid as Pid))
+    if tracer == 0 {
+        return None;
+    }
+    Some(status(tracer).map_or(tracer, |status| status.tgid as Pid))
 }
 
 /// How a process ended, while nobody has reaped it.
@@ -150,32 +182,28 @@ pub fn mappings(pid: Pid) -> Option<Vec<Mapping>> {
 /// A free range of `size` bytes that a jump from `near` can reach. `None` also if the process has a seccomp filter of
 /// its own, which might kill it for mapping anything.
 pub fn room_for_code(pid: Pid, near: u64, size: u64) -> Option<u64> {
-    let filters = |pid: Pid| {
-        Some(
-            fs::read_to_string(format!("/proc/{pid}/status"))
-                .ok()?
-                .lines()
-                .filter(|line| line.starts_with("Seccomp"))
-                .collect::<String>(),
-        )
-    };
-    let maps = procfs::process::Process::new(pid as i32)
-        .ok()?
-        .maps()
-        .ok()
-        .filter(|_| filters(pid) == filters(std::process::id()))?;
+    if seccomp_filters(pid) != seccomp_filters(std::process::id()) {
+        return None;
+    }
+    let maps = procfs::process::Process::new(pid as i32).ok()?.maps().ok()?;
     // Far below first, so that later mappings land where they would have.
-    let mut starts = [1u64 << 30, 1 << 28, 1 << 24, 1 << 21, 1 << 20]
-        .into_iter()
-        .filter_map(|distance| near.checked_sub(distance))
-        .map(|start| start & !0xfff);
-    starts.find(|start| {
-        *start >= 1 << 16 && maps.iter().all(|map| map.address.1 <= *start || map.address.0 >= start + size)
-    })
+    for distance in [1 << 30, 1 << 28, 1 << 24, 1 << 21, 1 << 20] {
+        let start = near.saturating_sub(distance) & !0xfff;
+        if start >= 1 << 16 && maps.iter().all(|map| map.address.1 <= start || map.address.0 >= start + size) {
+            return Some(start);
+        }
+    }
+    None
+}
+
+fn seccomp_filters(pid: Pid) -> Option<String> {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+    Some(status.lines().filter(|line| line.starts_with("Seccomp")).collect())
 }
 
 pub fn disposition(pid: Pid, signal: &str) -> Option<Disposition> {
-    let (status, bit) = (status(pid)?, 1u64.checked_shl(u32::try_from(linux_signal_number(signal)? - 1).ok()?)?);
+    let status = status(pid)?;
+    let bit = 1u64.checked_shl(u32::try_from(linux_signal_number(signal)? - 1).ok()?)?;
     Some(match (status.sigcgt & bit, status.sigign & bit) {
         (0, 0) => Disposition::Default,
         (0, _) => Disposition::Ignored,
@@ -197,7 +225,8 @@ pub fn times_scheduled(thread: Pid) -> Option<u64> {
 
 /// The address of the list of robust mutexes that a thread has given to the kernel.
 pub fn robust_list(thread: Pid) -> Option<u64> {
-    let (mut head, mut length) = (0usize, 0usize);
+    let mut head = 0usize;
+    let mut length = 0usize;
     // SAFETY: the call writes one word to each of the two places. `head` is another process's address, and is not read.
     let failed = unsafe { libc::syscall(libc::SYS_get_robust_list, thread, &raw mut head, &raw mut length) };
     (failed == 0).then_some(head as u64)
@@ -249,8 +278,10 @@ impl ProcessMemory {
 }
 
 /// What keeps a debugger from attaching to the user's other processes, if anything does.
-pub fn attach_restriction() -> Option<String> {
-    Some(why_tracing_fails(Some(std::process::id()))).filter(|why| why.contains("ptrace_scope"))
+pub fn attach_obstacle() -> Option<TracingObstacle> {
+    use TracingObstacle::{ForbiddenUntilBoot, OnlyDescendants, OnlyRoot};
+    let obstacle = tracing_obstacle(Some(std::process::id()));
+    matches!(obstacle, OnlyDescendants | OnlyRoot | ForbiddenUntilBoot).then_some(obstacle)
 }
 
 pub(super) fn ptrace_scope() -> u8 {
@@ -258,38 +289,55 @@ pub(super) fn ptrace_scope() -> u8 {
     scope.and_then(|scope| scope.trim().parse().ok()).unwrap_or(0)
 }
 
-/// Why the system refused to let a debugger trace `pid`, or a launched program, and the remedy.
-pub fn why_tracing_fails(pid: Option<Pid>) -> String {
+/// Why the system refused to let a debugger trace `pid`, or a launched program.
+pub fn tracing_obstacle(pid: Option<Pid>) -> TracingObstacle {
     const CAP_SYS_PTRACE: u64 = 1 << 19;
-    let own = status(std::process::id());
-    let capable = own.as_ref().is_some_and(|own| own.capeff & CAP_SYS_PTRACE != 0);
-    let owner = pid.and_then(status).map(|status| status.euid);
-    let tracer = pid.and_then(tracer_of).and_then(process);
-    match (tracer, ptrace_scope()) {
-        (Some(tracer), _) => {
-            format!("it is already traced by {tracer}, and a process can have one tracer; detach that first")
-        }
-        _ if pid.and_then(stat).is_some_and(|stat| stat.state == 'Z') => {
-            "its main thread has ended, and debuggers attach through that one; use debug_launch".into()
-        }
-        (_, 3) => {
-            "kernel.yama.ptrace_scope is 3, which forbids all debugging until the next boot; use a core file".into()
-        }
-        (_, 2) if !capable => {
-            "kernel.yama.ptrace_scope is 2; run as root, or `sudo sysctl kernel.yama.ptrace_scope=0`".into()
-        }
-        _ if !capable && owner.is_some_and(|owner| owner != nix::unistd::geteuid().as_raw()) => {
-            "it belongs to another user and the server lacks CAP_SYS_PTRACE; run the server as that user, or grant the \
-             capability (Docker: --cap-add=SYS_PTRACE)"
-                .into()
-        }
-        (_, 1) if !capable && pid.is_some() => {
-            "kernel.yama.ptrace_scope is 1, so a debugger may trace only what it started; use debug_launch, or `sudo \
-             sysctl kernel.yama.ptrace_scope=0`"
-                .into()
-        }
-        _ => "ptrace is refused here, as in a sandbox or container; allow it (Docker: --cap-add=SYS_PTRACE \
-              --security-opt seccomp=unconfined), or use a core file"
-            .into(),
+    if let Some(tracer) = pid.and_then(tracer_of).and_then(process) {
+        return TracingObstacle::TracedBy(tracer);
+    }
+    if pid.and_then(stat).is_some_and(|stat| stat.state == 'Z') {
+        return TracingObstacle::MainThreadEnded;
+    }
+    let is_capable = status(std::process::id()).is_some_and(|own| own.capeff & CAP_SYS_PTRACE != 0);
+    let is_foreign = pid.and_then(status).is_some_and(|target| target.euid != nix::unistd::geteuid().as_raw());
+    match ptrace_scope() {
+        3 => TracingObstacle::ForbiddenUntilBoot,
+        _ if is_capable => TracingObstacle::Sandbox,
+        2 => TracingObstacle::OnlyRoot,
+        _ if is_foreign => TracingObstacle::LacksCapability,
+        1 if pid.is_some() => TracingObstacle::OnlyDescendants,
+        _ => TracingObstacle::Sandbox,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::os::poll_until;
+    use std::process::{Command, Stdio};
+    use std::time::Duration;
+
+    #[test]
+    fn a_process_is_dying_from_the_moment_it_is_killed() {
+        let mut child = Command::new("cat").stdin(Stdio::piped()).spawn().unwrap();
+        assert!(!is_dying(child.id()));
+        child.kill().unwrap();
+        assert!(is_dying(child.id()));
+        child.wait().unwrap();
+        assert!(is_dying(child.id()));
+    }
+
+    #[test]
+    fn a_process_whose_main_thread_has_ended_is_not_dying() {
+        let folder = tempfile::tempdir().unwrap();
+        let program = folder.path().join("habits");
+        let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/habits.cpp");
+        assert!(Command::new("g++").args(["-w", "-pthread", source, "-o"]).arg(&program).status().unwrap().success());
+        let mut child = Command::new(program).arg("headless").stdin(Stdio::piped()).spawn().unwrap();
+        assert!(poll_until(Duration::from_secs(60), || stat(child.id()).unwrap().state == 'Z'));
+        assert!(!is_dying(child.id()));
+        child.kill().unwrap();
+        assert!(is_dying(child.id()));
+        child.wait().unwrap();
     }
 }

@@ -1,24 +1,25 @@
 //! Takes a dead debugger's breakpoints out of a process, by comparing its code with the files that it came from.
 
-use super::ProcessMemory;
+use super::process::ProcessMemory;
+use super::x86_64::BREAKPOINT_OPCODE;
 use crate::model::Pid;
 use procfs::process::{MMPermissions, MMapPath, MemoryMap, Process};
 use std::fs::File;
 use std::os::unix::fs::{FileExt, MetadataExt};
 
 pub const CAN_REMOVE_BREAKPOINTS: bool = true;
-const BREAKPOINT_OPCODE: u8 = 0xcc;
 const CHUNK_BYTES: usize = 1 << 20;
 
 pub fn remove_breakpoints(pid: Pid) {
-    let (Some(memory), Ok(maps)) = (ProcessMemory::open(pid), Process::new(pid as i32).and_then(|own| own.smaps()))
-    else {
-        return;
-    };
-    // A page of a file becomes anonymous when it is written to.
-    let is_patched_code =
-        |map: &&MemoryMap| map.perms.contains(MMPermissions::EXECUTE) && map.extension.map.get("Anonymous") > Some(&0);
-    maps.iter().filter(is_patched_code).for_each(|map| _ = restore(pid, &memory, map));
+    let Some(memory) = ProcessMemory::open(pid) else { return };
+    let Ok(maps) = Process::new(pid as i32).and_then(|process| process.smaps()) else { return };
+    for map in &maps {
+        // A page of a file becomes anonymous when it is written to.
+        let is_patched = map.extension.map.get("Anonymous") > Some(&0);
+        if is_patched && map.perms.contains(MMPermissions::EXECUTE) && restore(pid, &memory, map).is_none() {
+            tracing::debug!("cannot compare the code at {:#x} of {pid} with a file", map.address.0);
+        }
+    }
 }
 
 fn restore(pid: Pid, memory: &ProcessMemory, map: &MemoryMap) -> Option<()> {

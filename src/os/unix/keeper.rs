@@ -5,7 +5,7 @@ use super::{exit_of, kill_process, pause, send, unpause};
 use crate::model::{Exit, Pid};
 use crate::os::last_lines::keep_last_lines;
 use crate::os::{
-    CAN_REMOVE_BREAKPOINTS, LEAVES_BREAKPOINTS, adopt_orphans, children, descendants, is_alive, own_executable,
+    CAN_REMOVE_BREAKPOINTS, LEAVES_BREAKPOINTS, adopt_orphans, children, is_alive, kill_descendants, own_executable,
     poll_until, remove_breakpoints,
 };
 use nix::errno::Errno;
@@ -91,20 +91,27 @@ impl Supervised {
     }
 
     pub fn kill_debugger(&self) {
-        attached_pid(self.scratch()).into_iter().for_each(remove_breakpoints);
-        self.debugger_pid().into_iter().for_each(kill_process);
+        if let Some(pid) = attached_pid(self.scratch()) {
+            remove_breakpoints(pid);
+        }
+        if let Some(pid) = self.debugger_pid() {
+            kill_process(pid);
+        }
     }
 
     /// The launched processes whose parents have ended.
     pub fn orphans(&self) -> Vec<Pid> {
-        let debugger = self.debugger_pid();
-        children(self.keeper_pid).into_iter().filter(|pid| debugger.is_some_and(|own| own != *pid)).collect()
+        let Some(debugger) = self.debugger_pid() else { return Vec::new() };
+        children(self.keeper_pid).into_iter().filter(|pid| *pid != debugger).collect()
     }
 
     pub fn kill_orphans(&self) {
         poll_until(Duration::from_secs(2), || {
             let alive: Vec<Pid> = self.orphans().into_iter().filter(|pid| is_alive(*pid)).collect();
-            alive.iter().flat_map(|pid| descendants(*pid).into_iter().chain([*pid])).for_each(kill_process);
+            for &pid in &alive {
+                kill_descendants(pid);
+                kill_process(pid);
+            }
             alive.is_empty()
         });
     }
@@ -142,17 +149,19 @@ pub fn main(args: &[OsString]) -> ExitCode {
         }
     };
     // A debugger that did not get to detach has left its breakpoints in the process, which would die of the first.
-    let abandoned = attached_pid(scratch).filter(|_| CAN_REMOVE_BREAKPOINTS && !left_by_itself);
+    let abandoned = if CAN_REMOVE_BREAKPOINTS && !left_by_itself { attached_pid(scratch) } else { None };
     if let Some(pid) = abandoned {
         pause(pid);
         remove_breakpoints(pid);
     }
     poll_until(Duration::from_secs(5), || {
-        descendants(std::process::id()).into_iter().for_each(kill_process);
+        kill_descendants(std::process::id());
         while reap(libc::WNOHANG).is_some() {}
         children(std::process::id()).is_empty()
     });
-    abandoned.into_iter().for_each(unpause);
+    if let Some(pid) = abandoned {
+        unpause(pid);
+    }
     let _ = fs::remove_dir_all(scratch);
     ExitCode::SUCCESS
 }
@@ -161,7 +170,7 @@ fn attached_pid(scratch: &Path) -> Option<Pid> {
     fs::read_to_string(scratch.join(ATTACHED)).ok()?.parse().ok()
 }
 
-enum News {
+enum KeeperEvent {
     ServerGone,
     DebuggerEnded(Exit),
 }
@@ -170,29 +179,34 @@ enum News {
 fn supervise(debugger: Pid, scratch: &Path) -> bool {
     let _ = fs::write(scratch.join(DEBUGGER_PID), debugger.to_string());
     // The server learns of the debugger's death from the end of its stdout, so the keeper must not hold it open.
-    let _ = File::open("/dev/null").map(nix::unistd::dup2_stdout);
+    if let Ok(null) = File::open("/dev/null") {
+        let _ = nix::unistd::dup2_stdout(null);
+    }
     let (ended, news) = mpsc::channel();
     let server_gone = ended.clone();
     std::thread::spawn(move || {
         while let Some((pid, status)) = reap(0) {
             if pid == debugger {
                 let exit = exit_of(status);
-                say(format_args!("the debugger process {}", exit.to_string().replace("killed", "was killed")));
-                return drop(ended.send(News::DebuggerEnded(exit)));
+                let verb = if matches!(exit, Exit::Signal(_)) { "was " } else { "" };
+                say(format_args!("the debugger process {verb}{exit}"));
+                let _ = ended.send(KeeperEvent::DebuggerEnded(exit));
+                return;
             }
             say(format_args!("{REAPED}{pid} {status}"));
         }
     });
     std::thread::spawn(move || {
         wait_for_hangup();
-        let _ = server_gone.send(News::ServerGone);
+        let _ = server_gone.send(KeeperEvent::ServerGone);
     });
     let last = match news.recv() {
-        Ok(News::ServerGone) if scratch.join(ATTACHED).exists() => {
-            attached_pid(scratch)
-                .filter(|_| scratch.join(LEAVES_BREAKPOINTS).exists())
-                .into_iter()
-                .for_each(remove_breakpoints);
+        Ok(KeeperEvent::ServerGone) if scratch.join(ATTACHED).exists() => {
+            if scratch.join(LEAVES_BREAKPOINTS).exists()
+                && let Some(pid) = attached_pid(scratch)
+            {
+                remove_breakpoints(pid);
+            }
             news.recv_timeout(Duration::from_secs(1)).or_else(|_| {
                 // GDB reads no input during a foreground command, so it may not have seen the end of it.
                 send(debugger, Signal::SIGTERM);
@@ -201,12 +215,13 @@ fn supervise(debugger: Pid, scratch: &Path) -> bool {
         }
         first => first.map_err(Into::into),
     };
-    matches!(last, Ok(News::DebuggerEnded(Exit::Code(_))))
+    matches!(last, Ok(KeeperEvent::DebuggerEnded(Exit::Code(_))))
 }
 
 /// The keeper shares the debugger's stdin and never reads it. It only watches for the server's end to close.
 fn wait_for_hangup() {
-    let (stdin, server) = (io::stdin(), nix::unistd::getppid());
+    let stdin = io::stdin();
+    let server = nix::unistd::getppid();
     loop {
         let mut watched = [PollFd::new(stdin.as_fd(), PollFlags::POLLHUP)];
         if poll(&mut watched, 1000u16).is_ok_and(|ready| ready > 0) || nix::unistd::getppid() != server {

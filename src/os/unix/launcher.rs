@@ -37,7 +37,9 @@ fn execute(file: &Path) -> io::Result<()> {
     #[cfg(target_os = "linux")]
     {
         use nix::sys::personality::{Persona, get, set};
-        let _ = get().and_then(|persona| set(persona | Persona::ADDR_NO_RANDOMIZE));
+        if let Ok(persona) = get() {
+            let _ = set(persona | Persona::ADDR_NO_RANDOMIZE);
+        }
     }
     let mut command = Command::new(&invocation.program);
     command.args(&invocation.args).env_clear().envs(&invocation.env).current_dir(&invocation.cwd);

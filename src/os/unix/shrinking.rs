@@ -21,11 +21,12 @@ extern "C" fn fill_with_zeros(signal: i32, info: *mut libc::siginfo_t, _: *mut l
     // SAFETY: the system passes a valid `info`. With this code the page is a file's, with nothing behind it, so no
     // memory is lost by mapping over it. Any other fault gets the default action when it comes again.
     unsafe {
-        let is_mended = PAGE_BYTES.get().filter(|_| (*info).si_code == libc::BUS_ADRERR).is_some_and(|bytes| {
-            let page = (*info).si_addr().map_addr(|address| address & !(bytes - 1));
-            let flags = libc::MAP_FIXED | libc::MAP_PRIVATE | libc::MAP_ANON;
-            libc::mmap(page, *bytes, libc::PROT_READ, flags, -1, 0) == page
-        });
+        let is_mended = (*info).si_code == libc::BUS_ADRERR
+            && PAGE_BYTES.get().is_some_and(|bytes| {
+                let page = (*info).si_addr().map_addr(|address| address & !(bytes - 1));
+                let flags = libc::MAP_FIXED | libc::MAP_PRIVATE | libc::MAP_ANON;
+                libc::mmap(page, *bytes, libc::PROT_READ, flags, -1, 0) == page
+            });
         if !is_mended {
             libc::signal(signal, libc::SIG_DFL);
         }

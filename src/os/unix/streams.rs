@@ -5,7 +5,7 @@
 
 use crate::model::{Pid, Sink, Stream};
 use crate::os::open_file_of;
-use crate::os::pipes::{OutputSink, Outputs, Source};
+use crate::os::pipes::{OutputPipe, OutputSink, Outputs};
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::stat::Mode;
 use nix::sys::termios;
@@ -24,14 +24,14 @@ pub struct Streams {
     /// What the program opens as stdin, stdout and stderr.
     pub paths: [PathBuf; 3],
     outputs: Outputs,
-    input: Mutex<Input>,
+    input: Mutex<InputPipe>,
     /// Kept open, or the pty would report an error whenever the program has it closed.
     _terminal: Option<File>,
     _folder: TempDir,
 }
 
 #[derive(Default)]
-struct Input {
+struct InputPipe {
     pipe: Option<File>,
     queued: VecDeque<u8>,
     closing: bool,
@@ -41,7 +41,9 @@ impl Streams {
     /// With no `stdin` file, the program reads what [`Self::send`] is given.
     pub fn open(scratch: &Path, stdin: Option<PathBuf>, sinks: [&Sink; 2], sink: OutputSink) -> io::Result<Arc<Self>> {
         let folder = tempfile::tempdir_in(scratch)?;
-        let (mut sources, mut terminal, mut input) = (Vec::new(), None, Input::default());
+        let mut sources = Vec::new();
+        let mut terminal = None;
+        let mut input = InputPipe::default();
         let mut paths = ["stdin", "stdout", "stderr"].map(|name| folder.path().join(name));
         match stdin {
             Some(file) => paths[0] = file,
@@ -51,7 +53,8 @@ impl Streams {
             let (pipe, redirect) = match (sinks[index - 1], sinks[0]) {
                 (Sink::Captured, _) if stream == Stream::Stdout => {
                     let (master, slave, path) = pty()?;
-                    (paths[1], terminal) = (path, Some(slave));
+                    paths[1] = path;
+                    terminal = Some(slave);
                     (master, None)
                 }
                 (Sink::CapturedAsStdout, Sink::Captured) => {
@@ -65,10 +68,11 @@ impl Streams {
                 (Sink::File { path, append }, _) => (fifo(&paths[index])?, Some(create(path, *append)?)),
                 _ => (fifo(&paths[index])?, None),
             };
-            sources.push(Source { stream, pipe, redirect });
+            sources.push(OutputPipe { stream, pipe, redirect });
         }
         let watched = sources.iter().map(|source| source.pipe.try_clone()).collect::<io::Result<Vec<_>>>()?;
-        let (outputs, input) = (Outputs::new(sources, sink), Mutex::new(input));
+        let outputs = Outputs::new(sources, sink);
+        let input = Mutex::new(input);
         let streams = Arc::new(Self { paths, outputs, input, _terminal: terminal, _folder: folder });
         let weak = Arc::downgrade(&streams);
         std::thread::Builder::new().name("program-io".into()).spawn(move || pump(&weak, &watched))?;
@@ -108,9 +112,11 @@ impl Streams {
     }
 }
 
-impl Input {
+impl InputPipe {
     fn flush(&mut self) {
-        while let (Some(mut pipe), false) = (self.pipe.as_ref(), self.queued.is_empty()) {
+        while !self.queued.is_empty()
+            && let Some(mut pipe) = self.pipe.as_ref()
+        {
             let Ok(written @ 1..) = pipe.write(self.queued.as_slices().0) else { return };
             self.queued.drain(..written);
         }

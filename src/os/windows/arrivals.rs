@@ -24,7 +24,8 @@ impl Arrivals {
         let port = unsafe { owned(CreateIoCompletionPort(INVALID_HANDLE_VALUE, null_mut(), 0, 1)) }?;
         let link =
             JOBOBJECT_ASSOCIATE_COMPLETION_PORT { CompletionKey: null_mut(), CompletionPort: port.as_raw_handle() };
-        let (class, size) = (JobObjectAssociateCompletionPortInformation, size_of_val(&link) as u32);
+        let class = JobObjectAssociateCompletionPortInformation;
+        let size = size_of_val(&link) as u32;
         // SAFETY: both handles are open, and `link` is of the type and size that go with the class.
         checked(unsafe { SetInformationJobObject(job.as_raw_handle(), class, (&raw const link).cast(), size) })?;
         Ok(Self(port))
@@ -32,8 +33,11 @@ impl Arrivals {
 
     /// The new process, if that is what the job's next message within `limit` is about.
     pub fn next(&self, limit: Duration) -> Option<Pid> {
-        let (mut message, mut key, mut detail) = (0, 0, null_mut());
-        let (port, milliseconds) = (self.0.as_raw_handle(), limit.as_millis() as u32);
+        let mut message = 0;
+        let mut key = 0;
+        let mut detail = null_mut();
+        let port = self.0.as_raw_handle();
+        let milliseconds = limit.as_millis() as u32;
         // SAFETY: the port is open, and the three places are valid to write to. `detail` is a number, and is not read.
         checked(unsafe { GetQueuedCompletionStatus(port, &mut message, &mut key, &mut detail, milliseconds) }).ok()?;
         (message == JOB_OBJECT_MSG_NEW_PROCESS).then(|| detail.addr() as Pid)

@@ -25,18 +25,20 @@ impl Job {
     pub fn set_kill_on_close(&self, kills: bool) -> io::Result<()> {
         let mut limits = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
         limits.BasicLimitInformation.LimitFlags = if kills { JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE } else { 0 };
-        let (class, size) = (JobObjectExtendedLimitInformation, size_of_val(&limits) as u32);
+        let class = JobObjectExtendedLimitInformation;
+        let size = size_of_val(&limits) as u32;
         // SAFETY: the handle is open, and `limits` is of the type and size that go with the class.
         checked(unsafe { SetInformationJobObject(self.0.as_raw_handle(), class, (&raw const limits).cast(), size) })
     }
 
     /// Starts a process with a hidden console of its own. It is in the job before it can start another.
     pub fn spawn(&self, command: &mut Command) -> io::Result<Child> {
-        let mut child = command.creation_flags(CREATE_SUSPENDED | CREATE_NO_WINDOW).spawn()?;
+        let child = command.creation_flags(CREATE_SUSPENDED | CREATE_NO_WINDOW).spawn()?;
+        let child = scopeguard::guard(child, |mut child| drop(child.kill()));
         // SAFETY: both handles are open.
-        let joined = checked(unsafe { AssignProcessToJobObject(self.0.as_raw_handle(), child.as_raw_handle()) });
-        joined.and_then(|()| resume(child.id())).inspect_err(|_| drop(child.kill()))?;
-        Ok(child)
+        checked(unsafe { AssignProcessToJobObject(self.0.as_raw_handle(), child.as_raw_handle()) })?;
+        resume(child.id())?;
+        Ok(scopeguard::ScopeGuard::into_inner(child))
     }
 
     pub fn arrivals(&self) -> io::Result<Arrivals> {
@@ -64,10 +66,11 @@ fn resume(pid: Pid) -> io::Result<()> {
     if threads.is_empty() {
         return Err(io::Error::other("the new process has no thread"));
     }
-    threads.into_iter().try_for_each(|id| {
+    for id in threads {
         // SAFETY: the call takes integers and returns a new handle.
         let thread = unsafe { owned(OpenThread(THREAD_SUSPEND_RESUME, 0, id)) }?;
         // SAFETY: the handle is open.
-        checked((unsafe { ResumeThread(thread.as_raw_handle()) } != u32::MAX).into())
-    })
+        checked((unsafe { ResumeThread(thread.as_raw_handle()) } != u32::MAX).into())?;
+    }
+    Ok(())
 }

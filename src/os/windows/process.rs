@@ -3,7 +3,7 @@
 
 use super::snapshot::{self, Listed};
 use super::{checked, owned};
-use crate::model::{Pid, Process};
+use crate::model::{Pid, Process, TracingObstacle};
 use std::ffi::OsString;
 use std::io;
 use std::os::windows::ffi::OsStringExt;
@@ -74,6 +74,11 @@ pub fn is_alive(pid: Pid) -> bool {
     }
 }
 
+/// Windows does not show that a process is about to end, so this is true only once it has.
+pub fn is_dying(pid: Pid) -> bool {
+    !is_alive(pid)
+}
+
 pub(super) fn is_debugged(pid: Pid) -> bool {
     let Ok(process) = open(pid, PROCESS_QUERY_INFORMATION) else { return false };
     let mut is_present = 0;
@@ -90,7 +95,8 @@ pub fn kill_process(pid: Pid) {
 
 pub fn executable_of(pid: Pid) -> Option<PathBuf> {
     let process = open(pid, PROCESS_QUERY_LIMITED_INFORMATION).ok()?;
-    let (mut path, mut length) = (vec![0; MAX_PATH_UNITS], MAX_PATH_UNITS as u32);
+    let mut path = vec![0; MAX_PATH_UNITS];
+    let mut length = MAX_PATH_UNITS as u32;
     // SAFETY: the handle is open, and `path` has room for `length` units.
     checked(unsafe { QueryFullProcessImageNameW(process.as_raw_handle(), 0, path.as_mut_ptr(), &mut length) }).ok()?;
     Some(OsString::from_wide(path.get(..length as usize)?).into())
@@ -118,18 +124,15 @@ pub fn cpu_seconds(pid: Pid) -> Option<f64> {
 }
 
 /// Nothing keeps a debugger from attaching to the user's other processes.
-pub fn attach_restriction() -> Option<String> {
+pub fn attach_obstacle() -> Option<TracingObstacle> {
     None
 }
 
-/// Why the system refused to let a debugger attach to `pid`, or start a program, and the remedy.
-pub fn why_tracing_fails(pid: Option<Pid>) -> String {
+/// Why the system refused to let a debugger attach to `pid`, or start a program.
+pub fn tracing_obstacle(pid: Option<Pid>) -> TracingObstacle {
     match pid {
-        Some(pid) if is_debugged(pid) => "it is already being debugged; detach that debugger first",
-        Some(pid) if open(pid, PROCESS_ALL_ACCESS).is_err() => {
-            "it is elevated, protected or another user's; run the server as administrator"
-        }
-        _ => "Windows refused; check that the debugger is built for the same processor as the program",
+        Some(pid) if is_debugged(pid) => TracingObstacle::AlreadyDebugged,
+        Some(pid) if open(pid, PROCESS_ALL_ACCESS).is_err() => TracingObstacle::ProtectedOnWindows,
+        _ => TracingObstacle::RefusedByWindows,
     }
-    .into()
 }

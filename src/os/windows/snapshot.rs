@@ -21,7 +21,8 @@ type Step<T> = unsafe extern "system" fn(HANDLE, *mut T) -> i32;
 fn list<T: Copy>(kind: u32, pid: Pid, mut entry: T, [first, next]: [Step<T>; 2]) -> Vec<T> {
     // SAFETY: the call takes integers and returns a new handle.
     let Ok(snapshot) = (unsafe { owned(CreateToolhelp32Snapshot(kind, pid)) }) else { return Vec::new() };
-    let (mut entries, mut step) = (Vec::new(), first);
+    let mut entries = Vec::new();
+    let mut step = first;
     // SAFETY: the snapshot is open, and `entry` is of the type that the function writes.
     while unsafe { step(snapshot.as_raw_handle(), &mut entry) } != 0 {
         entries.push(entry);

@@ -2,7 +2,7 @@
 
 use super::owned;
 use crate::model::{Pid, Sink, Stream};
-use crate::os::pipes::{OutputSink, Outputs, Source};
+use crate::os::pipes::{OutputPipe, OutputSink, Outputs};
 use parking_lot::Mutex;
 use std::collections::VecDeque;
 use std::fs::{File, OpenOptions};
@@ -26,11 +26,11 @@ pub struct Streams {
     /// What the program opens as stdin, stdout and stderr.
     pub paths: [PathBuf; 3],
     outputs: Outputs,
-    input: Mutex<Input>,
+    input: Mutex<InputPipe>,
 }
 
 #[derive(Default)]
-struct Input {
+struct InputPipe {
     pipe: Option<File>,
     queued: VecDeque<u8>,
     closing: bool,
@@ -42,13 +42,13 @@ impl Streams {
         let unique = RandomState::new().hash_one(scratch);
         let mut paths = ["stdin", "stdout", "stderr"]
             .map(|name| PathBuf::from(format!(r"\\.\pipe\cpp-debugger-mcp-{unique:016x}-{name}")));
-        let mut input = Input::default();
+        let mut input = InputPipe::default();
         match stdin {
             Some(file) => paths[0] = file,
             None => input.pipe = Some(named_pipe(&paths[0])?),
         }
-        let stdout = Source { stream: Stream::Stdout, pipe: named_pipe(&paths[1])?, redirect: redirect(sinks[0])? };
-        let stderr = Source {
+        let stdout = OutputPipe { stream: Stream::Stdout, pipe: named_pipe(&paths[1])?, redirect: redirect(sinks[0])? };
+        let stderr = OutputPipe {
             stream: if *sinks[1] == Sink::CapturedAsStdout { Stream::Stdout } else { Stream::Stderr },
             pipe: named_pipe(&paths[2])?,
             redirect: match &stdout.redirect {
@@ -91,9 +91,11 @@ impl Streams {
     }
 }
 
-impl Input {
+impl InputPipe {
     fn flush(&mut self) {
-        while let (Some(mut pipe), false) = (self.pipe.as_ref(), self.queued.is_empty()) {
+        while !self.queued.is_empty()
+            && let Some(mut pipe) = self.pipe.as_ref()
+        {
             let front = self.queued.as_slices().0;
             let Ok(written @ 1..) = pipe.write(&front[..front.len().min(WRITE_BYTES)]) else { return };
             self.queued.drain(..written);

@@ -6,7 +6,7 @@ use super::process::is_debugged;
 use super::{interrupt, is_alive, kill_process, snapshot};
 use crate::model::{Exit, Pid};
 use crate::os::last_lines::keep_last_lines;
-use crate::os::{descendants, poll_until};
+use crate::os::{kill_descendants, poll_until};
 use parking_lot::Mutex;
 use std::collections::VecDeque;
 use std::io;
@@ -64,12 +64,16 @@ impl Supervised {
             scratch,
             stderr: Arc::default(),
         };
-        let (kept, exit, job) = (supervised.stderr.clone(), supervised.exit.clone(), Arc::downgrade(&supervised.job));
+        let kept = supervised.stderr.clone();
+        let exit = supervised.exit.clone();
+        let job = Arc::downgrade(&supervised.job);
         std::thread::Builder::new().name("debugger-stderr".into()).spawn(move || keep_last_lines(errors, &kept))?;
         std::thread::Builder::new().name("debugger-exit".into()).spawn(move || {
             let status = child.wait().ok();
             // Programs inherit the debugger's stdout, and the server learns of its death from the end of that.
-            job.upgrade().inspect(|job| job.kill());
+            if let Some(job) = job.upgrade() {
+                job.kill();
+            }
             exit.get_or_init(|| status);
         })?;
         Ok((supervised, stdin, stdout))
@@ -89,14 +93,17 @@ impl Supervised {
 
     /// Tells of each process that a launched program or its descendants start, and holds those that are wanted.
     pub fn announce_descendants(&self, is_wanted: impl Fn(Pid) -> bool + Send + Sync + 'static) {
-        let (Ok(arrivals), job) = (self.job.arrivals(), Arc::downgrade(&self.job)) else { return };
+        let Ok(arrivals) = self.job.arrivals() else { return };
+        let job = Arc::downgrade(&self.job);
         let listen = move || {
             while job.strong_count() > 0 {
                 // What the debugger itself launched has a debugger already.
-                let arrived = arrivals.next(Duration::from_secs(1)).filter(|pid| !is_debugged(*pid) && is_wanted(*pid));
-                arrived
-                    .into_iter()
-                    .for_each(|pid| drop(std::thread::Builder::new().spawn(move || hold_until_debugged(pid))));
+                if let Some(pid) = arrivals.next(Duration::from_secs(1))
+                    && !is_debugged(pid)
+                    && is_wanted(pid)
+                {
+                    let _ = std::thread::Builder::new().spawn(move || hold_until_debugged(pid));
+                }
             }
         };
         let _ = std::thread::Builder::new().name("arrivals".into()).spawn(listen);
@@ -125,7 +132,10 @@ impl Supervised {
     pub fn kill_orphans(&self) {
         poll_until(Duration::from_secs(2), || {
             let alive: Vec<Pid> = self.orphans().into_iter().filter(|pid| is_alive(*pid)).collect();
-            alive.iter().flat_map(|pid| descendants(*pid).into_iter().chain([*pid])).for_each(kill_process);
+            for &pid in &alive {
+                kill_descendants(pid);
+                kill_process(pid);
+            }
             alive.is_empty()
         });
     }
@@ -163,7 +173,7 @@ impl Supervised {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::os;
+    use crate::os::{self, descendants};
 
     const LIMIT: Duration = Duration::from_secs(20);
 

@@ -4,7 +4,20 @@ use crate::model::InputError;
 use std::fmt;
 
 impl fmt::Display for InputError {
-    fn fmt(&self, _out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match *self {}
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::LocationNotOneLine => {
+                out.write_str("a location is one line: FUNCTION, FILE:LINE, *ADDRESS, throw, throw TYPE or catch")
+            }
+            Self::NotAnAddress(text) => write!(out, "`{text}` is not an address; write it as *0x401136"),
+            Self::LineOutOfRange(line) => write!(out, "there is no line {line}; lines count from 1"),
+            Self::NotALocation(text) => write!(out, "`{text}` is neither a function name nor FILE:LINE"),
+            Self::RedirectWithoutFile(operator) => {
+                write!(out, "`{operator}` in args needs a file name after it; quote it to pass it to the program")
+            }
+            Self::UnclosedQuote(quote) => {
+                write!(out, "args has an unclosed {quote}; close it, or pass args as an array of strings")
+            }
+        }
     }
 }

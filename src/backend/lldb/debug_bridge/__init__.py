@@ -15,7 +15,7 @@ from typing import BinaryIO
 
 import lldb
 
-from .base import Json, RefusedError
+from .base import Json, RefusedError, refusal
 from .breakpoints import Breakpoints
 from .commands import Commands
 from .inspection import Inspection
@@ -63,7 +63,7 @@ class Bridge(Targets, Commands, Breakpoints, Inspection):
     def announce(self, event: lldb.SBEvent) -> None:
         """LLDB lets a forked child go when the stop leaves the queue, so the server gets to see it first."""
         if self.state_in(event) == lldb.eStateStopped:
-            self.send({"event": "stopping", "pid": self.process.GetProcessID()})
+            self.send("stopping", {"pid": self.process.GetProcessID()})
             while self.answer(self.requests.get()) != "release":
                 pass
 
@@ -73,11 +73,11 @@ class Bridge(Targets, Commands, Breakpoints, Inspection):
             return ""
         try:
             reply = {"result": getattr(self, "op_" + request["op"])(**request["args"])}
-        except RefusedError as refusal:
-            reply = {"error": str(refusal)}
+        except RefusedError as refused:
+            reply = {"error": refused.error}
         except Exception as error:
-            reply = {"error": f"the LLDB bridge failed in {request['op']}: {error!r}"}
-        self.send({"id": request["id"], **reply})
+            reply = {"error": refusal("failed", request=request["op"], cause=repr(error)).error}
+        self.send("reply", {"id": request["id"], **reply})
         return str(request["op"])
 
     def leave(self) -> None:
@@ -105,6 +105,6 @@ def main() -> None:
     sys.path[:] = [folder for folder in sys.path if folder not in ("", ".", os.getcwd())]
     bridge = Bridge(replies)
     replies.write(b"\n")
-    bridge.send({"id": 1, "result": lldb.SBDebugger.GetVersionString()})
+    bridge.send("reply", {"id": 1, "result": lldb.SBDebugger.GetVersionString()})
     threading.Thread(target=bridge.read_requests, args=(requests,), daemon=True).start()
     bridge.serve()

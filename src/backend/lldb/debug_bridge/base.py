@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 from typing import Any, BinaryIO, Dict
@@ -13,12 +14,24 @@ MAX_CHILDREN = 24
 
 
 class RefusedError(Exception):
-    """LLDB turned a request down."""
+    """A request was turned down. `error` says why, as data: the server has the words."""
+
+    def __init__(self, error: Json) -> None:
+        super().__init__(error)
+        self.error = error
+
+
+def refusal(kind: str, **details: object) -> RefusedError:
+    return RefusedError({"bridge": {"kind": kind, **details}})
+
+
+def lldb_refusal(words: str | None, otherwise: str = "unexplained") -> RefusedError:
+    return RefusedError({"lldb": words}) if words else refusal(otherwise)
 
 
 def check(error: lldb.SBError) -> None:
     if error.Fail():
-        raise RefusedError(error.GetCString() or "unknown error")
+        raise lldb_refusal(error.GetCString())
 
 
 def path_of(spec: lldb.SBFileSpec) -> str:
@@ -74,9 +87,20 @@ class Base:
         self.debugger.SetOutputFile(self.printed)
         self.debugger.SetErrorFile(self.printed)
 
-    def send(self, message: Json) -> None:
-        self.replies.write(json.dumps(message, ensure_ascii=False).encode("utf-8", "replace") + b"\n")
+    def send(self, kind: str, fields: Json) -> None:
+        self.replies.write(json.dumps({kind: fields}, ensure_ascii=False).encode("utf-8", "replace") + b"\n")
         self.replies.flush()
+
+    def local_pid(self) -> int | None:
+        """LLDB gives 0 for a process that it has let go, and to `kill` that means our whole process group."""
+        pid = int(self.process.GetProcessID())
+        return pid if pid > 0 and not self.is_remote else None
+
+    def send_signal(self, number: int) -> None:
+        pid = self.local_pid()
+        if pid is not None:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, number)
 
     def command(self, line: str) -> lldb.SBCommandReturnObject:
         result = lldb.SBCommandReturnObject()
@@ -86,13 +110,13 @@ class Base:
     def thread(self, number: int) -> lldb.SBThread:
         thread = self.process.GetThreadByIndexID(number)
         if not thread.IsValid():
-            raise RefusedError(f"there is no thread {number}")
+            raise refusal("no_such_thread", number=number)
         return thread
 
     def frame(self, at: list[int]) -> lldb.SBFrame:
         frame = self.thread(at[0]).GetFrameAtIndex(at[1])
         if not frame.IsValid():
-            raise RefusedError(f"there is no frame {at[1]}")
+            raise refusal("no_such_frame", index=at[1])
         return frame
 
     def address_of(self, address: lldb.SBAddress) -> int:

@@ -7,7 +7,7 @@ import re
 
 import lldb
 
-from .base import Base, Json, RefusedError, check, place_of
+from .base import Base, Json, check, place_of, refusal
 
 
 class Breakpoints(Base):
@@ -52,7 +52,7 @@ class Breakpoints(Base):
         else:
             created = self.target.BreakpointCreateBySBAddress(self.target.ResolveFileAddress(address))
         if not created.IsValid():
-            raise RefusedError("LLDB cannot set a breakpoint there")
+            raise refusal("cannot_set_breakpoint")
         return self.describe_breakpoint(created)
 
     def op_set_watchpoint(self, address: int, size: int, read: bool, write: bool) -> int:

@@ -8,7 +8,7 @@ import re
 
 import lldb
 
-from .base import Json, RefusedError
+from .base import Json, lldb_refusal, refusal
 from .events import Events
 
 SETTINGS = (
@@ -56,17 +56,14 @@ class Commands(Events):
             output += self.op_take_printed() + (result.GetOutput() or "")[:MAX_OUTPUT] + (result.GetError() or "")
             if at is not None and self.is_resumed():
                 self.running, self.stepping = True, at[0]
-                return {
-                    "resumed": True,
-                    "output": "" if line is commands[-1] else "the lines after the resume did not run",
-                }
+                return {"resumed": {"skipped_lines": line is not commands[-1]}}
             if not result.Succeeded():
-                raise RefusedError(output)
+                raise lldb_refusal(output)
         if self.process.IsValid() and not self.process.is_alive:
             self.on_exit()
         thread = self.process.GetSelectedThread()
         selected = [thread.GetIndexID(), thread.GetSelectedFrame().GetFrameID()] if thread.IsValid() else None
-        return {"output": output, "at": selected}
+        return {"finished": {"output": output, "selected": selected}}
 
     def take_over_one_shots(self) -> None:
         """LLDB deletes such a breakpoint before we can ask which one was hit."""
@@ -82,7 +79,7 @@ class Commands(Events):
         newest = self.target.GetBreakpointAtIndex(max(self.target.GetNumBreakpoints() - 1, 0))
         for breakpoint_ in [self.target.FindBreakpointByID(int(number)) for number in breakpoints] or [newest]:
             if not breakpoint_.IsValid():
-                raise RefusedError("there is no such breakpoint")
+                raise refusal("no_such_breakpoint")
             breakpoint_.SetCommandLineCommands(lines)
 
     def op_take_printed(self) -> str:

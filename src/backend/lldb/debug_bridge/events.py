@@ -35,7 +35,7 @@ class Events(Base):
             self.on_exit()
         elif state == lldb.eStateRunning and not self.running and self.is_resumed():
             self.running = True
-            self.send({"event": "resumed"})
+            self.send("resumed", {})
 
     def is_resumed(self) -> bool:
         """The state is stale right after a resume, but frames are withheld at once."""
@@ -50,7 +50,7 @@ class Events(Base):
         for halt in halts:
             for number in self.one_shots.intersection(halt["ids"] if halt.get("reason") == "breakpoint" else ()):
                 self.target.BreakpointDelete(number)
-        self.send({"event": "stopped", "halts": halts or [{"thread": self.process.GetSelectedThread().GetIndexID()}]})
+        self.send("stopped", {"halts": halts or [{"thread": self.process.GetSelectedThread().GetIndexID()}]})
 
     def halt_of(self, thread: lldb.SBThread) -> Json | None:
         reason = thread.GetStopReason()
@@ -80,15 +80,15 @@ class Events(Base):
 
     def on_exit(self) -> None:
         status, text = self.process.GetExitStatus(), self.process.GetExitDescription() or ""
-        message: Json = {"event": "exited"}
+        message: Json = {}
         if text.startswith("Terminated due to signal") or (status > 0 and self.last_packet_was_kill()):
             message["signal"] = self.signal_name(status)
         elif status < 0 and text:
-            message["detail"] = text
+            message["lost"] = text
         else:
             message["code"] = status
         self.forget_process()
-        self.send(message)
+        self.send("exited", message)
 
     def last_packet_was_kill(self) -> bool:
         """LLDB gives the same status for `exit(9)` and for SIGKILL. Only the stub's packet tells them apart."""

@@ -8,7 +8,8 @@ from typing import Any
 
 import lldb
 
-from .base import Base, Json, RefusedError, bytes_of, check, describe, path_of, place_of
+from . import x86_64
+from .base import Base, Json, RefusedError, bytes_of, check, describe, lldb_refusal, path_of, place_of, refusal
 
 
 class Inspection(Base):
@@ -38,8 +39,12 @@ class Inspection(Base):
     def op_set_registers(self, thread: int, values: list[tuple[str, int]]) -> None:
         for name, value in values:
             frame = self.frame([thread, 0])
-            if not (frame.SetPC(value) if name == "rip" else frame.FindRegister(name).SetValueFromCString(hex(value))):
-                raise RefusedError(f"cannot set {name}")
+            if name in ("pc", x86_64.PROGRAM_COUNTER):
+                is_set = frame.SetPC(value)
+            else:
+                is_set = frame.FindRegister(name).SetValueFromCString(hex(value))
+            if not is_set:
+                raise refusal("cannot_set_register", name=name)
 
     def op_signal_info(self, thread: int) -> str:
         return bytes_of(self.thread(thread).GetSiginfo()).hex()
@@ -130,10 +135,8 @@ class Inspection(Base):
         if error.Fail():
             text = error.GetCString() or ""
             if "returned to the state before" in text:
-                raise RefusedError(
-                    f"the call did not return, and was unwound; the frame is as it was. {text.splitlines()[0]}"
-                )
-            raise RefusedError("; ".join(re.findall(r"<user expression \d+>:\d+:\d+: (?:error: )?(.*)", text)) or text)
+                raise RefusedError({"call_unwound": text.splitlines()[0].rstrip()})
+            raise lldb_refusal("; ".join(re.findall(r"<user expression \d+>:\d+:\d+: (?:error: )?(.*)", text)) or text)
         address = value.GetLoadAddress()
         # The formatter for GCC's `unique_ptr` crashes LLDB 22. With an address, the server reads the value itself.
         is_unsafe = "unique_ptr" in (value.GetTypeName() or "") and sys.platform == "linux"

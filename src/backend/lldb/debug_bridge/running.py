@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-
 import lldb
 
 from .base import Json, check
@@ -12,8 +10,11 @@ from .events import Events
 
 class Running(Events):
     def handled_quiet_signals(self) -> list[int]:
+        pid = self.local_pid()
+        if pid is None:
+            return []
         try:
-            with open(f"/proc/{self.process.GetProcessID()}/status", "rb") as status:
+            with open(f"/proc/{pid}/status", "rb") as status:
                 caught = int(status.read().split(b"SigCgt:")[1].split()[0], 16)
         except (OSError, IndexError):
             return []
@@ -27,7 +28,7 @@ class Running(Events):
         timer one always is, and the thread would never get away.
         """
         hits, self.hits = self.hits, {}
-        numbers = self.handled_quiet_signals() if hits and not self.is_remote else []
+        numbers = self.handled_quiet_signals() if hits else []
         threads = [self.process.GetThreadByIndexID(number) for number in hits if numbers]
         threads = [each for each in threads if each.GetFrameAtIndex(0).GetPC() == hits.get(each.GetIndexID())]
         if not threads:
@@ -40,12 +41,12 @@ class Running(Events):
             return False
         self.hold_back(numbers, held=False)
         for number in owed:
-            os.kill(self.process.GetProcessID(), number)
+            self.send_signal(number)
         news = [halt for halt in halts if halt and halt.get("reason") != "done"]
         self.hits.update((halt["thread"], halt["pc"]) for halt in news if halt.get("reason") == "breakpoint")
         # The server takes a step up again after any stop.
         if news or (motion != "Continue" and stepping in hits):
-            self.send({"event": "stopped", "halts": news or [{"thread": stepping}]})
+            self.send("stopped", {"halts": news or [{"thread": stepping}]})
             return False
         return True
 
@@ -95,7 +96,10 @@ class Running(Events):
 
     def op_run_one_thread(self, number: int | None) -> None:
         for thread in self.process:
-            (thread.Resume if number in (None, thread.GetIndexID()) else thread.Suspend)()
+            if number in (None, thread.GetIndexID()):
+                thread.Resume()
+            else:
+                thread.Suspend()
 
     def op_discard_signal(self, name: str) -> None:
         signals = self.process.GetUnixSignals()

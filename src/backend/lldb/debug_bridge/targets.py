@@ -6,18 +6,15 @@ import contextlib
 import json
 import os
 import re
-import signal
 import time
 
 import lldb
 
-from .base import RefusedError, check, path_of
+from . import x86_64
+from .base import check, lldb_refusal, path_of
 from .running import Running
 
 COARSEST_FILE_TIME = 2
-SYSCALL = b"\x0f\x05"
-RT_SIGACTION = 13
-SIGSET_BYTES = 8
 
 
 class Targets(Running):
@@ -88,26 +85,8 @@ class Targets(Running):
 
     def restore_sigpipe(self) -> None:
         """lldb-server ignores SIGPIPE, and the program inherits that. So its first act is a `sigaction` of ours."""
-        if not re.fullmatch(r"x86_64-.*-linux.*", self.target.GetTriple() or ""):
-            return
-        thread, error = self.process.GetThreadAtIndex(0), lldb.SBError()
-
-        def register(name: str) -> lldb.SBValue:
-            return thread.GetFrameAtIndex(0).FindRegister(name)
-
-        clobbered = ("rax", "rdi", "rsi", "rdx", "r10", "rcx", "r11", "rip")
-        saved = {name: register(name).GetValueAsUnsigned() for name in clobbered}
-        # Nothing has touched the stack there yet, and zeros mean the default action.
-        action = register("rsp").GetValueAsUnsigned() - 256
-        code = self.process.ReadMemory(saved["rip"], len(SYSCALL), error)
-        if error.Fail() or not self.process.WriteMemory(saved["rip"], SYSCALL, error):
-            return
-        for name, value in zip(clobbered, (RT_SIGACTION, int(signal.SIGPIPE), action, 0, SIGSET_BYTES)):
-            register(name).SetValueFromCString(str(value))
-        self.step_off(thread, [], set())
-        self.process.WriteMemory(saved["rip"], code, error)
-        for name, value in saved.items():
-            register(name).SetValueFromCString(str(value))
+        if x86_64.is_linux(self.target):
+            x86_64.reset_sigpipe(self.process, lambda thread: self.step_off(thread, [], set()))
 
     def settle(self) -> None:
         """Takes the events of a first stop off the queue. Versions differ on whether there are any."""
@@ -121,7 +100,7 @@ class Targets(Running):
             if self.process.GetState() in (lldb.eStateExited, lldb.eStateConnected):
                 break
             time.sleep(0.001)
-        raise RefusedError(self.process.GetExitDescription() or "the target has no stopped process")
+        raise lldb_refusal(self.process.GetExitDescription(), otherwise="no_stopped_process")
 
     def op_attach(self, pid: int) -> int:
         if not self.target.IsValid():

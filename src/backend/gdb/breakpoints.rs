@@ -1,0 +1,54 @@
+//! GDB's breakpoints and watchpoints.
+
+use super::client::{Gdb, console};
+use super::mi::quote;
+use crate::backend::{Breakpoints, NativeBreakpoint, NativeId};
+use crate::model::{Access, BackendError, Location, Result};
+
+impl Breakpoints for Gdb {
+    fn set_breakpoint(&self, location: &Location) -> Result<NativeBreakpoint> {
+        let source = |file: &str| format!("--source {}", quote(file));
+        let location = match location {
+            Location::Function { name, file } => {
+                format!("{} --function {}", file.as_deref().map(source).unwrap_or_default(), quote(name))
+            }
+            Location::Line { file, line } => format!("{} --line {line}", source(file)),
+            Location::Address(address) => format!("*{address:#x}"),
+            Location::Throw(_) => "--function __cxa_throw".into(),
+            Location::Catch(_) => "--function __cxa_begin_catch".into(),
+        };
+        let reply = self.request(&format!("-break-insert -f {location}"))?;
+        Ok(self.observed.lock().track(reply.fields.get("bkpt")).ok_or(BackendError::BreakpointNotDescribed)?)
+    }
+
+    fn set_watchpoint(&self, address: u64, size: u64, access: Access) -> Result<NativeId> {
+        let flag = match access {
+            Access::Write => "",
+            Access::Read => "-r",
+            Access::Any => "-a",
+        };
+        let reply = self.request(&format!("-break-watch {flag} \"*(char(*)[{size}]){address:#x}\""))?;
+        let number = reply.fields.items().find_map(|watchpoint| watchpoint.number("number"));
+        Ok(NativeId::Watchpoint(number.ok_or(BackendError::WatchpointNotDescribed)? as u32))
+    }
+
+    fn enable(&self, id: NativeId, enabled: bool) -> Result<()> {
+        // The console command, unlike the MI one, reports the change as an event.
+        self.execute(&console(&format!("{} {}", if enabled { "enable" } else { "disable" }, id.number())))
+    }
+
+    fn delete(&self, id: NativeId) -> Result<()> {
+        self.execute(&format!("-break-delete {}", id.number()))?;
+        self.observed.lock().breakpoints.remove(&id.number());
+        Ok(())
+    }
+
+    fn breakpoints(&self) -> Result<Vec<NativeBreakpoint>> {
+        let reply = self.request("-break-list")?;
+        let hidden = self.state.lock().fork_catchpoints.clone();
+        let mut observed = self.observed.lock();
+        let listed =
+            reply.fields.get("BreakpointTable").get("body").items().filter_map(|fields| observed.track(fields));
+        Ok(listed.filter(|breakpoint| !hidden.contains(&breakpoint.id.number())).collect())
+    }
+}

@@ -1,0 +1,122 @@
+//! Threads, frames, registers and memory, through GDB.
+
+use super::client::{Gdb, at, console};
+use super::events::place;
+use super::mi::MiValue;
+use super::x86_64;
+use crate::backend::Inspection;
+use crate::backend::common::{from_hex, to_hex};
+use crate::model::{Error, Frame, FrameRef, Mapping, Pid, Result, Thread, ThreadId, parse_address};
+use crate::os;
+
+/// Reads `Thread 0x7f00 (LWP 12)`, `process 12`, `LWP 12` or `Thread 11.12`, perhaps with a quoted name after it.
+fn os_id_in(target_id: &str) -> Option<Pid> {
+    let unnamed = target_id.split('"').next()?.trim().trim_end_matches(')');
+    Some(parse_address(unnamed.rsplit([' ', '.']).next()?)? as Pid)
+}
+
+impl Gdb {
+    /// `None` for a register that only an expression can read: a vector, or an alias such as `pc`.
+    fn register_number(&self, name: &str) -> Result<Option<u64>> {
+        if x86_64::low_lane(name).is_some() {
+            return Ok(None);
+        }
+        if self.state.lock().register_names.is_empty() {
+            let reply = self.request("-data-list-register-names")?;
+            self.state.lock().register_names =
+                reply.fields.get("register-names").items().filter_map(MiValue::as_text).collect();
+        }
+        Ok(self.state.lock().register_names.iter().position(|other| other == name).map(|index| index as u64))
+    }
+
+    fn register_by_expression(&self, frame: FrameRef, name: &str) -> Result<Option<u64>> {
+        let lane = x86_64::low_lane(name).unwrap_or_default();
+        match self.value_of(frame, &format!("(unsigned long long)${name}{lane}")) {
+            Ok(value) => Ok(value.parse().ok()),
+            Err(Error::Debugger(_)) => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+}
+
+impl Inspection for Gdb {
+    fn threads(&self) -> Result<Vec<Thread>> {
+        let thread = |fields: &MiValue| {
+            Some(Thread {
+                id: fields.number("id")? as ThreadId,
+                os_id: os_id_in(&fields.text("target-id")?),
+                name: fields.text("name"),
+            })
+        };
+        let mut threads: Vec<_> =
+            self.request("-thread-info")?.fields.get("threads").items().filter_map(thread).collect();
+        threads.sort_by_key(|thread| thread.id);
+        Ok(threads)
+    }
+
+    fn frames(&self, thread: ThreadId, start: usize, count: usize) -> Result<Vec<Frame>> {
+        let last = start + count.max(1) - 1;
+        let reply =
+            match self.request(&format!("-stack-list-frames --thread {thread} --no-frame-filters {start} {last}")) {
+                Err(Error::Debugger(message)) if message.contains("Not enough frames") => return Ok(Vec::new()),
+                reply => reply?,
+            };
+        let frame = |fields: &MiValue| Frame {
+            index: fields.number("level").unwrap_or(0) as usize,
+            pc: fields.number("addr").unwrap_or(0),
+            function: fields.text("func").filter(|name| name != "??"),
+            place: place(fields),
+            module: fields.get("from").bytes().map(os::path_from_bytes),
+            is_user: false,
+        };
+        Ok(reply.fields.get("stack").items().map(frame).collect())
+    }
+
+    fn registers(&self, frame: FrameRef, names: &[&str]) -> Result<Vec<Option<u64>>> {
+        let numbers = names.iter().map(|name| self.register_number(name)).collect::<Result<Vec<_>>>()?;
+        let wanted: Vec<String> = numbers.iter().flatten().map(u64::to_string).collect();
+        let mut listed = MiValue::Items(Vec::new());
+        if !wanted.is_empty() {
+            listed = self.request(&format!("-data-list-register-values {} x {}", at(frame), wanted.join(" ")))?.fields;
+        }
+        let mut values = Vec::new();
+        for (name, number) in names.iter().zip(numbers) {
+            if number.is_some() {
+                let item = listed.get("register-values").items().find(|item| item.number("number") == number);
+                values.push(item.and_then(|item| item.number("value")));
+            } else {
+                values.push(self.register_by_expression(frame, name)?);
+            }
+        }
+        Ok(values)
+    }
+
+    fn set_registers(&self, thread: ThreadId, values: &[(&str, u64)]) -> Result<()> {
+        for (name, value) in values {
+            self.value_of(FrameRef::top(thread), &format!("${name} = {value:#x}"))?;
+        }
+        Ok(())
+    }
+
+    fn read_memory(&self, address: u64, length: usize) -> Result<Vec<u8>> {
+        let reply = match self.request(&format!("-data-read-memory-bytes {address:#x} {length}")) {
+            Err(Error::Debugger(_)) => return Ok(Vec::new()),
+            reply => reply?,
+        };
+        let first = reply.fields.get("memory").items().find(|block| block.number("begin") == Some(address));
+        Ok(first.and_then(|block| block.text("contents")).map(|hex| from_hex(&hex)).unwrap_or_default())
+    }
+
+    fn write_memory(&self, address: u64, bytes: &[u8]) -> Result<()> {
+        self.execute(&format!("-data-write-memory-bytes {address:#x} {}", to_hex(bytes)))
+    }
+
+    fn mappings(&self) -> Result<Vec<Mapping>> {
+        let mapping = |line: &str| {
+            let numbers: Vec<u64> = line.split_whitespace().map_while(parse_address).collect();
+            let [start, end, _, file_offset] = numbers[..] else { return None };
+            Some(Mapping { start, end, file_offset, path: line[line.find('/')?..].trim().into() })
+        };
+        Ok(self.request(&console("info proc mappings"))?.console.lines().filter_map(mapping).collect())
+    }
+}

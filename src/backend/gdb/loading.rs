@@ -1,0 +1,107 @@
+//! Giving GDB a program, a process or a core file.
+
+use super::client::{Gdb, console, quote_path};
+use super::launch;
+use crate::backend::{Backend, Loading, Waiter};
+use crate::model::{BackendError, Invocation, Pid, Result, ThreadId};
+use crate::os;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+impl Gdb {
+    /// For a command that gives GDB a stopped process.
+    fn take_process(&self, command: &str) -> Result<ThreadId> {
+        self.state.lock().register_names.clear();
+        let (taken, _) = self.without_stops(|| {
+            self.execute(command)?;
+            // The stop of an attach comes after its reply.
+            let stopped = || self.request("-stack-info-frame").is_ok() && !self.observed.lock().running;
+            os::poll_until(Duration::from_secs(10), stopped);
+            self.request("-thread-list-ids")
+        });
+        Ok(taken?.fields.number("current-thread-id").ok_or(BackendError::TargetHasNoProcess)? as ThreadId)
+    }
+}
+
+impl Loading for Gdb {
+    fn load(&self, program: &Path) -> Result<()> {
+        // The libraries of the last run would otherwise still answer for names and lines.
+        self.send(&console("nosharedlibrary"));
+        // Its architecture would stay too, and rule out a program that has another.
+        self.send(&console("unset tdesc filename"));
+        let mut file = program.to_owned();
+        // The command below does not undo the escapes of control characters.
+        if program.to_string_lossy().contains(char::is_control) {
+            file = self.process().scratch().join("program");
+            let _ = std::fs::remove_file(&file);
+            os::link_file(program, &file).map_err(|error| BackendError::CannotLinkProgram(error.to_string()))?;
+        }
+        self.execute(&format!("-file-exec-and-symbols {}", quote_path(&file)))
+    }
+
+    fn use_detached_debug_info(&self, files: &[PathBuf]) -> Result<()> {
+        let folders = self.state.lock().debug_folders.clone();
+        self.execute(&format!("-gdb-set debug-file-directory {folders}"))?;
+        if files.is_empty() {
+            return Ok(());
+        }
+        self.execute(&console("nosharedlibrary"))?;
+        self.execute(&console("sharedlibrary"))?;
+        if self.major_version > 13 {
+            // After that, 18 notices no further library, until this setting makes it start over.
+            let folders = self.setting("solib-search-path")?;
+            self.execute(&format!("-gdb-set solib-search-path {folders}"))?;
+        }
+        Ok(())
+    }
+
+    fn loaded_program(&self) -> Option<PathBuf> {
+        let groups = self.request("-list-thread-groups").ok()?.fields;
+        groups.get("groups").items().next()?.get("executable").bytes().map(os::path_from_bytes)
+    }
+
+    fn load_core(&self, core: &Path) -> Result<ThreadId> {
+        // Versions differ on how a core file's name is quoted, and all take a plain one.
+        let link = self.process().scratch().join("core");
+        os::link_file(core, &link).map_err(|error| BackendError::CannotLinkCore(error.to_string()))?;
+        self.take_process(&format!("-target-select core {}", link.display()))
+    }
+
+    fn launch(&self, invocation: &Invocation) -> Result<Pid> {
+        self.state.lock().register_names.clear();
+        let settings = launch::settings(invocation, self.process().scratch())
+            .map_err(|error| BackendError::CannotPrepareLaunch(error.to_string()))?;
+        for setting in settings {
+            self.execute(&console(&setting))?;
+        }
+        self.observed.lock().last_pid = None;
+        self.execute("-exec-run")?;
+        Ok(self.observed.lock().last_pid.ok_or(BackendError::NoPidOfLaunch)?)
+    }
+
+    fn attach(&self, pid: Pid) -> Result<ThreadId> {
+        // If GDB is killed, a paused process then has no breakpoints in it.
+        self.send("-gdb-set breakpoint always-inserted off");
+        if self.major_version < 12 {
+            std::fs::write(self.process().scratch().join(os::LEAVES_BREAKPOINTS), "")
+                .map_err(|error| BackendError::CannotWriteScratch(error.to_string()))?;
+        }
+        self.take_process(&format!("-target-attach {pid}"))
+    }
+
+    fn connect(&self, address: &str) -> Result<(Pid, ThreadId)> {
+        self.observed.lock().is_remote = true;
+        for setting in ["tcp auto-retry off", "tcp connect-timeout 4", "remotetimeout 1"] {
+            self.send(&format!("-gdb-set {setting}"));
+        }
+        // A stub interrupts with SIGINT, which must not reach the program.
+        self.send(&console("handle SIGINT nopass"));
+        let thread = self.take_process(&format!("-target-select remote tcp:{address}"))?;
+        self.send("-gdb-set remotetimeout 10");
+        Ok((self.observed.lock().pid.unwrap_or(0), thread))
+    }
+
+    fn waiter(&self) -> Option<&dyn Waiter> {
+        None
+    }
+}

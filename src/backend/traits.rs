@@ -1,0 +1,134 @@
+//! What a debugger can do, in small parts. Run control sees only a [`Debuggee`], so a fake can stand in for it.
+
+use super::data::{Code, ForkHook, Identity, Instruction, NativeBreakpoint, NativeId, RawOutcome, TextValue};
+use crate::model::{
+    Access, Frame, FrameRef, Invocation, Location, Mapping, Motion, Pid, Result, SignalInfo, Thread, ThreadId, Variable,
+};
+use crate::os::Supervised;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+pub trait Execution {
+    /// Returns once accepted. The stop is an event.
+    fn resume(&self, frame: FrameRef, motion: Motion, reverse: bool) -> Result<()>;
+    /// For a process that no signal of ours can reach.
+    fn interrupt(&self);
+    /// Keeps the signal that stopped `thread` from reaching the program.
+    fn discard_signal(&self, thread: ThreadId, signal: &str) -> Result<()>;
+    /// Until this is called with `None`, resumes leave the other threads stopped.
+    fn run_one_thread(&self, thread: Option<ThreadId>) -> Result<()>;
+    fn signal_info(&self, thread: ThreadId) -> Option<SignalInfo>;
+    fn detach(&self) -> Result<()>;
+    /// Forgets a process that was killed or has ended. No event of it follows.
+    fn discard_process(&self) -> Result<()>;
+    /// Fails with the reason where the debugger cannot record.
+    fn recorder(&self) -> Result<&dyn Recorder>;
+}
+
+pub trait Recorder {
+    fn start_recording(&self) -> Result<()>;
+}
+
+pub trait Breakpoints {
+    /// A location that does not exist yet gives a breakpoint with no sites.
+    fn set_breakpoint(&self, location: &Location) -> Result<NativeBreakpoint>;
+    /// `size` is 1, 2, 4 or 8, and `address` a multiple of it.
+    fn set_watchpoint(&self, address: u64, size: u64, access: Access) -> Result<NativeId>;
+    fn enable(&self, id: NativeId, enabled: bool) -> Result<()>;
+    fn delete(&self, id: NativeId) -> Result<()>;
+    fn breakpoints(&self) -> Result<Vec<NativeBreakpoint>>;
+}
+
+pub trait Inspection {
+    fn threads(&self) -> Result<Vec<Thread>>;
+    /// Fewer than `count` means that the stack ends there.
+    fn frames(&self, thread: ThreadId, start: usize, count: usize) -> Result<Vec<Frame>>;
+    /// The low 64 bits of each register. `pc` and `sp` work on every processor.
+    fn registers(&self, frame: FrameRef, names: &[&str]) -> Result<Vec<Option<u64>>>;
+    /// Takes the same names as [`Self::registers`].
+    fn set_registers(&self, thread: ThreadId, values: &[(&str, u64)]) -> Result<()>;
+    /// As many of the bytes as can be read, without the debugger's breakpoints in them.
+    fn read_memory(&self, address: u64, length: usize) -> Result<Vec<u8>>;
+    fn write_memory(&self, address: u64, bytes: &[u8]) -> Result<()>;
+    fn mappings(&self) -> Result<Vec<Mapping>>;
+}
+
+pub trait Evaluation {
+    fn variables(&self, frame: FrameRef) -> Result<Vec<Variable>>;
+    /// A call that hangs or crashes is unwound. With no frame, only static data can be named.
+    fn evaluate(&self, frame: Option<FrameRef>, expression: &str, limit: Duration) -> Result<TextValue>;
+    /// The object as a formatter shows it, or `None` if its type has no formatter.
+    fn format_object(&self, type_name: &str, address: u64) -> Option<String>;
+}
+
+/// A program under a debugger, however it came to be there.
+pub trait Debuggee: Execution + Breakpoints + Inspection + Evaluation + Send + Sync {}
+
+impl<T: Execution + Breakpoints + Inspection + Evaluation + Send + Sync> Debuggee for T {}
+
+/// The ways in which a debugger comes by a program.
+pub trait Loading {
+    fn load(&self, program: &Path) -> Result<()>;
+    /// From now on reads detached debug info. `files` has that of the modules that are loaded.
+    fn use_detached_debug_info(&self, files: &[PathBuf]) -> Result<()>;
+    /// The program that a launch would start. It changes when the program calls `exec`.
+    fn loaded_program(&self) -> Option<PathBuf>;
+    /// Returns the thread that the core file names first.
+    fn load_core(&self, core: &Path) -> Result<ThreadId>;
+    fn launch(&self, invocation: &Invocation) -> Result<Pid>;
+    /// Leaves the process stopped, with no event.
+    fn attach(&self, pid: Pid) -> Result<ThreadId>;
+    fn connect(&self, address: &str) -> Result<(Pid, ThreadId)>;
+    /// `None` if the debugger cannot itself wait for a program to start.
+    fn waiter(&self) -> Option<&dyn Waiter>;
+}
+
+pub trait Waiter {
+    /// Has the debugger wait for a program called `name`, and attach to it.
+    fn await_process(&self, name: &str) -> Result<()>;
+    /// The awaited process, once it has been stopped. No event of that stop follows.
+    fn awaited_process(&self) -> Result<Option<(Pid, ThreadId)>>;
+}
+
+/// What is shown in the debugger's own notation.
+pub trait Console {
+    fn raw(&self, frame: Option<FrameRef>, command: &str, limit: Duration) -> Result<RawOutcome>;
+    /// What the user's own breakpoint commands have printed since the last call.
+    fn take_printed(&self) -> String;
+    fn disassemble(&self, code: Code) -> Result<Vec<Instruction>>;
+    fn general_registers(&self, frame: FrameRef) -> Result<Vec<(String, String)>>;
+}
+
+/// What applies only to a process on this machine.
+pub trait LocalProcess {
+    fn hold_forks(&self, hook: Option<ForkHook>) -> Result<()>;
+    /// Switches off the debugger's own handling of sanitizer reports.
+    fn ignore_sanitizers(&self) -> Result<()>;
+}
+
+pub trait Backend: Debuggee + Loading + Console + LocalProcess {
+    fn identity(&self) -> &Identity;
+    fn process(&self) -> &Supervised;
+    /// Closes the debugger's input. It detaches or kills as is fitting, and goes.
+    fn hang_up(&self);
+
+    // TEMPORARY
+    fn check_can_record(&self) -> Result<()> {
+        self.recorder().map(drop)
+    }
+
+    // TEMPORARY
+    fn start_recording(&self) -> Result<()> {
+        self.recorder()?.start_recording()
+    }
+
+    // TEMPORARY
+    fn await_process(&self, name: &str) -> Result<bool> {
+        self.waiter().map_or(Ok(false), |waiter| waiter.await_process(name).map(|()| true))
+    }
+
+    // TEMPORARY
+    fn awaited_process(&self) -> Result<Option<(Pid, ThreadId)>> {
+        self.waiter().map_or(Ok(None), |waiter| waiter.awaited_process())
+    }
+}
