@@ -7,7 +7,7 @@ use super::process::{is_alive, parent_of, process, ptrace_scope, status, threads
 use super::ptrace::{raw, request, signal_thread, wait, wait_for};
 use super::x86_64;
 use crate::model::{Pid, Process, is_fault_signal, linux_signal_name};
-use crate::os::{Sighting, Watcher, unix};
+use crate::os::{Sighting, Watcher, posix};
 use nix::sys::ptrace::{self, Options};
 use std::collections::{HashMap, HashSet};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
@@ -137,7 +137,7 @@ impl<W: Watcher> Tracer<W> {
             self.hand_over(pid, pid);
         } else {
             self.leaving.insert(pid);
-            unix::pause(pid);
+            posix::pause(pid);
             self.on_status(pid, status);
         }
     }
@@ -146,7 +146,7 @@ impl<W: Watcher> Tracer<W> {
         if !libc::WIFSTOPPED(wait_status) {
             self.threads.remove(&thread);
             if let Some(process) = self.names.remove(&thread) {
-                self.watcher.ended(&process, unix::exit_of(wait_status));
+                self.watcher.ended(&process, posix::exit_of(wait_status));
             }
             return;
         }
@@ -293,7 +293,7 @@ mod tests {
             || wait(parent as i32).is_some_and(|(_, status)| event_of(status) == libc::PTRACE_EVENT_FORK);
         assert!(poll_until(Duration::from_secs(60), wait_for_fork));
         let held = Held::newborns(parent).pop().unwrap();
-        let child = scopeguard::guard(held.pid, unix::kill_process);
+        let child = scopeguard::guard(held.pid, posix::kill_process);
         assert!(held.is_newborn());
         wait_for(*child).unwrap();
         request(libc::PTRACE_DETACH, *child, 0);

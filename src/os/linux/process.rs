@@ -1,7 +1,7 @@
 //! Facts about a process, from `/proc`.
 
 use crate::model::{Exit, Mapping, Pid, Process, Syscall, TracingObstacle, linux_signal_number, parse_address};
-use crate::os::{Disposition, ThreadActivity, unix};
+use crate::os::{Disposition, ThreadActivity, posix};
 use procfs::FromRead;
 use procfs::process::{MMapPath, Stat, Status};
 use std::fs::{self, File, OpenOptions};
@@ -124,7 +124,7 @@ pub fn tracer_of(pid: Pid) -> Option<Pid> {
 
 /// How a process ended, while nobody has reaped it.
 pub fn exit_of_zombie(pid: Pid) -> Option<Exit> {
-    stat(pid).filter(|stat| stat.state == 'Z' && !is_alive(pid))?.exit_code.map(unix::exit_of)
+    stat(pid).filter(|stat| stat.state == 'Z' && !is_alive(pid))?.exit_code.map(posix::exit_of)
 }
 
 /// The entry of `/proc` that shows the process's memory and files. Once the main thread has ended, only the others do.

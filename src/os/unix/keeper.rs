@@ -1,12 +1,12 @@
 //! Runs a debugger under a keeper: a small process of ours that outlives the server, even after SIGKILL, and
 //! clears up behind it. The keeper adopts orphans, so a program cannot escape by daemonising.
 
-use super::{exit_of, kill_process, pause, send, unpause};
 use crate::model::{Exit, Pid};
 use crate::os::last_lines::keep_last_lines;
+use crate::os::posix::{exit_of, kill_process, pause, send, unpause};
 use crate::os::{
-    CAN_REMOVE_BREAKPOINTS, LEAVES_BREAKPOINTS, adopt_orphans, children, is_alive, kill_descendants, own_executable,
-    poll_until, remove_breakpoints,
+    CAN_REMOVE_BREAKPOINTS, LEAVES_BREAKPOINTS, adopt_orphans, children, is_alive, own_executable, poll_until,
+    remove_breakpoints, tree,
 };
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, poll};
@@ -164,6 +164,12 @@ pub fn main(args: &[OsString]) -> ExitCode {
     }
     let _ = fs::remove_dir_all(scratch);
     ExitCode::SUCCESS
+}
+
+fn kill_descendants(root: Pid) {
+    for pid in tree::below(root, children) {
+        kill_process(pid);
+    }
 }
 
 fn attached_pid(scratch: &Path) -> Option<Pid> {

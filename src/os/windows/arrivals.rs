@@ -1,7 +1,8 @@
 //! New processes in a job, as the system announces them. One that is wanted is held until its debugger comes.
 
-use super::process::is_debugged;
-use super::{checked, is_alive, owned, snapshot};
+use super::handle::{checked, owned};
+use super::process::{is_alive, is_debugged};
+use super::snapshot;
 use crate::model::Pid;
 use crate::os::poll_until;
 use std::io;

@@ -1,7 +1,6 @@
 //! Stopping a program and interrupting a debugger, without signals.
 
-use super::process::{is_debugged, open};
-use super::{kill_process, own_executable};
+use super::process::{is_debugged, kill_process, open, own_executable};
 use crate::model::Pid;
 use crate::os::poll_until;
 use std::ffi::OsString;

@@ -1,8 +1,9 @@
 //! A job object: a set of processes that takes in all that they start, and that ends when our handle closes.
 
 use super::arrivals::Arrivals;
+use super::handle::{checked, owned};
 use super::process::open;
-use super::{checked, owned, snapshot};
+use super::snapshot;
 use crate::model::Pid;
 use std::io;
 use std::os::windows::io::{AsRawHandle, OwnedHandle};

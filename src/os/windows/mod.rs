@@ -1,6 +1,7 @@
 //! Windows: a job object in place of the keeper, and named pipes in place of the pty.
 
 mod arrivals;
+mod handle;
 mod interrupt;
 mod job;
 mod process;
@@ -10,17 +11,14 @@ mod supervised;
 
 pub use interrupt::{PAUSES_BY_SIGNAL, pause, unpause};
 pub use process::*;
-pub use snapshot::mappings;
 pub use streams::Streams;
 pub use supervised::Supervised;
 
 use crate::model::{Invocation, text};
 use std::ffi::OsString;
 use std::io;
-use std::os::windows::io::{FromRawHandle, OwnedHandle};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use windows_sys::Win32::Foundation::{HANDLE, INVALID_HANDLE_VALUE};
 
 /// A backslash in `args` separates folders here, and escapes nothing.
 pub const BACKSLASH_ESCAPES: bool = false;
@@ -28,10 +26,6 @@ pub const BACKSLASH_ESCAPES: bool = false;
 /// Runs one of the helper roles of our own executable, if the command line names one.
 pub fn run_helper(args: &[OsString]) -> Option<ExitCode> {
     (args.get(1)? == interrupt::ROLE).then(|| interrupt::main(&args[2..]))
-}
-
-pub fn own_executable() -> io::Result<PathBuf> {
-    std::env::current_exe()
 }
 
 /// Windows has no `exec`, so programs are not started through a wrapper.
@@ -69,21 +63,4 @@ pub async fn termination() {
         return std::future::pending().await;
     };
     tokio::select! { _ = interrupt.recv() => {}, _ = quit.recv() => {}, _ = close.recv() => {} }
-}
-
-/// Takes the result of a call that makes a handle. Such calls differ in which value means failure.
-///
-/// # Safety
-/// Nothing else may own `handle`.
-unsafe fn owned(handle: HANDLE) -> io::Result<OwnedHandle> {
-    if handle.is_null() || handle == INVALID_HANDLE_VALUE {
-        return Err(io::Error::last_os_error());
-    }
-    // SAFETY: the handle is open, and the caller hands it over.
-    Ok(unsafe { OwnedHandle::from_raw_handle(handle) })
-}
-
-/// Takes the result of a call that returns zero on failure.
-fn checked(result: i32) -> io::Result<()> {
-    if result == 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
 }

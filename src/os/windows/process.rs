@@ -1,9 +1,9 @@
 //! Facts about a process. `sysinfo` would list every process for each question, which is too slow for waitfor, and its
 //! start times are too coarse to tell a reused number.
 
+use super::handle::{checked, owned};
 use super::snapshot::{self, Listed};
-use super::{checked, owned};
-use crate::model::{Pid, Process, TracingObstacle};
+use crate::model::{Mapping, Pid, Process, TracingObstacle};
 use std::ffi::OsString;
 use std::io;
 use std::os::windows::ffi::OsStringExt;
@@ -51,6 +51,10 @@ impl Listed {
 
 fn listed(pid: Pid) -> Option<Listed> {
     snapshot::processes().into_iter().find(|listed| listed.pid == pid)
+}
+
+pub fn own_executable() -> io::Result<PathBuf> {
+    std::env::current_exe()
 }
 
 pub fn all_processes() -> Vec<Pid> {
@@ -104,6 +108,15 @@ pub fn executable_of(pid: Pid) -> Option<PathBuf> {
 
 pub fn readable_executable_of(pid: Pid) -> Option<PathBuf> {
     executable_of(pid)
+}
+
+/// One mapping for the program, and one for each DLL.
+pub fn mappings(pid: Pid) -> Option<Vec<Mapping>> {
+    let program = executable_of(pid)?;
+    let mut mappings = snapshot::modules(pid);
+    // The program comes first, spelt as it was started. Callers know it by the system's spelling.
+    mappings.first_mut()?.path = program;
+    Some(mappings)
 }
 
 fn file_name_of(pid: Pid) -> Option<String> {

@@ -1,6 +1,6 @@
 //! The system's lists of processes, threads and modules.
 
-use super::{executable_of, owned};
+use super::handle::owned;
 use crate::model::{Mapping, Pid};
 use std::ffi::OsString;
 use std::os::windows::ffi::OsStringExt;
@@ -15,10 +15,10 @@ pub struct Listed {
     pub name: String,
 }
 
-type Step<T> = unsafe extern "system" fn(HANDLE, *mut T) -> i32;
+type NextEntry<T> = unsafe extern "system" fn(HANDLE, *mut T) -> i32;
 
 /// `entry` must have its size filled in, or the list is empty.
-fn list<T: Copy>(kind: u32, pid: Pid, mut entry: T, [first, next]: [Step<T>; 2]) -> Vec<T> {
+fn list<T: Copy>(kind: u32, pid: Pid, mut entry: T, [first, next]: [NextEntry<T>; 2]) -> Vec<T> {
     // SAFETY: the call takes integers and returns a new handle.
     let Ok(snapshot) = (unsafe { owned(CreateToolhelp32Snapshot(kind, pid)) }) else { return Vec::new() };
     let mut entries = Vec::new();
@@ -52,9 +52,7 @@ pub fn threads_of(pid: Pid) -> Vec<u32> {
     entries.iter().filter(|entry| entry.th32OwnerProcessID == pid).map(|entry| entry.th32ThreadID).collect()
 }
 
-/// One mapping for the program, and one for each DLL.
-pub fn mappings(pid: Pid) -> Option<Vec<Mapping>> {
-    let program = executable_of(pid)?;
+pub fn modules(pid: Pid) -> Vec<Mapping> {
     let blank = MODULEENTRY32W { dwSize: size_of::<MODULEENTRY32W>() as u32, ..Default::default() };
     let mapping = |entry: &MODULEENTRY32W| Mapping {
         start: entry.modBaseAddr as u64,
@@ -63,8 +61,5 @@ pub fn mappings(pid: Pid) -> Option<Vec<Mapping>> {
         path: until_nul(&entry.szExePath).into(),
     };
     let entries = list(TH32CS_SNAPMODULE | TH32CS_SNAPMODULE32, pid, blank, [Module32FirstW, Module32NextW]);
-    let mut mappings: Vec<_> = entries.iter().map(mapping).collect();
-    // The program comes first, spelt as it was started. Callers know it by the system's spelling.
-    mappings.first_mut()?.path = program;
-    Some(mappings)
+    entries.iter().map(mapping).collect()
 }

@@ -1,6 +1,6 @@
 //! The program's own stdin, stdout and stderr, as named pipes that the debugger opens by path. Our ends never block.
 
-use super::owned;
+use super::handle::owned;
 use crate::model::{Pid, Sink, Stream};
 use crate::os::pipes::{OutputPipe, OutputSink, Outputs};
 use parking_lot::Mutex;

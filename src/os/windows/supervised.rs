@@ -2,11 +2,11 @@
 
 use super::arrivals::hold_until_debugged;
 use super::job::Job;
-use super::process::is_debugged;
-use super::{interrupt, is_alive, kill_process, snapshot};
+use super::process::{children, is_alive, is_debugged, kill_process};
+use super::{interrupt, snapshot};
 use crate::model::{Exit, Pid};
 use crate::os::last_lines::keep_last_lines;
-use crate::os::{kill_descendants, poll_until};
+use crate::os::{poll_until, tree};
 use parking_lot::Mutex;
 use std::collections::VecDeque;
 use std::io;
@@ -167,6 +167,12 @@ impl Supervised {
             code => format!("the debugger process {}", Exit::Code(code)),
         });
         self.stderr.lock().iter().cloned().chain(ending).collect()
+    }
+}
+
+fn kill_descendants(root: Pid) {
+    for pid in tree::below(root, children) {
+        kill_process(pid);
     }
 }
 
