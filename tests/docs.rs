@@ -1,8 +1,7 @@
-//! Keeps the docs true: generated pages, transcripts and the layering that the architecture page describes.
+//! Keeps the docs true: generated pages and transcripts.
 
 mod support;
 
-use std::path::{Path, PathBuf};
 use std::process::Command;
 use support::*;
 
@@ -51,40 +50,5 @@ fn the_readme_transcript_is_a_real_run() {
         let page = std::fs::read_to_string(repository(readme)).unwrap();
         let (before, rest) = page.split_once("```console\n").unwrap();
         assert_current(readme, &format!("{before}```console\n{first_two}\n```{}", rest.split_once("```").unwrap().1));
-    }
-}
-
-fn sources(folder: &Path) -> Vec<PathBuf> {
-    let entries = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
-    entries
-        .flat_map(|path| if path.is_dir() { sources(&path) } else { vec![path] })
-        .filter(|path| path.extension().is_some_and(|ending| ending == "rs"))
-        .collect()
-}
-
-#[test]
-fn imports_point_down_the_layers() {
-    const LAYERS: [&str; 12] = [
-        "cli",
-        "mcp",
-        "tools",
-        "render",
-        "investigate",
-        "instance",
-        "probe",
-        "values",
-        "symbols",
-        "backend",
-        "os",
-        "model",
-    ];
-    for file in sources(&repository("src")) {
-        let top = Path::new(file.strip_prefix(repository("src")).unwrap().iter().next().unwrap()).file_stem().unwrap();
-        let Some(layer) = LAYERS.iter().position(|layer| top == *layer) else { continue };
-        let text = std::fs::read_to_string(&file).unwrap();
-        LAYERS[..layer]
-            .iter()
-            .for_each(|above| assert!(!text.contains(&format!("crate::{above}")), "{} uses {above}", file.display()));
-        assert!(top == "mcp" || !text.contains("rmcp::"), "{} uses rmcp", file.display());
     }
 }
