@@ -3,7 +3,12 @@
 use crate::investigate::wait::Control;
 use crate::os;
 use crate::tools::{self, Effect, PROMPTS, Server};
-use rmcp::model::*;
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, GetPromptRequestParams, GetPromptResponse,
+    GetPromptResult, Implementation, ListPromptsResult, ListToolsResult, PaginatedRequestParams,
+    ProgressNotificationParam, Prompt, PromptArgument, PromptMessage, Role, ServerCapabilities, ServerConfig, Tool,
+    ToolAnnotations,
+};
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use std::io::{BufRead, Read};
@@ -32,7 +37,7 @@ fn describe(tool: &tools::Tool) -> Tool {
         Effect::Ends => Some(ToolAnnotations::new().open_world(false)),
         Effect::Runs => Some(ToolAnnotations::new().destructive(true)),
     };
-    let mut described = Tool::new(tool.name, tool.about, Arc::new(tool.schema()));
+    let mut described = Tool::new(tool.name.as_str(), tool.about, Arc::new(tool.schema()));
     described.annotations = annotations;
     described
 }
@@ -98,17 +103,23 @@ impl ServerHandler for Handler {
             .clone()
             .try_acquire_owned()
             .map_err(|_| failed(format!("{MAX_CALLS} calls are in progress; wait for their replies")))?;
-        let (server, control, (done, mut reply)) =
-            (self.server.clone(), Arc::new(Control::default()), oneshot::channel());
+        let server = self.server.clone();
+        let control = Arc::new(Control::default());
         let own_control = control.clone();
-        let work = move || drop((done.send(server.run(admitted, &own_control)), permit));
+        let (done, mut reply) = oneshot::channel();
+        let work = move || {
+            let _permit = permit;
+            // Nobody is listening if the call was cancelled.
+            let _ = done.send(server.run(admitted, &own_control));
+        };
         std::thread::Builder::new()
             .name("call".into())
             .stack_size(8 << 20)
             .spawn(work)
             .map_err(|error| failed(format!("cannot start a thread: {error}")))?;
 
-        let (start, token) = (Instant::now(), context.meta.get_progress_token());
+        let start = Instant::now();
+        let token = context.meta.get_progress_token();
         let reply = loop {
             tokio::select! {
                 biased;
@@ -145,10 +156,12 @@ pub fn mend(line: Vec<u8>) -> Vec<u8> {
         let mended = |found: &regex::Captures<'_>| {
             if found.get(1).is_some() { "\u{fffd}".to_owned() } else { found[0].to_owned() }
         };
-        line = escapes.map_or(line.clone(), |escapes| escapes.replace_all(&line, mended).into_owned());
+        if let Ok(escapes) = escapes {
+            line = escapes.replace_all(&line, mended).into_owned();
+        }
     }
-    if let Some(mut message) =
-        line.contains("null").then(|| serde_json::from_str::<serde_json::Value>(&line).ok()).flatten()
+    if line.contains("null")
+        && let Ok(mut message) = serde_json::from_str::<serde_json::Value>(&line)
         && let Some(arguments) = message.pointer_mut("/params/arguments").filter(|arguments| arguments.is_null())
     {
         *arguments = serde_json::json!({});

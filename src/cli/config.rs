@@ -1,7 +1,8 @@
 //! `config`: what to put in a client's settings.
 
-use super::{Flags, print};
-use crate::model::{Context, Result};
+use super::console::print;
+use super::flags::Flags;
+use crate::tools::{Context, Result};
 use serde_json::{Value, json};
 
 const NAME: &str = "cpp-debugger";
@@ -27,25 +28,34 @@ fn is_chinese_locale() -> bool {
     chosen.or_else(sys_locale::get_locale).is_some_and(|locale| locale.starts_with("zh"))
 }
 
+/// Our own command line, with each `--flag=value` as two words.
+fn own_words() -> Vec<String> {
+    let mut words = Vec::new();
+    for word in std::env::args().skip(1) {
+        match word.split_once('=') {
+            Some((flag, value)) if word.starts_with("--") => words.extend([flag.to_owned(), value.to_owned()]),
+            _ => words.push(word),
+        }
+    }
+    words
+}
+
+fn is_path(flag: &str, value: &str) -> bool {
+    PATH_FLAGS.contains(&flag) || (["--gdb", "--lldb"].contains(&flag) && value.contains(['/', '\\']))
+}
+
 /// Our own command line, less the subcommand.
 fn server_args(flags: &Flags) -> Vec<String> {
-    let words =
-        std::env::args().skip(1).flat_map(|word| match word.split_once('=').filter(|_| word.starts_with("--")) {
-            Some((flag, value)) => vec![flag.to_owned(), value.to_owned()],
-            None => vec![word],
-        });
     let mut args: Vec<String> = Vec::new();
-    for word in words {
-        let flag = args.last().filter(|last| last.starts_with("--") && *last != "--no-code-patching");
-        match flag {
-            Some(flag)
-                if PATH_FLAGS.contains(&flag.as_str())
-                    || (["--gdb", "--lldb"].contains(&flag.as_str()) && word.contains(['/', '\\'])) =>
-            {
+    for word in own_words() {
+        let awaiting_value = args.last().filter(|last| last.starts_with("--") && *last != "--no-code-patching");
+        match awaiting_value {
+            Some(flag) if is_path(flag, &word) => {
                 args.push(std::path::absolute(&word).map_or(word, |path| path.display().to_string()));
             }
             Some(_) => args.push(word),
-            None => args.extend(word.starts_with("--").then_some(word)),
+            None if word.starts_with("--") => args.push(word),
+            None => {}
         }
     }
     if flags.markers.is_none() && !is_chinese_locale() {

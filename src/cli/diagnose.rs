@@ -1,11 +1,14 @@
 //! `diagnose`: the report that an agent gets, for a person or a CI job.
 
-use super::print;
-use crate::instance::Request;
+use super::console::print;
+use crate::instance::{Request, Status};
 use crate::investigate::{Evidence, FindingKind};
-use crate::model::*;
+use crate::model::text::one_line;
+use crate::model::{Exit, Frame, Mode, Pid, State};
+use crate::render::advice::ToolName::{self, Attach, Diagnose, GetPendingOutput, Launch};
+use crate::render::{Line, LineKind, Text};
 use crate::symbols::CoreFile;
-use crate::tools::{Reply, Server};
+use crate::tools::{Context, Failure, Reply, Result, Server, refuse};
 use serde_json::{Value, json};
 use std::io::{IsTerminal, Read};
 use std::path::PathBuf;
@@ -15,6 +18,12 @@ pub const EXIT_CODES: &str = "Exit codes:
   1  a finding: a crash, a deadlock, a sanitizer report, or an exit that was not clean
   2  the program could not be debugged
   3  the program was still running after --run-timeout";
+
+const CLEAN: u8 = 0;
+const FOUND: u8 = 1;
+const STILL_RUNNING: u8 = 3;
+/// The most input that is passed on at one time.
+const INPUT_BYTES: usize = 4 << 20;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -32,26 +41,26 @@ pub struct Options {
     command: Vec<String>,
 }
 
-fn call(server: &Server, tool: &str, arguments: Value) -> Result<Reply> {
-    let reply = server.call(tool, arguments.as_object().cloned().unwrap_or_default())?;
-    if reply.is_error { Err(Error::Refused(reply.content.headline)) } else { Ok(reply) }
+fn call(server: &Server, tool: ToolName, arguments: Value) -> Result<Reply> {
+    let reply = server.call(tool.as_str(), arguments.as_object().cloned().unwrap_or_default())?;
+    if reply.is_error { Err(Failure::Refused(reply.content.headline)) } else { Ok(reply) }
 }
 
 fn run_program(server: &Server, command: &[String]) -> Result<Reply> {
     let arguments = json!({ "program": command[0], "args": command[1..], "follow_children": crate::os::CAN_FOLLOW });
-    let mut reply = call(server, "debug_launch", arguments)?;
+    let mut reply = call(server, Launch, arguments)?;
     // Our stdin is read only when the program asks for its own, since it may never end.
     while reply.status.state == State::Running && !reply.content.is_timeout {
         let mut input = Vec::new();
         if !std::io::stdin().is_terminal() {
-            std::io::stdin().take(4 << 20).read_to_end(&mut input).context("cannot read standard input")?;
+            std::io::stdin().take(INPUT_BYTES as u64).read_to_end(&mut input).context("cannot read standard input")?;
         }
-        reply.status.family.send_input(&input, input.len() < 4 << 20)?;
+        reply.status.family.send_input(&input, input.len() < INPUT_BYTES)?;
         // The input may have ended the program already.
         let wait = server.registry.config.run_timeout.as_secs_f64();
-        reply = call(server, "debug_get_pending_output", json!({ "wait": wait }))?;
+        reply = call(server, GetPendingOutput, json!({ "wait": wait }))?;
     }
-    if reply.content.is_timeout { call(server, "debug_diagnose", json!({})) } else { Ok(reply) }
+    if reply.content.is_timeout { call(server, Diagnose, json!({})) } else { Ok(reply) }
 }
 
 fn examine(server: &Server, options: &Options) -> Result<Reply> {
@@ -63,15 +72,15 @@ fn examine(server: &Server, options: &Options) -> Result<Reply> {
                 "{} is no core file that names its program; give the program after it",
                 core.display()
             ))?;
-            call(server, "debug_launch", json!({ "program": program, "core_file": core }))
+            call(server, Launch, json!({ "program": program, "core_file": core }))
         }
         (_, Some(pid)) => {
-            let attached = call(server, "debug_attach", json!({ "pid": pid, "program": program }))?;
+            let attached = call(server, Attach, json!({ "pid": pid, "program": program }))?;
             if attached.content.finding.is_some() {
                 return Ok(attached);
             }
             server.registry.main().session().resume(Request::proceed())?;
-            call(server, "debug_diagnose", json!({}))
+            call(server, Diagnose, json!({}))
         }
         _ => run_program(server, &options.command),
     }
@@ -81,50 +90,70 @@ fn frame_json(frame: &Frame) -> Value {
     json!({ "function": frame.function, "file": frame.place.as_ref().map(|place| place.file.to_string_lossy()), "line": frame.place.as_ref().map(|place| place.line) })
 }
 
-pub fn run(server: &Server, options: &Options) -> Result<u8> {
-    let Reply { content, status, .. } = examine(server, options)?;
-    let (finding, frame) = content.finding.clone().unzip();
-    let (verdict, code) = match (&finding, &status.exit) {
-        (Some(finding), _) => (json!(finding.kind), 1),
-        (None, Some(Exit::Code(0))) => (json!("clean"), 0),
-        (None, Some(Exit::Code(_))) => (json!("failed_exit"), 1),
-        (None, Some(Exit::Signal(_))) => (json!(FindingKind::Signal), 1),
+fn evidence_json(evidence: &Evidence) -> Value {
+    let frames: Vec<Value> = evidence.frames.iter().map(frame_json).collect();
+    json!({ "text": evidence.text, "frames": frames })
+}
+
+/// The verdict for the JSON, and the exit code.
+fn verdict(content: &Text, status: &Status) -> Result<(Value, u8)> {
+    Ok(match (&content.finding, &status.exit) {
+        (Some(finding), _) => (json!(finding.kind), FOUND),
+        (None, Some(Exit::Code(0))) => (json!("clean"), CLEAN),
+        (None, Some(Exit::Code(_))) => (json!("failed_exit"), FOUND),
+        (None, Some(Exit::Signal(_))) => (json!(FindingKind::Signal), FOUND),
         (None, Some(Exit::Other(why))) => refuse!("{why}"),
-        _ if status.mode == Mode::Launch => (json!("still_running"), 3),
-        _ => (json!("nothing_found"), 0),
-    };
-    // What an agent could call next is of no use here.
-    let for_people = |line: &String| {
-        line.replace(": debug_get_program_output", "")
-            .replace(": debug_get_variables", "")
-            .replace("...debug_backtrace", "...")
-    };
-    let mut lines: Vec<String> = content
-        .lines()
-        .iter()
-        .map(for_people)
-        .filter(|line| !line.contains("debugger_id=") && !line.starts_with("the full report"))
-        .collect();
-    let headline = text::one_line(&content.headline);
-    if options.json {
-        let evidence = |evidence: &Evidence| json!({ "text": evidence.text, "frames": evidence.frames.iter().map(frame_json).collect::<Vec<_>>() });
-        lines.insert(0, headline.to_string());
-        print(json!({
-            "verdict": verdict,
-            "summary": headline,
-            "frame": frame.flatten().as_ref().map(frame_json),
-            "seen": finding.iter().flat_map(|finding| &finding.seen).map(evidence).collect::<Vec<_>>(),
-            "likely": finding.and_then(|finding| finding.likely),
-            "exit_code": if let Some(Exit::Code(code)) = status.exit { Some(code) } else { None },
-            "report": lines.join("\n"),
-        }));
-        return Ok(code);
-    }
+        _ if status.mode == Mode::Launch => (json!("still_running"), STILL_RUNNING),
+        _ => (json!("nothing_found"), CLEAN),
+    })
+}
+
+fn print_json(verdict: Value, content: &Text, status: &Status) {
+    let headline = one_line(&content.headline);
+    let mut report = vec![headline.to_string()];
+    report.extend(content.lines().iter().filter_map(Line::without_advice));
+    let finding = content.finding.as_ref();
+    let seen: Vec<Value> = finding.iter().flat_map(|finding| &finding.seen).map(evidence_json).collect();
+    print(json!({
+        "verdict": verdict,
+        "summary": headline,
+        "frame": content.culprit.as_ref().map(frame_json),
+        "seen": seen,
+        "likely": finding.and_then(|finding| finding.likely.as_ref()),
+        "exit_code": if let Some(Exit::Code(code)) = status.exit { Some(code) } else { None },
+        "report": report.join("\n"),
+    }));
+}
+
+fn print_report(content: &Text, code: u8) {
+    const BOLD: &str = "1";
+    const GREEN: &str = "1;32";
+    const RED: &str = "1;31";
+    const YELLOW: &str = "1;33";
     let is_coloured =
         std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
     let paint =
         |style: &str, line: &str| if is_coloured { format!("\x1b[{style}m{line}\x1b[0m") } else { line.to_owned() };
-    print(paint(["1;32", "1;31", "", "1;33"][usize::from(code)], &headline));
-    lines.iter().for_each(|line| print(if line.starts_with("  > ") { paint("1", line) } else { line.clone() }));
+    let colour = match code {
+        CLEAN => GREEN,
+        FOUND => RED,
+        _ => YELLOW,
+    };
+    print(paint(colour, &one_line(&content.headline)));
+    for line in content.lines() {
+        // What an agent could call next is of no use here.
+        let Some(text) = line.without_advice() else { continue };
+        print(if line.kind == LineKind::CurrentSource { paint(BOLD, &text) } else { text });
+    }
+}
+
+pub fn run(server: &Server, options: &Options) -> Result<u8> {
+    let Reply { content, status, .. } = examine(server, options)?;
+    let (verdict, code) = verdict(&content, &status)?;
+    if options.json {
+        print_json(verdict, &content, &status);
+    } else {
+        print_report(&content, code);
+    }
     Ok(code)
 }

@@ -1,12 +1,12 @@
 //! `doctor`: really debugs a tiny program with each debugger, and gives the fix for what fails.
 
-use super::print;
+use super::console::print;
 use crate::backend::Kind;
 use crate::instance::{Config, Registry};
-use crate::model::{Context, Result};
 use crate::os;
 use crate::render::Markers;
-use crate::tools::{Server, TOOLS};
+use crate::render::advice::ToolName::{self, Continue, Launch, SetWatchpoint, Start, ValueHistory};
+use crate::tools::{Context, Result, Server, TOOLS};
 use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -18,19 +18,27 @@ const PROGRAM: &str =
 fn compile(folder: &Path, config: &Config) -> Option<PathBuf> {
     let program = folder.join(format!("tiny{}", std::env::consts::EXE_SUFFIX));
     std::fs::write(folder.join("tiny.c"), PROGRAM).ok()?;
-    let works = |compiler: PathBuf| {
-        Command::new(compiler)
-            .args(["-g", "-O0", "tiny.c", "-o"])
-            .arg(&program)
-            .current_dir(folder)
-            .output()
-            .is_ok_and(|output| output.status.success())
-    };
-    ["cc", "gcc", "clang"]
-        .into_iter()
-        .filter_map(|name| which::which_in(name, Some(&config.finder.search_path), folder).ok())
-        .any(works)
-        .then_some(program)
+    for name in ["cc", "gcc", "clang"] {
+        let Ok(compiler) = which::which_in(name, Some(&config.finder.search_path), folder) else { continue };
+        let output =
+            Command::new(compiler).args(["-g", "-O0", "tiny.c", "-o"]).arg(&program).current_dir(folder).output();
+        if output.is_ok_and(|output| output.status.success()) {
+            return Some(program);
+        }
+    }
+    None
+}
+
+/// Makes a call whose reply must have `wanted` in it, as a user would read it. An error is what it said instead.
+fn expect(server: &Server, tool: ToolName, arguments: Value, wanted: &str) -> Result<(), String> {
+    let arguments = arguments.as_object().cloned().unwrap_or_default();
+    let reply = server.call(tool.as_str(), arguments).map_err(|failure| failure.to_string())?;
+    if !reply.is_error && reply.text.contains(wanted) { Ok(()) } else { Err(reply.content.headline) }
+}
+
+fn watch_a_write(server: &Server) -> Result<(), String> {
+    expect(server, SetWatchpoint, json!({ "variable": "total" }), "watchpoint")?;
+    expect(server, Continue, json!({}), "total = 42 (was 0)")
 }
 
 /// Prints one check. Returns whether it passed.
@@ -51,12 +59,10 @@ fn examine(kind: Kind, config: &Config, program: Option<&Path>) -> bool {
     };
     let config = Config { backend: Some(kind), run_timeout: Duration::from_secs(20), ..config.clone() };
     let server = Server::new(Registry::new(config), TOOLS.iter().collect(), Markers::En, 8000);
-    let expect = |tool: &str, arguments: Value, wanted: &str| {
-        let reply =
-            server.call(tool, arguments.as_object().cloned().unwrap_or_default()).map_err(|error| error.to_string())?;
-        if !reply.is_error && reply.text.contains(wanted) { Ok(()) } else { Err(reply.content.headline) }
-    };
-    let started = expect("debug_start", json!({}), "started");
+    scopeguard::defer! {
+        server.registry.end_all(Duration::from_secs(3));
+    }
+    let started = expect(&server, Start, json!({}), "started");
     let label = server
         .registry
         .main()
@@ -66,34 +72,22 @@ fn examine(kind: Kind, config: &Config, program: Option<&Path>) -> bool {
     print(format_args!("{label}: {}", path.display()));
     let not_allowed =
         if cfg!(target_os = "macos") { "run `sudo DevToolsSecurity -enable` to switch developer mode on" } else { "" };
-    let works = check("starts", started, "")
-        && match program {
-            Some(program) => check(
-                "stops at a breakpoint and reads a value",
-                expect("debug_launch", json!({ "program": program, "breakpoints": ["tiny.c:3"] }), "n = 42"),
-                not_allowed,
-            ),
-            None => check(
-                "runs a program",
-                expect(
-                    "debug_launch",
-                    json!({ "program": std::env::current_exe().unwrap_or_default(), "args": ["--version"] }),
-                    "code 0",
-                ),
-                not_allowed,
-            ),
-        };
-    if works && program.is_some() {
-        let watched = expect("debug_set_watchpoint", json!({ "variable": "total" }), "watchpoint")
-            .and_then(|()| expect("debug_continue", json!({}), "total = 42 (was 0)"));
-        check(
-            "hardware watchpoints",
-            watched,
-            "this machine has no debug registers, as under some emulators and sandboxes; only debug_set_watchpoint and debug_value_history need them",
-        );
+    if !check("starts", started, "") {
+        return false;
     }
-    server.registry.end_all(Duration::from_secs(3));
-    works
+    let Some(program) = program else {
+        let arguments = json!({ "program": std::env::current_exe().unwrap_or_default(), "args": ["--version"] });
+        return check("runs a program", expect(&server, Launch, arguments, "code 0"), not_allowed);
+    };
+    let stopped = expect(&server, Launch, json!({ "program": program, "breakpoints": ["tiny.c:3"] }), "n = 42");
+    if !check("stops at a breakpoint and reads a value", stopped, not_allowed) {
+        return false;
+    }
+    let no_registers = format!(
+        "this machine has no debug registers, as under some emulators and sandboxes; only {SetWatchpoint} and {ValueHistory} need them"
+    );
+    check("hardware watchpoints", watch_a_write(&server), &no_registers);
+    true
 }
 
 pub fn run(config: &Config) -> Result<u8> {
@@ -103,11 +97,15 @@ pub fn run(config: &Config) -> Result<u8> {
     if program.is_none() {
         print("No C compiler (cc, gcc or clang) was found, so only starting a program is checked.");
     }
-    let kinds = [Kind::Lldb, Kind::Gdb].into_iter().filter(|kind| config.backend.is_none_or(|pinned| pinned == *kind));
-    let working = kinds.filter(|kind| examine(*kind, config, program.as_deref())).count();
-    os::attach_restriction()
-        .into_iter()
-        .for_each(|restriction| print(format_args!("Attaching to other processes is restricted: {restriction}")));
-    print(if working > 0 { "Ready to debug." } else { "No debugger works; see above." });
-    Ok(u8::from(working == 0))
+    let mut any_works = false;
+    for kind in [Kind::Lldb, Kind::Gdb] {
+        if config.backend.is_none_or(|pinned| pinned == kind) {
+            any_works |= examine(kind, config, program.as_deref());
+        }
+    }
+    if let Some(restriction) = os::attach_restriction() {
+        print(format_args!("Attaching to other processes is restricted: {restriction}"));
+    }
+    print(if any_works { "Ready to debug." } else { "No debugger works; see above." });
+    Ok(u8::from(!any_works))
 }

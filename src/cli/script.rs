@@ -1,8 +1,8 @@
 //! `script`: tool calls from a file. `docs/command-line.md` has the format.
 
-use super::print;
-use crate::model::{Context, Result, refuse, text};
-use crate::tools::Server;
+use super::console::print;
+use crate::model::text::decode_file;
+use crate::tools::{Context, Result, Server, refuse};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use std::io::Read;
@@ -52,12 +52,14 @@ pub fn run(server: &Server, file: &Path) -> Result<u8> {
     if source.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).context(file.display())? as u64 > MAX_FILE_BYTES {
         refuse!("{} is larger than {} MiB; split it", file.display(), MAX_FILE_BYTES >> 20);
     }
-    let calls = parse(&text::decode_file(&bytes)).context(file.display())?;
+    let calls = parse(&decode_file(&bytes)).map_err(|failure| failure.within(file.display()))?;
     if calls.is_empty() {
         refuse!("{} has no calls", file.display());
     }
     for (number, (tool, _)) in (1..).zip(&calls) {
-        server.admit(tool, Map::new()).context(format!("{}: call {number}", file.display()))?;
+        server
+            .admit(tool, Map::new())
+            .map_err(|failure| failure.within(format!("{}: call {number}", file.display())))?;
     }
     let mut any_failed = false;
     for (tool, arguments) in calls {

@@ -2,6 +2,9 @@
 
 use std::fmt;
 
+/// What the name of every tool begins with.
+pub const TOOL_PREFIX: &str = "debug_";
+
 macro_rules! tool_names {
     ($($tool:ident = $name:literal,)*) => {
         #[derive(Debug, Clone, Copy, PartialEq, Eq)]

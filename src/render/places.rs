@@ -1,7 +1,10 @@
 //! Places, frames and threads in few words.
 
+use super::advice::BACKTRACE_FROM;
+use super::words::join;
 use crate::investigate::stack::{Entry, Group};
-use crate::model::*;
+use crate::model::text::clip;
+use crate::model::{Frame, Place, Thread, Variable};
 use crate::symbols::is_library_source;
 use std::path::{Path, PathBuf};
 
@@ -24,13 +27,13 @@ impl Places {
             return name.display().to_string();
         }
         self.named.push(file.to_owned());
-        std::env::current_dir()
-            .ok()
-            .filter(|here| here.parent().is_some())
-            .and_then(|here| file.strip_prefix(here).ok())
-            .unwrap_or(file)
-            .display()
-            .to_string()
+        if let Ok(here) = std::env::current_dir()
+            && here.parent().is_some()
+            && let Ok(relative) = file.strip_prefix(here)
+        {
+            return relative.display().to_string();
+        }
+        file.display().to_string()
     }
 
     pub fn place(&mut self, place: &Place) -> String {
@@ -38,7 +41,7 @@ impl Places {
     }
 
     /// `at file:line`, or else the address and module.
-    pub fn whereabouts(&mut self, frame: &Frame) -> String {
+    pub fn position(&mut self, frame: &Frame) -> String {
         match (&frame.place, frame.module.as_ref().and_then(|module| module.file_name())) {
             (Some(place), _) => format!("at {}", self.place(place)),
             (None, Some(module)) => format!("at {:#x} in {}", frame.pc, module.display()),
@@ -52,9 +55,9 @@ impl Places {
 
     pub fn call(&mut self, frame: &Frame, arguments: &[Variable]) -> String {
         let argument = |variable: &Variable| Some(format!("{}={}", variable.name, variable.value.as_ref()?));
-        let listed = arguments.iter().filter_map(argument).collect::<Vec<_>>().join(", ");
-        let listed = if listed.is_empty() { listed } else { format!("({})", text::clip(&listed, 200)) };
-        format!("{}{listed} {}", text::clip(frame.name(), 120), self.whereabouts(frame))
+        let listed = join(arguments.iter().filter_map(argument), ", ");
+        let listed = if listed.is_empty() { listed } else { format!("({})", clip(&listed, 200)) };
+        format!("{}{listed} {}", clip(frame.name(), 120), self.position(frame))
     }
 
     pub fn entry(&mut self, entry: &Entry) -> String {
@@ -68,17 +71,13 @@ impl Places {
             Entry::Lost { first } => {
                 format!("the debugger finds no frame #{first}; there may be callers that it cannot unwind to")
             }
-            Entry::More { first, recursion: None } => format!("more frames: debug_backtrace(start={first})"),
+            Entry::More { first, recursion: None } => format!("more frames: {}", BACKTRACE_FROM.with(first)),
             Entry::More { first, recursion: Some(recursion) } => {
-                let entered = recursion
-                    .entered_from
-                    .as_ref()
-                    .map(|frame| format!(", where it was entered from {}", self.function(frame)));
-                format!(
-                    "#{first} on: the recursion goes on to about #{}{}",
-                    recursion.depth,
-                    entered.unwrap_or_default()
-                )
+                let mut line = format!("#{first} on: the recursion goes on to about #{}", recursion.depth);
+                if let Some(frame) = &recursion.entered_from {
+                    line += &format!(", where it was entered from {}", self.function(frame));
+                }
+                line
             }
         }
     }
@@ -104,9 +103,8 @@ pub fn span(first: usize, last: usize) -> String {
 
 /// The innermost function of a run of library frames, and the one through which it was entered.
 pub fn library(inner: &Frame, outer: &Frame) -> String {
-    let name = |frame: &Frame| {
-        frame.function.as_ref().map_or(format!("{:#x}", frame.pc), |name| text::clip(name, 80).into_owned())
-    };
+    let name =
+        |frame: &Frame| frame.function.as_ref().map_or(format!("{:#x}", frame.pc), |name| clip(name, 80).into_owned());
     if name(inner) == name(outer) || outer.function.is_none() {
         format!("in {}", name(inner))
     } else {
@@ -116,12 +114,13 @@ pub fn library(inner: &Frame, outer: &Frame) -> String {
 
 /// `thread 3`, or `threads 2-5, 9`.
 pub fn threads(threads: &[Thread]) -> String {
-    let runs = threads
-        .chunk_by(|a, b| a.id + 1 == b.id)
-        .map(|run| span(run[0].id as usize, run[run.len() - 1].id as usize).replace('#', ""));
-    format!(
-        "{} {}",
-        if threads.len() == 1 { "thread" } else { "threads" },
-        text::clip(&runs.collect::<Vec<_>>().join(", "), 100)
-    )
+    let mut runs = Vec::new();
+    for run in threads.chunk_by(|a, b| a.id + 1 == b.id) {
+        match run {
+            [first, .., last] => runs.push(format!("{}-{}", first.id, last.id)),
+            _ => runs.push(run[0].id.to_string()),
+        }
+    }
+    let noun = if threads.len() == 1 { "thread" } else { "threads" };
+    format!("{noun} {}", clip(&runs.join(", "), 100))
 }

@@ -1,26 +1,31 @@
 //! Tools for breakpoints and watchpoints.
 
 use super::call::Call;
+use super::failure::{Result, refuse};
 use crate::instance::{Action, Role, Session, Spec};
-use crate::model::*;
+use crate::model::text::clip;
+use crate::model::{Access, BreakpointId};
+use crate::render::Text;
+use crate::render::advice::BREAKPOINTS_FROM;
+use crate::render::breakpoints::{self, Occasion};
 use crate::render::places::Places;
-use crate::render::{Text, listing};
+use crate::render::words::{count, join};
 
 fn describe(session: &Session, id: BreakpointId) -> Text {
-    Text::new(
-        session
-            .breakpoint(id)
-            .map(|breakpoint| listing::breakpoint(session, breakpoint, &mut Places::default(), false))
-            .unwrap_or_default(),
-    )
+    let Some(breakpoint) = session.breakpoint(id) else { return Text::default() };
+    Text::new(breakpoints::describe(session, breakpoint, &mut Places::default(), Occasion::Now))
 }
 
 pub fn set(call: &mut Call<'_>) -> Result<Text> {
-    let (args, typed) = (&call.args, call.args.required("location"));
-    let (typed, condition) = match typed.split_once(" if ").filter(|_| args.text("condition").is_none()) {
-        Some((location, condition)) => (location.to_owned(), Some(condition.to_owned())),
-        None => (typed, args.string("condition")),
-    };
+    let args = &call.args;
+    let mut typed = args.required("location");
+    let mut condition = args.string("condition");
+    if condition.is_none()
+        && let Some((location, after)) = typed.split_once(" if ")
+    {
+        condition = Some(after.to_owned());
+        typed = location.to_owned();
+    }
     let log = args.list("log");
     let spec = Spec {
         condition,
@@ -41,44 +46,54 @@ pub fn watch(call: &mut Call<'_>) -> Result<Text> {
         _ => Access::Write,
     };
     let mut session = call.instance.session();
-    let frame = (call.instance.state() == State::Paused).then(|| call.frame(&session)).transpose()?;
+    let frame = call.frame_if_paused(&session)?;
     let id = session.watch(&call.args.required("variable"), frame, access, call.args.string("condition"))?;
     let mut text = describe(&session, id);
-    text.headline +=
-        &session.watched_value(id).map_or(", from main on".into(), |value| format!(", which is now {value}"));
+    match session.watched_value(id) {
+        Some(value) => text.headline += &format!(", which is now {value}"),
+        None => text.headline += ", from main on",
+    }
     Ok(text)
 }
 
 pub fn delete(call: &mut Call<'_>) -> Result<Text> {
-    let (mut session, wanted) = (call.instance.session(), call.args.required("breakpoint_id"));
+    let mut session = call.instance.session();
     let known: Vec<BreakpointId> = session.breakpoints().map(|breakpoint| breakpoint.id).collect();
-    let listed = |ids: &[BreakpointId]| {
-        text::clip(&ids.iter().map(ToString::to_string).collect::<Vec<_>>().join(", "), 200).into_owned()
-    };
-    let id = |word: &str| match word.trim_start_matches('#').parse().ok().filter(|id| known.contains(id)) {
-        Some(id) => Ok(id),
-        None if known.is_empty() => refuse!("there is no breakpoint {word}, nor any other"),
-        None => refuse!("there is no breakpoint {word}; the ids are {}", listed(&known)),
-    };
-    let ids = match wanted.eq_ignore_ascii_case("all") {
-        true => known.clone(),
-        false => wanted.split([',', ' ']).filter(|word| !word.is_empty()).map(id).collect::<Result<_>>()?,
-    };
+    let ids = chosen_ids(&call.args.required("breakpoint_id"), &known)?;
     session.delete(&ids)?;
     Ok(Text::new(if ids.is_empty() { "there were no breakpoints".into() } else { format!("deleted {}", listed(&ids)) }))
+}
+
+fn chosen_ids(wanted: &str, known: &[BreakpointId]) -> Result<Vec<BreakpointId>> {
+    if wanted.eq_ignore_ascii_case("all") {
+        return Ok(known.to_vec());
+    }
+    let mut ids = Vec::new();
+    for word in wanted.split([',', ' ']).filter(|word| !word.is_empty()) {
+        match word.trim_start_matches('#').parse() {
+            Ok(id) if known.contains(&id) => ids.push(id),
+            _ if known.is_empty() => refuse!("there is no breakpoint {word}, nor any other"),
+            _ => refuse!("there is no breakpoint {word}; the ids are {}", listed(known)),
+        }
+    }
+    Ok(ids)
+}
+
+fn listed(ids: &[BreakpointId]) -> String {
+    clip(&join(ids, ", "), 200).into_owned()
 }
 
 pub fn list(call: &mut Call<'_>) -> Result<Text> {
     let mut session = call.instance.session();
     session.halted(Session::sync_breakpoints)?;
-    let (mut places, count) = (Places::default(), session.breakpoints().count());
-    let mut text = Text::new(text::count(count, "breakpoint"));
+    let mut places = Places::default();
+    let mut text = Text::new(count(session.breakpoints().count(), "breakpoint"));
     let start = call.args.number("start").unwrap_or(0);
     for breakpoint in session.breakpoints().filter(|breakpoint| u64::from(breakpoint.id) >= start) {
-        let line = listing::breakpoint(&session, breakpoint, &mut places, true);
+        let line = breakpoints::describe(&session, breakpoint, &mut places, Occasion::InList);
         if text.size() + line.len() + 60 > call.room() && !text.lines().is_empty() {
             let rest = session.breakpoints().filter(|later| later.id >= breakpoint.id).count();
-            text.line(format!("{rest} more: debug_list_breakpoints(start={})", breakpoint.id));
+            text.line(format!("{rest} more: {}", BREAKPOINTS_FROM.with(breakpoint.id)));
             break;
         }
         text.line(line);

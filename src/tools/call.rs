@@ -1,27 +1,28 @@
 //! One call in progress, and what the handlers share: its turn, its frame, and waiting for and reporting a stop.
 
 use super::args::Args;
-use super::{Server, Ticket, Tool};
-use crate::instance::{Instance, Session, Status};
-use crate::investigate::report;
+use super::failure::{Result, refuse};
+use super::turn::Ticket;
+use crate::instance::{Instance, Output, Registry, Session, Status};
 use crate::investigate::wait::{self, Control, Waited};
-use crate::model::*;
+use crate::investigate::{FindingKind, report};
+use crate::model::text::clip;
+use crate::model::{Cause, Error, FrameRef, State, Stop, Stream, ThreadId};
+use crate::render::advice::STDERR;
+use crate::render::advice::ToolName::{
+    self, Backtrace, Continue, Evaluate, Interrupt, SendInput, StepInto, StepOver, ThreadList, ValueHistory,
+};
 use crate::render::places::Places;
-use crate::render::{self, Text};
+use crate::render::{self, LineKind, Text};
 use std::sync::Arc;
 use std::time::Duration;
 
-/// Some clients send a resume and an inspection at once. The second waits this long for the first to stop.
-const PIPELINE_GRACE: Duration = Duration::from_secs(1);
-const URGENT_GRACE: Duration = Duration::from_millis(100);
-/// The most that gathering one stop's report may take.
-const REPORT_LIMIT: Duration = Duration::from_secs(30);
 /// For the state line, a notice or two, notes and `next`.
 const ENVELOPE_BYTES: usize = 450;
 const NEW_LINES: u64 = 12;
 
 pub struct Call<'a> {
-    pub server: &'a Server,
+    pub registry: &'a Arc<Registry>,
     pub args: Args,
     /// The instance that the reply is about.
     pub instance: Arc<Instance>,
@@ -30,51 +31,41 @@ pub struct Call<'a> {
     /// The status that the text describes, which the reply must show even if it has changed since.
     pub reported: Option<Status>,
     /// What `next` should offer, if not what is usual for the state.
-    pub hints: Vec<&'static str>,
+    pub hints: &'static [ToolName],
     /// The report repeats the output since the last resume's reply.
     pub repeats_output: bool,
-    ticket: Option<Ticket>,
+    /// The report says that the program waits for stdin.
+    pub needs_input: bool,
+    pub ticket: Option<Ticket>,
+    max_reply_bytes: usize,
 }
 
 impl<'a> Call<'a> {
-    pub fn new(server: &'a Server, instance: Arc<Instance>, control: &'a Control, ticket: Option<Ticket>) -> Self {
+    pub fn new(
+        registry: &'a Arc<Registry>,
+        max_reply_bytes: usize,
+        control: &'a Control,
+        ticket: Option<Ticket>,
+    ) -> Self {
+        let instance = registry.main();
         Self {
-            server,
+            registry,
             args: Args::default(),
             state_before: instance.state(),
             instance,
             control,
             reported: None,
-            hints: Vec::new(),
+            hints: &[],
             repeats_output: false,
+            needs_input: false,
             ticket,
+            max_reply_bytes,
         }
     }
 
-    /// Waits for the call's turn, finds its instance and checks the state.
-    pub fn begin(&mut self, tool: &Tool) -> Result<()> {
-        while self.ticket.as_ref().is_some_and(|ticket| !ticket.wait(URGENT_GRACE)) && !tool.is_urgent() {
-            if self.control.is_cancelled() {
-                return Err(Error::Cancelled);
-            }
-        }
-        let registry = &self.server.registry;
-        self.instance = registry.get(self.args.instance_id())?;
-        if !tool.is_urgent() && self.ticket.is_some() {
-            let status = || self.instance.status();
-            if !tool.states.contains(&State::Running) || tool.name == "debug_continue" {
-                registry.wait_for(PIPELINE_GRACE, || {
-                    (status().waiters == 0 || status().state != State::Running).then_some(())
-                });
-            }
-            // A call that has seen its stop must describe it before the next one moves the program.
-            registry.wait_for(REPORT_LIMIT, || {
-                (status().waiters == 0 || matches!(status().state, State::Running | State::Waiting)).then_some(())
-            });
-        }
-        let status = self.instance.status();
-        self.state_before = status.state;
-        tool.check(&status)
+    /// Brings the instance's status up to date with what its debugger has reported.
+    pub fn apply_events(&self) {
+        drop(self.instance.session());
     }
 
     /// Lets later calls go ahead.
@@ -84,11 +75,11 @@ impl<'a> Call<'a> {
 
     /// The bytes that the text may take.
     pub fn room(&self) -> usize {
-        self.server.max_reply_bytes - ENVELOPE_BYTES
+        self.max_reply_bytes - ENVELOPE_BYTES
     }
 
     pub fn timeout(&self) -> Duration {
-        self.args.seconds("timeout").unwrap_or(self.server.registry.config.run_timeout)
+        self.args.seconds("timeout").unwrap_or(self.registry.config.run_timeout)
     }
 
     /// The frame that `thread` and `frame` name, or else the selected one.
@@ -98,19 +89,28 @@ impl<'a> Call<'a> {
             Some(thread) if thread as ThreadId != session.focus.thread => thread_frame(session, thread as ThreadId)?,
             _ => session.focus,
         };
-        at.index = self.args.size("frame").unwrap_or(at.index);
-        paused.frame(at).map(|_| at)
+        if let Some(index) = self.args.size("frame") {
+            at.index = index;
+        }
+        paused.frame(at)?;
+        Ok(at)
     }
 
-    /// Sets the program going with `start`, waits, and reports. What `start` returns goes before the report.
-    pub fn resume(&mut self, start: impl FnOnce(&mut Session) -> Result<Text>) -> Result<Text> {
+    /// The same, for a tool that also works on a program that is not paused.
+    pub fn frame_if_paused(&self, session: &Session) -> Result<Option<FrameRef>> {
+        if self.instance.state() != State::Paused {
+            return Ok(None);
+        }
+        Ok(Some(self.frame(session)?))
+    }
+
+    /// Sets the program going with `start`, waits, and reports.
+    pub fn resume(&mut self, start: impl FnOnce(&mut Session) -> Result<(), Error>) -> Result<Text> {
         let instance = self.instance.clone();
         let _waiting = instance.waiting();
-        let preamble = start(&mut instance.session())?;
+        start(&mut instance.session())?;
         self.end_turn();
-        let mut text = self.report(wait::wait(&instance, self.timeout(), self.control)?)?;
-        text.prepend(preamble);
-        Ok(text)
+        self.report(wait::wait(&instance, self.timeout(), self.control)?)
     }
 
     /// Describes the instance as it is now. `waited` says why, if it is still running.
@@ -118,18 +118,21 @@ impl<'a> Call<'a> {
         let mut preamble = Text::default();
         if let Waited::Elsewhere(Some(notice)) = &waited {
             let parent = self.instance.status();
-            self.instance = self.server.registry.get(notice.id)?;
-            preamble.line(format!(
-                "a followed child stopped: pass debugger_id={} for it. Its parent, #{}, is {}",
-                notice.id,
-                parent.id.unwrap_or(0),
-                parent.state.name()
-            ));
+            self.instance = self.registry.get(notice.id)?;
+            preamble.line_of(
+                LineKind::Advice,
+                format!(
+                    "a followed child stopped: pass debugger_id={} for it. Its parent, #{}, is {}",
+                    notice.id,
+                    parent.id.unwrap_or(0),
+                    parent.state.name()
+                ),
+            );
         }
         let instance = self.instance.clone();
         // A running program's session may be busy, and nothing in it is needed.
-        let mut session = (!matches!(instance.state(), State::Running | State::Waiting) && waited != Waited::Replaced)
-            .then(|| instance.session());
+        let is_going = matches!(instance.state(), State::Running | State::Waiting);
+        let mut session = if is_going || waited == Waited::Replaced { None } else { Some(instance.session()) };
         let status = instance.status();
         let mut text = match (&mut session, &status.stop, &status.exit) {
             _ if waited == Waited::Replaced => {
@@ -144,7 +147,7 @@ impl<'a> Call<'a> {
         let printed = session.map(|session| session.take_printed()).unwrap_or_default();
         if !printed.trim().is_empty() {
             text.line("the debugger printed:");
-            text.quote(text::clip(&printed, 1000));
+            text.quote(clip(&printed, 1000));
         }
         text.prepend(preamble);
         self.add_output(&mut text, &status);
@@ -155,47 +158,56 @@ impl<'a> Call<'a> {
     /// Makes the reply show `status`, whose news is then no news to other calls.
     pub fn settle_on(&mut self, status: Status) {
         if !matches!(status.state, State::Running | State::Waiting) {
-            self.server.registry.withdraw_notice(status.id);
+            self.registry.withdraw_notice(status.id);
         }
         self.reported = Some(status);
     }
 
     pub fn stop_text(&mut self, session: &mut Session, stop: Stop, with_deadlock: bool) -> Result<Text> {
-        let is_step = matches!(stop.cause, Cause::Step | Cause::SteppedOut { .. });
-        let known_file = session.seen.as_ref().and_then(|seen| seen.file.clone()).filter(|_| is_step);
+        let is_step = is_step(&stop);
+        let known_file = match &session.seen {
+            Some(seen) if is_step => seen.file.clone(),
+            _ => None,
+        };
         let report = report::stop_report(session, stop, with_deadlock)?;
-        self.hints = match &report.finding {
-            Some(finding) if finding.kind == crate::investigate::FindingKind::Deadlock => {
-                vec!["debug_backtrace", "debug_evaluate", "debug_thread_list", "debug_stop"]
-            }
-            Some(finding) if finding.kind != crate::investigate::FindingKind::Signal => {
-                vec!["debug_evaluate", "debug_value_history", "debug_backtrace", "debug_stop"]
-            }
-            _ if is_step => vec!["debug_step_over", "debug_step_into", "debug_continue"],
-            _ => Vec::new(),
+        self.hints = match report.finding.as_ref().map(|finding| finding.kind) {
+            Some(FindingKind::Deadlock) => &[Backtrace, Evaluate, ThreadList, ToolName::Stop],
+            Some(FindingKind::Signal) | None if is_step => &[StepOver, StepInto, Continue],
+            Some(FindingKind::Signal) | None => &[],
+            Some(_) => &[Evaluate, ValueHistory, Backtrace, ToolName::Stop],
         };
         Ok(render::stop::stop(&report, Places::knowing(known_file.as_deref())))
     }
 
     fn running_text(&mut self, status: &Status, waited: Waited) -> Text {
-        let others = self.server.registry.listed().into_iter().map(|other| other.status());
-        let relatives =
-            others.filter(|other| other.state == State::Paused && Arc::ptr_eq(&other.family, &status.family));
-        let held: Vec<String> = relatives.filter_map(|other| Some(format!("#{}", other.id?))).collect();
+        let mut held = Vec::new();
+        for other in self.registry.listed() {
+            let other = other.status();
+            if let Some(id) = other.id
+                && other.state == State::Paused
+                && Arc::ptr_eq(&other.family, &status.family)
+            {
+                held.push(format!("#{id}"));
+            }
+        }
         let mut text = match waited {
             _ if status.state == State::Waiting => {
                 Text::new(format!("waiting for {} to start", status.awaited.as_deref().unwrap_or("the process")))
             }
             _ if status.state != State::Running => return Text::default(),
             Waited::NeedsInput => {
-                self.hints = vec!["debug_send_input", "debug_interrupt", "debug_stop"];
-                let reader = wait::input_reader(&self.instance)
-                    .map(|frame| format!(" in {}", Places::default().function(&frame)));
-                Text::new(format!("waiting for stdin{}", reader.unwrap_or_default()))
+                self.needs_input = true;
+                self.hints = &[SendInput, Interrupt, ToolName::Stop];
+                match wait::input_reader(&self.instance) {
+                    Some(frame) => Text::new(format!("waiting for stdin in {}", Places::default().function(&frame))),
+                    None => Text::new("waiting for stdin"),
+                }
             }
             Waited::TimedOut(activity) => {
-                let mut text =
-                    Text::new(activity.map_or("still running".into(), |activity| format!("still running; {activity}")));
+                let mut text = Text::new("still running");
+                if let Some(activity) = activity {
+                    text.headline += &format!("; {activity}");
+                }
                 text.is_timeout = !self.repeats_output || self.args.seconds("wait").is_some_and(|wait| !wait.is_zero());
                 text
             }
@@ -213,27 +225,36 @@ impl<'a> Call<'a> {
 
     pub fn add_output(&self, text: &mut Text, status: &Status) {
         status.family.drain();
-        let is_step =
-            status.stop.as_ref().is_some_and(|stop| matches!(stop.cause, Cause::Step | Cause::SteppedOut { .. }));
-        let take = |output: &mut crate::instance::Output| {
+        let take = |output: &mut Output| {
             if self.repeats_output { output.take_again(NEW_LINES) } else { output.take_new(NEW_LINES) }
         };
         let mut news = take(&mut status.family.output.lock());
         let log = take(&mut status.family.log.lock());
-        if text.finding.as_ref().is_some_and(|(finding, _)| finding.is_digest()) {
+        if text.finding.as_ref().is_some_and(|finding| finding.is_digest()) {
             news.retain(|new| new.stream == Stream::Stdout);
-            text.line("the full report: debug_get_program_output(stream=\"stderr\")");
+            text.line_of(LineKind::Advice, format!("the full report: {STDERR}"));
         }
-        render::stop::output(text, &log, Some("log"), 700);
-        let room = if is_step {
+        render::output::log(text, &log, 700);
+        let room = if status.stop.as_ref().is_some_and(is_step) {
             480usize.saturating_sub(text.size()).max(120)
         } else if text.finding.is_some() {
             1700usize.saturating_sub(text.size()).clamp(160, 400)
         } else {
             900
         };
-        render::stop::output(text, &news, None, room);
+        render::output::streams(text, &news, room);
     }
+}
+
+fn is_step(stop: &Stop) -> bool {
+    matches!(stop.cause, Cause::Step | Cause::SteppedOut { .. })
+}
+
+/// The line that says which debugger was taken.
+pub fn debugger_line(session: &Session) -> Result<Text> {
+    let mut text = Text::default();
+    text.line_of(LineKind::Debugger, format!("debugger: {}", session.backend()?.identity().label));
+    Ok(text)
 }
 
 /// The user's innermost frame in `thread`.

@@ -1,6 +1,8 @@
 //! What the server tells a model about using it. Only tools that are listed are named.
 
-use super::Tool;
+use super::tool::Tool;
+use crate::render::advice::TOOL_PREFIX;
+use crate::render::words::join;
 
 /// Some clients show only the first 250 characters, so the first sentence says when to use the server.
 const INSTRUCTIONS: [&str; 9] = [
@@ -56,11 +58,24 @@ pub const PROMPTS: [Prompt; 3] = [
     },
 ];
 
+pub(super) fn tools_named_in(sentence: &str) -> impl Iterator<Item = &str> {
+    sentence.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| word.starts_with(TOOL_PREFIX))
+}
+
+#[cfg(test)]
+pub(super) fn all_sentences() -> Vec<&'static str> {
+    let mut sentences = INSTRUCTIONS.to_vec();
+    for prompt in &PROMPTS {
+        sentences.push(prompt.about);
+        sentences.extend(prompt.steps);
+    }
+    sentences
+}
+
+/// The sentences that name only listed tools.
 fn usable(sentences: &[&str], listed: &[&Tool]) -> String {
-    let is_listed = |word: &str| !word.starts_with("debug_") || listed.iter().any(|tool| tool.name == word);
-    let kept =
-        sentences.iter().filter(|sentence| sentence.split(|c: char| !c.is_alphanumeric() && c != '_').all(is_listed));
-    kept.copied().collect::<Vec<_>>().join(" ")
+    let is_listed = |name: &str| listed.iter().any(|tool| tool.name.as_str() == name);
+    join(sentences.iter().filter(|sentence| tools_named_in(sentence).all(is_listed)), " ")
 }
 
 pub fn instructions(listed: &[&Tool]) -> String {

@@ -1,10 +1,16 @@
 //! Tools for the program's output.
 
+use super::args::Args;
 use super::call::Call;
+use super::failure::{Result, refuse};
 use crate::instance::Line;
 use crate::investigate::wait;
-use crate::model::*;
+use crate::model::text::{clip, one_line};
+use crate::model::{Mode, State, Stream};
 use crate::render::Text;
+use crate::render::output::stream_name;
+use crate::render::words::count;
+use regex::{Regex, RegexBuilder};
 use std::collections::VecDeque;
 
 pub fn pending(call: &mut Call<'_>) -> Result<Text> {
@@ -19,7 +25,8 @@ pub fn pending(call: &mut Call<'_>) -> Result<Text> {
 }
 
 pub fn program(call: &mut Call<'_>) -> Result<Text> {
-    let (args, status) = (&call.args, call.instance.status());
+    let args = &call.args;
+    let status = call.instance.status();
     if status.mode != Mode::Launch && status.family.streams().is_none() {
         refuse!("this process was not launched here, so its output goes where it went before");
     }
@@ -28,17 +35,7 @@ pub fn program(call: &mut Call<'_>) -> Result<Text> {
         Some("stderr") => Some(Stream::Stderr),
         _ => None,
     };
-    let compile = |pattern| {
-        regex::RegexBuilder::new(pattern)
-            .size_limit(1 << 20)
-            .build()
-            .map_err(|error| error.to_string().lines().last().unwrap_or_default().to_owned())
-    };
-    let pattern = args
-        .text("grep")
-        .map(compile)
-        .transpose()
-        .context("grep is not a regular expression; put a backslash before ( [ * and the like")?;
+    let pattern = grep_pattern(args)?;
     status.family.drain();
     let output =
         if args.text("stream") == Some("log") { status.family.log.lock() } else { status.family.output.lock() };
@@ -48,74 +45,129 @@ pub fn program(call: &mut Call<'_>) -> Result<Text> {
         text.has_no_output = true;
         return Ok(text);
     }
-    let (start, mode) = (args.number("start"), args.text("mode").unwrap_or("all"));
-    let most = if mode == "all" && (start.is_none() || args.size("lines").is_none()) {
-        usize::MAX
-    } else {
-        args.size("lines").unwrap_or(20)
-    };
-    // When it all does not fit, the end is what matters most.
-    let (head_room, tail_room) = match mode {
-        "tail" => (0, call.room()),
-        "all" if start.is_none() => (call.room() / 4, call.room() - call.room() / 4),
-        _ => (call.room(), 0),
-    };
-    let (mut head, mut tail, mut sizes, mut matched, mut kept) =
-        (Vec::new(), VecDeque::<Line>::new(), (0, 0), 0u64, 0u64);
-    let first = start.unwrap_or(1).max(1);
-    let cost = |line: &Line| line.text.len().min(call.room() / 3) + 20;
-    for line in output
-        .lines(only, first)
-        .inspect(|_| kept += 1)
-        .filter(|line| pattern.as_ref().is_none_or(|pattern| pattern.is_match(&line.text)))
-    {
-        matched += 1;
-        if sizes.0 + cost(&line) <= head_room && head.len() < most && head.len() as u64 + 1 == matched {
-            sizes.0 += cost(&line);
-            head.push(line);
-            continue;
-        }
-        sizes.1 += cost(&line);
-        tail.push_back(line);
-        while sizes.1 > tail_room || tail.len() > most {
-            sizes.1 -= tail.pop_front().map_or(0, |line| cost(&line));
+    let first = args.number("start").unwrap_or(1).max(1);
+    let mut excerpt = Excerpt::new(args, call.room());
+    let mut kept = 0;
+    for line in output.lines(only, first) {
+        kept += 1;
+        if pattern.as_ref().is_none_or(|pattern| pattern.is_match(&line.text)) {
+            excerpt.offer(line);
         }
     }
-    let mut text = Text::new(match pattern {
-        Some(_) => format!("{matched} of {} match", text::count(total, "line")),
-        None => text::count(total, "line"),
-    });
-    let (mut expected, mut stream) = (first, only.unwrap_or(Stream::Stdout));
-    let gap = |from: u64, to: u64| format!("lines {from}-{to} are not shown: start={from}");
-    for line in head.iter().chain(&tail) {
-        if pattern.is_none() && line.number > expected {
-            text.line(gap(expected, line.number - 1));
-        }
-        if std::mem::replace(&mut stream, line.stream) != line.stream {
-            text.line(if stream == Stream::Stdout { "stdout:" } else { "stderr:" });
-        }
-        let number = pattern.as_ref().map(|_| format!("{}: ", line.number));
-        text.quote(format!(
-            "{}{}",
-            number.unwrap_or_default(),
-            text::clip(&text::one_line(&line.text), call.room() / 3)
-        ));
-        expected = line.number + 1;
-    }
-    let shown = (head.len() + tail.len()) as u64;
-    match pattern {
-        None if expected <= total => text.line(gap(expected, total)),
-        Some(_) if shown < matched => {
-            text.line(format!("{} of the matches are not shown; page with start", matched - shown))
-        }
-        _ => {}
-    }
+    let stream = only.unwrap_or(Stream::Stdout);
+    let mut text =
+        if pattern.is_some() { excerpt.as_matches(stream, total) } else { excerpt.as_page(stream, first, total) };
     let dropped = total.saturating_sub(first - 1).saturating_sub(kept);
     if dropped > 0 {
         text.line(format!(
             "note: {} from the middle are gone, since only the start and the end are kept; `> FILE` in args keeps all",
-            text::count(dropped, "line")
+            count(dropped, "line")
         ));
     }
     Ok(text)
+}
+
+fn grep_pattern(args: &Args) -> Result<Option<Regex>> {
+    let Some(pattern) = args.text("grep") else { return Ok(None) };
+    match RegexBuilder::new(pattern).size_limit(1 << 20).build() {
+        Ok(regex) => Ok(Some(regex)),
+        Err(error) => refuse!(
+            "grep is not a regular expression; put a backslash before ( [ * and the like: {}",
+            error.to_string().lines().last().unwrap_or_default()
+        ),
+    }
+}
+
+/// The first and the last of the lines that are offered, as far as there is room for them.
+#[derive(Default)]
+struct Excerpt {
+    head: Vec<Line>,
+    head_room: usize,
+    tail: VecDeque<Line>,
+    tail_room: usize,
+    tail_size: usize,
+    /// For the head and for the tail.
+    most_lines: usize,
+    longest_line: usize,
+    offered: usize,
+}
+
+impl Excerpt {
+    fn new(args: &Args, room: usize) -> Self {
+        let mode = args.text("mode").unwrap_or("all");
+        let has_start = args.number("start").is_some();
+        let most_lines = match args.size("lines") {
+            Some(lines) if has_start => lines,
+            _ if mode == "all" => usize::MAX,
+            lines => lines.unwrap_or(20),
+        };
+        let head_room = match mode {
+            "tail" => 0,
+            // When it all does not fit, the end is what matters most.
+            "all" if !has_start => room / 4,
+            _ => room,
+        };
+        Self { head_room, tail_room: room - head_room, most_lines, longest_line: room / 3, ..Self::default() }
+    }
+
+    fn cost(&self, line: &Line) -> usize {
+        line.text.len().min(self.longest_line) + 20
+    }
+
+    fn offer(&mut self, line: Line) {
+        let follows_head = self.head.len() == self.offered;
+        let cost = self.cost(&line);
+        self.offered += 1;
+        if follows_head && cost <= self.head_room && self.head.len() < self.most_lines {
+            self.head_room -= cost;
+            self.head.push(line);
+            return;
+        }
+        self.tail_size += cost;
+        self.tail.push_back(line);
+        while self.tail_size > self.tail_room || self.tail.len() > self.most_lines {
+            let Some(oldest) = self.tail.pop_front() else { break };
+            self.tail_size -= self.cost(&oldest);
+        }
+    }
+
+    /// Quotes `line`, under a heading if it is not of the `stream` that the last one was of.
+    fn quote(&self, text: &mut Text, stream: &mut Stream, label: &str, line: &Line) {
+        if line.stream != *stream {
+            *stream = line.stream;
+            text.line(format!("{}:", stream_name(line.stream)));
+        }
+        text.quote_line(format!("{label}{}", clip(&one_line(&line.text), self.longest_line)));
+    }
+
+    /// With each line's number.
+    fn as_matches(&self, mut stream: Stream, total: u64) -> Text {
+        let mut text = Text::new(format!("{} of {} match", self.offered, count(total, "line")));
+        for line in self.head.iter().chain(&self.tail) {
+            self.quote(&mut text, &mut stream, &format!("{}: ", line.number), line);
+        }
+        let left_out = self.offered - self.head.len() - self.tail.len();
+        if left_out > 0 {
+            text.line(format!("{left_out} of the matches are not shown; page with start"));
+        }
+        text
+    }
+
+    /// With a line for each gap from line `first` on.
+    fn as_page(&self, mut stream: Stream, first: u64, total: u64) -> Text {
+        let gap = |from: u64, to: u64| format!("lines {from}-{to} are not shown: start={from}");
+        let mut text = Text::new(count(total, "line"));
+        let mut expected = first;
+        for line in self.head.iter().chain(&self.tail) {
+            if line.number > expected {
+                text.line(gap(expected, line.number - 1));
+            }
+            self.quote(&mut text, &mut stream, "", line);
+            expected = line.number + 1;
+        }
+        if expected <= total {
+            text.line(gap(expected, total));
+        }
+        text
+    }
 }

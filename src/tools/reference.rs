@@ -1,7 +1,8 @@
 //! `docs/tools.md`, written from the tool table.
 
-use super::args::{Param, Shape};
-use super::table::{Effect, TOOLS, Tool};
+use super::params::{Param, Shape};
+use super::table::TOOLS;
+use super::tool::{Effect, Tool, Trait};
 
 const INTRODUCTION: &str = "# Tools
 
@@ -39,16 +40,20 @@ fn section(tool: &Tool) -> String {
         Effect::Ends => "May end a program.",
         Effect::Runs => "Runs the program's code.",
     };
-    let rows: String = tool.params().map(row).collect();
+    let rows: String = tool.params().iter().map(row).collect();
     let table = if rows.is_empty() { rows } else { format!("\n| Parameter | Type | Meaning |\n|---|---|---|\n{rows}") };
     format!(
         "\n## {}\n\n{}\n\nStates: {states}. {effect}{}\n{table}",
         tool.name,
         tool.about,
-        if tool.is_core() { " *core*" } else { "" }
+        if tool.has(Trait::Core) { " *core*" } else { "" }
     )
 }
 
 pub fn reference() -> String {
-    TOOLS.iter().map(section).fold(INTRODUCTION.to_owned(), |page, section| page + &section)
+    let mut page = INTRODUCTION.to_owned();
+    for tool in &TOOLS {
+        page += &section(tool);
+    }
+    page
 }

@@ -7,7 +7,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 #[derive(Default, Clone)]
-pub struct Lanes(Arc<(Mutex<Queue>, Condvar)>);
+pub struct Lanes {
+    queue: Arc<Mutex<Queue>>,
+    changed: Arc<Condvar>,
+}
 
 #[derive(Default)]
 struct Queue {
@@ -23,7 +26,7 @@ pub struct Ticket {
 
 impl Lanes {
     pub fn join(&self, id: InstanceId) -> Ticket {
-        let mut queue = self.0.0.lock();
+        let mut queue = self.queue.lock();
         queue.issued += 1;
         let place = (id, queue.issued);
         queue.waiting.insert(place);
@@ -34,7 +37,7 @@ impl Lanes {
 impl Ticket {
     /// Whether every earlier call had its turn within `limit`.
     pub fn wait(&self, limit: Duration) -> bool {
-        let (queue, changed) = &*self.lanes.0;
+        let Lanes { queue, changed } = &self.lanes;
         let is_behind = |queue: &mut Queue| queue.waiting.range((self.place.0, 0)..self.place).next().is_some();
         !changed.wait_while_for(&mut queue.lock(), is_behind, limit).timed_out()
     }
@@ -42,7 +45,7 @@ impl Ticket {
 
 impl Drop for Ticket {
     fn drop(&mut self) {
-        self.lanes.0.0.lock().waiting.remove(&self.place);
-        self.lanes.0.1.notify_all();
+        self.lanes.queue.lock().waiting.remove(&self.place);
+        self.lanes.changed.notify_all();
     }
 }

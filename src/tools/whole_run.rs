@@ -1,19 +1,23 @@
 //! Tools that ask about more than one moment of a run.
 
+use super::args::Args;
 use super::call::Call;
+use super::failure::{Result, refuse};
 use crate::instance::Rows;
 use crate::investigate::compare::{self, Run};
 use crate::investigate::trace::{Query, Tracer};
 use crate::investigate::wait::{self, Waited};
 use crate::investigate::{history, sample};
-use crate::model::*;
-use crate::render::{Text, listing, runs};
+use crate::model::{RunSettings, State};
+use crate::render::advice::ToolName::{self, Continue, Evaluate, Interrupt, SetBreakpoint, Stop, Trace};
+use crate::render::words::count;
+use crate::render::{LineKind, Text, listing, runs};
 use std::time::Duration;
 
 const MAX_COLUMNS: usize = 16;
 
-fn query(call: &Call<'_>) -> Result<Query> {
-    let (args, expressions) = (&call.args, call.args.list("expressions"));
+fn query(args: &Args) -> Result<Query> {
+    let expressions = args.list("expressions");
     if !(1..=MAX_COLUMNS).contains(&expressions.len()) {
         refuse!("give from 1 to {MAX_COLUMNS} expressions");
     }
@@ -30,22 +34,7 @@ pub fn diagnose(call: &mut Call<'_>) -> Result<Text> {
     let instance = call.instance.clone();
     let _waiting = instance.waiting();
     if instance.state() == State::Running {
-        let waited = match wait::pause_if_deadlocked(&instance, None)? {
-            true => instance.pause().map(|()| Waited::Settled)?,
-            false => wait::wait(&instance, Duration::from_millis(60), call.control)?,
-        };
-        if matches!(waited, Waited::TimedOut(_) | Waited::Elsewhere(None)) {
-            call.end_turn();
-            let mut text = runs::profile(&sample::profile(&instance, call.control)?, call.room());
-            let status = instance.status();
-            if status.state == State::Running {
-                call.add_output(&mut text, &status);
-                call.hints = vec!["debug_interrupt", "debug_set_breakpoint", "debug_continue", "debug_stop"];
-                call.settle_on(status);
-                return Ok(text);
-            }
-        }
-        return call.report(waited);
+        return diagnose_running(call);
     }
     let mut session = instance.session();
     let status = instance.status();
@@ -64,32 +53,59 @@ pub fn diagnose(call: &mut Call<'_>) -> Result<Text> {
     Ok(text)
 }
 
+fn diagnose_running(call: &mut Call<'_>) -> Result<Text> {
+    let instance = call.instance.clone();
+    if wait::pause_if_deadlocked(&instance, None)? {
+        instance.pause()?;
+        return call.report(Waited::Settled);
+    }
+    let waited = wait::wait(&instance, Duration::from_millis(60), call.control)?;
+    if !matches!(waited, Waited::TimedOut(_) | Waited::Elsewhere(None)) {
+        return call.report(waited);
+    }
+    call.end_turn();
+    let mut text = runs::profile(&sample::profile(&instance, call.control)?, call.room());
+    let status = instance.status();
+    if status.state != State::Running {
+        return call.report(waited);
+    }
+    call.add_output(&mut text, &status);
+    call.hints = &[Interrupt, SetBreakpoint, Continue, Stop];
+    call.settle_on(status);
+    Ok(text)
+}
+
 pub fn trace(call: &mut Call<'_>) -> Result<Text> {
-    let (instance, query) = (call.instance.clone(), query(call)?);
+    let instance = call.instance.clone();
+    let query = query(&call.args)?;
     let _waiting = instance.waiting();
     let tracer = Tracer::start(&instance, &query, Rows::keeping(20, 20), true)?;
     call.end_turn();
     let waited = tracer.finish(call.timeout(), call.control)?;
-    let (rows, suspended) = (tracer.rows.clone(), tracer.suspended);
+    let rows = tracer.rows.clone();
+    let suspended = tracer.suspended;
     drop(tracer);
     let family = instance.family();
     // The table shows the rows, so they are not new output too.
     family.log.lock().take_new(0);
     let mut table = runs::trace(&query.location, &query.expressions, &rows.lock());
     if matches!(waited, Waited::TimedOut(_)) {
-        table.line("time ran out, so the program was paused; debug_trace goes on from here");
+        table.line(format!("time ran out, so the program was paused; {Trace} goes on from here"));
     }
     if suspended > 0 && instance.state() == State::Exited {
-        table.line(format!("{} did not stop the trace", text::count(suspended, "breakpoint")));
+        table.line(format!("{} did not stop the trace", count(suspended, "breakpoint")));
     }
     let mut text = call.report(waited)?;
-    text.retain(|line| suspended == 0 || !line.starts_with("never hit"));
+    if suspended > 0 {
+        text.remove(LineKind::NeverHit);
+    }
     text.append(table);
     Ok(text)
 }
 
 pub fn history(call: &mut Call<'_>) -> Result<Text> {
-    let (at, expression) = (call.frame(&call.instance.session())?, call.args.required("expression"));
+    let at = call.frame(&call.instance.session())?;
+    let expression = call.args.required("expression");
     let found = history::history(
         &call.instance,
         at,
@@ -98,38 +114,34 @@ pub fn history(call: &mut Call<'_>) -> Result<Text> {
         call.timeout(),
         call.control,
     )?;
-    call.hints = vec!["debug_evaluate", "debug_set_breakpoint", "debug_run", "debug_stop"];
+    call.hints = &[Evaluate, SetBreakpoint, ToolName::Run, Stop];
     Ok(runs::history(&expression, &found))
 }
 
 pub fn compare(call: &mut Call<'_>) -> Result<Text> {
     call.end_turn();
-    let (args, query) = (&call.args, query(call)?);
+    let args = &call.args;
+    let query = query(args)?;
     if ["other_program", "other_stdin"].iter().all(|name| args.text(name).is_none())
         && args.command_line("other_args")?.is_none()
     {
         call.instance.family().note("both runs had the same program, args and stdin".into());
     }
-    let run = |prefix: &str| -> Result<Run> {
-        let text = |name: &str| args.string(&format!("{prefix}{name}")).or(args.string(name));
-        let command_line =
-            args.command_line(&format!("{prefix}args"))?.or(args.command_line("args")?).unwrap_or_default();
-        let settings = RunSettings {
-            command_line,
-            stdin_text: text("stdin"),
-            cwd: args.text("cwd").map(Into::into),
-            ..RunSettings::default()
-        };
-        Ok(Run { program: text("program").unwrap_or_default(), settings })
-    };
     let expressions = query.expressions.clone();
-    let comparison = compare::compare(
-        &call.instance,
-        [run("")?, run("other_")?],
-        query,
-        args.backend(),
-        call.timeout(),
-        call.control,
-    )?;
+    let both = [compared_run(args, "")?, compared_run(args, "other_")?];
+    let comparison = compare::compare(&call.instance, both, query, args.backend(), call.timeout(), call.control)?;
     Ok(runs::comparison(&expressions, &comparison))
+}
+
+/// From the arguments whose names have `prefix`, and else from those without it.
+fn compared_run(args: &Args, prefix: &str) -> Result<Run> {
+    let text = |name: &str| args.string(&format!("{prefix}{name}")).or(args.string(name));
+    let command_line = args.command_line(&format!("{prefix}args"))?.or(args.command_line("args")?).unwrap_or_default();
+    let settings = RunSettings {
+        command_line,
+        stdin_text: text("stdin"),
+        cwd: args.text("cwd").map(Into::into),
+        ..RunSettings::default()
+    };
+    Ok(Run { program: text("program").unwrap_or_default(), settings })
 }

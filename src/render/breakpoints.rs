@@ -1,0 +1,147 @@
+//! A breakpoint or watchpoint on one line.
+
+use super::places::Places;
+use super::words::count;
+use crate::backend::Site;
+use crate::instance::{Action, Breakpoint, Session, Target};
+use crate::model::text::clip;
+use crate::model::{Access, Frame, Location, names};
+
+const SITES: usize = 6;
+const SIGNATURE_BYTES: usize = 100;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Occasion {
+    /// It is described as it is now.
+    Now,
+    /// It is described before a run, for a reply that comes after.
+    BeforeRun,
+    /// As `Now`, with its state and its counts.
+    InList,
+}
+
+/// A function's name, and its whole signature.
+struct Signature {
+    name: String,
+    whole: String,
+}
+
+pub fn describe(session: &Session, breakpoint: &Breakpoint, places: &mut Places, occasion: Occasion) -> String {
+    let spec = &breakpoint.spec;
+    let mut line = subject(session, breakpoint, places, occasion);
+    if let Ok(Location::Line { line: asked, .. }) = &Location::parse(&spec.typed)
+        && !breakpoint.sites.is_empty()
+        && breakpoint.sites.iter().all(|site| site.place.as_ref().is_some_and(|place| place.line != *asked))
+    {
+        line += &format!(" (moved from line {asked}, which has no code to stop at)");
+    }
+    for condition in spec.condition.iter().chain(&breakpoint.native_condition) {
+        line += &format!(" if {condition}");
+    }
+    if spec.ignore_count > 0 {
+        line += &format!(", ignoring {}", count(spec.ignore_count, "hit"));
+    }
+    if spec.temporary {
+        line += ", temporary";
+    }
+    if let Action::Log(expressions) = &spec.action {
+        line += &format!(", logs {}", expressions.join(", "));
+    }
+    if occasion == Occasion::InList {
+        line += &state(session, breakpoint);
+    }
+    line
+}
+
+/// Its id, and what it is on.
+fn subject(session: &Session, breakpoint: &Breakpoint, places: &mut Places, occasion: Occasion) -> String {
+    let id = breakpoint.id;
+    let typed = &breakpoint.spec.typed;
+    match &breakpoint.spec.target {
+        Target::Data(watch) => {
+            let access = match watch.access {
+                Access::Write => "writes to",
+                Access::Read => "reads of",
+                Access::Any => "accesses to",
+            };
+            format!("watchpoint {id}: {access} {typed}")
+        }
+        Target::Code(Location::Throw(_) | Location::Catch(_)) => format!("breakpoint {id}: {typed}"),
+        Target::Foreign if breakpoint.sites.is_empty() => format!("breakpoint {id}: {typed}"),
+        _ if breakpoint.sites.is_empty() => {
+            let when = if occasion == Occasion::BeforeRun { " at the start" } else { "" };
+            let why = session.why_unbound(breakpoint);
+            format!("breakpoint {id} ({typed}) is pending{when}, in case a library has it: {why}")
+        }
+        _ => {
+            let listed = sites(session, breakpoint, places).join(", ");
+            match breakpoint.sites.len() {
+                1 => format!("breakpoint {id}: {listed}"),
+                total @ ..=SITES => format!("breakpoint {id} ({total} locations): {listed}"),
+                total => format!("breakpoint {id} ({total} locations): {listed}, ..."),
+            }
+        }
+    }
+}
+
+fn sites(session: &Session, breakpoint: &Breakpoint, places: &mut Places) -> Vec<String> {
+    let shown = &breakpoint.sites[..breakpoint.sites.len().min(SITES)];
+    // Overloads and a template's instances differ only in their signatures.
+    let mut signatures = Vec::new();
+    if shown.len() > 1 {
+        signatures = shown.iter().map(|site| signature_at(session, site.address)).collect();
+    }
+    let has_namesake =
+        |own: &Signature| signatures.iter().flatten().any(|other| other.name == own.name && other.whole != own.whole);
+    let mut listed = Vec::new();
+    for (index, site) in shown.iter().enumerate() {
+        let frame = frame_of(session, site, &breakpoint.spec.typed);
+        if let Some(Some(own)) = signatures.get(index)
+            && frame.function.as_ref() == Some(&own.name)
+            && has_namesake(own)
+        {
+            listed.push(format!("{} {}", clip(&own.whole, SIGNATURE_BYTES), places.position(&frame)));
+        } else {
+            listed.push(places.function(&frame));
+        }
+    }
+    listed.dedup();
+    listed
+}
+
+fn signature_at(session: &Session, address: u64) -> Option<Signature> {
+    let modules = session.modules();
+    let symbol = modules.at(address)?.symbol_at(address)?;
+    Some(Signature { name: symbol.name(), whole: names::tidy_type(&names::demangle(&symbol.mangled)) })
+}
+
+fn frame_of(session: &Session, site: &Site, typed: &str) -> Frame {
+    let mut function = site.function.as_deref().map(names::tidy_function);
+    if let Some(module) = session.modules().at(site.address)
+        && !module.is_system
+    {
+        let scopes: Vec<String> = module.scopes_at(site.address).iter().map(|scope| scope.name()).collect();
+        // Other calls may be inlined at the address.
+        let wanted = names::tidy_function(typed);
+        if let Some(own) = scopes.iter().find(|name| name.ends_with(&wanted)).or(scopes.last()) {
+            function = Some(own.clone());
+        }
+    }
+    let place = site.place.as_ref().map(|place| session.relocated(place));
+    Frame { pc: site.address, function, place, ..Frame::default() }
+}
+
+fn state(session: &Session, breakpoint: &Breakpoint) -> String {
+    let switch = if breakpoint.enabled { "enabled" } else { "disabled" };
+    let mut state = format!("; {switch}, {}", count(breakpoint.hits, "hit"));
+    if breakpoint.passes > breakpoint.hits {
+        state += &format!(" in {} passes", breakpoint.passes);
+    }
+    if let Some(how) = session.how_it_runs(breakpoint) {
+        state += &format!("; {how}");
+    }
+    if let Some(number) = breakpoint.other_raw_number() {
+        state += &format!("; number {number} in raw commands");
+    }
+    state
+}

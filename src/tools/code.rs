@@ -1,0 +1,108 @@
+//! Tools that show source, machine code and symbols.
+
+use super::call::Call;
+use super::failure::{Result, refuse};
+use crate::backend::{Code, Instruction};
+use crate::instance::Session;
+use crate::investigate::{report, symbols};
+use crate::model::text::nearest;
+use crate::model::{Frame, parse_address};
+use crate::render::advice::ToolName::Disassemble;
+use crate::render::places::Places;
+use crate::render::words::{count, suggestion};
+use crate::render::{Text, frames, listing};
+
+const INSTRUCTIONS_BEFORE_PC: usize = 8;
+const SYMBOLS: usize = 25;
+
+/// The frame that the call is about, if the program is paused.
+fn current_frame(call: &Call<'_>, session: &Session) -> Result<Option<Frame>> {
+    let Ok(paused) = session.paused() else { return Ok(None) };
+    Ok(Some(paused.frame(call.frame(session)?)?))
+}
+
+pub fn source(call: &mut Call<'_>) -> Result<Text> {
+    let mut session = call.instance.session();
+    session.pick_up_rebuild()?;
+    let current = current_frame(call, &session)?;
+    let (place, pc) = match (call.args.text("location"), &current) {
+        (None, Some(Frame { place: Some(place), pc, .. })) => (place.clone(), *pc),
+        (None, Some(frame)) => {
+            refuse!("{} has no source lines; select another frame, or use {Disassemble}", frame.name())
+        }
+        (location, _) => session.find_place(location.unwrap_or("main"))?,
+    };
+    let wanted = call.args.number("line_count").unwrap_or(10) as u32;
+    let mut lines = report::source_window(&session, &place, wanted / 2, pc);
+    if lines.is_empty() {
+        let path = place.file.display();
+        match session.source(&place.file) {
+            Some(file) => refuse!("{path} has only {}", count(file.lines().count(), "line")),
+            None => refuse!("the source {path} is not here; start the server with --source-map OLD=NEW"),
+        }
+    }
+    lines.drain(..lines.len().saturating_sub(wanted as usize));
+    let current_line = match current.and_then(|frame| frame.place) {
+        Some(own) if own.file == place.file => Some(own.line),
+        _ => None,
+    };
+    let mut text = Text::new(Places::default().place(&place));
+    frames::source(&mut text, &lines, current_line);
+    Ok(text)
+}
+
+pub fn disassemble(call: &mut Call<'_>) -> Result<Text> {
+    let mut session = call.instance.session();
+    session.pick_up_rebuild()?;
+    let frame = current_frame(call, &session)?;
+    let backend = session.revive()?;
+    let name = call.args.text("function_name");
+    let pc = frame.as_ref().map(|frame| frame.pc);
+    let address = match (name, pc) {
+        (Some(name), _) => match parse_address(name.trim_start_matches('*')) {
+            Some(address) => address,
+            None => session.function_address(name)?,
+        },
+        (None, Some(pc)) => pc,
+        (None, None) => refuse!("the program is not paused, so there is no pc; give function_name"),
+    };
+    let code = backend.disassemble(Code::Around(address))?;
+    if code.is_empty() {
+        refuse!("there is no code there");
+    }
+
+    let is_at_pc = |instruction: &Instruction| Some(instruction.address) == pc;
+    let usual_start = match code.iter().position(is_at_pc) {
+        Some(at) if name.is_none() => at.saturating_sub(INSTRUCTIONS_BEFORE_PC),
+        _ => 0,
+    };
+    let start = call.args.size("start").unwrap_or(usual_start).min(code.len());
+    let wanted = call.args.size("count").unwrap_or(if name.is_some() { 100 } else { 20 }).min(code.len() - start);
+    let function = name.or(frame.as_ref().map(Frame::name)).unwrap_or_default();
+    let mut text = Text::new(format!("{function}, {}", count(code.len(), "instruction")));
+    let line = |instruction: &Instruction| {
+        format!("{} {}", if is_at_pc(instruction) { '>' } else { ' ' }, listing::instruction(instruction))
+    };
+    let left_out = text.quote_within(code[start..start + wanted].iter().map(line), call.room() - 100);
+    let end = start + wanted - left_out;
+    if end < code.len() {
+        text.line(format!("{} more: start={end}", code.len() - end));
+    }
+    Ok(text)
+}
+
+pub fn find_symbol(call: &mut Call<'_>) -> Result<Text> {
+    let mut session = call.instance.session();
+    let pattern = call.args.required("pattern");
+    session.pick_up_rebuild()?;
+    let (matches, total) = symbols::find(&session, &pattern, call.args.text("kind"), SYMBOLS)?;
+    let mut text = Text::new(format!("{total} found"));
+    if total == 0 {
+        text.headline += &suggestion(&nearest(&pattern, Session::functions(&session.modules()).map(|(name, _)| name)));
+    }
+    listing::symbols(&mut text, &matches);
+    if total > matches.len() {
+        text.line(format!("{} or so are not shown; narrow the pattern, or give kind", total - matches.len()));
+    }
+    Ok(text)
+}

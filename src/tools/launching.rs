@@ -1,0 +1,231 @@
+//! Tools that start and end a program.
+
+use super::args::Args;
+use super::call::{Call, debugger_line};
+use super::failure::{Result, refuse};
+use crate::instance::{Instance, Role, Session, Spec};
+use crate::investigate::wait::{self, Waited};
+use crate::model::{BreakpointId, Environment, Error, Exit, Mode, RunSettings, State};
+use crate::render::advice::ToolName::{Attach, Launch, Load, Run, SetBreakpoint, Start, Stop};
+use crate::render::breakpoints::{self, Occasion};
+use crate::render::places::Places;
+use crate::render::{LineKind, Text};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+const LISTED_BREAKPOINTS: usize = 8;
+
+/// A breakpoint that may only find its place during the run.
+struct Pending {
+    id: BreakpointId,
+    line_before_run: String,
+}
+
+/// What is not given comes from `earlier`, except for the arguments and the input.
+fn run_settings(args: &Args, earlier: &RunSettings) -> Result<RunSettings> {
+    let mut command_line = args.command_line("args")?.unwrap_or_default();
+    if let Some(file) = args.text("stdin_file")
+        && command_line.stdin.replace(file.into()).is_some()
+    {
+        refuse!("give the input once: as stdin_file, or with `<` in args");
+    }
+    let settings = RunSettings {
+        stdin_text: args.string("stdin").filter(|text| !text.is_empty() || command_line.stdin.is_none()),
+        command_line,
+        cwd: args.text("cwd").map(PathBuf::from).or(earlier.cwd.clone()),
+        env: args.variables("env").unwrap_or(earlier.env.clone()),
+        stop_at_entry: args.flag("stop_at_entry"),
+        follow_children: args.flag("follow_children") || earlier.follow_children,
+        record: args.flag("record") || earlier.record,
+    };
+    Session::check_settings(&settings)?;
+    Ok(settings)
+}
+
+/// Reads `LOCATION` or `LOCATION if CONDITION`.
+fn breakpoint_spec(entry: &str) -> Result<Spec> {
+    let Some(at) = entry.find(" if ").or(entry.find(" if(")) else { return Ok(Spec::typed(entry)?) };
+    let condition = entry[at + " if".len()..].trim();
+    Session::parse_passive(condition)?;
+    Ok(Spec { condition: Some(condition.to_owned()), ..Spec::typed(&entry[..at])? })
+}
+
+pub fn launch(call: &mut Call<'_>) -> Result<Text> {
+    let args = &call.args;
+    let settings = run_settings(args, &RunSettings::default())?;
+    let mut specs = Vec::new();
+    for entry in args.list("breakpoints") {
+        specs.push(breakpoint_spec(&entry)?);
+    }
+    let instance = if args.flag("new_instance") { call.registry.create()? } else { call.instance.clone() };
+    let mut session = instance.session();
+    let had_process = instance.status().is_live();
+    open(&instance, &mut session, args, &settings)?;
+
+    let mut preamble = debugger_line(&session)?;
+    let mut places = Places::default();
+    let mut pending = Vec::new();
+    let is_short = specs.len() <= LISTED_BREAKPOINTS;
+    for spec in specs {
+        let id = session.place(spec, Role::User).map_err(|error| match error {
+            Error::Refused(why) if had_process => Error::Refused(format!(
+                "{why}\nThe earlier process was given up already, and the new one is not started"
+            )),
+            error => error,
+        })?;
+        let Some(breakpoint) = session.breakpoint(id) else { continue };
+        // With no line, it may be at the stub through which the program calls a library.
+        if breakpoint.sites.iter().all(|site| is_short && site.place.is_none()) {
+            let line_before_run = breakpoints::describe(&session, breakpoint, &mut places, Occasion::BeforeRun);
+            pending.push(Pending { id, line_before_run });
+        } else if is_short {
+            preamble.line(breakpoints::describe(&session, breakpoint, &mut places, Occasion::Now));
+        }
+    }
+    drop(session);
+    if args.flag("new_instance") {
+        call.registry.list(&instance);
+    }
+
+    call.instance = instance.clone();
+    let mut text = match call.args.number("repeat") {
+        _ if call.args.text("core_file").is_some() => call.report(Waited::Settled)?,
+        Some(times @ 2..) => repeat(call, &settings, times)?,
+        _ => call.resume(|session| session.run(settings))?,
+    };
+    preamble.append(once_pending(&instance, pending, &text, &mut places));
+    text.prepend(preamble);
+    Ok(text)
+}
+
+fn open(instance: &Instance, session: &mut Session, args: &Args, settings: &RunSettings) -> Result<()> {
+    let program = args.required("program");
+    let mut backend = args.backend();
+    let mut env = Environment::new();
+    // After debug_start, its variables and its choice of debugger still hold.
+    if instance.state() == State::Started {
+        backend = backend.or(session.pinned_kind());
+        env = session.env.clone();
+    }
+    match args.text("core_file") {
+        Some(core) => session.open_core(Path::new(core), Some(&program), backend)?,
+        None => session.open(&program, settings, backend, env)?,
+    }
+    Ok(())
+}
+
+/// The lines for breakpoints that were `pending` at the start, as things stand with `report`.
+fn once_pending(instance: &Instance, pending: Vec<Pending>, report: &Text, places: &mut Places) -> Text {
+    let mut text = Text::default();
+    let is_settled = || matches!(instance.state(), State::Paused | State::Exited);
+    let mut current = None;
+    // A running program's session may be busy.
+    if !pending.is_empty() && is_settled() {
+        let mut session = instance.session();
+        if is_settled() {
+            match session.sync_breakpoints() {
+                Ok(()) => current = Some(session),
+                Err(error) => tracing::debug!("cannot tell which breakpoints have bound: {error}"),
+            }
+        }
+    }
+    for Pending { id, line_before_run } in pending {
+        // The exit report says the same of a breakpoint that never bound, and says it for sure.
+        if report.has(LineKind::NeverBound(id)) {
+            continue;
+        }
+        if let Some(session) = &current
+            && let Some(breakpoint) = session.breakpoint(id)
+        {
+            text.line(breakpoints::describe(session, breakpoint, places, Occasion::Now));
+        } else {
+            text.line(line_before_run);
+        }
+    }
+    text
+}
+
+fn repeat(call: &mut Call<'_>, settings: &RunSettings, times: u64) -> Result<Text> {
+    let instance = call.instance.clone();
+    let deadline = Instant::now() + call.timeout();
+    let _waiting = instance.waiting();
+    instance.take_missed_interrupt();
+    let mut run = 0;
+    let (waited, is_clean) = loop {
+        run += 1;
+        call.control.set_progress(format!("run {run} of {times}"));
+        instance.session().run(settings.clone())?;
+        let waited = wait::wait(&instance, deadline.saturating_duration_since(Instant::now()), call.control)?;
+        let is_clean = waited == Waited::Settled && instance.status().exit == Some(Exit::Code(0));
+        if !is_clean
+            || run == times
+            || Instant::now() >= deadline
+            || call.control.is_cancelled()
+            || instance.take_missed_interrupt()
+        {
+            break (waited, is_clean);
+        }
+    };
+    let mut text = call.report(waited)?;
+    let mut verdict = Text::default();
+    verdict.line(match (is_clean, run) {
+        (true, _) if run == times => format!("all {times} runs exited with code 0"),
+        (true, _) => {
+            format!("{run} of {times} runs were made before the timeout or interrupt, and all exited with code 0")
+        }
+        (false, 1) => format!("this is run 1 of {times}"),
+        (false, _) => format!("this is run {run} of {times}; the {} before it exited with code 0", run - 1),
+    });
+    text.prepend(verdict);
+    Ok(text)
+}
+
+pub fn start(call: &mut Call<'_>) -> Result<Text> {
+    let mut session = call.instance.session();
+    session.start(call.args.backend(), call.args.variables("env_vars").unwrap_or_default())?;
+    call.hints = &[Load, Launch, Stop];
+    Ok(Text::new(format!("started {}", session.backend()?.identity().label)))
+}
+
+pub fn load(call: &mut Call<'_>) -> Result<Text> {
+    let instance = call.instance.clone();
+    let program = call.args.required("executable_path");
+    let mut session = instance.session();
+    if let Some(core) = call.args.text("core_file") {
+        let kind = session.kind();
+        session.open_core(Path::new(core), Some(&program), kind)?;
+        drop(session);
+        return call.report(Waited::Settled);
+    }
+    session.load(&program)?;
+    call.hints = &[SetBreakpoint, Run, Stop];
+    Ok(Text::new(format!("loaded {}", session.program_path().unwrap_or_default().display())))
+}
+
+pub fn run(call: &mut Call<'_>) -> Result<Text> {
+    let earlier = call.instance.session().settings.clone();
+    let settings = run_settings(&call.args, &earlier)?;
+    let mut preamble = Text::default();
+    if settings.command_line.words.is_empty() && !earlier.command_line.words.is_empty() {
+        preamble.line("this run has no args, though the last one had");
+    }
+    let mut text = call.resume(|session| session.run(settings))?;
+    text.prepend(preamble);
+    Ok(text)
+}
+
+pub fn stop(call: &mut Call<'_>) -> Result<Text> {
+    let mut fates = Vec::new();
+    for status in call.registry.end_all(Duration::from_secs(3)) {
+        if let Some(process) = &status.process
+            && status.is_live()
+            && status.mode != Mode::Core
+        {
+            let is_ours = status.mode == Mode::Launch || status.family.streams().is_some();
+            fates.push(format!("{} {process}", if is_ours { "ended" } else { "detached from" }));
+        }
+    }
+    call.instance = call.registry.main();
+    call.hints = &[Launch, Start, Attach];
+    Ok(Text::new(if fates.is_empty() { "stopped".into() } else { fates.join(", ") }))
+}

@@ -1,0 +1,107 @@
+//! Tools that move, pause and feed a program.
+
+use super::call::Call;
+use super::failure::{Result, refuse};
+use crate::backend::{Code, Instruction, Motion};
+use crate::instance::{Request, Session};
+use crate::investigate::wait::Waited;
+use crate::model::{FrameRef, State};
+use crate::render::advice::ToolName::Interrupt;
+use crate::render::words::count;
+use crate::render::{Text, listing};
+
+pub fn proceed(call: &mut Call<'_>) -> Result<Text> {
+    let request =
+        Request { until: call.args.string("until"), reverse: call.args.flag("reverse"), ..Request::proceed() };
+    let record = call.args.flag("record");
+    let was_running = call.state_before == State::Running;
+    if was_running && (record || request.reverse || request.until.is_some()) {
+        refuse!("the program is running already; pause it with {Interrupt} before `until`, `record` or `reverse`");
+    }
+    call.resume(|session| {
+        if record {
+            session.start_recording()?;
+        }
+        // A stop that came just now is what this call was to wait for.
+        if !was_running {
+            session.resume(request)?;
+        }
+        Ok(())
+    })
+}
+
+fn step(call: &mut Call<'_>, by_line: Motion, by_instruction: Motion) -> Result<Text> {
+    let args = &call.args;
+    let motion = if args.flag("instruction") { by_instruction } else { by_line };
+    let request = Request {
+        motion,
+        count: args.number("count").unwrap_or(1),
+        reverse: args.flag("reverse"),
+        into_library: args.flag("into_library"),
+        ..Request::proceed()
+    };
+    let mut text = call.resume(|session| session.resume(request))?;
+    if motion != by_line && call.reported.as_ref().is_some_and(|status| status.state == State::Paused) {
+        match instruction_at_pc(&call.instance.session()) {
+            Ok(Some(instruction)) => text.line(format!("pc {}", listing::instruction(&instruction))),
+            Ok(None) => {}
+            Err(error) => tracing::debug!("cannot show the instruction at the pc: {error}"),
+        }
+    }
+    Ok(text)
+}
+
+fn instruction_at_pc(session: &Session) -> Result<Option<Instruction>> {
+    let pc = session.paused()?.frame(FrameRef::top(session.focus.thread))?.pc;
+    Ok(session.backend()?.disassemble(Code::At(pc))?.into_iter().next())
+}
+
+pub fn step_over(call: &mut Call<'_>) -> Result<Text> {
+    step(call, Motion::Over, Motion::InstructionOver)
+}
+
+pub fn step_into(call: &mut Call<'_>) -> Result<Text> {
+    step(call, Motion::Into, Motion::InstructionInto)
+}
+
+pub fn step_out(call: &mut Call<'_>) -> Result<Text> {
+    step(call, Motion::Out, Motion::Out)
+}
+
+pub fn interrupt(call: &mut Call<'_>) -> Result<Text> {
+    let instance = call.instance.clone();
+    if let Some(second_run) = instance.proxy() {
+        second_run.note_interrupt();
+        second_run.pause()?;
+        return Ok(Text::new("the call that was making its own runs was interrupted"));
+    }
+    if !instance.status().is_live() && instance.status().waiters == 0 {
+        refuse!("no program is running");
+    }
+    instance.note_interrupt();
+    let _waiting = instance.waiting();
+    call.end_turn();
+    instance.pause()?;
+    call.report(Waited::Settled)
+}
+
+pub fn send_input(call: &mut Call<'_>) -> Result<Text> {
+    let input = call.args.string("text").unwrap_or_default();
+    let eof = call.args.flag("eof");
+    if input.is_empty() && !eof {
+        refuse!("give text to send, or eof=true");
+    }
+    let family = call.instance.family();
+    if call.state_before == State::Paused {
+        family.send_input(input.as_bytes(), eof)?;
+        return Ok(Text::new(format!(
+            "sent {}, which the program can read once it is resumed",
+            count(input.len(), "byte")
+        )));
+    }
+    let mut text = call.resume(|_| family.send_input(input.as_bytes(), eof))?;
+    if call.needs_input && !input.ends_with('\n') {
+        text.line("the text did not end with a newline, which the program may be waiting for");
+    }
+    Ok(text)
+}
