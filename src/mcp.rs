@@ -1,6 +1,6 @@
 //! MCP on stdio. This is the only module that knows rmcp, and the only asynchronous one: each call runs on a thread.
 
-use crate::investigate::wait::Control;
+use crate::investigate::client::ClientLink;
 use crate::os;
 use crate::tools::{self, Effect, PROMPTS, Server};
 use rmcp::model::{
@@ -104,13 +104,13 @@ impl ServerHandler for Handler {
             .try_acquire_owned()
             .map_err(|_| failed(format!("{MAX_CALLS} calls are in progress; wait for their replies")))?;
         let server = self.server.clone();
-        let control = Arc::new(Control::default());
-        let own_control = control.clone();
+        let client = Arc::new(ClientLink::default());
+        let own_client = client.clone();
         let (done, mut reply) = oneshot::channel();
         let work = move || {
             let _permit = permit;
             // Nobody is listening if the call was cancelled.
-            let _ = done.send(server.run(admitted, &own_control));
+            let _ = done.send(server.run(admitted, &own_client));
         };
         std::thread::Builder::new()
             .name("call".into())
@@ -125,15 +125,13 @@ impl ServerHandler for Handler {
                 biased;
                 reply = &mut reply => break reply.map_err(|_| failed("the call failed unexpectedly".into()))?,
                 () = context.ct.cancelled() => {
-                    control.cancel();
+                    client.cancel();
                     return Err(failed("cancelled".into()));
                 }
                 () = tokio::time::sleep(PROGRESS_INTERVAL) => {}
             }
             if let Some(token) = token.clone() {
-                let message = Some(control.progress())
-                    .filter(|message| !message.is_empty())
-                    .unwrap_or("waiting for the program".into());
+                let message = client.progress().to_string();
                 let seconds = (start.elapsed().as_secs_f64() * 10.0).round() / 10.0;
                 let _ = context
                     .peer

@@ -6,7 +6,7 @@ use crate::investigate::{Evidence, FindingKind};
 use crate::model::text::one_line;
 use crate::model::{Exit, Frame, Mode, Pid, State};
 use crate::render::advice::ToolName::{self, Attach, Diagnose, GetPendingOutput, Launch};
-use crate::render::{Line, LineKind, Text};
+use crate::render::{Line, LineKind, Text, findings};
 use crate::symbols::CoreFile;
 use crate::tools::{Context, Failure, Reply, Result, Server, refuse};
 use serde_json::{Value, json};
@@ -92,13 +92,13 @@ fn frame_json(frame: &Frame) -> Value {
 
 fn evidence_json(evidence: &Evidence) -> Value {
     let frames: Vec<Value> = evidence.frames.iter().map(frame_json).collect();
-    json!({ "text": evidence.text, "frames": frames })
+    json!({ "text": findings::lead_in(evidence), "frames": frames })
 }
 
 /// The verdict for the JSON, and the exit code.
 fn verdict(content: &Text, status: &Status) -> Result<(Value, u8)> {
     Ok(match (&content.finding, &status.exit) {
-        (Some(finding), _) => (json!(finding.kind), FOUND),
+        (Some(finding), _) => (json!(finding.kind()), FOUND),
         (None, Some(Exit::Code(0))) => (json!("clean"), CLEAN),
         (None, Some(Exit::Code(_))) => (json!("failed_exit"), FOUND),
         (None, Some(Exit::Signal(_))) => (json!(FindingKind::Signal), FOUND),
@@ -119,7 +119,7 @@ fn print_json(verdict: Value, content: &Text, status: &Status) {
         "summary": headline,
         "frame": content.culprit.as_ref().map(frame_json),
         "seen": seen,
-        "likely": finding.and_then(|finding| finding.likely.as_ref()),
+        "likely": finding.and_then(|finding| finding.problem.likely()).map(|likely| likely.to_string()),
         "exit_code": if let Some(Exit::Code(code)) = status.exit { Some(code) } else { None },
         "report": report.join("\n"),
     }));

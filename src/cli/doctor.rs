@@ -1,8 +1,8 @@
 //! `doctor`: really debugs a tiny program with each debugger, and gives the fix for what fails.
 
 use super::console::print;
-use crate::backend::Kind;
 use crate::instance::{Config, Registry};
+use crate::model::DebuggerKind;
 use crate::os;
 use crate::render::Markers;
 use crate::render::advice::ToolName::{self, Continue, Launch, SetWatchpoint, Start, ValueHistory};
@@ -52,7 +52,7 @@ fn check(what: &str, outcome: Result<(), String>, fix: &str) -> bool {
 }
 
 /// Whether the debugger can do a whole job.
-fn examine(kind: Kind, config: &Config, program: Option<&Path>) -> bool {
+fn examine(kind: DebuggerKind, config: &Config, program: Option<&Path>) -> bool {
     let Some(path) = config.finder.candidates(kind).into_iter().next() else {
         print(format_args!("{}: not found\n        to get it: {}", kind.name(), kind.how_to_install()));
         return false;
@@ -98,12 +98,12 @@ pub fn run(config: &Config) -> Result<u8> {
         print("No C compiler (cc, gcc or clang) was found, so only starting a program is checked.");
     }
     let mut any_works = false;
-    for kind in [Kind::Lldb, Kind::Gdb] {
+    for kind in [DebuggerKind::Lldb, DebuggerKind::Gdb] {
         if config.backend.is_none_or(|pinned| pinned == kind) {
             any_works |= examine(kind, config, program.as_deref());
         }
     }
-    if let Some(restriction) = os::attach_restriction() {
+    if let Some(restriction) = os::attach_obstacle() {
         print(format_args!("Attaching to other processes is restricted: {restriction}"));
     }
     print(if any_works { "Ready to debug." } else { "No debugger works; see above." });

@@ -1,8 +1,8 @@
 //! The flags that every subcommand shares, and the server and the log that they set up.
 
-use crate::backend::Kind;
 use crate::backend::discovery::Finder;
 use crate::instance::{Config, Registry};
+use crate::model::DebuggerKind;
 use crate::render::Markers;
 use crate::tools::{self, Context, Result, Server, refuse};
 use clap::ValueEnum;
@@ -114,8 +114,8 @@ impl Flags {
         let search_path =
             std::env::join_paths(llvm.into_iter().chain(std::env::split_paths(&path))).context("--llvm-path")?;
         let backend = match (self.backend, &self.lldb, &self.gdb) {
-            (BackendChoice::Lldb, ..) | (BackendChoice::Auto, Some(_), None) => Some(Kind::Lldb),
-            (BackendChoice::Gdb, ..) | (BackendChoice::Auto, None, Some(_)) => Some(Kind::Gdb),
+            (BackendChoice::Lldb, ..) | (BackendChoice::Auto, Some(_), None) => Some(DebuggerKind::Lldb),
+            (BackendChoice::Gdb, ..) | (BackendChoice::Auto, None, Some(_)) => Some(DebuggerKind::Gdb),
             _ => None,
         };
         Ok(Config {

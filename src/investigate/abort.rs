@@ -1,130 +1,153 @@
 //! Why a program called `abort`. The frames say who called it; messages only add their words.
 
-use super::{Finding, FindingKind, sanitizer};
-use crate::instance::Paused;
-use crate::model::*;
+use super::finding::{Abort, Fact, Finding, Problem};
+use super::sanitizer;
+use crate::inspect::Inspector;
+use crate::model::{Exception, Frame, ThreadId, names, text};
 
-const STDERR_LINES: u64 = 6;
+const DEPTH: usize = 48;
+/// In glibc's `struct abort_msg_s`, the message follows an `unsigned`.
+const MESSAGE_OFFSET: u64 = size_of::<u32>() as u64;
 
-pub fn explain(paused: &Paused<'_>, thread: ThreadId) -> Finding {
-    let frames = paused.frames(thread, 0, 48).unwrap_or_default();
-    let library: Vec<&str> = frames.iter().take_while(|frame| !frame.is_user).map(Frame::name).collect();
-    let through = |parts: &[&str]| library.iter().any(|name| parts.iter().any(|part| name.contains(part)));
-    let family = paused.session.shared.family();
-    let output = family.output.lock();
-    let first = output.total(Some(Stream::Stderr)).saturating_sub(STDERR_LINES) + 1;
-    let stderr: Vec<String> = output.lines(Some(Stream::Stderr), first).map(|line| line.text).collect();
-    drop(output);
-    let said = |part: &str| stderr.iter().rev().find(|line| line.contains(part)).map(|line| line.trim().to_owned());
-    let libc_said = libc_message(paused);
-    let aborted = |kind, cause: &str| Finding::new(kind, format!("aborted: {}", text::clip(cause, 400)));
+/// What is known of an abort, beside the program's stack and memory.
+#[derive(Default)]
+pub struct AbortFacts {
+    /// The last few lines.
+    pub stderr: Vec<String>,
+    /// Enough lines to hold a sanitizer's whole report.
+    pub sanitizer_output: Vec<String>,
+    /// The user's frame from which the thread last threw.
+    pub last_throw: Option<Frame>,
+}
 
-    if let Some(report) =
-        through(&["__sanitizer", "__asan", "__tsan", "__ubsan"]).then(|| sanitizer::digest(paused.session)).flatten()
+/// The aborting thread's frames, innermost first.
+struct AbortStack(Vec<Frame>);
+
+impl AbortStack {
+    fn library_frames(&self) -> impl Iterator<Item = &Frame> {
+        self.0.iter().take_while(|frame| !frame.is_user)
+    }
+
+    /// Whether the way from the user's code to `abort` led through a function with one of `parts` in its name.
+    fn passes(&self, parts: &[&str]) -> bool {
+        self.library_frames().any(|frame| parts.iter().any(|part| frame.name().contains(part)))
+    }
+
+    fn caller_of_abort(&self) -> Option<String> {
+        let at = self.library_frames().position(|frame| frame.name() == "abort")?;
+        Some(self.0.get(at + 1)?.name().to_owned())
+    }
+}
+
+pub fn explain(inspector: &Inspector<'_>, thread: ThreadId, facts: &AbortFacts) -> Finding {
+    let stack = AbortStack(super::stack::frames_or_none(inspector, thread, 0, DEPTH));
+    if stack.passes(&["__sanitizer", "__asan", "__tsan", "__ubsan"])
+        && let Some(report) = sanitizer::parse(&facts.sanitizer_output, inspector.modules())
     {
-        report
-    } else if through(&["__cxa_pure_virtual"]) {
-        aborted(FindingKind::PureVirtualCall, "pure virtual call")
-            .likely("the object is being constructed or destroyed, or is destroyed already")
-    } else if through(&["__stack_chk_fail"]) {
-        aborted(FindingKind::BufferOverflow, "stack smashing detected: this function's canary was overwritten")
-            .likely("one of its local buffers overflowed")
-    } else if through(&["__chk_fail", "__fortify_fail"]) {
-        aborted(FindingKind::BufferOverflow, "buffer overflow, caught by _FORTIFY_SOURCE")
-    } else if through(&["__assert_fail", "__assert_rtn", "__assert_perror"]) {
-        let message = libc_said.or_else(|| said("ssertion")).unwrap_or_default();
-        let condition = message
-            .split_once("Assertion `")
-            .and_then(|(_, rest)| rest.rsplit_once("' failed"))
-            .map(|(condition, _)| condition);
-        aborted(
-            FindingKind::Assertion,
-            &condition.map_or(format!("an assertion failed {message}"), |condition| {
-                format!("assertion `{condition}` failed")
-            }),
-        )
-    } else if through(&["__glibcxx_assert_fail", "__libcpp_verbose_abort", "__replacement_assert", "_Error_formatter"])
-    {
-        let message = said("ssertion").or_else(|| said("Error: ")).unwrap_or_default();
-        let words = message.rfind("ssertion ").map_or(message.as_str(), |at| &message[at + "ssertion ".len()..]);
-        aborted(FindingKind::Assertion, &format!("library assertion {words}"))
-    } else if through(&["terminate", "__cxa_throw", "__cxa_rethrow", "__gxx_personality", "rethrow_exception"]) {
-        terminated(paused, thread, &library, &stderr)
-    } else if let Some(message) =
-        libc_said.filter(|_| through(&["free", "alloc", "operator delete", "operator new", "memalign"]))
-    {
-        let is_double_free = message.contains("double free detected");
-        let finding = aborted(
-            FindingKind::HeapCorruption,
-            &format!(
-                "malloc found {}: {message}",
-                if is_double_free { "a double free" } else { "the heap damaged or a bad pointer" }
-            ),
-        );
-        if is_double_free {
-            finding
+        return report;
+    }
+    let abort = judge(&stack, libc_message(inspector), &facts.stderr);
+    if abort != Abort::TerminateWithoutException {
+        return Finding::new(Problem::Abort(abort));
+    }
+    let in_memory = inspector.thread_pointer(thread).and_then(|pointer| inspector.reader().current_exception(pointer));
+    with_exception(&stack, in_memory, facts).unwrap_or(Finding::new(Problem::Abort(abort)))
+}
+
+/// Leaves it to the caller to look for the exception behind a call of `std::terminate`.
+fn judge(stack: &AbortStack, libc_message: Option<String>, stderr: &[String]) -> Abort {
+    let last_with =
+        |part: &str| stderr.iter().rev().find(|line| line.contains(part)).map(|line| line.trim().to_owned());
+    if stack.passes(&["__cxa_pure_virtual"]) {
+        Abort::PureVirtualCall
+    } else if stack.passes(&["__stack_chk_fail"]) {
+        Abort::StackSmashing
+    } else if stack.passes(&["__chk_fail", "__fortify_fail"]) {
+        Abort::Fortified
+    } else if stack.passes(&["__assert_fail", "__assert_rtn", "__assert_perror"]) {
+        let message = libc_message.or(last_with("ssertion")).unwrap_or_default();
+        match asserted_condition(&message) {
+            Some(condition) => Abort::Assertion { condition },
+            None => Abort::OtherAssertion { message },
+        }
+    } else if stack.passes(&[
+        "__glibcxx_assert_fail",
+        "__libcpp_verbose_abort",
+        "__replacement_assert",
+        "_Error_formatter",
+    ]) {
+        let line = last_with("ssertion").or(last_with("Error: ")).unwrap_or_default();
+        let message = line.rsplit("ssertion ").next().unwrap_or_default().to_owned();
+        Abort::LibraryAssertion { message }
+    } else if stack.passes(&["terminate", "__cxa_throw", "__cxa_rethrow", "__gxx_personality", "rethrow_exception"]) {
+        if stack.passes(&["thread::~thread", "thread::operator="]) {
+            Abort::JoinableThread
         } else {
-            finding.likely("the damage was done earlier; a build with -fsanitize=address stops there")
+            Abort::TerminateWithoutException
+        }
+    } else if let Some(message) = libc_message
+        && stack.passes(&["free", "alloc", "operator delete", "operator new", "memalign"])
+    {
+        if message.contains("double free detected") {
+            Abort::DoubleFree { message }
+        } else {
+            Abort::HeapDamage { message }
         }
     } else {
-        let caller = library.iter().position(|name| *name == "abort").and_then(|at| frames.get(at + 1));
-        aborted(
-            FindingKind::Abort,
-            &caller.map_or("SIGABRT".into(), |caller| format!("{} called abort()", caller.name())),
-        )
+        Abort::Called { caller: stack.caller_of_abort() }
     }
+}
+
+fn asserted_condition(message: &str) -> Option<String> {
+    let (_, rest) = message.split_once("Assertion `")?;
+    let (condition, _) = rest.rsplit_once("' failed")?;
+    Some(condition.to_owned())
 }
 
 /// glibc keeps its last words in memory, so they are there in a core file and when stderr is redirected.
-fn libc_message(paused: &Paused<'_>) -> Option<String> {
-    let address = paused.modules().libc_symbol("__abort_msg")?;
-    let reader = paused.reader();
-    let message = reader.c_string(reader.word(address).ok().filter(|pointer| *pointer != 0)?.wrapping_add(4), 2000);
-    Some(text::decode(&message).trim().to_owned()).filter(|message| !message.is_empty())
+fn libc_message(inspector: &Inspector<'_>) -> Option<String> {
+    let reader = inspector.reader();
+    let pointer = reader.word(inspector.modules().libc_symbol("__abort_msg")?).ok()?;
+    if pointer == 0 {
+        return None;
+    }
+    let message = text::decode(&reader.c_string(pointer.wrapping_add(MESSAGE_OFFSET), 2000)).trim().to_owned();
+    if message.is_empty() { None } else { Some(message) }
 }
 
-fn terminated(paused: &Paused<'_>, thread: ThreadId, library: &[&str], stderr: &[String]) -> Finding {
-    let through = |part: &str| library.iter().any(|name| name.contains(part));
-    if through("thread::~thread") || through("thread::operator=") {
-        return Finding::new(
-            FindingKind::Terminate,
-            "aborted: a std::thread was destroyed or overwritten without join() or detach()",
-        );
+/// The finding for the exception that was in flight, if memory or stderr shows one.
+fn with_exception(stack: &AbortStack, in_memory: Option<Exception>, facts: &AbortFacts) -> Option<Finding> {
+    let printed = printed_exception(&facts.stderr);
+    let Exception { type_name, what, .. } = in_memory.or(printed.clone())?;
+    let what = what.or(printed.and_then(|printed| printed.what));
+    let mut finding = Finding::new(Problem::Abort(Abort::Uncaught { type_name: type_name.clone(), what }));
+    if stack.passes(&["__gxx_personality", "call_terminate"]) {
+        finding.add(Fact::ReachedNoexcept, None);
     }
-    let in_memory = paused.thread_pointer(thread).and_then(|pointer| paused.reader().current_exception(pointer));
-    let printed = printed_exception(stderr);
-    let Some(exception) = in_memory.or(printed.clone()) else {
-        return Finding::new(FindingKind::Terminate, "aborted: std::terminate was called, and no exception was found");
-    };
-    let what = exception
-        .what
-        .or(printed.and_then(|printed| printed.what))
-        .map(|what| format!(": {}", text::quote(&text::clip(&what, 300))));
-    let finding = Finding::new(
-        FindingKind::UncaughtException,
-        format!("aborted: uncaught {}{}", exception.type_name, what.unwrap_or_default()),
-    );
-    let finding = match through("__gxx_personality") || through("call_terminate") {
-        true => finding.seeing("it reached a noexcept function or a destructor", None),
-        false => finding,
-    };
-    match paused.session.throw_sites.get(&thread) {
-        _ if through("__cxa_throw") => finding,
-        Some(site) => finding.seeing("the stack is unwound; this thread's last throw was in", Some(site.clone())),
-        None => finding.seeing(
-            format!("the stack is unwound; a breakpoint on `throw {}` stops where it is thrown", exception.type_name),
-            None,
-        ),
+    let is_unwound = !stack.passes(&["__cxa_throw"]);
+    if is_unwound {
+        match &facts.last_throw {
+            Some(frame) => finding.add(Fact::LastThrow, Some(frame.clone())),
+            None => finding.add(Fact::ThrowUnknown { type_name }, None),
+        }
     }
+    Some(finding)
 }
 
 /// From the last words of libstdc++ or libc++abi.
 fn printed_exception(stderr: &[String]) -> Option<Exception> {
     let after = |part: &str| stderr.iter().rev().find_map(|line| Some(line.split_once(part)?.1));
-    let (type_name, what) = match after("throwing an instance of '") {
-        Some(name) => (name.trim_end_matches('\''), after("what():  ")),
-        None => after("uncaught exception of type ")
-            .map(|rest| rest.split_once(": ").map_or((rest, None), |(name, what)| (name, Some(what))))?,
+    let exception = |type_name: &str, what: Option<&str>| Exception {
+        type_name: names::tidy_type(type_name),
+        bases: Vec::new(),
+        what: what.map(str::to_owned),
     };
-    Some(Exception { type_name: names::tidy_type(type_name), bases: Vec::new(), what: what.map(str::to_owned) })
+    if let Some(name) = after("throwing an instance of '") {
+        return Some(exception(name.trim_end_matches('\''), after("what():  ")));
+    }
+    let rest = after("uncaught exception of type ")?;
+    Some(match rest.split_once(": ") {
+        Some((name, what)) => exception(name, Some(what)),
+        None => exception(rest, None),
+    })
 }

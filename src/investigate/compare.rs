@@ -1,11 +1,12 @@
 //! Runs two programs side by side, and finds the first hit at which they differ.
 
+use super::client::{ClientLink, Progress};
+use super::finding::Problem;
 use super::report;
 use super::trace::{Query, Tracer};
-use super::wait::{self, Control, Waited};
-use crate::backend::Kind;
+use super::wait::{self, Waited};
 use crate::instance::{Instance, Request, Row, Rows};
-use crate::model::*;
+use crate::model::{Cause, DebuggerKind, Environment, Exit, InvestigationError, Place, Result, RunSettings, Stop};
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
@@ -14,107 +15,147 @@ const BATCH: u64 = 20_000;
 const ROWS_BEFORE: usize = 4;
 const SLICE: Duration = Duration::from_millis(40);
 
-pub struct Run {
+pub struct ComparedRun {
     pub program: String,
     pub settings: RunSettings,
 }
 
+#[derive(Default)]
 pub struct Comparison {
     /// The hits at which the runs agreed.
     pub equal: u64,
     pub before: VecDeque<Row>,
-    /// What each run did next: a row, or the end that it came to. `None` if time ran out.
-    pub next: Option<[Result<Row, String>; 2]>,
+    /// What each run did next. `None` if time ran out.
+    pub next: Option<[Next; 2]>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Next {
+    Hit(Row),
+    End(RunEnd),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum RunEnd {
+    Exited(Exit),
+    /// The place has only its file's name, so that two builds from different folders can end alike.
+    Stopped {
+        problem: Option<Problem>,
+        function: String,
+        place: Option<Place>,
+    },
 }
 
 struct Side<'a> {
     instance: &'a Instance,
     tracer: Tracer<'a>,
     queue: VecDeque<Row>,
-    end: Option<String>,
+    end: Option<RunEnd>,
 }
 
-impl Side<'_> {
+impl<'a> Side<'a> {
+    fn start(instance: &'a Instance, run: ComparedRun, query: &Query, kind: Option<DebuggerKind>) -> Result<Self> {
+        let mut settings = run.settings;
+        let mut session = instance.session();
+        session.open(&run.program, &settings, kind, Environment::new())?;
+        // Nobody can type into these runs.
+        if settings.stdin_text.is_none() && settings.command_line.stdin.is_none() {
+            settings.stdin_text = Some(String::new());
+        }
+        session.settings = settings;
+        drop(session);
+        let tracer = Tracer::start(instance, query, Rows::keeping(0, usize::MAX), false)?;
+        Ok(Self { instance, tracer, queue: VecDeque::new(), end: None })
+    }
+
     /// Takes the rows that have come, and lets the run go on if all before them were compared.
-    fn advance(&mut self, control: &Control) -> Result<()> {
+    fn advance(&mut self, client: &ClientLink) -> Result<()> {
         if self.end.is_some() || !self.queue.is_empty() {
             return Ok(());
         }
-        let waited = wait::wait(self.instance, SLICE, control)?;
+        if wait::wait(self.instance, SLICE, client)? == Waited::Replaced {
+            return Err(InvestigationError::ComparisonEnded.into());
+        }
         let status = self.instance.status();
         self.queue.append(&mut self.tracer.rows.lock().last);
-        self.end = match (status.stop, status.exit) {
-            _ if waited == Waited::Replaced => refuse!("the comparison was ended by debug_stop"),
-            (Some(Stop { cause: Cause::TraceEnded { .. }, .. }), _) => {
-                self.instance.session().resume(Request::proceed()).map(|()| None)?
-            }
-            (Some(Stop { cause: Cause::Interrupted, .. }), _) => None,
-            (Some(stop), _) => {
-                let report = report::stop_report(&mut self.instance.session(), stop, false)?;
-                let place = report.view.frame.place.as_ref().map(|place| {
-                    format!(" at {}:{}", place.file.file_name().unwrap_or_default().display(), place.line)
-                });
-                Some(format!(
-                    "{} in {}{}",
-                    report.finding.map_or("stopped".into(), |finding| finding.summary),
-                    report.view.frame.name(),
-                    place.unwrap_or_default()
-                ))
-            }
-            (_, Some(exit)) => Some(exit.to_string()),
-            _ => None,
-        };
+        match status.stop {
+            Some(Stop { cause: Cause::TraceEnded { .. }, .. }) => self.instance.session().resume(Request::proceed())?,
+            Some(Stop { cause: Cause::Interrupted, .. }) => {}
+            Some(stop) => self.end = Some(self.end_at(stop)?),
+            None => self.end = status.exit.map(RunEnd::Exited),
+        }
         Ok(())
     }
 
-    fn next(&self) -> Option<Result<Row, String>> {
-        self.queue.front().cloned().map(Ok).or(self.end.clone().map(Err))
+    fn end_at(&self, stop: Stop) -> Result<RunEnd> {
+        let report = report::stop_report(&mut self.instance.session(), stop, false)?;
+        let frame = report.view.frame;
+        let by_name = |place: Place| Place { file: place.file.file_name().unwrap_or_default().into(), ..place };
+        Ok(RunEnd::Stopped {
+            problem: report.finding.map(|finding| finding.problem),
+            function: frame.name().to_owned(),
+            place: frame.place.map(by_name),
+        })
+    }
+
+    fn next(&self) -> Option<Next> {
+        match self.queue.front() {
+            Some(row) => Some(Next::Hit(row.clone())),
+            None => self.end.clone().map(Next::End),
+        }
+    }
+}
+
+impl Comparison {
+    /// Goes through the rows that both runs have, up to the first difference.
+    fn take_in(&mut self, first: &mut Side<'_>, second: &mut Side<'_>) {
+        while let Some(next) = first.next().zip(second.next()) {
+            match next {
+                (Next::Hit(row), Next::Hit(other)) if row.values == other.values => {
+                    first.queue.pop_front();
+                    second.queue.pop_front();
+                    self.equal += 1;
+                    self.before.push_back(row);
+                    if self.before.len() > ROWS_BEFORE {
+                        self.before.pop_front();
+                    }
+                }
+                (one, other) => {
+                    self.next = Some([one, other]);
+                    return;
+                }
+            }
+        }
     }
 }
 
 /// An interrupt of `main` ends the comparison.
 pub fn compare(
     main: &Instance,
-    runs: [Run; 2],
+    [first_run, second_run]: [ComparedRun; 2],
     query: Query,
-    kind: Option<Kind>,
+    kind: Option<DebuggerKind>,
     limit: Duration,
-    control: &Control,
+    client: &ClientLink,
 ) -> Result<Comparison> {
-    let (deadline, query) = (Instant::now() + limit, Query { max_hits: Some(BATCH), ..query });
+    let deadline = Instant::now() + limit;
+    let query = Query { max_hits: Some(BATCH), ..query };
+    // If a start fails, dropping these hangs up on their debuggers.
     let instances = [main.registry.create()?, main.registry.create()?];
     let _interruptible = main.lend_interrupt(&instances[0]);
-    let mut sides = Vec::new();
-    for (instance, run) in instances.iter().zip(runs) {
-        let mut session = instance.session();
-        session.open(&run.program, &run.settings, kind, Environment::new())?;
-        // Nobody can type into these runs.
-        let stdin_text =
-            run.settings.stdin_text.clone().or(run.settings.command_line.stdin.is_none().then(String::new));
-        session.settings = RunSettings { stdin_text, ..run.settings };
-        drop(session);
-        let tracer = Tracer::start(instance, &query, Rows::keeping(0, usize::MAX), false)?;
-        sides.push(Side { instance, tracer, queue: VecDeque::new(), end: None });
-    }
-    let mut comparison = Comparison { equal: 0, before: VecDeque::new(), next: None };
-    while Instant::now() < deadline && comparison.next.is_none() && !instances[0].take_missed_interrupt() {
-        sides.iter_mut().try_for_each(|side| side.advance(control))?;
-        while let Some((first, second)) = sides[0].next().zip(sides[1].next()) {
-            match (first, second) {
-                (Ok(first), Ok(second)) if first.values == second.values => {
-                    sides.iter_mut().for_each(|side| drop(side.queue.pop_front()));
-                    comparison.equal += 1;
-                    comparison.before.push_back(first);
-                    comparison.before.drain(..comparison.before.len().saturating_sub(ROWS_BEFORE));
-                }
-                (first, second) => {
-                    comparison.next = Some([first, second]);
-                    break;
-                }
-            }
+    let mut first = Side::start(&instances[0], first_run, &query, kind)?;
+    let mut second = Side::start(&instances[1], second_run, &query, kind)?;
+    scopeguard::defer! {
+        for instance in &instances {
+            instance.end();
         }
-        control.set_progress(format!("{} agree", text::count(comparison.equal, "hit")));
     }
-    instances.iter().for_each(|instance| instance.end());
+    let mut comparison = Comparison::default();
+    while Instant::now() < deadline && comparison.next.is_none() && !instances[0].take_missed_interrupt() {
+        first.advance(client)?;
+        second.advance(client)?;
+        comparison.take_in(&mut first, &mut second);
+        client.set_progress(Progress::EqualHits(comparison.equal));
+    }
     Ok(comparison)
 }

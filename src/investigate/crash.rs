@@ -1,224 +1,219 @@
 //! What a fatal signal means.
 
-use super::{Finding, FindingKind, abort, stack};
-use crate::instance::Paused;
-use crate::model::*;
-use crate::symbols::REGISTERS;
-use iced_x86::{Decoder, Instruction, InstructionInfoFactory, Mnemonic, OpAccess, OpKind, Register};
+use super::finding::{BadAddress, Fact, Fault, Finding, FindingKind, Problem, SignalOrigin};
+use super::stack::{self, Recursion};
+use crate::inspect::Inspector;
+use crate::model::{Access, Frame, FrameRef, Pid, SignalInfo, ThreadId};
+use crate::platform::{FaultingInstruction, MemoryAccess, OperandSource, Operation, Platform};
+use std::ops::Range;
 
 /// Linux maps nothing below this, so an address there is a null pointer plus an offset.
 const NULL_PAGES: u64 = 0x10000;
 /// The kernel gives no address with this code: the address was not canonical, or not aligned.
 const GENERAL_PROTECTION: i32 = 0x80;
 const NO_PERMISSION: i32 = 2;
+/// An access this near to the stack pointer is to the stack.
+const NEAR_STACK_POINTER: u64 = 256;
+const OVERFLOW_FRAMES: usize = 200;
+const LARGE_FRAME_BYTES: u64 = 64 << 10;
 
-struct Fault<'a> {
-    paused: &'a Paused<'a>,
-    top: FrameRef,
+/// What there is to know of a SIGSEGV or a SIGBUS.
+struct AccessFacts {
+    platform: Platform,
+    is_bus_error: bool,
+    info: SignalInfo,
     pc: u64,
-    instruction: Option<Instruction>,
+    operation: Operation,
+    accesses: Vec<MemoryAccess>,
+    /// The word at the first access.
+    word_read: Option<u64>,
+    own_frame: Range<u64>,
+    /// The signal's address is in a program's or a library's image.
+    is_in_module: bool,
 }
 
-pub fn explain(paused: &Paused<'_>, thread: ThreadId, signal: &str, info: Option<SignalInfo>) -> Finding {
-    let top = FrameRef::top(thread);
-    let pc = paused.frame(top).map_or(0, |frame| frame.pc);
-    let code =
-        paused.session.backend().and_then(|backend| backend.read_memory(pc, 15)).ok().filter(|_| paused.is_readable());
-    let instruction =
-        code.map(|code| Decoder::with_ip(64, &code, pc, 0).decode()).filter(|instruction| !instruction.is_invalid());
-    let fault = Fault { paused, top, pc, instruction };
-    let own_pid = paused.session.shared.status().process.map(|process| process.pid);
-    // The follower sends a child's signal again after the handover.
-    let info = info.map(|info| {
-        if info.was_sent() && info.sender == std::process::id() {
-            SignalInfo { sender: own_pid.unwrap_or(0), ..info }
-        } else {
-            info
-        }
-    });
+/// Whether the program called `abort`, which is for `abort::explain` to explain.
+pub fn is_abort(signal: &str, info: Option<SignalInfo>, own_pid: Option<Pid>) -> bool {
+    signal == "SIGABRT" && info.is_none_or(|info| Some(info.sender) == own_pid)
+}
+
+/// `None` if the sender is the kernel, or unknown.
+fn sender(info: Option<SignalInfo>, own_pid: Option<Pid>) -> Option<SignalOrigin> {
+    match info.filter(SignalInfo::was_sent)?.sender {
+        sender if Some(sender) == own_pid => Some(SignalOrigin::Itself),
+        0 => None,
+        sender => Some(SignalOrigin::Process(sender)),
+    }
+}
+
+pub fn explain(inspector: &Inspector<'_>, thread: ThreadId, signal: &str, info: Option<SignalInfo>) -> Finding {
+    let no_fault = |origin| Finding::new(Problem::Signal { name: signal.to_owned(), origin });
+    let crash = |fault| Finding::new(Problem::Crash { signal: signal.to_owned(), fault });
+    if signal == "SIGPIPE" {
+        return no_fault(SignalOrigin::BrokenPipe);
+    }
+    if let Some(sender) = sender(info, inspector.snapshot().pid()) {
+        return no_fault(sender);
+    }
     match (signal, info) {
-        ("SIGABRT", info) if info.is_none_or(|info| Some(info.sender) == own_pid) => abort::explain(paused, thread),
-        ("SIGPIPE", _) => {
-            Finding::new(FindingKind::Signal, "received SIGPIPE: it wrote to a pipe or socket that nobody reads")
+        ("SIGSEGV" | "SIGBUS", Some(info)) => {
+            let facts = AccessFacts::gather(inspector, thread, signal, info);
+            let mut finding = crash(facts.judge());
+            if finding.kind() == FindingKind::StackOverflow {
+                add_cause_of_overflow(&mut finding, inspector, thread, &facts.own_frame);
+            }
+            finding
         }
-        (_, Some(info)) if info.was_sent() && Some(info.sender) == own_pid => {
-            Finding::new(FindingKind::Signal, format!("received {signal}, which it sent to itself"))
-        }
-        (_, Some(info)) if info.was_sent() && info.sender != 0 => {
-            Finding::new(FindingKind::Signal, format!("received {signal} from process {}", info.sender))
-        }
-        ("SIGSEGV" | "SIGBUS", Some(info)) => fault.bad_access(signal, info),
-        ("SIGSEGV" | "SIGBUS", None) => Finding::new(FindingKind::BadAddress, format!("crashed: {signal}")),
-        ("SIGFPE", _) => fault.arithmetic(),
-        ("SIGILL", _) => fault.illegal_instruction(),
-        ("SIGTRAP", _) => {
-            Finding::new(FindingKind::Signal, "received SIGTRAP: the program has a breakpoint instruction of its own")
-        }
-        _ => Finding::new(FindingKind::Signal, format!("received {signal}")),
+        ("SIGSEGV" | "SIGBUS", None) => crash(Fault::Unexplained),
+        ("SIGFPE", _) => crash(match is_divisor_zero(inspector, thread) {
+            Some(true) => Fault::DivisionByZero,
+            Some(false) => Fault::QuotientOverflow,
+            None => Fault::Arithmetic,
+        }),
+        ("SIGILL", _) => crash(match instruction(inspector, thread) {
+            Some(FaultingInstruction { operation: Operation::Trap, .. }) => Fault::CompilerTrap,
+            Some(_) => Fault::UnsupportedInstruction,
+            None => Fault::IllegalInstruction,
+        }),
+        ("SIGTRAP", _) => no_fault(SignalOrigin::BreakpointInstruction),
+        _ => no_fault(SignalOrigin::Unknown),
     }
 }
 
-impl Fault<'_> {
-    fn register(&self, register: Register) -> Option<u64> {
-        if matches!(register, Register::CS | Register::DS | Register::ES | Register::SS) {
-            return Some(0);
+fn pc(inspector: &Inspector<'_>, thread: ThreadId) -> u64 {
+    inspector.frame(FrameRef::top(thread)).map_or(0, |frame| frame.pc)
+}
+
+fn instruction(inspector: &Inspector<'_>, thread: ThreadId) -> Option<FaultingInstruction> {
+    let processor = inspector.platform().processor()?;
+    let pc = pc(inspector, thread);
+    let code = inspector.snapshot().read_code(pc, processor.longest_instruction());
+    let code = code.inspect_err(|error| tracing::debug!("cannot read the code at {pc:#x}: {error}")).ok()?;
+    processor.decode_fault(&code, pc, &|register| inspector.register(FrameRef::top(thread), register))
+}
+
+/// `None` if the instruction is no integer division, or its divisor cannot be read.
+fn is_divisor_zero(inspector: &Inspector<'_>, thread: ThreadId) -> Option<bool> {
+    let instruction = instruction(inspector, thread)?;
+    match instruction.operation {
+        Operation::Divide { divisor: OperandSource::Register(value) } => Some(value? == 0),
+        Operation::Divide { divisor: OperandSource::Memory } => {
+            let access = instruction.accesses.first()?;
+            let bytes = inspector.reader().exactly(access.address, access.size as usize).ok()?;
+            Some(bytes.iter().all(|byte| *byte == 0))
         }
-        let name = format!("{:?}", register.full_register()).to_lowercase();
-        let value = self.paused.register(self.top, REGISTERS.iter().find(|known| **known == name)?)?;
-        Some(value & u64::MAX >> (64 - register.size().min(8) * 8))
+        _ => None,
+    }
+}
+
+impl AccessFacts {
+    fn gather(inspector: &Inspector<'_>, thread: ThreadId, signal: &str, info: SignalInfo) -> Self {
+        let top = FrameRef::top(thread);
+        let unknown = FaultingInstruction { operation: Operation::Other, accesses: Vec::new() };
+        let FaultingInstruction { operation, accesses } = instruction(inspector, thread).unwrap_or(unknown);
+        let sp = inspector.sp(top).unwrap_or(0);
+        let frame_end = inspector.frame_address(top).unwrap_or(sp.saturating_add(NEAR_STACK_POINTER));
+        Self {
+            platform: inspector.platform(),
+            is_bus_error: signal == "SIGBUS",
+            info,
+            pc: pc(inspector, thread),
+            operation,
+            word_read: accesses.first().and_then(|access| inspector.reader().word(access.address).ok()),
+            accesses,
+            own_frame: sp.saturating_sub(NEAR_STACK_POINTER)..frame_end,
+            is_in_module: inspector.modules().at(info.address).is_some(),
+        }
     }
 
-    /// The address and size of each access that the instruction makes, and whether it writes.
-    fn accesses(&self) -> Vec<(u64, u64, bool)> {
-        let Some(instruction) = &self.instruction else { return Vec::new() };
-        let access = |memory: &iced_x86::UsedMemory| {
-            let address = memory.virtual_address(0, |register, _, _| self.register(register))?;
-            Some((
-                address,
-                memory.memory_size().size().max(1) as u64,
-                !matches!(memory.access(), OpAccess::Read | OpAccess::CondRead),
-            ))
-        };
-        InstructionInfoFactory::new().info(instruction).used_memory().iter().filter_map(access).collect()
+    fn is_canonical(&self, address: u64) -> bool {
+        self.platform.processor().is_none_or(|processor| processor.is_canonical(address))
     }
 
-    fn bad_access(&self, signal: &str, info: SignalInfo) -> Finding {
-        let is_canonical = |address: u64| matches!(address as i64 >> 47, 0 | -1);
-        let accesses = self.accesses();
-        let access = match info.code {
-            GENERAL_PROTECTION => accesses.iter().find(|(address, ..)| !is_canonical(*address)),
-            _ => accesses.iter().find(|(address, size, _)| info.address.wrapping_sub(*address) < *size),
-        };
-        if info.code == GENERAL_PROTECTION && access.is_none() {
-            return self.protection_fault(signal, &accesses);
+    fn judge(&self) -> Fault {
+        if self.info.code != GENERAL_PROTECTION {
+            let address = self.info.address;
+            let access = self.accesses.iter().find(|access| address.wrapping_sub(access.address) < access.size);
+            return self.bad_access(address, access);
         }
-        let address = if info.code == GENERAL_PROTECTION { access.map_or(0, |access| access.0) } else { info.address };
+        match self.accesses.iter().find(|access| !self.is_canonical(access.address)) {
+            Some(access) => self.bad_access(access.address, Some(access)),
+            None => self.protection_fault(),
+        }
+    }
+
+    fn bad_access(&self, address: u64, access: Option<&MemoryAccess>) -> Fault {
         if address == self.pc {
-            let target = if address == 0 {
-                "a call through a null function pointer"
-            } else {
-                "a call or return to where there is no code"
-            };
-            return Finding::new(FindingKind::BadJump, format!("crashed: {signal} executing {address:#x} ({target})"));
+            return Fault::NoCode { pc: address };
         }
-        let verb = access.map_or("accessing", |access| if access.2 { "writing" } else { "reading" });
-        let crashed =
-            |kind, meaning: &str| Finding::new(kind, format!("crashed: {signal} {verb} {address:#x} ({meaning})"));
-        let sp = self.paused.sp(self.top).unwrap_or(0);
-        let own_frame = sp.saturating_sub(256)..self.paused.frame_address(self.top).unwrap_or(sp.saturating_add(256));
-        match address {
-            0 => crashed(FindingKind::NullPointer, "null pointer"),
-            1..NULL_PAGES => crashed(FindingKind::NullPointer, &format!("null pointer + {address}")),
-            _ if own_frame.contains(&address) => {
-                self.stack_overflow(crashed(FindingKind::StackOverflow, "stack overflow"), &own_frame)
-            }
-            _ if !is_canonical(address)
-                && address.to_le_bytes().iter().all(|byte| byte.is_ascii_graphic() || *byte == b' ') =>
-            {
-                let text = text::quote_bytes(&address.to_le_bytes());
-                crashed(FindingKind::BadAddress, &format!("not an address; as text it is {text}"))
-                    .likely("text was written over a pointer; debug_value_history finds the write")
-            }
-            _ if !is_canonical(address) => crashed(FindingKind::BadAddress, "not an address")
-                .likely("the pointer is uninitialised, freed or overwritten"),
-            _ if signal == "SIGBUS" => crashed(FindingKind::BadAddress, "mapped, with nothing behind it")
-                .likely("it is beyond the end of a mapped file"),
-            _ if info.code == NO_PERMISSION && verb == "writing" && self.paused.modules().at(address).is_some() => {
-                crashed(FindingKind::BadAddress, "read-only memory").likely("it is a string literal or a constant")
-            }
-            _ if info.code == NO_PERMISSION => crashed(FindingKind::BadAddress, "protected memory"),
-            _ => crashed(FindingKind::BadAddress, "unmapped memory"),
+        let access = match access {
+            Some(access) if access.is_write => Access::Write,
+            Some(_) => Access::Read,
+            None => Access::Any,
+        };
+        Fault::BadAccess { access, address, meaning: self.meaning_of(address, access) }
+    }
+
+    fn meaning_of(&self, address: u64, access: Access) -> BadAddress {
+        if address < NULL_PAGES {
+            BadAddress::Null
+        } else if self.own_frame.contains(&address) {
+            BadAddress::StackOverflow
+        } else if !self.is_canonical(address) {
+            let bytes = address.to_le_bytes();
+            let is_text = bytes.iter().all(|byte| byte.is_ascii_graphic() || *byte == b' ');
+            if is_text { BadAddress::Text(bytes.to_vec()) } else { BadAddress::NotCanonical }
+        } else if self.is_bus_error {
+            BadAddress::Unbacked
+        } else if self.info.code != NO_PERMISSION {
+            BadAddress::Unmapped
+        } else if access == Access::Write && self.is_in_module {
+            BadAddress::ReadOnly
+        } else {
+            BadAddress::Protected
         }
     }
 
-    fn protection_fault(&self, signal: &str, accesses: &[(u64, u64, bool)]) -> Finding {
-        let held = accesses.first().and_then(|(address, ..)| self.paused.reader().word(*address).ok());
-        let jump = |target: Option<u64>, how: &str| {
-            let target = target.map_or("a bad address".into(), |target| format!("{target:#x}"));
-            Finding::new(FindingKind::BadJump, format!("crashed: {signal} {how} {target} (not an address)"))
+    /// Every address that the instruction accesses could be one, so the fault is in a jump's target or in alignment.
+    fn protection_fault(&self) -> Fault {
+        let value = |source: OperandSource| match source {
+            OperandSource::Register(value) => value,
+            OperandSource::Memory => self.word_read,
         };
-        match self.instruction {
-            Some(instruction) if instruction.mnemonic() == Mnemonic::Ret => {
-                jump(held, "returning to").likely("a buffer overflow in this function overwrote its return address")
-            }
-            Some(instruction) if matches!(instruction.mnemonic(), Mnemonic::Call | Mnemonic::Jmp) => {
-                let target = if instruction.op0_kind() == OpKind::Register {
-                    self.register(instruction.op0_register())
-                } else {
-                    held
-                };
-                jump(target, "calling").likely("the function pointer or the object's vtable is freed or overwritten")
-            }
-            _ => match accesses.iter().find(|(address, size, _)| *size >= 16 && address % size != 0) {
-                Some((address, size, _)) => Finding::new(
-                    FindingKind::BadAddress,
-                    format!("crashed: {signal} accessing {address:#x} (not aligned to {size} bytes)"),
-                ),
-                None => Finding::new(
-                    FindingKind::BadAddress,
-                    format!("crashed: {signal} (a general protection fault, which has no address)"),
-                ),
+        match self.operation {
+            Operation::Return { target } => Fault::BadReturn { target: value(target) },
+            Operation::CallOrJump { target } => Fault::BadCall { target: value(target) },
+            _ => match self.accesses.iter().find(|access| access.is_misaligned) {
+                Some(&MemoryAccess { address, size, .. }) => Fault::BadAccess {
+                    access: Access::Any,
+                    address,
+                    meaning: BadAddress::Misaligned { alignment: size },
+                },
+                None => Fault::GeneralProtection,
             },
         }
     }
+}
 
-    fn stack_overflow(&self, finding: Finding, own_frame: &std::ops::Range<u64>) -> Finding {
-        let frames = self.paused.frames(self.top.thread, 0, 200).unwrap_or_default();
-        let Some(recursion) = stack::recursion(self.paused, self.top.thread, &frames) else {
-            return match (frames.len(), own_frame.end - own_frame.start) {
-                (200, _) => finding.seeing("the stack is more than 200 frames deep, with no fixed cycle", None),
-                (depth, bytes @ 0x10000..) => finding.seeing(
-                    format!(
-                        "no recursion: the stack has {}, and the innermost takes {} kB",
-                        text::count(depth, "frame"),
-                        bytes >> 10
-                    ),
-                    None,
-                ),
-                _ => finding,
-            };
-        };
-        let mut names: Vec<&str> =
-            recursion.cycle.iter().rev().filter(|frame| frame.is_user).map(Frame::name).collect();
-        names.dedup();
-        let cycle = match names[..] {
-            [only] => format!("{only} calls itself"),
-            [] => format!("{} calls itself", recursion.cycle[0].name()),
-            _ => format!("{} -> {} repeats", names.join(" -> "), names[0]),
-        };
-        let entered = if recursion.entered_from.is_some() { ", entered from" } else { "" };
-        finding.seeing(format!("{cycle}, about {} frames deep{entered}", recursion.depth), recursion.entered_from)
+fn add_cause_of_overflow(finding: &mut Finding, inspector: &Inspector<'_>, thread: ThreadId, own_frame: &Range<u64>) {
+    let frames = stack::frames_or_none(inspector, thread, 0, OVERFLOW_FRAMES);
+    let bytes = own_frame.end - own_frame.start;
+    if let Some(Recursion { cycle, depth, entered_from }) = stack::recursion(inspector, thread, &frames) {
+        finding.add(Fact::Recursion { functions: functions_of(&cycle), depth }, entered_from);
+    } else if frames.len() == OVERFLOW_FRAMES {
+        finding.add(Fact::DeepStack { frames: OVERFLOW_FRAMES }, None);
+    } else if bytes >= LARGE_FRAME_BYTES {
+        finding.add(Fact::LargeFrame { depth: frames.len(), bytes }, None);
     }
+}
 
-    fn arithmetic(&self) -> Finding {
-        let division =
-            self.instruction.filter(|instruction| matches!(instruction.mnemonic(), Mnemonic::Div | Mnemonic::Idiv));
-        let is_zero = division.and_then(|division| match self.accesses().first() {
-            Some((address, size, _)) => {
-                Some(self.paused.reader().exactly(*address, *size as usize).ok()?.iter().all(|byte| *byte == 0))
-            }
-            None => Some(self.register(division.op0_register())? == 0),
-        });
-        match is_zero {
-            Some(true) => Finding::new(FindingKind::DivisionByZero, "crashed: SIGFPE (integer division by zero)"),
-            Some(false) => {
-                Finding::new(FindingKind::Arithmetic, "crashed: SIGFPE (the quotient overflows, as in INT_MIN / -1)")
-            }
-            None => Finding::new(FindingKind::Arithmetic, "crashed: SIGFPE (arithmetic fault)"),
-        }
+/// The user's functions in the order of their calls, or else the innermost of the library's.
+fn functions_of(cycle: &[Frame]) -> Vec<String> {
+    let mut names: Vec<String> =
+        cycle.iter().rev().filter(|frame| frame.is_user).map(|frame| frame.name().to_owned()).collect();
+    names.dedup();
+    if names.is_empty() {
+        names.push(cycle[0].name().to_owned());
     }
-
-    fn illegal_instruction(&self) -> Finding {
-        let crashed =
-            |meaning: &str| Finding::new(FindingKind::IllegalInstruction, format!("crashed: SIGILL ({meaning})"));
-        match self.instruction.map(|instruction| instruction.mnemonic()) {
-            Some(Mnemonic::Ud2 | Mnemonic::Ud1) => crashed("a trap that the compiler put here").likely(
-                "__builtin_trap, a failed hardening check, or a function that ends without returning its value",
-            ),
-            Some(_) => {
-                crashed("this processor refuses the instruction").likely("the program was built for a newer processor")
-            }
-            None => crashed("illegal instruction"),
-        }
-    }
+    names
 }

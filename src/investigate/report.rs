@@ -1,14 +1,20 @@
 //! What an agent would ask next when a program stops or ends.
 
+use super::finding::{Finding, FindingKind, Problem, SanitizerError};
 use super::stack::{self, Entry, Group};
-use super::{Finding, FindingKind, crash, hang, sanitizer};
-use crate::instance::{Seen, Session};
-use crate::model::*;
+use super::{abort, crash, facts, hang, sanitizer};
+use crate::inspect::Inspector;
+use crate::instance::{Seen, Session, Status};
+use crate::model::text::clip;
+use crate::model::{BreakpointId, Cause, Change, Exit, Frame, FrameRef, Mode, Place, Result, Shown, Stop, Variable};
+use crate::os;
+use crate::symbols::is_library_source;
 use crate::values::Limits;
 
 /// A whole report stays under 2 kB, so each variable gets little.
 const BRIEF: Limits = Limits::within(110, 3);
 const CALLER_DEPTH: usize = 40;
+const MOST_NEVER_BOUND: usize = 5;
 
 /// One frame, with its source and variables.
 pub struct FrameView {
@@ -26,19 +32,38 @@ pub struct StopReport {
     pub view: FrameView,
     /// The library frames inside the selected one.
     pub inside: Option<Entry>,
-    /// The user's frames further out, and whether there may be more.
-    pub callers: (Vec<Entry>, bool),
+    pub callers: Callers,
     pub other_threads: Vec<Group>,
     /// For a watchpoint, the line of the access if that is not the line that the program is at.
     pub accessed_at: Option<u32>,
 }
 
+/// The user's frames further out.
+#[derive(Default)]
+pub struct Callers {
+    pub entries: Vec<Entry>,
+    pub may_be_more: bool,
+}
+
 pub struct ExitReport {
     pub exit: Exit,
     pub finding: Option<Finding>,
-    pub never_bound: Vec<(BreakpointId, String, String)>,
-    pub never_hit: Vec<(BreakpointId, String, u64)>,
+    pub never_bound: Vec<NeverBound>,
+    pub never_hit: Vec<NeverHit>,
     pub survivors: usize,
+}
+
+pub struct NeverBound {
+    pub id: BreakpointId,
+    pub typed: String,
+    pub why: String,
+}
+
+pub struct NeverHit {
+    pub id: BreakpointId,
+    pub typed: String,
+    /// How often its condition was false.
+    pub passes: u64,
 }
 
 /// Lines `around` on each side of `place`. It notes once if the file is missing, or newer than the code at `pc`.
@@ -52,8 +77,9 @@ pub fn source_window(session: &Session, place: &Place, around: u32, pc: u64) -> 
         }
         return Vec::new();
     };
-    if file.modified.zip(session.built_at(pc)).is_some_and(|(edited, built)| edited > built)
-        && !crate::symbols::is_library_source(&place.file)
+    if let Some(edited) = file.modified
+        && session.built_at(pc).is_some_and(|built| edited > built)
+        && !is_library_source(&place.file)
     {
         let is_rebuilt =
             session.modules().at(pc).and_then(|module| module.image()).is_some_and(|image| !image.is_current());
@@ -63,159 +89,188 @@ pub fn source_window(session: &Session, place: &Place, around: u32, pc: u64) -> 
         ));
     }
     let first = place.line.saturating_sub(around).max(1);
-    let lines = (1..)
-        .zip(file.lines())
-        .skip(first as usize - 1)
-        .take_while(|(number, _)| *number <= place.line.saturating_add(around));
-    lines.map(|(number, line)| (number, text::clip(line.trim_end(), 200).into_owned())).collect()
+    let last = place.line.saturating_add(around);
+    let mut window = Vec::new();
+    for (number, line) in (first..=last).zip(file.lines().skip(first as usize - 1)) {
+        window.push((number, clip(line.trim_end(), 200).into_owned()));
+    }
+    window
 }
 
 /// With `is_step`, only what changed since the frame was last shown.
 pub fn view_frame(session: &mut Session, at: FrameRef, is_step: bool) -> Result<FrameView> {
     let paused = session.paused()?;
     let frame = paused.frame(at)?;
-    let mut variables =
-        if frame.place.is_some() { paused.variables(at, BRIEF).unwrap_or_default() } else { Vec::new() };
+    let mut variables = Vec::new();
+    let mut source = Vec::new();
+    if let Some(place) = &frame.place {
+        match paused.variables(at, BRIEF) {
+            Ok(read) => variables = read,
+            Err(error) => tracing::debug!("cannot read the variables of {}: {error}", frame.name()),
+        }
+        source = source_window(session, place, if is_step { 0 } else { 1 }, frame.pc);
+    }
     let seen = Seen {
         activation: (at.thread, frame.name().to_owned(), paused.frame_address(at)),
         file: frame.place.as_ref().map(|place| place.file.clone()),
         variables: variables.clone(),
     };
-    let changes = session
-        .seen
-        .as_ref()
-        .filter(|before| is_step && before.activation == seen.activation)
-        .map(|before| changes(&before.variables, &variables));
-    let source = frame
-        .place
-        .as_ref()
-        .map(|place| source_window(session, place, u32::from(!is_step), frame.pc))
-        .unwrap_or_default();
-    let line = source
-        .iter()
-        .find(|(number, _)| Some(*number) == frame.place.as_ref().map(|place| place.line))
-        .map_or("", |(_, line)| line);
-    variables.sort_by_key(|variable| {
-        !line.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == variable.name)
-    });
+    let changes = match &session.seen {
+        Some(before) if is_step && before.activation == seen.activation => Some(changes(&before.variables, &variables)),
+        _ => None,
+    };
     session.seen = Some(seen);
+    if let Some(place) = &frame.place
+        && let Some((_, line)) = source.iter().find(|(number, _)| *number == place.line)
+    {
+        variables.sort_by_key(|variable| !mentions(line, &variable.name));
+    }
     Ok(FrameView { frame, source, variables, changes })
+}
+
+fn mentions(line: &str, name: &str) -> bool {
+    line.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == name)
 }
 
 fn changes(before: &[Variable], now: &[Variable]) -> Vec<Change> {
     let mut changes = Vec::new();
     for Variable { name, value, .. } in now {
+        let Some(value) = value else { continue };
         // That the optimiser has dropped a value, or has it again, is no change of it.
-        let (value, is_known) =
-            (value.as_ref().filter(|value| !value.is_optimized_out()), |old: &&Shown| !old.is_optimized_out());
-        let old = before.iter().filter(|old| old.name == *name).find_map(|old| old.value.as_ref()).filter(is_known);
-        match (value, old.filter(|old| !old.to_string().ends_with("initialised yet)") || Some(*old) == value)) {
-            (Some(value), Some(old)) => value.changes_since(old, name, &mut changes),
-            (Some(value), None) => changes.push(Change { path: name.clone(), old: None, new: value.to_string() }),
-            (None, _) => {}
+        if value.is_optimized_out() {
+            continue;
+        }
+        match before.iter().filter(|old| old.name == *name).find_map(|old| old.value.as_ref()) {
+            Some(old) if old == value => {}
+            Some(old) if !old.is_optimized_out() && !may_be_garbage(old) => {
+                value.changes_since(old, name, &mut changes)
+            }
+            _ => changes.push(Change { path: name.clone(), old: None, new: value.to_string() }),
         }
     }
     changes
 }
 
-/// `with_deadlock` also looks for one at a stop that had another cause.
-pub fn stop_report(session: &mut Session, stop: Stop, with_deadlock: bool) -> Result<StopReport> {
-    let paused = session.paused()?;
-    let looks_for_deadlock =
-        with_deadlock || matches!(stop.cause, Cause::Deadlock | Cause::Interrupted | Cause::Attached);
-    let mut finding = match &stop.cause {
-        Cause::Signal { name, info, .. } => Some(crash::explain(&paused, stop.thread, name, *info)),
-        Cause::Sanitizer => sanitizer::digest(session).or(Some(Finding::new(
-            FindingKind::Sanitizer,
-            "a sanitizer reported an error, but not on the stderr that we read",
-        ))),
-        _ => None,
-    };
-    // A hung program is often ended by a signal, to get its core file.
-    let is_explained = finding.as_ref().is_some_and(|finding| finding.kind != FindingKind::Signal);
-    let (mut stop, mut other_threads) = (stop, Vec::new());
-    if let Some(deadlock) =
-        (!is_explained && (looks_for_deadlock || finding.is_some())).then(|| hang::deadlock(&paused)).flatten()
-    {
-        if !deadlock.threads.contains(&session.focus.thread) || stop.cause == Cause::Deadlock {
-            let thread = if deadlock.threads.contains(&session.focus.thread) {
-                session.focus.thread
+fn may_be_garbage(value: &Shown) -> bool {
+    matches!(value, Shown::Leaf(notation) if notation.ends_with("initialised yet)"))
+}
+
+/// What the stop's own cause shows to be wrong.
+fn finding_of(session: &Session, inspector: &Inspector<'_>, stop: &Stop) -> Option<Finding> {
+    match &stop.cause {
+        Cause::Signal { name, info, .. } => {
+            let pid = inspector.snapshot().pid();
+            let info = info.map(|info| facts::as_first_sent(info, pid));
+            if crash::is_abort(name, info, pid) {
+                Some(abort::explain(inspector, stop.thread, &facts::of_abort(session, stop.thread)))
             } else {
-                deadlock.threads[0]
-            };
-            session.focus = paused.user_frame(thread).unwrap_or(FrameRef::top(thread));
+                Some(crash::explain(inspector, stop.thread, name, info))
+            }
+        }
+        Cause::Sanitizer => {
+            Some(sanitizer_digest(session).unwrap_or(Finding::new(Problem::Sanitizer(SanitizerError::Unread))))
+        }
+        _ => None,
+    }
+}
+
+fn sanitizer_digest(session: &Session) -> Option<Finding> {
+    sanitizer::parse(&facts::sanitizer_output(session), &session.last_modules())
+}
+
+/// `with_deadlock` also looks for one at a stop that had another cause.
+pub fn stop_report(session: &mut Session, mut stop: Stop, with_deadlock: bool) -> Result<StopReport> {
+    let paused = session.paused()?;
+    let mut finding = finding_of(session, &paused, &stop);
+    let looks_for_deadlock = match &finding {
+        // A hung program is often ended by a signal, to get its core file.
+        Some(finding) => finding.kind() == FindingKind::Signal,
+        None => with_deadlock || matches!(stop.cause, Cause::Deadlock | Cause::Interrupted | Cause::Attached),
+    };
+    let mut other_threads = Vec::new();
+    if looks_for_deadlock && let Some(deadlock) = hang::deadlock(&paused) {
+        if !deadlock.threads.contains(&session.focus.thread) {
+            session.focus = stack::frame_to_select(&paused, deadlock.threads[0]);
+        } else if stop.cause == Cause::Deadlock {
+            session.focus = stack::frame_to_select(&paused, session.focus.thread);
         }
         stop.thread = session.focus.thread;
-        (finding, other_threads) = (Some(deadlock.finding), deadlock.others);
+        finding = Some(deadlock.finding);
+        other_threads = deadlock.others;
     }
-    // After the user has selected another frame, the report is still of the stop.
-    let at = if session.focus.thread == stop.thread {
-        session.focus
-    } else {
-        session.paused()?.user_frame(stop.thread).unwrap_or(FrameRef::top(stop.thread))
-    };
+
+    // After the user has selected another thread, the report is still of the stop.
+    let mut at = session.focus;
+    if at.thread != stop.thread {
+        let paused = session.paused()?;
+        at = stack::frame_to_select(&paused, stop.thread);
+    }
     let is_step = matches!(stop.cause, Cause::Step | Cause::SteppedOut { .. });
     let view = view_frame(session, at, is_step)?;
     let paused = session.paused()?;
-    let inner = paused.frames(at.thread, 0, at.index).unwrap_or_default();
-    let named = inner.iter().find(|frame| frame.function.is_some()).or(inner.first());
-    let inside =
-        named.zip(inner.last()).map(|(first, last)| Entry::Library(Frame { index: 0, ..first.clone() }, last.clone()));
-    let is_overflow =
-        finding.as_ref().is_some_and(|finding| finding.kind == FindingKind::StackOverflow && !finding.seen.is_empty());
-    let outer = if is_step || is_overflow || view.frame.name() == "main" {
-        Vec::new()
-    } else {
-        paused.frames(at.thread, at.index + 1, CALLER_DEPTH).unwrap_or_default()
-    };
-    let is_shown = |entry: &Entry| {
-        matches!(entry, Entry::Repeat { .. })
-            || matches!(entry, Entry::Frame(frame, _) if frame.is_user || !view.frame.is_user)
-    };
-    let callers = (stack::fold(&outer).into_iter().filter(is_shown).collect(), outer.len() == CALLER_DEPTH);
-    let accessor = matches!(stop.cause, Cause::Watch { .. })
-        .then(|| paused.frames_after_write(at.thread, 1).pop())
-        .flatten()
-        .filter(|_| at.index == 0);
-    let accessed_at = accessor
-        .and_then(|frame| frame.place)
-        .filter(|place| Some(place) != view.frame.place.as_ref())
-        .map(|place| place.line);
+    let inside = stack::library_run(&stack::frames_or_none(&paused, at.thread, 0, at.index));
+    let evidence_has_stack = finding
+        .as_ref()
+        .is_some_and(|finding| finding.kind() == FindingKind::StackOverflow && !finding.seen.is_empty());
+    let mut callers = Callers::default();
+    if !is_step && !evidence_has_stack && view.frame.name() != "main" {
+        callers = callers_of(&paused, at, view.frame.is_user);
+    }
+    let mut accessed_at = None;
+    if matches!(stop.cause, Cause::Watch { .. }) && at.index == 0 {
+        accessed_at = other_line_of_access(&paused, at, &view.frame);
+    }
     Ok(StopReport { stop, finding, view, inside, callers, other_threads, accessed_at })
+}
+
+/// Library frames are among them only if the frame `at` is one too.
+fn callers_of(inspector: &Inspector<'_>, at: FrameRef, is_user: bool) -> Callers {
+    let outer = stack::frames_or_none(inspector, at.thread, at.index + 1, CALLER_DEPTH);
+    let mut entries = stack::fold(&outer);
+    entries.retain(|entry| match entry {
+        Entry::Repeat { .. } => true,
+        Entry::Frame(frame, _) => frame.is_user || !is_user,
+        _ => false,
+    });
+    Callers { entries, may_be_more: outer.len() == CALLER_DEPTH }
+}
+
+fn other_line_of_access(inspector: &Inspector<'_>, at: FrameRef, shown: &Frame) -> Option<u32> {
+    let place = inspector.frames_after_write(at.thread, 1).pop()?.place?;
+    if shown.place.as_ref() == Some(&place) { None } else { Some(place.line) }
 }
 
 pub fn exit_report(session: &Session, exit: Exit) -> ExitReport {
     let status = session.shared.status();
-    // A breakpoint that is idle here may have been hit in a child.
-    let is_whole_story =
-        status.mode == Mode::Launch && !matches!(exit, Exit::Other(_)) && !status.family.has_debugged_children();
-    let (unbound, idle): (Vec<_>, Vec<_>) = session
-        .breakpoints()
-        .filter(|breakpoint| is_whole_story && breakpoint.enabled && breakpoint.hits == 0)
-        .partition(|breakpoint| breakpoint.sites.is_empty() && !breakpoint.is_watchpoint() && breakpoint.passes == 0);
-    ExitReport {
-        finding: session
-            .is_sanitized()
-            .then(|| sanitizer::digest(session))
-            .flatten()
-            .filter(|finding| finding.kind == FindingKind::Leak),
-        never_bound: unbound
-            .iter()
-            .map(|breakpoint| (breakpoint.id, breakpoint.spec.typed.clone(), session.why_unbound(breakpoint)))
-            .take(5)
-            .collect(),
-        never_hit: idle
-            .iter()
-            .map(|breakpoint| (breakpoint.id, breakpoint.spec.typed.clone(), breakpoint.passes))
-            .collect(),
-        survivors: status.backend.map_or(0, |backend| {
-            backend
-                .process()
-                .orphans()
-                .into_iter()
-                .filter(|pid| crate::os::is_alive(*pid) && !crate::os::is_debug_server(*pid))
-                .count()
-        }),
+    let mut report = ExitReport {
         exit,
+        finding: None,
+        never_bound: Vec::new(),
+        never_hit: Vec::new(),
+        survivors: survivors(&status),
+    };
+    if session.is_sanitized() {
+        report.finding = sanitizer_digest(session).filter(|finding| finding.kind() == FindingKind::Leak);
     }
+    // A breakpoint that is idle here may have been hit in a child.
+    if status.mode != Mode::Launch || matches!(report.exit, Exit::Other(_)) || status.family.has_debugged_children() {
+        return report;
+    }
+    for breakpoint in session.breakpoints().filter(|breakpoint| breakpoint.enabled && breakpoint.hits == 0) {
+        let id = breakpoint.id;
+        let typed = breakpoint.spec.typed.clone();
+        let was_bound = !breakpoint.sites.is_empty() || breakpoint.is_watchpoint() || breakpoint.passes > 0;
+        if was_bound {
+            report.never_hit.push(NeverHit { id, typed, passes: breakpoint.passes });
+        } else if report.never_bound.len() < MOST_NEVER_BOUND {
+            report.never_bound.push(NeverBound { id, typed, why: session.why_unbound(breakpoint) });
+        }
+    }
+    report
+}
+
+/// How many of the processes that the program started are still there.
+fn survivors(status: &Status) -> usize {
+    let Some(backend) = &status.backend else { return 0 };
+    backend.process().orphans().into_iter().filter(|pid| os::is_alive(*pid) && !os::is_debug_server(*pid)).count()
 }

@@ -1,8 +1,8 @@
 //! Stacks as a reader wants them: library frames and recursion folded, and equal threads grouped.
 
-use crate::instance::Paused;
-use crate::model::*;
-use crate::symbols::Modules;
+use crate::inspect::Inspector;
+use crate::model::{Frame, FrameRef, InvestigationError, Result, Thread, ThreadId, Variable};
+use crate::symbols::{Modules, is_library_source};
 use crate::values::Limits;
 use std::time::{Duration, Instant};
 
@@ -59,43 +59,71 @@ impl Entry {
     }
 }
 
-/// The shortest period with which the pcs repeat from the start, at least three times, and how far that goes.
-fn repetition(frames: &[Frame]) -> Option<(usize, usize)> {
-    let length = |period: usize| {
-        period
-            + frames
-                .iter()
-                .zip(frames.iter().skip(period))
-                .take_while(|(a, b)| a.pc == b.pc && a.function == b.function)
-                .count()
-    };
-    (1..=MAX_PERIOD).map(|period| (period, length(period))).find(|(period, length)| *length >= (3 * period).max(4))
+/// For where a report is still of use without the frames.
+pub fn frames_or_none(inspector: &Inspector<'_>, thread: ThreadId, start: usize, count: usize) -> Vec<Frame> {
+    inspector.frames(thread, start, count).unwrap_or_else(|error| {
+        tracing::debug!("cannot unwind thread {thread}: {error}");
+        Vec::new()
+    })
+}
+
+pub fn innermost_user_frame(inspector: &Inspector<'_>, thread: ThreadId) -> Option<Frame> {
+    inspector.frame(inspector.user_frame(thread)?).ok()
+}
+
+/// The user's innermost frame, or else the thread's.
+pub fn frame_to_select(inspector: &Inspector<'_>, thread: ThreadId) -> FrameRef {
+    inspector.user_frame(thread).unwrap_or(FrameRef::top(thread))
+}
+
+/// The first `period` frames come again and again, for `length` frames in all.
+struct Repetition {
+    period: usize,
+    length: usize,
+}
+
+/// The one with the shortest period that comes at least three times.
+fn repetition(frames: &[Frame]) -> Option<Repetition> {
+    for period in 1..=MAX_PERIOD {
+        let pairs = frames.iter().zip(frames.iter().skip(period));
+        let length = period + pairs.take_while(|(a, b)| a.pc == b.pc && a.function == b.function).count();
+        if length >= (3 * period).max(4) {
+            return Some(Repetition { period, length });
+        }
+    }
+    None
+}
+
+/// One entry for all of `frames`. It goes by the innermost that has a name.
+pub fn library_run(frames: &[Frame]) -> Option<Entry> {
+    let first = frames.first()?;
+    let named = frames.iter().find(|frame| frame.function.is_some()).unwrap_or(first);
+    Some(Entry::Library(Frame { index: first.index, ..named.clone() }, frames.last()?.clone()))
 }
 
 pub fn fold(frames: &[Frame]) -> Vec<Entry> {
-    let (mut entries, mut rest) = (Vec::new(), frames);
+    // With no user code at all, the library frames are all that there is to read.
+    let folds_libraries = frames.iter().any(|frame| frame.is_user);
+    let mut entries = Vec::new();
+    let mut rest = frames;
     while let Some(first) = rest.first() {
         let library = rest.iter().take_while(|frame| !frame.is_user).count();
-        let repeat =
-            repetition(rest).filter(|(period, _)| rest[..*period].iter().any(|frame| frame.is_user) && first.is_user);
-        let taken = match (repeat, library) {
-            (Some((period, length)), _) => {
-                entries.extend(fold(&rest[..period]));
-                entries.push(Entry::Repeat { first: rest[period].index, last: rest[length - 1].index, period });
-                length
-            }
-            // With no user code at all, the library frames are all that there is to read.
-            (None, 2..) if frames.iter().any(|frame| frame.is_user) => {
-                let named = rest[..library].iter().find(|frame| frame.function.is_some()).unwrap_or(first);
-                entries.push(Entry::Library(Frame { index: first.index, ..named.clone() }, rest[library - 1].clone()));
-                library
-            }
-            _ => {
-                entries.push(Entry::Frame(first.clone(), Vec::new()));
-                1
-            }
-        };
-        rest = &rest[taken..];
+        if first.is_user
+            && let Some(Repetition { period, length }) = repetition(rest)
+        {
+            entries.extend(fold(&rest[..period]));
+            entries.push(Entry::Repeat { first: rest[period].index, last: rest[length - 1].index, period });
+            rest = &rest[length..];
+        } else if folds_libraries
+            && library >= 2
+            && let Some(entry) = library_run(&rest[..library])
+        {
+            entries.push(entry);
+            rest = &rest[library..];
+        } else {
+            entries.push(Entry::Frame(first.clone(), Vec::new()));
+            rest = &rest[1..];
+        }
     }
     entries
 }
@@ -103,45 +131,75 @@ pub fn fold(frames: &[Frame]) -> Vec<Entry> {
 /// A frame for an address that no debugger has unwound to.
 pub fn frame_at(modules: &Modules, pc: u64) -> Option<Frame> {
     let module = modules.at(pc)?;
-    let place = module.place_at(pc).filter(|_| !module.is_system);
-    let function = (!module.is_system)
-        .then(|| module.scopes_at(pc).last().map(|scope| scope.name()))
-        .flatten()
-        .or_else(|| Some(module.symbol_at(pc)?.name()));
-    let is_user = place.as_ref().is_some_and(|place| !crate::symbols::is_library_source(&place.file));
-    Some(Frame { index: 0, pc, function, place, module: Some(module.path.clone()), is_user })
+    let mut frame = Frame { pc, module: Some(module.path.clone()), ..Frame::default() };
+    if !module.is_system {
+        frame.place = module.place_at(pc);
+        frame.function = module.scopes_at(pc).last().map(|scope| scope.name());
+        frame.is_user = frame.place.as_ref().is_some_and(|place| !is_library_source(&place.file));
+    }
+    if frame.function.is_none() {
+        frame.function = module.symbol_at(pc).map(|symbol| symbol.name());
+    }
+    Some(frame)
+}
+
+/// Where a repetition begins that goes on to the end of `frames`, and its period.
+fn final_cycle(frames: &[Frame]) -> Option<(usize, usize)> {
+    for start in 1..frames.len() / 2 {
+        if let Some(Repetition { period, length }) = repetition(&frames[start..])
+            && start + length == frames.len()
+        {
+            return Some((start, period));
+        }
+    }
+    None
+}
+
+/// The highest number for which `holds`, given that it holds from 1 up to there and for none beyond.
+fn last_that_holds(holds: impl Fn(usize) -> bool) -> Option<usize> {
+    let mut low = 1;
+    let mut high = (1..32).map(|power| 1usize << power).find(|number| !holds(*number))?;
+    while low + 1 < high {
+        let middle = (low + high) / 2;
+        if holds(middle) {
+            low = middle;
+        } else {
+            high = middle;
+        }
+    }
+    Some(low)
 }
 
 /// If `frames` end in a recursion, follows it through the stack's memory: every round has the same size, so its
 /// return addresses are at known places, and a binary search finds where they stop.
-pub fn recursion(paused: &Paused<'_>, thread: ThreadId, frames: &[Frame]) -> Option<Recursion> {
-    let (start, period) = (1..frames.len() / 2).find_map(|start| {
-        repetition(&frames[start..])
-            .filter(|(_, length)| start + length == frames.len())
-            .map(|(period, _)| (start, period))
-    })?;
+pub fn recursion(inspector: &Inspector<'_>, thread: ThreadId, frames: &[Frame]) -> Option<Recursion> {
+    let word_size = inspector.platform().architecture()?.word_size;
+    let (start, period) = final_cycle(frames)?;
     let cycle = &frames[start..start + period];
-    let sp = |frame: &Frame| paused.sp(FrameRef { thread, index: frame.index });
-    let round = sp(&frames[start + period])?.checked_sub(sp(&cycle[0])?).filter(|bytes| *bytes > 0)?;
+    let sp = |frame: &Frame| inspector.sp(FrameRef { thread, index: frame.index });
+    let round_bytes = sp(&frames[start + period])?.checked_sub(sp(&cycle[0])?)?;
     // An inlined call has no return address of its own, and shares its caller's.
-    let slots: Vec<u64> = cycle.iter().map(|frame| sp(frame)?.checked_sub(8)).collect::<Option<_>>()?;
-    let reader = paused.reader();
-    let returns_to =
-        |position: usize| reader.word(slots[position % period].checked_add((position / period) as u64 * round)?).ok();
+    let mut slots = Vec::new();
+    for frame in cycle {
+        slots.push(sp(frame)?.checked_sub(word_size)?);
+    }
+    let reader = inspector.reader();
+    let returns_to = |position: usize| {
+        let slot = slots[position % period].checked_add((position / period) as u64 * round_bytes)?;
+        reader.word(slot).ok()
+    };
     let is_in_cycle = |position: usize| returns_to(position) == Some(cycle[position % period].pc);
-    if !paused.is_readable() || !is_in_cycle(period) {
+    if round_bytes == 0 || !is_in_cycle(period) {
         return None;
     }
-    let (mut low, mut high) = (1, (1..32).map(|power| 1usize << power).find(|rounds| !is_in_cycle(rounds * period))?);
-    while low + 1 < high {
-        let middle = (low + high) / 2;
-        if is_in_cycle(middle * period) { low = middle } else { high = middle }
-    }
-    let end = (low * period..).find(|position| !is_in_cycle(*position))?;
-    let entered_from = returns_to(end)
-        .and_then(|pc| frame_at(paused.modules(), pc.checked_sub(1)?))
-        .filter(|frame| frame.function.is_some());
+    let last_round = last_that_holds(|round| is_in_cycle(round * period))?;
+    let end = (last_round * period..).find(|position| !is_in_cycle(*position))?;
+    let entered_from = returns_to(end).and_then(|address| caller_at(inspector.modules(), address));
     Some(Recursion { cycle: cycle.to_vec(), depth: cycle[0].index + end, entered_from })
+}
+
+fn caller_at(modules: &Modules, return_address: u64) -> Option<Frame> {
+    frame_at(modules, return_address.checked_sub(1)?).filter(|frame| frame.function.is_some())
 }
 
 fn is_outermost(frame: &Frame) -> bool {
@@ -164,20 +222,20 @@ fn is_outermost(frame: &Frame) -> bool {
 
 /// Up to `count` entries from frame `start` on. The user's frames come with their arguments.
 pub fn backtrace(
-    paused: &Paused<'_>,
+    inspector: &Inspector<'_>,
     thread: ThreadId,
     start: usize,
     count: usize,
     folded: bool,
 ) -> Result<Vec<Entry>> {
     let mut wanted = if folded { (count * 3).min(MAX_UNWOUND) } else { count };
-    let mut frames = paused.frames(thread, start, wanted + 1)?;
+    let mut frames = inspector.frames(thread, start, wanted + 1)?;
     if folded && frames.len() > wanted && fold(&frames).len() <= count {
         wanted = MAX_UNWOUND;
-        frames = paused.frames(thread, start, wanted + 1)?;
+        frames = inspector.frames(thread, start, wanted + 1)?;
     }
     if frames.is_empty() {
-        refuse!("thread {thread} has no frame {start}");
+        return Err(InvestigationError::BeyondStack { thread, start }.into());
     }
     let has_more = frames.len() > wanted;
     frames.truncate(wanted);
@@ -190,16 +248,16 @@ pub fn backtrace(
     entries.truncate(count);
     match next {
         Some(first) => entries.push(Entry::More { first, recursion: None }),
-        None if has_more => entries.push(Entry::More {
-            first: start + wanted,
-            recursion: folded.then(|| recursion(paused, thread, &frames)).flatten(),
-        }),
+        None if has_more => {
+            let recursion = if folded { recursion(inspector, thread, &frames) } else { None };
+            entries.push(Entry::More { first: start + wanted, recursion });
+        }
         None if !frames.last().is_some_and(is_outermost) => entries.push(Entry::Lost { first: start + frames.len() }),
         None => {}
     }
     for entry in &mut entries {
         if let Entry::Frame(frame @ Frame { is_user: true, .. }, arguments) = entry {
-            *arguments = paused.arguments(
+            *arguments = inspector.arguments(
                 FrameRef { thread, index: frame.index },
                 Limits { follows_pointers: false, ..Limits::within(40, 1) },
             );
@@ -210,18 +268,16 @@ pub fn backtrace(
 
 /// Groups threads by `key`, which is given each one's innermost frames.
 pub fn group_threads<K: PartialEq>(
-    paused: &Paused<'_>,
+    inspector: &Inspector<'_>,
     threads: Vec<Thread>,
     key: impl Fn(&Thread, &[Frame]) -> K,
 ) -> Vec<Group> {
-    let (mut groups, deadline) = (Vec::<(Option<K>, Group)>::new(), Instant::now() + THREAD_TIME);
+    let mut groups: Vec<(Option<K>, Group)> = Vec::new();
+    let deadline = Instant::now() + THREAD_TIME;
     for thread in threads {
-        let frames = if Instant::now() < deadline {
-            paused.frames(thread.id, 0, THREAD_DEPTH).unwrap_or_default()
-        } else {
-            Vec::new()
-        };
-        let own = (!frames.is_empty()).then(|| key(&thread, &frames));
+        let frames =
+            if Instant::now() < deadline { frames_or_none(inspector, thread.id, 0, THREAD_DEPTH) } else { Vec::new() };
+        let own = if frames.is_empty() { None } else { Some(key(&thread, &frames)) };
         match groups.iter_mut().find(|(other, _)| *other == own) {
             Some((_, group)) => group.threads.push(thread),
             None => groups.push((own, Group { threads: vec![thread], frames })),

@@ -1,8 +1,9 @@
 //! The values of some expressions at every hit of a place.
 
-use super::wait::{self, Control, Waited};
+use super::client::ClientLink;
+use super::wait::{self, Waited};
 use crate::instance::{Action, Instance, Request, Role, Rows, Session, Spec, Trace};
-use crate::model::*;
+use crate::model::{BreakpointId, Error, InvestigationError, Result, RunSettings, State};
 use parking_lot::Mutex;
 use std::sync::Arc;
 use std::time::Duration;
@@ -47,7 +48,7 @@ impl<'a> Tracer<'a> {
             let why = session.why_unbound(unbound);
             // With no near name, it may be in a library that is yet to be loaded.
             if why.ends_with('?') {
-                refuse!("cannot trace {}: {why}", unbound.spec.typed);
+                return Err(InvestigationError::Untraceable { location: unbound.spec.typed.clone(), why }.into());
             }
             session.note(format!("when the trace began, {why}"));
         }
@@ -61,8 +62,8 @@ impl<'a> Tracer<'a> {
     }
 
     /// Waits for the trace to end. Unless the program needs input, it is then not running.
-    pub fn finish(&self, limit: Duration, control: &Control) -> Result<Waited> {
-        let waited = wait::wait(self.instance, limit, control);
+    pub fn finish(&self, limit: Duration, client: &ClientLink) -> Result<Waited> {
+        let waited = wait::wait(self.instance, limit, client);
         if matches!(waited, Ok(Waited::TimedOut(_)) | Err(Error::Cancelled)) {
             self.instance.pause()?;
         }
@@ -74,7 +75,11 @@ impl Drop for Tracer<'_> {
     fn drop(&mut self) {
         let mut session = self.instance.session();
         // These fail only if the debugger is gone, and its breakpoints with it.
-        let _ = session.delete(&[self.id]);
-        let _ = session.suspend_breakpoints(false);
+        if let Err(error) = session.delete(&[self.id]) {
+            tracing::debug!("cannot delete a trace point: {error}");
+        }
+        if let Err(error) = session.suspend_breakpoints(false) {
+            tracing::debug!("cannot restore the breakpoints after a trace: {error}");
+        }
     }
 }

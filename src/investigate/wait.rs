@@ -1,11 +1,13 @@
 //! Waiting for a running program, while looking out for the cases in which waiting is pointless.
 
-use super::hang::{self, Waits};
+use super::activity::Activity;
+use super::blocking::{self, Waits};
+use super::client::{ClientLink, Progress};
+use super::hang;
 use crate::instance::{Instance, Notice, NoticeKind, Status};
-use crate::model::*;
+use crate::model::{Cause, Error, Frame, FrameRef, InstanceId, Result, State};
 use crate::os;
-use parking_lot::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 const FIRST_LOOK: Duration = Duration::from_millis(15);
@@ -16,39 +18,13 @@ const NEWS_GRACE: Duration = Duration::from_millis(150);
 const RELATIVE_GRACE: Duration = Duration::from_secs(1);
 /// The system counts CPU time in steps of 10 ms, which is too coarse for less.
 const SHORTEST_MEASURE: Duration = Duration::from_millis(100);
-const BUSY_SHARE: f64 = 20.0;
 
-/// A call's link to its client.
-#[derive(Default)]
-pub struct Control {
-    cancelled: AtomicBool,
-    progress: Mutex<String>,
-}
-
-impl Control {
-    pub fn cancel(&self) {
-        self.cancelled.store(true, Ordering::Relaxed);
-    }
-
-    pub fn is_cancelled(&self) -> bool {
-        self.cancelled.load(Ordering::Relaxed)
-    }
-
-    pub fn set_progress(&self, message: String) {
-        *self.progress.lock() = message;
-    }
-
-    pub fn progress(&self) -> String {
-        self.progress.lock().clone()
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq)]
 pub enum Waited {
     /// The program stopped or ended.
     Settled,
     /// With what the program is doing, where that can be seen.
-    TimedOut(Option<String>),
+    TimedOut(Option<Activity>),
     NeedsInput,
     /// Another call ended or replaced the process.
     Replaced,
@@ -56,96 +32,147 @@ pub enum Waited {
     Elsewhere(Option<Notice>),
 }
 
+/// An instance, and how things stood when a call began to wait for it.
+struct Waiter<'a> {
+    instance: &'a Instance,
+    start: Instant,
+    before: Status,
+    cpu_before: Option<f64>,
+}
+
 /// Waits until the instance is neither running nor waiting for a process. A cancelled wait leaves it running.
-pub fn wait(instance: &Instance, limit: Duration, control: &Control) -> Result<Waited> {
-    let (start, before, registry) = (Instant::now(), instance.status(), &instance.registry);
-    let cpu_before = before.local_pid().and_then(os::cpu_seconds);
-    let relatives = || {
-        registry
-            .listed()
-            .into_iter()
-            .map(|other| other.status())
-            .filter(|other| other.id != before.id && std::sync::Arc::ptr_eq(&other.family, &before.family))
-    };
-    let relative_stops = || {
-        relatives()
-            .filter(|other| other.state == State::Paused)
-            .map(|other| (other.id, other.stops))
-            .collect::<Vec<_>>()
-    };
-    let (stops_before, mut relative_stopped) = (relative_stops(), None);
-    let (mut pause, mut last_look) = (FIRST_LOOK, None::<Waits>);
+pub fn wait(instance: &Instance, limit: Duration, client: &ClientLink) -> Result<Waited> {
+    let waiter = Waiter::new(instance);
+    let stops_before = waiter.stops_of_relatives();
+    let mut relative_stopped_at = None;
+    let mut pause = FIRST_LOOK;
+    let mut last_look = None;
     loop {
-        let settled = || {
-            let status = instance.status();
-            let news = registry
-                .notices()
-                .into_iter()
-                .find(|notice| before.id.is_some() && Some(notice.id) != before.id && ends_a_wait(notice));
-            match news {
-                _ if status.generation != before.generation && before.state != State::Waiting => Some(Waited::Replaced),
-                Some(notice) if notice.is_handover && relatives().any(|other| other.id == Some(notice.id)) => {
-                    Some(Waited::Elsewhere(Some(notice)))
-                }
-                _ if status.state == State::NotStarted => Some(Waited::Replaced),
-                _ if !matches!(status.state, State::Running | State::Waiting) => Some(Waited::Settled),
-                Some(_) if start.elapsed() >= NEWS_GRACE => Some(Waited::Elsewhere(None)),
-                _ => None,
-            }
-        };
-        if let Some(waited) = registry.wait_for(pause.min(limit.saturating_sub(start.elapsed())), settled) {
+        let time_left = limit.saturating_sub(waiter.start.elapsed());
+        if let Some(waited) = instance.registry.wait_for(pause.min(time_left), || waiter.outcome()) {
             return Ok(waited);
         }
-        if control.is_cancelled() {
+        if client.is_cancelled() {
             return Err(Error::Cancelled);
         }
-        let (status, looked_at) = (instance.status(), Instant::now());
-        let look = status.local_pid().and_then(hang::glance);
-        if start.elapsed() >= limit {
-            return Ok(Waited::TimedOut(look.map(|waits| activity(&status, &waits, cpu_before, start.elapsed()))));
+        let status = instance.status();
+        let looked_at = Instant::now();
+        let look = status.local_pid().and_then(|pid| hang::glance(pid, hang::platform_of(pid)));
+        if waiter.start.elapsed() >= limit {
+            return Ok(Waited::TimedOut(look.map(|waits| waiter.activity(&status, waits))));
         }
-        if relative_stops().iter().any(|stop| !stops_before.contains(stop))
-            && relative_stopped.get_or_insert(looked_at).elapsed() > RELATIVE_GRACE
+        if waiter.stops_of_relatives().iter().any(|stop| !stops_before.contains(stop))
+            && relative_stopped_at.get_or_insert(looked_at).elapsed() > RELATIVE_GRACE
         {
             return Ok(Waited::Elsewhere(None));
         }
         // Twice the same, since one look at a running program proves nothing.
-        if let (Some(pid), Some(waits), Some(earlier)) = (status.local_pid(), &look, &last_look) {
-            let stuck = hang::deadlocked(waits);
-            if !stuck.is_empty() && stuck == hang::deadlocked(earlier) {
+        if let Some(waits) = &look
+            && let Some(earlier) = &last_look
+        {
+            let stuck = blocking::deadlocked(waits);
+            if !stuck.is_empty() && stuck == blocking::deadlocked(earlier) {
                 pause_if_deadlocked(instance, Some(waits))?;
-            } else if waits == earlier
-                && status.family.streams().is_some_and(|streams| hang::needs_input(pid, waits, streams))
-            {
+            } else if waits == earlier && needs_input(&status, waits) {
                 return Ok(Waited::NeedsInput);
             }
         }
         if status.passes > 0 {
-            control.set_progress(format!("{} so far", text::count(status.passes, "hit")));
+            client.set_progress(Progress::Hits(status.passes));
         }
         last_look = look;
         pause = (pause * 3 / 2).min(SLOWEST_LOOK).max(looked_at.elapsed() * 10);
     }
 }
 
-fn ends_a_wait(notice: &Notice) -> bool {
-    matches!(notice.kind, NoticeKind::Stopped | NoticeKind::WaitforTriggered)
+impl<'a> Waiter<'a> {
+    fn new(instance: &'a Instance) -> Self {
+        let start = Instant::now();
+        let before = instance.status();
+        Self { instance, start, cpu_before: before.local_pid().and_then(os::cpu_seconds), before }
+    }
+
+    /// The other instances of the same process tree.
+    fn relatives(&self) -> Vec<Status> {
+        let mut others: Vec<Status> = self.instance.registry.listed().iter().map(|other| other.status()).collect();
+        others.retain(|other| other.id != self.before.id && Arc::ptr_eq(&other.family, &self.before.family));
+        others
+    }
+
+    /// Each relative that is paused, and which of its stops that is.
+    fn stops_of_relatives(&self) -> Vec<(Option<InstanceId>, u64)> {
+        let paused = self.relatives().into_iter().filter(|other| other.state == State::Paused);
+        paused.map(|other| (other.id, other.stops)).collect()
+    }
+
+    /// A stop of another instance that no reply has told yet.
+    fn news(&self) -> Option<Notice> {
+        let own = self.before.id?;
+        let is_stop = |notice: &Notice| matches!(notice.kind, NoticeKind::Stopped | NoticeKind::WaitforTriggered);
+        self.instance.registry.notices().into_iter().find(|notice| notice.id != own && is_stop(notice))
+    }
+
+    /// `None` while the wait goes on.
+    fn outcome(&self) -> Option<Waited> {
+        let status = self.instance.status();
+        let news = self.news();
+        if status.generation != self.before.generation && self.before.state != State::Waiting {
+            return Some(Waited::Replaced);
+        }
+        if let Some(notice) = &news
+            && notice.is_handover
+            && self.relatives().iter().any(|other| other.id == Some(notice.id))
+        {
+            return Some(Waited::Elsewhere(news));
+        }
+        match status.state {
+            State::NotStarted => Some(Waited::Replaced),
+            State::Running | State::Waiting if news.is_some() && self.start.elapsed() >= NEWS_GRACE => {
+                Some(Waited::Elsewhere(None))
+            }
+            State::Running | State::Waiting => None,
+            _ => Some(Waited::Settled),
+        }
+    }
+
+    fn activity(&self, status: &Status, waits: Waits) -> Activity {
+        if status.passes == 0 && !blocking::any_runs(&waits) && status.local_pid().is_some_and(os::is_held) {
+            return Activity::Held;
+        }
+        Activity::judge(status.passes, waits, self.cpu_percent(status))
+    }
+
+    /// The share of a core that the program has had during the wait.
+    fn cpu_percent(&self, status: &Status) -> Option<f64> {
+        let elapsed = self.start.elapsed();
+        if elapsed < SHORTEST_MEASURE {
+            return None;
+        }
+        let used = os::cpu_seconds(status.local_pid()?)? - self.cpu_before?;
+        Some(used / elapsed.as_secs_f64() * 100.0)
+    }
+}
+
+fn needs_input(status: &Status, waits: &Waits) -> bool {
+    let Some(pid) = status.local_pid() else { return false };
+    status.family.streams().is_some_and(|streams| hang::needs_input(pid, waits, streams))
 }
 
 /// Checks with the program stopped. A deadlock that was reported ends another wait only if nothing else can move.
 pub fn pause_if_deadlocked(instance: &Instance, waits: Option<&Waits>) -> Result<bool> {
     let mut session = instance.session();
-    if instance.state() != State::Running
-        || waits.is_some_and(|waits| session.reported_deadlock == hang::deadlocked(waits) && !hang::is_stuck(waits))
-    {
+    let is_old_news = waits
+        .is_some_and(|waits| session.reported_deadlock == blocking::deadlocked(waits) && !blocking::is_stuck(waits));
+    if instance.state() != State::Running || is_old_news {
         return Ok(false);
     }
     session.halted(|session| {
         let Some(deadlock) = session.paused().ok().and_then(|paused| hang::deadlock(&paused)) else {
-            session.reported_deadlock = waits.map(hang::deadlocked).unwrap_or_default();
+            session.reported_deadlock = waits.map(blocking::deadlocked).unwrap_or_default();
             return Ok(false);
         };
-        (session.reported_deadlock, session.focus) = (deadlock.os_ids, FrameRef::top(deadlock.threads[0]));
+        session.reported_deadlock = deadlock.os_ids;
+        session.focus = FrameRef::top(deadlock.threads[0]);
         session.shared.request_pause(Cause::Deadlock);
         Ok(true)
     })
@@ -153,56 +180,12 @@ pub fn pause_if_deadlocked(instance: &Instance, waits: Option<&Waits>) -> Result
 
 /// Where a running program is reading its input.
 pub fn input_reader(instance: &Instance) -> Option<Frame> {
-    let find = |paused: crate::instance::Paused<'_>| {
-        let waits = hang::waits(&paused);
-        let is_reading =
-            |thread: &Thread| matches!(thread.os_id.and_then(|os_id| waits.get(&os_id)), Some(hang::Wait::Read(_)));
-        paused.frame(paused.user_frame(paused.threads().ok()?.into_iter().find(is_reading)?.id)?).ok()
-    };
-    instance.session().halted(|session| Ok(find(session.paused()?))).ok()?
-}
-
-fn activity(status: &Status, waits: &Waits, cpu_before: Option<f64>, elapsed: Duration) -> String {
-    if status.passes == 0
-        && !waits.values().any(|wait| *wait == hang::Wait::Running)
-        && status.local_pid().is_some_and(os::is_held)
-    {
-        return "the debugger is holding it at this moment".into();
-    }
-    let used = status.local_pid().and_then(os::cpu_seconds).zip(cpu_before).map(|(now, before)| now - before);
-    let share = used.filter(|_| elapsed >= SHORTEST_MEASURE).map(|used| used / elapsed.as_secs_f64() * 100.0);
-    describe_activity(status.passes, waits, share)
-}
-
-/// `share` is the percentage of a core that the program got, if that is known.
-fn describe_activity(passes: u64, waits: &Waits, share: Option<f64>) -> String {
-    let is_running = waits.values().any(|wait| *wait == hang::Wait::Running);
-    let is_alone = waits.len() == 1;
-    let busy = match share {
-        _ if is_running && passes > 0 => {
-            return format!("busy, and has passed breakpoints {}", text::count(passes, "time"));
-        }
-        Some(share) if share > BUSY_SHARE => {
-            format!("busy ({:.0}% CPU)", if is_alone { share.min(100.0) } else { share })
-        }
-        _ if !is_running => return format!("blocked: {}", hang::tally(waits)),
-        Some(share) => format!("busy now, but it had only {share:.0}% CPU: it mostly waits, or the machine is loaded"),
-        None => "busy".into(),
-    };
-    if is_alone { busy } else { format!("{busy}; {}", hang::tally(waits)) }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_share_of_the_cpu_is_given_only_with_its_meaning() {
-        let waits = Waits::from_iter([(1, hang::Wait::Running)]);
-        assert_eq!(describe_activity(0, &waits, None), "busy");
-        assert_eq!(describe_activity(0, &waits, Some(103.0)), "busy (100% CPU)");
-        assert!(
-            describe_activity(0, &waits, Some(0.0)).contains("only 0% CPU: it mostly waits, or the machine is loaded")
-        );
-    }
+    let found = instance.session().halted(|session| {
+        let paused = session.paused()?;
+        Ok(hang::input_reader(&paused))
+    });
+    found.unwrap_or_else(|error| {
+        tracing::debug!("cannot tell where the program reads: {error}");
+        None
+    })
 }

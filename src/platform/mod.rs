@@ -3,15 +3,21 @@
 //! To add a processor, add a folder that implements [`Processor`], and name it in `target.rs`.
 
 mod architecture;
+mod faults;
 mod instructions;
 pub mod itanium;
+mod locks;
 mod processor;
 mod register;
+mod syscalls;
 mod target;
 pub mod x86_64;
 
 pub use architecture::{Architecture, SavedThread, ThreadBlock, WatchRegisters};
+pub use faults::{FaultingInstruction, MemoryAccess, OperandSource, Operation, ReadRegister};
 pub use instructions::{Branch, Getter};
+pub use locks::{HeldLock, LockLayout};
 pub use processor::Processor;
 pub use register::{Register, RegisterSet};
+pub use syscalls::SyscallKind;
 pub use target::Platform;

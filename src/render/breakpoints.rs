@@ -2,10 +2,9 @@
 
 use super::places::Places;
 use super::words::count;
-use crate::backend::Site;
 use crate::instance::{Action, Breakpoint, Session, Target};
 use crate::model::text::clip;
-use crate::model::{Access, Frame, Location, names};
+use crate::model::{Access, BreakpointSite, Frame, Location, names};
 
 const SITES: usize = 6;
 const SIGNATURE_BYTES: usize = 100;
@@ -115,7 +114,7 @@ fn signature_at(session: &Session, address: u64) -> Option<Signature> {
     Some(Signature { name: symbol.name(), whole: names::tidy_type(&names::demangle(&symbol.mangled)) })
 }
 
-fn frame_of(session: &Session, site: &Site, typed: &str) -> Frame {
+fn frame_of(session: &Session, site: &BreakpointSite, typed: &str) -> Frame {
     let mut function = site.function.as_deref().map(names::tidy_function);
     if let Some(module) = session.modules().at(site.address)
         && !module.is_system

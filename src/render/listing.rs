@@ -1,4 +1,4 @@
-//! Lists: threads, memory, instructions and symbols.
+//! Lists: threads, memory and instructions.
 
 use super::advice::BACKTRACE_OF_THREAD;
 use super::places::{self, Places};
@@ -6,17 +6,17 @@ use super::text::Text;
 use super::words::{count, join};
 use crate::backend::Instruction;
 use crate::investigate::stack::Group;
-use crate::investigate::symbols::Match;
+use crate::investigate::threads::ThreadGroup;
 use crate::model::text::{clip, quote};
 use crate::model::{ThreadId, names};
 
 pub const BYTES_PER_ROW: usize = 16;
 
 /// `selected` is marked with a star.
-pub fn thread_groups(text: &mut Text, groups: &[(Group, String)], selected: Option<ThreadId>, room: usize) {
+pub fn thread_groups(text: &mut Text, groups: &[ThreadGroup], selected: Option<ThreadId>, room: usize) {
     let mut places = Places::default();
     let mut lines = Vec::new();
-    for (group, state) in groups {
+    for ThreadGroup { group, state } in groups {
         lines.push(format!("{}: {state}, {}", group_label(group, selected), places.group(group)));
     }
     let left_out = text.quote_within(lines, room);
@@ -24,7 +24,7 @@ pub fn thread_groups(text: &mut Text, groups: &[(Group, String)], selected: Opti
         text.line(format!(
             "{} left out, from thread {} on; {} shows one",
             count(left_out, "group"),
-            groups[groups.len() - left_out].0.threads[0].id,
+            groups[groups.len() - left_out].group.threads[0].id,
             BACKTRACE_OF_THREAD.with("N")
         ));
     }
@@ -70,15 +70,4 @@ pub fn instruction(instruction: &Instruction) -> String {
         words = format!("{code} <{}>", names::tidy_function(&names::demangle(symbol)));
     }
     format!("{:#x}: {}", instruction.address, clip(&words, 140))
-}
-
-pub fn symbols(text: &mut Text, matches: &[Match]) {
-    let mut places = Places::default();
-    for found in matches {
-        let place = found.place.as_ref().map(|place| format!(" at {}", places.place(place)));
-        text.quote_line(format!("{} {}{}", found.kind, found.text, place.unwrap_or_default()));
-        for member in &found.layout {
-            text.quote(format!("  {member}"));
-        }
-    }
 }

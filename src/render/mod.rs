@@ -1,9 +1,11 @@
 //! Typed results as text, within a byte budget. Nothing below this layer words a reply or names a tool.
 
+mod activity;
 pub mod advice;
 pub mod breakpoints;
 mod endings;
 mod errors;
+pub mod findings;
 pub mod frames;
 pub mod listing;
 mod markers;
@@ -11,8 +13,11 @@ pub mod output;
 pub mod places;
 pub mod runs;
 pub mod stop;
+pub mod symbols;
 mod text;
 pub mod values;
+#[cfg(test)]
+mod verdict_tests;
 pub mod words;
 
 pub use markers::{Envelope, Markers};

@@ -6,10 +6,10 @@ use super::text::Text;
 use super::words::count;
 use super::{frames, listing};
 use crate::instance::{Row, Rows};
-use crate::investigate::compare::Comparison;
-use crate::investigate::history::{History, Write};
-use crate::investigate::sample::Profile;
-use crate::investigate::stack::Entry;
+use crate::investigate::compare::{Comparison, Next, RunEnd};
+use crate::investigate::history::History;
+use crate::investigate::profile::{BusyPlace, Profile, SampledVariables};
+use crate::investigate::writes::Write;
 use crate::model::text::clip;
 
 fn row(row: &Row, with_thread: bool) -> String {
@@ -84,45 +84,68 @@ fn history_headline(expression: &str, history: &History) -> String {
 pub fn history(expression: &str, history: &History) -> Text {
     let mut text = Text::new(history_headline(expression, history));
     let mut places = Places::default();
-    let same_code = |a: &Write, b: &Write| a.thread == b.thread && a.through == b.through && a.frames == b.frames;
     let writes: Vec<Write> = history.writes.last.iter().cloned().collect();
-    for run in writes.chunk_by(same_code) {
+    for run in writes.chunk_by(|a, b| a.writer == b.writer) {
         let first = &run[0];
         let last = &run[run.len() - 1];
-        let mut callers = Vec::from_iter(last.through.clone());
-        for entry in &last.frames {
-            if let Entry::Frame(frame, arguments) = entry {
-                callers.push(places.call(frame, arguments));
-            }
+        let mut callers = Vec::from_iter(last.writer.through.clone());
+        for (frame, arguments) in &last.writer.calls {
+            callers.push(places.call(frame, arguments));
         }
         let times = if run.len() > 1 { format!(" in {} writes", run.len()) } else { String::new() };
         let callers = callers.join(", from ");
-        text.quote_line(format!("{} (was {}){times}, thread {}: {callers}", last.new, first.old, last.thread));
+        text.quote_line(format!("{} (was {}){times}, thread {}: {callers}", last.new, first.old, last.writer.thread));
     }
     text.line("note: the program ran a second time for this, side effects included; the paused one is untouched");
     text
 }
 
-pub fn comparison(expressions: &[String], comparison: &Comparison) -> Text {
+fn run_end(end: &RunEnd) -> String {
+    let (problem, function, place) = match end {
+        RunEnd::Exited(exit) => return exit.to_string(),
+        RunEnd::Stopped { problem, function, place } => (problem, function, place),
+    };
+    let mut words = match problem {
+        Some(problem) => format!("{problem} in {function}"),
+        None => format!("stopped in {function}"),
+    };
+    if let Some(place) = place {
+        words += &format!(" at {}:{}", place.file.display(), place.line);
+    }
+    words
+}
+
+fn comparison_headline(comparison: &Comparison) -> String {
     let agreed = count(comparison.equal, "hit");
-    let mut text = Text::new(match &comparison.next {
+    match &comparison.next {
         None => format!("no difference in the first {agreed}; time ran out or it was interrupted"),
-        Some([Err(first), Err(second)]) if first == second && comparison.equal == 0 => {
-            format!("neither run reached the location; both {first}")
+        Some([Next::End(first), Next::End(other)]) if first != other => {
+            format!("the values agree in all {agreed}, and the runs end differently")
         }
-        Some([Err(first), Err(second)]) if first == second => format!("no difference in {agreed}; both runs {first}"),
-        Some([Err(_), Err(_)]) => format!("the values agree in all {agreed}, and the runs end differently"),
+        Some([Next::End(end), Next::End(_)]) if comparison.equal == 0 => {
+            format!("neither run reached the location; both {}", run_end(end))
+        }
+        Some([Next::End(end), Next::End(_)]) => format!("no difference in {agreed}; both runs {}", run_end(end)),
         Some(_) => format!("the runs differ at hit {}", comparison.equal + 1),
-    });
-    let differing = comparison.next.as_ref().filter(|[first, second]| first != second);
+    }
+}
+
+pub fn comparison(expressions: &[String], comparison: &Comparison) -> Text {
+    let mut text = Text::new(comparison_headline(comparison));
+    let differing = comparison.next.as_ref().filter(|[first, other]| first != other);
     if comparison.equal > 0 || differing.is_some() {
         text.quote_line(format!("hit | {}", expressions.join(" | ")));
     }
     for equal in &comparison.before {
         text.quote_line(row(equal, false));
     }
-    for (name, next) in ["first", "other"].into_iter().zip(differing.into_iter().flatten()) {
-        text.line(format!("{name} run: {}", next.as_ref().map_or_else(Clone::clone, |next| row(next, false))));
+    if let Some([first, other]) = differing {
+        let words = |next: &Next| match next {
+            Next::Hit(hit) => row(hit, false),
+            Next::End(end) => run_end(end),
+        };
+        text.line(format!("first run: {}", words(first)));
+        text.line(format!("other run: {}", words(other)));
     }
     text
 }
@@ -135,14 +158,14 @@ pub fn profile(profile: &Profile, room: usize) -> Text {
         Text::new(format!("busy; where it ran in {samples}:"))
     };
     let mut places = Places::default();
-    for (frame, callee, samples) in profile.places.iter().take(5) {
+    for BusyPlace { frame, callee, samples } in profile.places.iter().take(5) {
         let mut line = format!("{samples} x {}", places.function(frame));
         if let Some(callee) = callee {
             line += &format!(", calling {callee}");
         }
         text.quote_line(line);
     }
-    if let Some((function, changed, same)) = &profile.variables {
+    if let Some(SampledVariables { function, changed, same }) = &profile.variables {
         if !changed.is_empty() {
             text.line(format!("changing in {function}:"));
             text.quote_within(changed.iter().map(frames::change), 400);

@@ -1,11 +1,11 @@
 //! Stops and exits.
 
 use super::advice::ToolName::{self, Backtrace, ThreadList};
-use super::frames;
 use super::places::{self, Places};
 use super::text::{LineKind, Text};
 use super::words::{count, join};
-use crate::investigate::report::{ExitReport, StopReport};
+use super::{findings, frames};
+use crate::investigate::report::{Callers, ExitReport, NeverBound, NeverHit, StopReport};
 use crate::investigate::stack::Entry;
 use crate::investigate::{Finding, FindingKind};
 use crate::model::text::{clip, quote};
@@ -19,7 +19,7 @@ const FIRST_INTERNAL_ID: BreakpointId = 1 << 30;
 
 fn headline(report: &StopReport) -> String {
     let mut line = match &report.finding {
-        Some(finding) => finding.summary.clone(),
+        Some(finding) => finding.problem.to_string(),
         None => cause(&report.stop.cause),
     };
     if let Some(finding) = &report.finding {
@@ -29,7 +29,7 @@ fn headline(report: &StopReport) -> String {
             } else {
                 "; the program has a handler, which runs if you continue"
             };
-        } else if finding.kind == FindingKind::Deadlock {
+        } else if finding.kind() == FindingKind::Deadlock {
             return line;
         }
     }
@@ -81,26 +81,6 @@ fn thrown(exception: Option<&Exception>) -> String {
     }
 }
 
-fn finding(text: &mut Text, places: &mut Places, finding: &Finding) {
-    for evidence in &finding.seen {
-        let frames: Vec<_> = evidence.frames.iter().map(|frame| places.function(frame)).collect();
-        let joint = if frames.is_empty() || evidence.text.ends_with(" in") || evidence.text.ends_with(" from") {
-            ""
-        } else {
-            ":"
-        };
-        let line = format!(
-            "{}{joint} {}",
-            evidence.text.trim_end_matches(if frames.is_empty() { ", in" } else { "\n" }),
-            frames.join(", from ")
-        );
-        text.quote_line(line.trim_end());
-    }
-    if let Some(inference) = &finding.likely {
-        text.line(format!("likely: {inference}"));
-    }
-}
-
 pub fn stop(report: &StopReport, mut places: Places) -> Text {
     let mut text = Text::new(headline(report));
     let frame = &report.view.frame;
@@ -113,7 +93,7 @@ pub fn stop(report: &StopReport, mut places: Places) -> Text {
     // The evidence comes later, but takes its room from the variables.
     let mut evidence = Text::default();
     if let Some(found) = &report.finding {
-        finding(&mut evidence, &mut places, found);
+        findings::details(&mut evidence, &mut places, found);
     }
     let is_step = matches!(report.stop.cause, Cause::Step | Cause::SteppedOut { .. });
     let room = if is_step { CHANGE_BYTES } else { VARIABLE_BYTES.saturating_sub(evidence.size() / 2).max(300) };
@@ -137,7 +117,7 @@ fn first_frame(finding: &Finding) -> Option<&Frame> {
 }
 
 fn callers(text: &mut Text, places: &mut Places, report: &StopReport) {
-    let (callers, may_be_more) = &report.callers;
+    let Callers { entries: callers, may_be_more } = &report.callers;
     if callers.is_empty() {
         return;
     }
@@ -167,12 +147,12 @@ fn other_threads(text: &mut Text, places: &mut Places, report: &StopReport) {
 pub fn exit(report: &ExitReport) -> Text {
     let mut text = Text::new(report.exit.to_string());
     if let Some(found) = &report.finding {
-        text.headline += &format!("; {}", found.summary);
-        finding(&mut text, &mut Places::default(), found);
+        text.headline += &format!("; {}", found.problem);
+        findings::details(&mut text, &mut Places::default(), found);
         text.finding = Some(found.clone());
         text.culprit = first_frame(found).cloned();
     }
-    for (id, typed, why) in &report.never_bound {
+    for NeverBound { id, typed, why } in &report.never_bound {
         text.line_of(LineKind::NeverBound(*id), format!("never bound: breakpoint {id} ({typed}): {why}"));
     }
     if !report.never_hit.is_empty() {
@@ -189,7 +169,7 @@ pub fn exit(report: &ExitReport) -> Text {
     text
 }
 
-fn never_hit((id, typed, passes): &(BreakpointId, String, u64)) -> String {
+fn never_hit(NeverHit { id, typed, passes }: &NeverHit) -> String {
     if *passes == 0 {
         format!("{id} ({typed})")
     } else {

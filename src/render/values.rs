@@ -1,7 +1,7 @@
 //! The value of an expression, and how to see what was left out of it.
 
 use super::text::Text;
-use crate::instance::Evaluated;
+use crate::inspect::Evaluated;
 use crate::model::text::clip;
 use crate::model::{Label, Shown};
 

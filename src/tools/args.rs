@@ -1,8 +1,7 @@
 //! A call's arguments, once they are checked.
 
 use super::failure::Result;
-use crate::backend::Kind;
-use crate::model::{CommandLine, Environment, InstanceId};
+use crate::model::{CommandLine, DebuggerKind, Environment, InstanceId};
 use serde_json::{Map, Value};
 use std::time::Duration;
 
@@ -66,10 +65,10 @@ impl Args {
         self.number("debugger_id").unwrap_or(0) as InstanceId
     }
 
-    pub fn backend(&self) -> Option<Kind> {
+    pub fn backend(&self) -> Option<DebuggerKind> {
         match self.text("backend")? {
-            "gdb" => Some(Kind::Gdb),
-            "lldb" => Some(Kind::Lldb),
+            "gdb" => Some(DebuggerKind::Gdb),
+            "lldb" => Some(DebuggerKind::Lldb),
             _ => None,
         }
     }

@@ -4,8 +4,9 @@ use super::args::Args;
 use super::failure::{Result, refuse};
 use super::turn::Ticket;
 use crate::instance::{Instance, Output, Registry, Session, Status};
-use crate::investigate::wait::{self, Control, Waited};
-use crate::investigate::{FindingKind, report};
+use crate::investigate::client::ClientLink;
+use crate::investigate::wait::{self, Waited};
+use crate::investigate::{FindingKind, report, stack};
 use crate::model::text::clip;
 use crate::model::{Cause, Error, FrameRef, State, Stop, Stream, ThreadId};
 use crate::render::advice::STDERR;
@@ -26,7 +27,7 @@ pub struct Call<'a> {
     pub args: Args,
     /// The instance that the reply is about.
     pub instance: Arc<Instance>,
-    pub control: &'a Control,
+    pub client: &'a ClientLink,
     pub state_before: State,
     /// The status that the text describes, which the reply must show even if it has changed since.
     pub reported: Option<Status>,
@@ -44,7 +45,7 @@ impl<'a> Call<'a> {
     pub fn new(
         registry: &'a Arc<Registry>,
         max_reply_bytes: usize,
-        control: &'a Control,
+        client: &'a ClientLink,
         ticket: Option<Ticket>,
     ) -> Self {
         let instance = registry.main();
@@ -53,7 +54,7 @@ impl<'a> Call<'a> {
             args: Args::default(),
             state_before: instance.state(),
             instance,
-            control,
+            client,
             reported: None,
             hints: &[],
             repeats_output: false,
@@ -110,7 +111,7 @@ impl<'a> Call<'a> {
         let _waiting = instance.waiting();
         start(&mut instance.session())?;
         self.end_turn();
-        self.report(wait::wait(&instance, self.timeout(), self.control)?)
+        self.report(wait::wait(&instance, self.timeout(), self.client)?)
     }
 
     /// Describes the instance as it is now. `waited` says why, if it is still running.
@@ -170,7 +171,7 @@ impl<'a> Call<'a> {
             _ => None,
         };
         let report = report::stop_report(session, stop, with_deadlock)?;
-        self.hints = match report.finding.as_ref().map(|finding| finding.kind) {
+        self.hints = match report.finding.as_ref().map(|finding| finding.kind()) {
             Some(FindingKind::Deadlock) => &[Backtrace, Evaluate, ThreadList, ToolName::Stop],
             Some(FindingKind::Signal) | None if is_step => &[StepOver, StepInto, Continue],
             Some(FindingKind::Signal) | None => &[],
@@ -263,5 +264,5 @@ pub fn thread_frame(session: &Session, thread: ThreadId) -> Result<FrameRef> {
     if paused.frame(FrameRef::top(thread)).is_err() {
         refuse!("there is no thread {thread}; the program has {}", render::places::threads(&paused.threads()?));
     }
-    Ok(paused.user_frame(thread).unwrap_or(FrameRef::top(thread)))
+    Ok(stack::frame_to_select(&paused, thread))
 }

@@ -3,14 +3,16 @@
 use super::call::Call;
 use super::failure::{Result, refuse};
 use crate::backend::{Code, Instruction};
+use crate::inspect::places;
 use crate::instance::Session;
-use crate::investigate::{report, symbols};
+use crate::investigate::report;
+use crate::investigate::symbols::{self, SymbolKind};
 use crate::model::text::nearest;
 use crate::model::{Frame, parse_address};
 use crate::render::advice::ToolName::Disassemble;
 use crate::render::places::Places;
 use crate::render::words::{count, suggestion};
-use crate::render::{Text, frames, listing};
+use crate::render::{self, Text, frames, listing};
 
 const INSTRUCTIONS_BEFORE_PC: usize = 8;
 const SYMBOLS: usize = 25;
@@ -95,12 +97,21 @@ pub fn find_symbol(call: &mut Call<'_>) -> Result<Text> {
     let mut session = call.instance.session();
     let pattern = call.args.required("pattern");
     session.pick_up_rebuild()?;
-    let (matches, total) = symbols::find(&session, &pattern, call.args.text("kind"), SYMBOLS)?;
+    let only = match call.args.text("kind") {
+        Some("function") => Some(SymbolKind::Function),
+        Some("variable") => Some(SymbolKind::Variable),
+        Some("type") => Some(SymbolKind::Type),
+        Some("file") => Some(SymbolKind::File),
+        Some("module") => Some(SymbolKind::Module),
+        _ => None,
+    };
+    let modules = session.modules();
+    let (matches, total) = symbols::find(&modules, &pattern, only, SYMBOLS)?;
     let mut text = Text::new(format!("{total} found"));
     if total == 0 {
-        text.headline += &suggestion(&nearest(&pattern, Session::functions(&session.modules()).map(|(name, _)| name)));
+        text.headline += &suggestion(&nearest(&pattern, places::functions(&modules).map(|(name, _)| name)));
     }
-    listing::symbols(&mut text, &matches);
+    render::symbols::matches(&mut text, &matches);
     if total > matches.len() {
         text.line(format!("{} or so are not shown; narrow the pattern, or give kind", total - matches.len()));
     }

@@ -3,7 +3,9 @@
 use super::args::Args;
 use super::call::{Call, debugger_line};
 use super::failure::{Result, refuse};
+use crate::inspect::checking::parse_passive;
 use crate::instance::{Instance, Role, Session, Spec};
+use crate::investigate::client::Progress;
 use crate::investigate::wait::{self, Waited};
 use crate::model::{BreakpointId, Environment, Error, Exit, Mode, RunSettings, State};
 use crate::render::advice::ToolName::{Attach, Launch, Load, Run, SetBreakpoint, Start, Stop};
@@ -46,7 +48,7 @@ fn run_settings(args: &Args, earlier: &RunSettings) -> Result<RunSettings> {
 fn breakpoint_spec(entry: &str) -> Result<Spec> {
     let Some(at) = entry.find(" if ").or(entry.find(" if(")) else { return Ok(Spec::typed(entry)?) };
     let condition = entry[at + " if".len()..].trim();
-    Session::parse_passive(condition)?;
+    parse_passive(condition)?;
     Ok(Spec { condition: Some(condition.to_owned()), ..Spec::typed(&entry[..at])? })
 }
 
@@ -153,14 +155,14 @@ fn repeat(call: &mut Call<'_>, settings: &RunSettings, times: u64) -> Result<Tex
     let mut run = 0;
     let (waited, is_clean) = loop {
         run += 1;
-        call.control.set_progress(format!("run {run} of {times}"));
+        call.client.set_progress(Progress::Run { number: run, of: times });
         instance.session().run(settings.clone())?;
-        let waited = wait::wait(&instance, deadline.saturating_duration_since(Instant::now()), call.control)?;
+        let waited = wait::wait(&instance, deadline.saturating_duration_since(Instant::now()), call.client)?;
         let is_clean = waited == Waited::Settled && instance.status().exit == Some(Exit::Code(0));
         if !is_clean
             || run == times
             || Instant::now() >= deadline
-            || call.control.is_cancelled()
+            || call.client.is_cancelled()
             || instance.take_missed_interrupt()
         {
             break (waited, is_clean);

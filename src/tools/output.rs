@@ -21,7 +21,7 @@ pub fn pending(call: &mut Call<'_>) -> Result<Text> {
     let _waiting = instance.waiting();
     call.end_turn();
     call.repeats_output = true;
-    call.report(wait::wait(&instance, call.args.seconds("wait").unwrap_or_default(), call.control)?)
+    call.report(wait::wait(&instance, call.args.seconds("wait").unwrap_or_default(), call.client)?)
 }
 
 pub fn program(call: &mut Call<'_>) -> Result<Text> {

@@ -24,7 +24,7 @@ pub fn command(call: &mut Call<'_>) -> Result<Text> {
         return Ok(text);
     }
     call.end_turn();
-    let mut report = call.report(wait::wait(&instance, call.timeout(), call.control)?)?;
+    let mut report = call.report(wait::wait(&instance, call.timeout(), call.client)?)?;
     report.prepend(text);
     Ok(report)
 }

@@ -2,10 +2,10 @@
 
 use super::call::Call;
 use super::failure::{Result, refuse};
-use crate::backend::{Code, Instruction, Motion};
+use crate::backend::{Code, Instruction};
 use crate::instance::{Request, Session};
 use crate::investigate::wait::Waited;
-use crate::model::{FrameRef, State};
+use crate::model::{FrameRef, Motion, State};
 use crate::render::advice::ToolName::Interrupt;
 use crate::render::words::count;
 use crate::render::{Text, listing};

@@ -7,7 +7,7 @@ use super::repetition::Repetitions;
 use super::tool::{Tool, Trait};
 use super::turn::{Lanes, Ticket};
 use crate::instance::{Registry, Status};
-use crate::investigate::wait::Control;
+use crate::investigate::client::ClientLink;
 use crate::model::text::{clip, nearest};
 use crate::model::{Error, Mode, State};
 use crate::render::advice::ToolName::{
@@ -72,8 +72,8 @@ impl Server {
     }
 
     /// Carries a call out, on the calling thread.
-    pub fn run(&self, Admitted { tool, args, ticket }: Admitted, control: &Control) -> Reply {
-        let mut call = Call::new(&self.registry, self.max_reply_bytes, control, ticket);
+    pub fn run(&self, Admitted { tool, args, ticket }: Admitted, client: &ClientLink) -> Reply {
+        let mut call = Call::new(&self.registry, self.max_reply_bytes, client, ticket);
         let work = AssertUnwindSafe(|| {
             call.args = args?;
             self.begin(tool, &mut call)?;
@@ -86,7 +86,7 @@ impl Server {
     }
 
     pub fn call(&self, name: &str, arguments: Map<String, Value>) -> Result<Reply> {
-        Ok(self.run(self.admit(name, arguments)?, &Control::default()))
+        Ok(self.run(self.admit(name, arguments)?, &ClientLink::default()))
     }
 
     /// Ends every instance. What is not done in time, the keepers finish.
@@ -99,7 +99,7 @@ impl Server {
         let is_urgent = tool.has(Trait::Urgent);
         if let Some(ticket) = &call.ticket {
             while !ticket.wait(URGENT_GRACE) && !is_urgent {
-                if call.control.is_cancelled() {
+                if call.client.is_cancelled() {
                     return Err(Error::Cancelled.into());
                 }
             }
@@ -152,7 +152,7 @@ impl Server {
             envelope.instance = Some((id, status.process.clone()));
         }
         // Nobody reads the reply to a cancelled call, so it must not use any news up.
-        let is_read = !call.control.is_cancelled();
+        let is_read = !call.client.is_cancelled();
         if is_read {
             if resumes {
                 self.repetitions.count(tool.name, &status, is_error, &mut text);

@@ -4,7 +4,7 @@ use super::call::{Call, thread_frame};
 use super::failure::Result;
 use crate::instance::Session;
 use crate::investigate::stack::{self, Entry};
-use crate::investigate::{report, sample};
+use crate::investigate::{report, threads};
 use crate::model::{FrameRef, ThreadId};
 use crate::render::advice::ToolName::ThreadList;
 use crate::render::places::{self, Places};
@@ -88,8 +88,9 @@ pub fn select_thread(call: &mut Call<'_>) -> Result<Text> {
 
 pub fn threads(call: &mut Call<'_>) -> Result<Text> {
     let session = call.instance.session();
-    let groups = sample::blocked_threads(&session.paused()?, true);
-    let total: usize = groups.iter().map(|(group, _)| group.threads.len()).sum();
+    let paused = session.paused()?;
+    let groups = threads::all(&paused);
+    let total: usize = groups.iter().map(|each| each.group.threads.len()).sum();
     let mut text = Text::new(format!("{}; * is selected", count(total, "thread")));
     listing::thread_groups(&mut text, &groups, Some(session.focus.thread), call.room() - 150);
     Ok(text)

@@ -141,7 +141,7 @@ pub static TOOLS: [Tool; 38] = [
     ]),
     tool!(FindSymbol, code::find_symbol, Reads, HAS_PROGRAM, [],
         "Finds functions, globals, types (with layout), source files or modules.", [
-        required("pattern", Code, "Part of a name, or a regular expression"), optional("kind", Choice(&crate::investigate::symbols::KINDS), ""),
+        required("pattern", Code, "Part of a name, or a regular expression"), optional("kind", Choice(&["function", "variable", "type", "file", "module"]), ""),
     ]),
     tool!(Diagnose, whole_run::diagnose, Arranges, &[Running, Paused, Exited], [Core, PostMortem],
         "Why is it stopped, stuck or busy? Explains a crash or deadlock, or samples a running program and leaves it running.", []),

@@ -3,7 +3,8 @@
 use super::args::Args;
 use super::call::Call;
 use super::failure::{Result, refuse};
-use crate::instance::{Evaluated, Session};
+use crate::inspect::Evaluated;
+use crate::instance::Session;
 use crate::model::text::{clip, one_line};
 use crate::model::{Error, FrameRef, parse_address};
 use crate::render::advice::{MEMORY_AT, ToolName::FindSymbol};

@@ -4,12 +4,13 @@ use super::args::Args;
 use super::call::Call;
 use super::failure::{Result, refuse};
 use crate::instance::Rows;
-use crate::investigate::compare::{self, Run};
+use crate::investigate::compare::{self, ComparedRun};
+use crate::investigate::history::{self, HistoryError};
 use crate::investigate::trace::{Query, Tracer};
 use crate::investigate::wait::{self, Waited};
-use crate::investigate::{history, sample};
+use crate::investigate::{sample, threads};
 use crate::model::{RunSettings, State};
-use crate::render::advice::ToolName::{self, Continue, Evaluate, Interrupt, SetBreakpoint, Stop, Trace};
+use crate::render::advice::ToolName::{Continue, Evaluate, Interrupt, Run, SetBreakpoint, Stop, Trace};
 use crate::render::words::count;
 use crate::render::{LineKind, Text, listing, runs};
 use std::time::Duration;
@@ -46,7 +47,8 @@ pub fn diagnose(call: &mut Call<'_>) -> Result<Text> {
     let mut text = call.stop_text(&mut session, stop, true)?;
     if text.finding.is_none() {
         text.line("no crash and no deadlock was found");
-        let blocked = sample::blocked_threads(&session.paused()?, false);
+        let paused = session.paused()?;
+        let blocked = threads::blocked(&paused);
         listing::thread_groups(&mut text, &blocked, None, 600);
     }
     call.settle_on(status);
@@ -59,12 +61,12 @@ fn diagnose_running(call: &mut Call<'_>) -> Result<Text> {
         instance.pause()?;
         return call.report(Waited::Settled);
     }
-    let waited = wait::wait(&instance, Duration::from_millis(60), call.control)?;
+    let waited = wait::wait(&instance, Duration::from_millis(60), call.client)?;
     if !matches!(waited, Waited::TimedOut(_) | Waited::Elsewhere(None)) {
         return call.report(waited);
     }
     call.end_turn();
-    let mut text = runs::profile(&sample::profile(&instance, call.control)?, call.room());
+    let mut text = runs::profile(&sample::profile(&instance, call.client)?, call.room());
     let status = instance.status();
     if status.state != State::Running {
         return call.report(waited);
@@ -81,7 +83,7 @@ pub fn trace(call: &mut Call<'_>) -> Result<Text> {
     let _waiting = instance.waiting();
     let tracer = Tracer::start(&instance, &query, Rows::keeping(20, 20), true)?;
     call.end_turn();
-    let waited = tracer.finish(call.timeout(), call.control)?;
+    let waited = tracer.finish(call.timeout(), call.client)?;
     let rows = tracer.rows.clone();
     let suspended = tracer.suspended;
     drop(tracer);
@@ -106,15 +108,13 @@ pub fn trace(call: &mut Call<'_>) -> Result<Text> {
 pub fn history(call: &mut Call<'_>) -> Result<Text> {
     let at = call.frame(&call.instance.session())?;
     let expression = call.args.required("expression");
-    let found = history::history(
-        &call.instance,
-        at,
-        &expression,
-        call.args.size("last").unwrap_or(10),
-        call.timeout(),
-        call.control,
-    )?;
-    call.hints = &[Evaluate, SetBreakpoint, ToolName::Run, Stop];
+    let keep = call.args.size("last").unwrap_or(10);
+    let found = match history::history(&call.instance, at, &expression, keep, call.timeout(), call.client) {
+        Ok(found) => found,
+        Err(HistoryError::Failed(error)) => return Err(error.into()),
+        Err(HistoryError::Diverged(how)) => refuse!("{how}"),
+    };
+    call.hints = &[Evaluate, SetBreakpoint, Run, Stop];
     Ok(runs::history(&expression, &found))
 }
 
@@ -129,12 +129,12 @@ pub fn compare(call: &mut Call<'_>) -> Result<Text> {
     }
     let expressions = query.expressions.clone();
     let both = [compared_run(args, "")?, compared_run(args, "other_")?];
-    let comparison = compare::compare(&call.instance, both, query, args.backend(), call.timeout(), call.control)?;
+    let comparison = compare::compare(&call.instance, both, query, args.backend(), call.timeout(), call.client)?;
     Ok(runs::comparison(&expressions, &comparison))
 }
 
 /// From the arguments whose names have `prefix`, and else from those without it.
-fn compared_run(args: &Args, prefix: &str) -> Result<Run> {
+fn compared_run(args: &Args, prefix: &str) -> Result<ComparedRun> {
     let text = |name: &str| args.string(&format!("{prefix}{name}")).or(args.string(name));
     let command_line = args.command_line(&format!("{prefix}args"))?.or(args.command_line("args")?).unwrap_or_default();
     let settings = RunSettings {
@@ -143,5 +143,5 @@ fn compared_run(args: &Args, prefix: &str) -> Result<Run> {
         cwd: args.text("cwd").map(Into::into),
         ..RunSettings::default()
     };
-    Ok(Run { program: text("program").unwrap_or_default(), settings })
+    Ok(ComparedRun { program: text("program").unwrap_or_default(), settings })
 }

@@ -1,4 +1,31 @@
 //! Why a search, a trace, a history or a comparison has no answer.
 
+use crate::model::ThreadId;
+
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum InvestigationError {}
+pub enum InvestigationError {
+    /// A backtrace was asked to start beyond the stack's end.
+    BeyondStack {
+        thread: ThreadId,
+        start: usize,
+    },
+    /// We do not read this kind of program's symbols.
+    SymbolsUnread,
+    /// With the words of the library that compiles it.
+    PatternTooLarge(String),
+    /// The location is in no code, and seems mistyped.
+    Untraceable {
+        location: String,
+        why: String,
+    },
+    ComparisonEnded,
+    NotPaused,
+    NotLaunchedHere,
+    AddressesRandomised,
+    /// The way to the stop had an interrupt, a raw resume or a reverse step.
+    StopNotRepeatable,
+    TooMuchInput,
+    Rebuilt,
+    SecondRunEnded,
+    SecondRunStoppedBeforeMain,
+}

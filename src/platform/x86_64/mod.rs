@@ -2,6 +2,11 @@
 
 pub mod abi;
 mod decoding;
+mod faults;
+mod locks;
 mod processor;
+mod syscalls;
 
+#[cfg(test)]
+pub use faults::samples;
 pub use processor::X86_64;

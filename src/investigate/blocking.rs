@@ -1,0 +1,208 @@
+//! What each thread is waiting for, and whether that can ever come. It reads system calls and glibc's locks, so it needs
+//! no debug info for the C library.
+
+use crate::model::{Pid, Syscall, Thread};
+use crate::os::ThreadActivity;
+use crate::platform::{HeldLock, Platform, Processor, SyscallKind};
+use std::collections::{BTreeMap, HashSet};
+
+const FUTEX_WAIT: u64 = 0;
+const FUTEX_WAIT_BITSET: u64 = 9;
+const FUTEX_COMMAND_MASK: u64 = 0x7f;
+const FUTEX_PRIVATE_FLAG: u64 = 0x80;
+/// A futex that holds no more than this is a lock word, whichever threads there are.
+const HIGHEST_LOCK_WORD: u32 = 2;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Wait {
+    Running,
+    /// A mutex, or a read-write lock that a writer holds.
+    Mutex {
+        address: u64,
+        owner: Pid,
+        is_private: bool,
+    },
+    Join(Pid),
+    /// A condition variable, a semaphore or the like, with no time limit, that only this process can signal.
+    Untimed,
+    Timed,
+    /// For input on one descriptor, with no time limit.
+    Read(u64),
+    Child,
+    Other(Blocker),
+}
+
+/// A wait of which we know only the kind.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Blocker {
+    Futex,
+    /// On one descriptor, whose number could not be read.
+    Poll,
+    /// On several, or with a time limit.
+    Descriptors,
+    Write,
+    Accept,
+    Connect,
+    Signal,
+    FileLock,
+    Open,
+    Unknown,
+}
+
+pub type Waits = BTreeMap<Pid, Wait>;
+
+impl Wait {
+    /// Only something else in the program can end it.
+    pub fn is_passive(&self) -> bool {
+        matches!(self, Self::Mutex { is_private: true, .. } | Self::Join(_) | Self::Untimed)
+    }
+}
+
+struct Classifier<'a> {
+    processor: &'a dyn Processor,
+    threads: &'a [ThreadActivity],
+    read: &'a dyn Fn(u64, usize) -> Vec<u8>,
+}
+
+/// `read` gives the bytes at an address.
+pub fn classify(platform: Platform, threads: &[ThreadActivity], read: &dyn Fn(u64, usize) -> Vec<u8>) -> Waits {
+    let mut waits = Waits::new();
+    for thread in threads {
+        let wait = match (thread.syscall, platform.processor()) {
+            (Some(syscall), Some(processor)) => Classifier { processor, threads, read }.wait_in(syscall),
+            (Some(_), None) => Wait::Other(Blocker::Unknown),
+            (None, _) => Wait::Running,
+        };
+        waits.insert(thread.os_id, wait);
+    }
+    waits
+}
+
+impl Classifier<'_> {
+    fn int(&self, address: u64) -> Option<u32> {
+        Some(u32::from_le_bytes((self.read)(address, size_of::<u32>()).try_into().ok()?))
+    }
+
+    fn wait_in(&self, Syscall { number, args }: Syscall) -> Wait {
+        match (self.processor.syscall_kind(number), args) {
+            (SyscallKind::Futex, [address, operation, value, timeout, ..]) => {
+                self.futex(address, operation, value as u32, timeout != 0)
+            }
+            (SyscallKind::Read, [descriptor, ..]) => Wait::Read(descriptor),
+            (SyscallKind::Poll, [entry, 1, timeout, ..]) if (timeout as i32) < 0 => self.poll_of_one(entry),
+            (SyscallKind::Ppoll, [entry, 1, 0, ..]) => self.poll_of_one(entry),
+            // Of the descriptors below 1, with no time limit.
+            (SyscallKind::Select, [1, readable, _, _, 0, _]) if readable != 0 => Wait::Read(0),
+            (SyscallKind::Poll | SyscallKind::Ppoll | SyscallKind::Select | SyscallKind::Epoll, _) => {
+                Wait::Other(Blocker::Descriptors)
+            }
+            (SyscallKind::Sleep, _) => Wait::Timed,
+            (SyscallKind::WaitForChild, _) => Wait::Child,
+            (SyscallKind::Write, _) => Wait::Other(Blocker::Write),
+            (SyscallKind::Accept, _) => Wait::Other(Blocker::Accept),
+            (SyscallKind::Connect, _) => Wait::Other(Blocker::Connect),
+            (SyscallKind::WaitForSignal, _) => Wait::Other(Blocker::Signal),
+            (SyscallKind::FileLock, _) => Wait::Other(Blocker::FileLock),
+            (SyscallKind::Open, _) => Wait::Other(Blocker::Open),
+            (SyscallKind::Other, _) => Wait::Other(Blocker::Unknown),
+        }
+    }
+
+    /// `entry` is a `struct pollfd`, which begins with its descriptor.
+    fn poll_of_one(&self, entry: u64) -> Wait {
+        match self.int(entry) {
+            Some(descriptor) => Wait::Read(descriptor.into()),
+            None => Wait::Other(Blocker::Poll),
+        }
+    }
+
+    /// The thread sleeps for as long as the `int` at `address` is `value`.
+    fn futex(&self, address: u64, operation: u64, value: u32, is_timed: bool) -> Wait {
+        let command = operation & FUTEX_COMMAND_MASK;
+        if command != FUTEX_WAIT && command != FUTEX_WAIT_BITSET {
+            return Wait::Other(Blocker::Futex);
+        }
+        if is_timed {
+            return Wait::Timed;
+        }
+        let is_private = operation & FUTEX_PRIVATE_FLAG != 0;
+        let locks = self.processor.lock_layout();
+        let int = |address: u64| self.int(address);
+        if command == FUTEX_WAIT
+            && let Some(HeldLock { address, owner }) = locks.held_mutex(address, value, &int)
+        {
+            return Wait::Mutex { address, owner, is_private };
+        }
+        if self.int(address) != Some(value) {
+            return Wait::Running;
+        }
+        if is_private {
+            return match locks.held_by_writer(address, value, &int) {
+                Some(HeldLock { address, owner }) => Wait::Mutex { address, owner, is_private },
+                None => Wait::Untimed,
+            };
+        }
+        // A join waits for the kernel to clear the other thread's id.
+        if value > HIGHEST_LOCK_WORD && self.threads.iter().any(|thread| thread.os_id == value) {
+            return Wait::Join(value);
+        }
+        Wait::Other(Blocker::Futex)
+    }
+}
+
+/// The threads that are in a cycle of waits, or that wait for a mutex whose owner is gone.
+pub fn deadlocked(waits: &Waits) -> Vec<Pid> {
+    let awaited = |thread: &Pid| match waits.get(thread)? {
+        Wait::Mutex { owner: other, .. } | Wait::Join(other) => Some(*other),
+        _ => None,
+    };
+    let is_in_cycle =
+        |start: &Pid| std::iter::successors(awaited(start), awaited).take(waits.len()).any(|thread| thread == *start);
+    let owners: HashSet<Pid> = waits.keys().filter_map(awaited).collect();
+    let mut stuck = Vec::new();
+    for (thread, wait) in waits {
+        // The owner of a shared mutex may be in another process.
+        let is_orphaned = matches!(wait, Wait::Mutex { owner, is_private: true, .. } if !waits.contains_key(owner));
+        if is_orphaned || (owners.contains(thread) && is_in_cycle(thread)) {
+            stuck.push(*thread);
+        }
+    }
+    stuck
+}
+
+/// A thread of which the system says nothing counts as running.
+pub fn wait_of<'a>(thread: &Thread, waits: &'a Waits) -> &'a Wait {
+    thread.os_id.and_then(|os_id| waits.get(&os_id)).unwrap_or(&Wait::Running)
+}
+
+/// Whether nothing in the process can move.
+pub fn is_stuck(waits: &Waits) -> bool {
+    waits.values().all(Wait::is_passive)
+}
+
+pub fn any_runs(waits: &Waits) -> bool {
+    waits.values().any(|wait| *wait == Wait::Running)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn mutex(owner: Pid) -> Wait {
+        Wait::Mutex { address: 0, owner, is_private: true }
+    }
+
+    #[test]
+    fn only_the_cycle_is_a_deadlock() {
+        let waits =
+            Waits::from([(1, Wait::Join(2)), (2, mutex(3)), (3, Wait::Join(4)), (4, mutex(2)), (5, Wait::Untimed)]);
+        assert_eq!(deadlocked(&waits), [2, 3, 4]);
+    }
+
+    #[test]
+    fn a_slow_holder_is_none_and_a_missing_one_is() {
+        assert_eq!(deadlocked(&Waits::from([(1, mutex(2)), (2, Wait::Timed)])), [0; 0]);
+        assert_eq!(deadlocked(&Waits::from([(1, mutex(9))])), [1]);
+        assert_eq!(deadlocked(&Waits::from([(1, Wait::Mutex { address: 0, owner: 9, is_private: false })])), [0; 0]);
+    }
+}

@@ -1,0 +1,318 @@
+//! What is wrong with a program, as data. `render/findings.rs` has the words.
+
+use crate::model::{Access, Frame, Pid, ThreadId};
+use serde::Serialize;
+
+/// What was seen is kept apart from what is only [likely](Problem::likely).
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Finding {
+    pub problem: Problem,
+    pub seen: Vec<Evidence>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Problem {
+    Crash {
+        signal: String,
+        fault: Fault,
+    },
+    Abort(Abort),
+    /// One that no fault explains.
+    Signal {
+        name: String,
+        origin: SignalOrigin,
+    },
+    Sanitizer(SanitizerError),
+    /// Of one thread, whose mutex it holds itself or has lost its owner.
+    LoneDeadlock(ThreadId),
+    Deadlock {
+        threads: usize,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Fault {
+    /// The debugger gave no details of the signal.
+    Unexplained,
+    /// `Access::Any` is an access whose direction is unknown.
+    BadAccess {
+        access: Access,
+        address: u64,
+        meaning: BadAddress,
+    },
+    /// The pc is where there is no code.
+    NoCode {
+        pc: u64,
+    },
+    BadReturn {
+        target: Option<u64>,
+    },
+    BadCall {
+        target: Option<u64>,
+    },
+    GeneralProtection,
+    DivisionByZero,
+    QuotientOverflow,
+    Arithmetic,
+    CompilerTrap,
+    UnsupportedInstruction,
+    IllegalInstruction,
+}
+
+/// What is wrong with an address.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum BadAddress {
+    /// Or a small offset from it.
+    Null,
+    StackOverflow,
+    /// No address can have this value, and these, its bytes, are printable.
+    Text(Vec<u8>),
+    NotCanonical,
+    Misaligned {
+        alignment: u64,
+    },
+    /// Mapped, with nothing behind it.
+    Unbacked,
+    ReadOnly,
+    Protected,
+    Unmapped,
+}
+
+/// Any `message` is the C or C++ library's.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Abort {
+    PureVirtualCall,
+    StackSmashing,
+    Fortified,
+    Assertion {
+        condition: String,
+    },
+    /// An assertion whose message has no condition that we can find.
+    OtherAssertion {
+        message: String,
+    },
+    LibraryAssertion {
+        message: String,
+    },
+    DoubleFree {
+        message: String,
+    },
+    HeapDamage {
+        message: String,
+    },
+    Called {
+        caller: Option<String>,
+    },
+    JoinableThread,
+    TerminateWithoutException,
+    Uncaught {
+        type_name: String,
+        what: Option<String>,
+    },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum SignalOrigin {
+    Unknown,
+    BrokenPipe,
+    Itself,
+    Process(Pid),
+    BreakpointInstruction,
+}
+
+/// In the sanitizer's words.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum SanitizerError {
+    Titled(String),
+    UndefinedBehaviour(String),
+    Leak {
+        total: String,
+    },
+    /// The report went somewhere that we do not read.
+    Unread,
+}
+
+/// One fact, and the frames of the user's code that go with it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Evidence {
+    pub fact: Fact,
+    pub frames: Vec<Frame>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Fact {
+    /// The stack has more than `frames`, and no fixed cycle.
+    DeepStack {
+        frames: usize,
+    },
+    LargeFrame {
+        depth: usize,
+        bytes: u64,
+    },
+    /// `functions` call each other in this order. The frame is the one that called the first.
+    Recursion {
+        functions: Vec<String>,
+        depth: usize,
+    },
+    ReachedNoexcept,
+    /// The stack is unwound. The frame is that of the thread's last throw.
+    LastThrow,
+    /// The stack is unwound, and nothing tells where the exception came from.
+    ThrowUnknown {
+        type_name: String,
+    },
+    /// A line of a sanitizer's report. One that `is_open` ends in mid-sentence, and its stack completes it.
+    SanitizerSection {
+        heading: String,
+        is_open: bool,
+    },
+    Joins {
+        thread: ThreadId,
+        other: ThreadId,
+    },
+    AwaitsMutex {
+        thread: ThreadId,
+        address: u64,
+        name: MutexName,
+        holder: Holder,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum MutexName {
+    Global(String),
+    /// An expression in a frame of the waiting thread.
+    Local(String),
+    Unknown,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Holder {
+    Itself,
+    Thread(ThreadId),
+    Gone(Pid),
+}
+
+/// The usual reason for a problem. Nothing that was seen proves it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Inference {
+    TextOverPointer,
+    WildPointer,
+    BeyondMappedFile,
+    WriteToConstant,
+    OverwrittenReturnAddress,
+    StaleFunctionPointer,
+    DeliberateTrap,
+    NewerProcessor,
+    ObjectOutsideLifetime,
+    LocalBufferOverflow,
+    EarlierHeapDamage,
+}
+
+/// The names are part of the `diagnose` subcommand's JSON.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FindingKind {
+    NullPointer,
+    BadAddress,
+    BadJump,
+    StackOverflow,
+    DivisionByZero,
+    Arithmetic,
+    IllegalInstruction,
+    UncaughtException,
+    Terminate,
+    Assertion,
+    HeapCorruption,
+    BufferOverflow,
+    PureVirtualCall,
+    Abort,
+    Sanitizer,
+    Leak,
+    Deadlock,
+    Signal,
+}
+
+impl Finding {
+    pub fn new(problem: Problem) -> Self {
+        Self { problem, seen: Vec::new() }
+    }
+
+    pub fn add(&mut self, fact: Fact, frames: impl IntoIterator<Item = Frame>) {
+        self.seen.push(Evidence { fact, frames: frames.into_iter().collect() });
+    }
+
+    /// Whether it stands for a long report on stderr.
+    pub fn is_digest(&self) -> bool {
+        matches!(self.problem, Problem::Sanitizer(_))
+    }
+
+    pub fn kind(&self) -> FindingKind {
+        match &self.problem {
+            Problem::Crash { fault, .. } => fault.kind(),
+            Problem::Abort(abort) => abort.kind(),
+            Problem::Signal { .. } => FindingKind::Signal,
+            Problem::Sanitizer(SanitizerError::Leak { .. }) => FindingKind::Leak,
+            Problem::Sanitizer(_) => FindingKind::Sanitizer,
+            Problem::LoneDeadlock(_) | Problem::Deadlock { .. } => FindingKind::Deadlock,
+        }
+    }
+}
+
+impl Problem {
+    pub fn likely(&self) -> Option<Inference> {
+        match self {
+            Self::Crash { fault, .. } => fault.likely(),
+            Self::Abort(Abort::PureVirtualCall) => Some(Inference::ObjectOutsideLifetime),
+            Self::Abort(Abort::StackSmashing) => Some(Inference::LocalBufferOverflow),
+            Self::Abort(Abort::HeapDamage { .. }) => Some(Inference::EarlierHeapDamage),
+            _ => None,
+        }
+    }
+}
+
+impl Fault {
+    fn kind(&self) -> FindingKind {
+        match self {
+            Self::BadAccess { meaning: BadAddress::Null, .. } => FindingKind::NullPointer,
+            Self::BadAccess { meaning: BadAddress::StackOverflow, .. } => FindingKind::StackOverflow,
+            Self::BadAccess { .. } | Self::Unexplained | Self::GeneralProtection => FindingKind::BadAddress,
+            Self::NoCode { .. } | Self::BadReturn { .. } | Self::BadCall { .. } => FindingKind::BadJump,
+            Self::DivisionByZero => FindingKind::DivisionByZero,
+            Self::QuotientOverflow | Self::Arithmetic => FindingKind::Arithmetic,
+            Self::CompilerTrap | Self::UnsupportedInstruction | Self::IllegalInstruction => {
+                FindingKind::IllegalInstruction
+            }
+        }
+    }
+
+    fn likely(&self) -> Option<Inference> {
+        match self {
+            Self::BadAccess { meaning: BadAddress::Text(_), .. } => Some(Inference::TextOverPointer),
+            Self::BadAccess { meaning: BadAddress::NotCanonical, .. } => Some(Inference::WildPointer),
+            Self::BadAccess { meaning: BadAddress::Unbacked, .. } => Some(Inference::BeyondMappedFile),
+            Self::BadAccess { meaning: BadAddress::ReadOnly, .. } => Some(Inference::WriteToConstant),
+            Self::BadReturn { .. } => Some(Inference::OverwrittenReturnAddress),
+            Self::BadCall { .. } => Some(Inference::StaleFunctionPointer),
+            Self::CompilerTrap => Some(Inference::DeliberateTrap),
+            Self::UnsupportedInstruction => Some(Inference::NewerProcessor),
+            _ => None,
+        }
+    }
+}
+
+impl Abort {
+    fn kind(&self) -> FindingKind {
+        match self {
+            Self::PureVirtualCall => FindingKind::PureVirtualCall,
+            Self::StackSmashing | Self::Fortified => FindingKind::BufferOverflow,
+            Self::Assertion { .. } | Self::OtherAssertion { .. } | Self::LibraryAssertion { .. } => {
+                FindingKind::Assertion
+            }
+            Self::DoubleFree { .. } | Self::HeapDamage { .. } => FindingKind::HeapCorruption,
+            Self::Called { .. } => FindingKind::Abort,
+            Self::JoinableThread | Self::TerminateWithoutException => FindingKind::Terminate,
+            Self::Uncaught { .. } => FindingKind::UncaughtException,
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! Where a program spends its time, from a few looks at it.
+
+use super::blocking::{Wait, wait_of};
+use super::hang;
+use super::threads::{self, ThreadGroup};
+use crate::inspect::Inspector;
+use crate::model::{Change, Frame, FrameRef, Result, Shown, ThreadId, Variable};
+use crate::values::Limits;
+use std::cmp::Reverse;
+
+const BUSY_THREADS: usize = 4;
+const DEPTH: usize = 32;
+/// The loop that matters may be in a caller, so this many of the user's innermost frames are followed.
+const FOLLOWED_FRAMES: usize = 2;
+
+pub struct Profile {
+    pub samples: usize,
+    /// The commonest first.
+    pub places: Vec<BusyPlace>,
+    pub variables: Option<SampledVariables>,
+    pub blocked: Vec<ThreadGroup>,
+}
+
+/// A place in the user's code at which a thread was running.
+pub struct BusyPlace {
+    pub frame: Frame,
+    /// The library function that it was in, if that was the same each time.
+    pub callee: Option<String>,
+    pub samples: usize,
+}
+
+pub struct SampledVariables {
+    pub function: String,
+    pub changed: Vec<Change>,
+    pub same: Vec<Variable>,
+}
+
+/// The variables of one call of a function, at each sample that found it.
+struct FollowedCall {
+    thread: ThreadId,
+    function: String,
+    frame_address: Option<u64>,
+    looks: Vec<Vec<Variable>>,
+}
+
+#[derive(Default)]
+pub struct Samples {
+    count: usize,
+    places: Vec<BusyPlace>,
+    calls: Vec<FollowedCall>,
+    blocked: Vec<ThreadGroup>,
+}
+
+impl Samples {
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    pub fn found_no_work(&self) -> bool {
+        self.places.is_empty()
+    }
+
+    pub fn take(&mut self, inspector: &Inspector<'_>) -> Result<()> {
+        let waits = hang::waits(inspector);
+        let mut running = inspector.threads()?;
+        running.retain(|thread| *wait_of(thread, &waits) == Wait::Running);
+        for thread in running.iter().take(BUSY_THREADS) {
+            let frames = inspector.frames(thread.id, 0, DEPTH)?;
+            self.count_place(&frames);
+            for frame in frames.iter().filter(|frame| frame.is_user).take(FOLLOWED_FRAMES) {
+                self.follow(inspector, thread.id, frame)?;
+            }
+        }
+        if self.count == 0 {
+            self.blocked = threads::blocked(inspector);
+        }
+        self.count += 1;
+        Ok(())
+    }
+
+    fn count_place(&mut self, frames: &[Frame]) {
+        let Some(frame) = frames.iter().find(|frame| frame.is_user).or(frames.first()) else { return };
+        let callee = frame.index.checked_sub(1).map(|index| frames[index].name().to_owned());
+        for known in &mut self.places {
+            if known.frame.place == frame.place && known.frame.function == frame.function {
+                known.samples += 1;
+                if known.callee != callee {
+                    known.callee = None;
+                }
+                return;
+            }
+        }
+        self.places.push(BusyPlace { frame: frame.clone(), callee, samples: 1 });
+    }
+
+    fn follow(&mut self, inspector: &Inspector<'_>, thread: ThreadId, frame: &Frame) -> Result<()> {
+        let at = FrameRef { thread, index: frame.index };
+        let frame_address = inspector.frame_address(at);
+        let look = inspector.variables(at, Limits::within(60, 2))?;
+        for known in &mut self.calls {
+            if known.thread == thread && known.function == frame.name() && known.frame_address == frame_address {
+                known.looks.push(look);
+                return Ok(());
+            }
+        }
+        self.calls.push(FollowedCall { thread, function: frame.name().to_owned(), frame_address, looks: vec![look] });
+        Ok(())
+    }
+
+    pub fn into_profile(mut self) -> Profile {
+        self.places.sort_by_key(|place| Reverse(place.samples));
+        // Of those that were seen equally often, this takes the first, which is the innermost.
+        let seen_most =
+            self.calls.iter().filter(|call| call.looks.len() > 1).min_by_key(|call| Reverse(call.looks.len()));
+        Profile {
+            samples: self.count,
+            variables: seen_most.map(compare_looks),
+            places: self.places,
+            blocked: self.blocked,
+        }
+    }
+}
+
+fn compare_looks(call: &FollowedCall) -> SampledVariables {
+    let mut compared = SampledVariables { function: call.function.clone(), changed: Vec::new(), same: Vec::new() };
+    let Some(last_look) = call.looks.last() else { return compared };
+    for variable in last_look {
+        let namesakes = call.looks.iter().flatten().filter(|seen| seen.name == variable.name);
+        let values: Vec<&Shown> = namesakes.filter_map(|seen| seen.value.as_ref()).collect();
+        let Some(last) = values.last() else { continue };
+        if let Some(earlier) = values.iter().find(|value| *value != last) {
+            last.changes_since(earlier, &variable.name, &mut compared.changed);
+        } else if values.len() > 1 {
+            compared.same.push(variable.clone());
+        }
+    }
+    compared
+}

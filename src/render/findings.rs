@@ -1,0 +1,196 @@
+//! The words for what is wrong with a program.
+
+use super::advice::ToolName::ValueHistory;
+use super::places::Places;
+use super::text::Text;
+use super::words::{count, join};
+use crate::investigate::finding::{
+    Abort, BadAddress, Evidence, Fact, Fault, Finding, Holder, Inference, MutexName, Problem, SanitizerError,
+    SignalOrigin,
+};
+use crate::model::Access;
+use crate::model::text::{clip, quote, quote_bytes};
+use std::fmt;
+
+/// The evidence, and what is likely.
+pub fn details(text: &mut Text, places: &mut Places, finding: &Finding) {
+    for evidence in &finding.seen {
+        let mut line = fact(&evidence.fact);
+        if !evidence.frames.is_empty() {
+            let frames = join(evidence.frames.iter().map(|frame| places.function(frame)), ", from ");
+            line += &format!("{} {frames}", joint(evidence).unwrap_or(":"));
+        }
+        text.quote_line(line.trim_end());
+    }
+    if let Some(inference) = finding.problem.likely() {
+        text.line(format!("likely: {inference}"));
+    }
+}
+
+/// The words that come before the evidence's frames, for a reader who gets those apart.
+pub fn lead_in(evidence: &Evidence) -> String {
+    fact(&evidence.fact) + joint(evidence).unwrap_or_default()
+}
+
+/// What makes one sentence of a fact and its frames, if they are one.
+fn joint(evidence: &Evidence) -> Option<&'static str> {
+    match evidence.fact {
+        Fact::Joins { .. } | Fact::AwaitsMutex { .. } => Some(", in"),
+        Fact::Recursion { .. } if !evidence.frames.is_empty() => Some(", entered from"),
+        Fact::LastThrow | Fact::SanitizerSection { is_open: true, .. } => Some(""),
+        _ => None,
+    }
+}
+
+fn fact(fact: &Fact) -> String {
+    match fact {
+        Fact::DeepStack { frames } => format!("the stack is more than {frames} frames deep, with no fixed cycle"),
+        Fact::LargeFrame { depth, bytes } => {
+            format!(
+                "no recursion: the stack has {}, and the innermost takes {} kB",
+                count(*depth, "frame"),
+                bytes >> 10
+            )
+        }
+        Fact::Recursion { functions, depth } => match &functions[..] {
+            [first, _, ..] => format!("{} -> {first} repeats, about {depth} frames deep", functions.join(" -> ")),
+            _ => format!("{} calls itself, about {depth} frames deep", functions.concat()),
+        },
+        Fact::ReachedNoexcept => "it reached a noexcept function or a destructor".into(),
+        Fact::LastThrow => "the stack is unwound; this thread's last throw was in".into(),
+        Fact::ThrowUnknown { type_name } => {
+            format!("the stack is unwound; a breakpoint on `throw {type_name}` stops where it is thrown")
+        }
+        Fact::SanitizerSection { heading, .. } => heading.clone(),
+        Fact::Joins { thread, other } => format!("thread {thread} joins thread {other}"),
+        Fact::AwaitsMutex { thread, address, name, holder } => {
+            let mutex = match name {
+                MutexName::Global(name) => name.clone(),
+                MutexName::Local(path) => format!("{path} ({address:#x})"),
+                MutexName::Unknown => format!("the mutex at {address:#x}"),
+            };
+            let holder = match holder {
+                Holder::Itself => "which it holds itself".into(),
+                Holder::Thread(holder) => format!("held by thread {holder}"),
+                Holder::Gone(owner) => format!("whose owner (tid {owner}) is gone without unlocking it"),
+            };
+            format!("thread {thread} waits for {mutex}, {holder}")
+        }
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Crash { signal, fault: Fault::Unexplained } => write!(out, "crashed: {signal}"),
+            Self::Crash { signal, fault: cause } => write!(out, "crashed: {signal} {}", fault(cause)),
+            Self::Abort(cause) => write!(out, "aborted: {}", abort(cause)),
+            Self::Signal { name, origin } => write!(out, "received {name}{}", signal_origin(*origin)),
+            Self::Sanitizer(SanitizerError::Titled(title)) => out.write_str(title),
+            Self::Sanitizer(SanitizerError::UndefinedBehaviour(error)) => {
+                write!(out, "UndefinedBehaviorSanitizer: {}", clip(error, 300))
+            }
+            Self::Sanitizer(SanitizerError::Leak { total }) => write!(out, "LeakSanitizer: {total}"),
+            Self::Sanitizer(SanitizerError::Unread) => {
+                out.write_str("a sanitizer reported an error, but not on the stderr that we read")
+            }
+            Self::LoneDeadlock(thread) => write!(out, "deadlock: thread {thread} can never get its mutex"),
+            Self::Deadlock { threads } => write!(out, "deadlock: {threads} threads can never go on"),
+        }
+    }
+}
+
+fn signal_origin(origin: SignalOrigin) -> String {
+    match origin {
+        SignalOrigin::Unknown => String::new(),
+        SignalOrigin::BrokenPipe => ": it wrote to a pipe or socket that nobody reads".into(),
+        SignalOrigin::Itself => ", which it sent to itself".into(),
+        SignalOrigin::Process(sender) => format!(" from process {sender}"),
+        SignalOrigin::BreakpointInstruction => ": the program has a breakpoint instruction of its own".into(),
+    }
+}
+
+fn fault(fault: &Fault) -> String {
+    let or_unknown = |target: &Option<u64>| target.map_or("a bad address".into(), |target| format!("{target:#x}"));
+    match fault {
+        Fault::Unexplained => String::new(),
+        Fault::BadAccess { access, address, meaning } => {
+            let verb = match access {
+                Access::Write => "writing",
+                Access::Read => "reading",
+                Access::Any => "accessing",
+            };
+            format!("{verb} {address:#x} ({})", bad_address(*address, meaning))
+        }
+        Fault::NoCode { pc: 0 } => "executing 0x0 (a call through a null function pointer)".into(),
+        Fault::NoCode { pc } => format!("executing {pc:#x} (a call or return to where there is no code)"),
+        Fault::BadReturn { target } => format!("returning to {} (not an address)", or_unknown(target)),
+        Fault::BadCall { target } => format!("calling {} (not an address)", or_unknown(target)),
+        Fault::GeneralProtection => "(a general protection fault, which has no address)".into(),
+        Fault::DivisionByZero => "(integer division by zero)".into(),
+        Fault::QuotientOverflow => "(the quotient overflows, as in INT_MIN / -1)".into(),
+        Fault::Arithmetic => "(arithmetic fault)".into(),
+        Fault::CompilerTrap => "(a trap that the compiler put here)".into(),
+        Fault::UnsupportedInstruction => "(this processor refuses the instruction)".into(),
+        Fault::IllegalInstruction => "(illegal instruction)".into(),
+    }
+}
+
+fn bad_address(address: u64, meaning: &BadAddress) -> String {
+    match meaning {
+        BadAddress::Null if address == 0 => "null pointer".into(),
+        BadAddress::Null => format!("null pointer + {address}"),
+        BadAddress::StackOverflow => "stack overflow".into(),
+        BadAddress::Text(bytes) => format!("not an address; as text it is {}", quote_bytes(bytes)),
+        BadAddress::NotCanonical => "not an address".into(),
+        BadAddress::Misaligned { alignment } => format!("not aligned to {alignment} bytes"),
+        BadAddress::Unbacked => "mapped, with nothing behind it".into(),
+        BadAddress::ReadOnly => "read-only memory".into(),
+        BadAddress::Protected => "protected memory".into(),
+        BadAddress::Unmapped => "unmapped memory".into(),
+    }
+}
+
+fn abort(abort: &Abort) -> String {
+    let cause = match abort {
+        Abort::Uncaught { type_name, what: None } => return format!("uncaught {type_name}"),
+        Abort::Uncaught { type_name, what: Some(what) } => {
+            return format!("uncaught {type_name}: {}", quote(&clip(what, 300)));
+        }
+        Abort::PureVirtualCall => "pure virtual call".into(),
+        Abort::StackSmashing => "stack smashing detected: this function's canary was overwritten".into(),
+        Abort::Fortified => "buffer overflow, caught by _FORTIFY_SOURCE".into(),
+        Abort::Assertion { condition } => format!("assertion `{condition}` failed"),
+        Abort::OtherAssertion { message } => format!("an assertion failed {message}"),
+        Abort::LibraryAssertion { message } => format!("library assertion {message}"),
+        Abort::DoubleFree { message } => format!("malloc found a double free: {message}"),
+        Abort::HeapDamage { message } => format!("malloc found the heap damaged or a bad pointer: {message}"),
+        Abort::Called { caller: Some(caller) } => format!("{caller} called abort()"),
+        Abort::Called { caller: None } => "SIGABRT".into(),
+        Abort::JoinableThread => "a std::thread was destroyed or overwritten without join() or detach()".into(),
+        Abort::TerminateWithoutException => "std::terminate was called, and no exception was found".into(),
+    };
+    clip(&cause, 400).into_owned()
+}
+
+impl fmt::Display for Inference {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Self::TextOverPointer => {
+                return write!(out, "text was written over a pointer; {ValueHistory} finds the write");
+            }
+            Self::WildPointer => "the pointer is uninitialised, freed or overwritten",
+            Self::BeyondMappedFile => "it is beyond the end of a mapped file",
+            Self::WriteToConstant => "it is a string literal or a constant",
+            Self::OverwrittenReturnAddress => "a buffer overflow in this function overwrote its return address",
+            Self::StaleFunctionPointer => "the function pointer or the object's vtable is freed or overwritten",
+            Self::DeliberateTrap => {
+                "__builtin_trap, a failed hardening check, or a function that ends without returning its value"
+            }
+            Self::NewerProcessor => "the program was built for a newer processor",
+            Self::ObjectOutsideLifetime => "the object is being constructed or destroyed, or is destroyed already",
+            Self::LocalBufferOverflow => "one of its local buffers overflowed",
+            Self::EarlierHeapDamage => "the damage was done earlier; a build with -fsanitize=address stops there",
+        })
+    }
+}
