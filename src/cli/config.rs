@@ -2,7 +2,7 @@
 
 use super::console::print;
 use super::flags::Flags;
-use crate::tools::{Context, Result};
+use crate::tools::{Context, ToolResult};
 use serde_json::{Value, json};
 
 const NAME: &str = "cpp-debugger";
@@ -64,7 +64,7 @@ fn server_args(flags: &Flags) -> Vec<String> {
     args
 }
 
-pub fn run(client: Client, flags: &Flags) -> Result<u8> {
+pub fn run(client: Client, flags: &Flags) -> ToolResult<u8> {
     flags.server(crate::render::Markers::En)?;
     let command = std::env::current_exe().context("cannot find this program's own path")?.display().to_string();
     let args = server_args(flags);

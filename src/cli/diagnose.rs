@@ -6,9 +6,9 @@ use crate::investigate::{Evidence, FindingKind};
 use crate::model::text::one_line;
 use crate::model::{Exit, Frame, Mode, Pid, State};
 use crate::render::advice::ToolName::{self, Attach, Diagnose, GetPendingOutput, Launch};
-use crate::render::{Line, LineKind, Text, findings};
+use crate::render::{LineKind, Text, TextLine, findings};
 use crate::symbols::CoreFile;
-use crate::tools::{Context, Failure, Reply, Result, Server, refuse};
+use crate::tools::{Context, Failure, Reply, Server, ToolResult, refuse};
 use serde_json::{Value, json};
 use std::io::{IsTerminal, Read};
 use std::path::PathBuf;
@@ -41,12 +41,12 @@ pub struct Options {
     command: Vec<String>,
 }
 
-fn call(server: &Server, tool: ToolName, arguments: Value) -> Result<Reply> {
+fn call(server: &Server, tool: ToolName, arguments: Value) -> ToolResult<Reply> {
     let reply = server.call(tool.as_str(), arguments.as_object().cloned().unwrap_or_default())?;
     if reply.is_error { Err(Failure::Refused(reply.content.headline)) } else { Ok(reply) }
 }
 
-fn run_program(server: &Server, command: &[String]) -> Result<Reply> {
+fn run_program(server: &Server, command: &[String]) -> ToolResult<Reply> {
     let arguments = json!({ "program": command[0], "args": command[1..], "follow_children": crate::os::CAN_FOLLOW });
     let mut reply = call(server, Launch, arguments)?;
     // Our stdin is read only when the program asks for its own, since it may never end.
@@ -63,7 +63,7 @@ fn run_program(server: &Server, command: &[String]) -> Result<Reply> {
     if reply.content.is_timeout { call(server, Diagnose, json!({})) } else { Ok(reply) }
 }
 
-fn examine(server: &Server, options: &Options) -> Result<Reply> {
+fn examine(server: &Server, options: &Options) -> ToolResult<Reply> {
     let program = options.command.first().map(PathBuf::from);
     match (&options.core, options.pid) {
         (Some(core), _) => {
@@ -96,7 +96,7 @@ fn evidence_json(evidence: &Evidence) -> Value {
 }
 
 /// The verdict for the JSON, and the exit code.
-fn verdict(content: &Text, status: &Status) -> Result<(Value, u8)> {
+fn verdict(content: &Text, status: &Status) -> ToolResult<(Value, u8)> {
     Ok(match (&content.finding, &status.exit) {
         (Some(finding), _) => (json!(finding.kind()), FOUND),
         (None, Some(Exit::Code(0))) => (json!("clean"), CLEAN),
@@ -111,7 +111,7 @@ fn verdict(content: &Text, status: &Status) -> Result<(Value, u8)> {
 fn print_json(verdict: Value, content: &Text, status: &Status) {
     let headline = one_line(&content.headline);
     let mut report = vec![headline.to_string()];
-    report.extend(content.lines().iter().filter_map(Line::without_advice));
+    report.extend(content.lines().iter().filter_map(TextLine::without_advice));
     let finding = content.finding.as_ref();
     let seen: Vec<Value> = finding.iter().flat_map(|finding| &finding.seen).map(evidence_json).collect();
     print(json!({
@@ -147,7 +147,7 @@ fn print_report(content: &Text, code: u8) {
     }
 }
 
-pub fn run(server: &Server, options: &Options) -> Result<u8> {
+pub fn run(server: &Server, options: &Options) -> ToolResult<u8> {
     let Reply { content, status, .. } = examine(server, options)?;
     let (verdict, code) = verdict(&content, &status)?;
     if options.json {

@@ -6,7 +6,7 @@ use crate::model::DebuggerKind;
 use crate::os;
 use crate::render::Markers;
 use crate::render::advice::ToolName::{self, Continue, Launch, SetWatchpoint, Start, ValueHistory};
-use crate::tools::{Context, Result, Server, TOOLS};
+use crate::tools::{Context, Server, TOOLS, ToolResult};
 use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -90,7 +90,7 @@ fn examine(kind: DebuggerKind, config: &Config, program: Option<&Path>) -> bool 
     true
 }
 
-pub fn run(config: &Config) -> Result<u8> {
+pub fn run(config: &Config) -> ToolResult<u8> {
     let folder =
         tempfile::tempdir().context("cannot make a temporary folder; set TMPDIR to one that can be written")?;
     let program = compile(folder.path(), config);

@@ -4,7 +4,7 @@ use crate::backend::discovery::Finder;
 use crate::instance::{Config, Registry};
 use crate::model::DebuggerKind;
 use crate::render::Markers;
-use crate::tools::{self, Context, Result, Server, refuse};
+use crate::tools::{self, Context, Server, ToolResult, refuse};
 use clap::ValueEnum;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -96,7 +96,7 @@ fn mapping(text: &str) -> Result<(PathBuf, PathBuf), String> {
 }
 
 /// The value of `flag` as an absolute path, which must lead somewhere.
-fn existing(flag: &str, path: Option<&Path>) -> Result<Option<PathBuf>> {
+fn existing(flag: &str, path: Option<&Path>) -> ToolResult<Option<PathBuf>> {
     let Some(path) = path else { return Ok(None) };
     let given = format!("{flag} {}", path.display());
     let absolute = std::path::absolute(path).context(&given)?;
@@ -105,7 +105,7 @@ fn existing(flag: &str, path: Option<&Path>) -> Result<Option<PathBuf>> {
 }
 
 impl Flags {
-    pub fn config(&self) -> Result<Config> {
+    pub fn config(&self) -> ToolResult<Config> {
         let llvm = existing("--llvm-path", self.llvm_path.as_deref())?;
         if let Some(file) = llvm.as_ref().filter(|path| !path.is_dir()) {
             refuse!("--llvm-path {} is not a folder; give the folder that holds lldb", file.display());
@@ -131,7 +131,7 @@ impl Flags {
         })
     }
 
-    pub fn server(&self, markers: Markers) -> Result<Arc<Server>> {
+    pub fn server(&self, markers: Markers) -> ToolResult<Arc<Server>> {
         Ok(Arc::new(Server::new(
             Registry::new(self.config()?),
             tools::select(&self.tools)?,
@@ -140,7 +140,7 @@ impl Flags {
         )))
     }
 
-    pub fn start_logging(&self) -> Result<()> {
+    pub fn start_logging(&self) -> ToolResult<()> {
         let level = match self.log_level {
             LogLevel::Debug => LevelFilter::DEBUG,
             LogLevel::Info => LevelFilter::INFO,

@@ -8,7 +8,7 @@ mod flags;
 pub mod script;
 
 use crate::render::Markers;
-use crate::tools::{Context, Result, Server};
+use crate::tools::{Context, Server, ToolResult};
 use crate::{mcp, os};
 use clap::{CommandFactory, Parser, Subcommand};
 use console::print;
@@ -55,7 +55,7 @@ enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
-fn with_server(flags: &Flags, work: impl FnOnce(&Server) -> Result<u8>) -> Result<u8> {
+fn with_server(flags: &Flags, work: impl FnOnce(&Server) -> ToolResult<u8>) -> ToolResult<u8> {
     let server = flags.server(Markers::En)?;
     scopeguard::defer! {
         server.registry.end_all(Duration::from_secs(3));
@@ -63,7 +63,7 @@ fn with_server(flags: &Flags, work: impl FnOnce(&Server) -> Result<u8>) -> Resul
     work(&server)
 }
 
-fn run(Arguments { flags, command }: Arguments) -> Result<u8> {
+fn run(Arguments { flags, command }: Arguments) -> ToolResult<u8> {
     flags.start_logging()?;
     match command {
         None => {

@@ -2,7 +2,7 @@
 
 use super::console::print;
 use crate::model::text::decode_file;
-use crate::tools::{Context, Result, Server, refuse};
+use crate::tools::{Context, Server, ToolResult, refuse};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use std::io::Read;
@@ -13,14 +13,14 @@ const MAX_FILE_BYTES: u64 = 64 << 20;
 
 #[derive(Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Entry {
+struct ScriptEntry {
     tool: Option<String>,
     arguments: Option<Map<String, Value>>,
     version: Option<u64>,
 }
 
 /// The whole file is read before any call is made, so that a mistake in it costs nothing.
-pub fn parse(source: &str) -> Result<Vec<(String, Map<String, Value>)>> {
+pub fn parse(source: &str) -> ToolResult<Vec<(String, Map<String, Value>)>> {
     let is_comment = |line: &str| line.trim_start().starts_with('#') || line.trim_start().starts_with("//");
     let lines: Vec<&str> = source
         .trim_end_matches('\x1a')
@@ -29,20 +29,20 @@ pub fn parse(source: &str) -> Result<Vec<(String, Map<String, Value>)>> {
         .map(|line| if is_comment(line) { "" } else { line.trim_start_matches('\u{feff}').trim() })
         .collect();
     let mut calls = Vec::new();
-    for entry in serde_json::Deserializer::from_str(&lines.join("\n")).into_iter::<Entry>() {
+    for entry in serde_json::Deserializer::from_str(&lines.join("\n")).into_iter::<ScriptEntry>() {
         match entry.context(r#"each line must be {"tool": NAME, "arguments": {...}}"#)? {
-            Entry { version: Some(version), .. } if version > VERSION => {
+            ScriptEntry { version: Some(version), .. } if version > VERSION => {
                 refuse!("the script is of version {version}, and this release reads up to {VERSION}; upgrade it")
             }
-            Entry { tool: Some(tool), arguments, .. } => calls.push((tool, arguments.unwrap_or_default())),
-            Entry { version: Some(_), arguments: None, .. } => {}
+            ScriptEntry { tool: Some(tool), arguments, .. } => calls.push((tool, arguments.unwrap_or_default())),
+            ScriptEntry { version: Some(_), arguments: None, .. } => {}
             _ => refuse!("call {} has no \"tool\"", calls.len() + 1),
         }
     }
     Ok(calls)
 }
 
-pub fn run(server: &Server, file: &Path) -> Result<u8> {
+pub fn run(server: &Server, file: &Path) -> ToolResult<u8> {
     let mut bytes = Vec::new();
     let source: Box<dyn Read> = if file == Path::new("-") {
         Box::new(std::io::stdin())

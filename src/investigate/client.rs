@@ -6,11 +6,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 #[derive(Default)]
 pub struct ClientLink {
     cancelled: AtomicBool,
-    progress: Mutex<Progress>,
+    progress: Mutex<CallProgress>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
-pub enum Progress {
+pub enum CallProgress {
     #[default]
     Waiting,
     Hits(u64),
@@ -32,11 +32,11 @@ impl ClientLink {
         self.cancelled.load(Ordering::Relaxed)
     }
 
-    pub fn set_progress(&self, progress: Progress) {
+    pub fn set_progress(&self, progress: CallProgress) {
         *self.progress.lock() = progress;
     }
 
-    pub fn progress(&self) -> Progress {
+    pub fn progress(&self) -> CallProgress {
         *self.progress.lock()
     }
 }

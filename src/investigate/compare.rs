@@ -1,9 +1,9 @@
 //! Runs two programs side by side, and finds the first hit at which they differ.
 
-use super::client::{ClientLink, Progress};
+use super::client::{CallProgress, ClientLink};
 use super::finding::Problem;
 use super::report;
-use super::trace::{Query, Tracer};
+use super::trace::{ActiveTrace, Query};
 use super::wait::{self, Waited};
 use crate::instance::{Instance, Request, Row, Rows};
 use crate::model::{Cause, DebuggerKind, Environment, Exit, InvestigationError, Place, Result, RunSettings, Stop};
@@ -48,7 +48,7 @@ pub enum RunEnd {
 
 struct Side<'a> {
     instance: &'a Instance,
-    tracer: Tracer<'a>,
+    tracer: ActiveTrace<'a>,
     queue: VecDeque<Row>,
     end: Option<RunEnd>,
 }
@@ -64,7 +64,7 @@ impl<'a> Side<'a> {
         }
         session.settings = settings;
         drop(session);
-        let tracer = Tracer::start(instance, query, Rows::keeping(0, usize::MAX), false)?;
+        let tracer = ActiveTrace::start(instance, query, Rows::keeping(0, usize::MAX), false)?;
         Ok(Self { instance, tracer, queue: VecDeque::new(), end: None })
     }
 
@@ -155,7 +155,7 @@ pub fn compare(
         first.advance(client)?;
         second.advance(client)?;
         comparison.take_in(&mut first, &mut second);
-        client.set_progress(Progress::EqualHits(comparison.equal));
+        client.set_progress(CallProgress::EqualHits(comparison.equal));
     }
     Ok(comparison)
 }

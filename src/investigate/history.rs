@@ -1,6 +1,6 @@
 //! "Who wrote this?" We run the program a second time, along the same stops, with a watchpoint on the address.
 
-use super::client::{ClientLink, Progress};
+use super::client::{CallProgress, ClientLink};
 use super::wait::{self, Waited};
 use super::writes::{StackOwner, WriteRecorder, Writes};
 use crate::inspect::{Inspector, MemoryObject};
@@ -195,7 +195,7 @@ impl Replay<'_> {
             drop(session);
             let Some(next) = self.next_stop()? else { return Ok(false) };
             stop = next;
-            self.client.set_progress(Progress::Writes(self.recorder.total()));
+            self.client.set_progress(CallProgress::Writes(self.recorder.total()));
         }
         self.check_arrival(&stop)?;
         Ok(true)

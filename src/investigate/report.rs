@@ -1,7 +1,7 @@
 //! What an agent would ask next when a program stops or ends.
 
 use super::finding::{Finding, FindingKind, Problem, SanitizerError};
-use super::stack::{self, Entry, Group};
+use super::stack::{self, Group, StackEntry};
 use super::{abort, crash, facts, hang, sanitizer};
 use crate::inspect::Inspector;
 use crate::instance::{Seen, Session, Status};
@@ -31,7 +31,7 @@ pub struct StopReport {
     pub finding: Option<Finding>,
     pub view: FrameView,
     /// The library frames inside the selected one.
-    pub inside: Option<Entry>,
+    pub inside: Option<StackEntry>,
     pub callers: Callers,
     pub other_threads: Vec<Group>,
     /// For a watchpoint, the line of the access if that is not the line that the program is at.
@@ -41,7 +41,7 @@ pub struct StopReport {
 /// The user's frames further out.
 #[derive(Default)]
 pub struct Callers {
-    pub entries: Vec<Entry>,
+    pub entries: Vec<StackEntry>,
     pub may_be_more: bool,
 }
 
@@ -228,8 +228,8 @@ fn callers_of(inspector: &Inspector<'_>, at: FrameRef, is_user: bool) -> Callers
     let outer = stack::frames_or_none(inspector, at.thread, at.index + 1, CALLER_DEPTH);
     let mut entries = stack::fold(&outer);
     entries.retain(|entry| match entry {
-        Entry::Repeat { .. } => true,
-        Entry::Frame(frame, _) => frame.is_user || !is_user,
+        StackEntry::Repeat { .. } => true,
+        StackEntry::Frame(frame, _) => frame.is_user || !is_user,
         _ => false,
     });
     Callers { entries, may_be_more: outer.len() == CALLER_DEPTH }

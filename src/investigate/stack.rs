@@ -13,7 +13,7 @@ const THREAD_DEPTH: usize = 32;
 const THREAD_TIME: Duration = Duration::from_secs(10);
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Entry {
+pub enum StackEntry {
     Frame(Frame, Vec<Variable>),
     /// A run of library frames: the innermost, and the outermost, which is what the user's code called.
     Library(Frame, Frame),
@@ -50,7 +50,7 @@ pub struct Group {
     pub frames: Vec<Frame>,
 }
 
-impl Entry {
+impl StackEntry {
     pub fn first_index(&self) -> usize {
         match self {
             Self::Frame(frame, _) | Self::Library(frame, _) => frame.index,
@@ -95,13 +95,13 @@ fn repetition(frames: &[Frame]) -> Option<Repetition> {
 }
 
 /// One entry for all of `frames`. It goes by the innermost that has a name.
-pub fn library_run(frames: &[Frame]) -> Option<Entry> {
+pub fn library_run(frames: &[Frame]) -> Option<StackEntry> {
     let first = frames.first()?;
     let named = frames.iter().find(|frame| frame.function.is_some()).unwrap_or(first);
-    Some(Entry::Library(Frame { index: first.index, ..named.clone() }, frames.last()?.clone()))
+    Some(StackEntry::Library(Frame { index: first.index, ..named.clone() }, frames.last()?.clone()))
 }
 
-pub fn fold(frames: &[Frame]) -> Vec<Entry> {
+pub fn fold(frames: &[Frame]) -> Vec<StackEntry> {
     // With no user code at all, the library frames are all that there is to read.
     let folds_libraries = frames.iter().any(|frame| frame.is_user);
     let mut entries = Vec::new();
@@ -112,7 +112,7 @@ pub fn fold(frames: &[Frame]) -> Vec<Entry> {
             && let Some(Repetition { period, length }) = repetition(rest)
         {
             entries.extend(fold(&rest[..period]));
-            entries.push(Entry::Repeat { first: rest[period].index, last: rest[length - 1].index, period });
+            entries.push(StackEntry::Repeat { first: rest[period].index, last: rest[length - 1].index, period });
             rest = &rest[length..];
         } else if folds_libraries
             && library >= 2
@@ -121,7 +121,7 @@ pub fn fold(frames: &[Frame]) -> Vec<Entry> {
             entries.push(entry);
             rest = &rest[library..];
         } else {
-            entries.push(Entry::Frame(first.clone(), Vec::new()));
+            entries.push(StackEntry::Frame(first.clone(), Vec::new()));
             rest = &rest[1..];
         }
     }
@@ -227,7 +227,7 @@ pub fn backtrace(
     start: usize,
     count: usize,
     folded: bool,
-) -> Result<Vec<Entry>> {
+) -> Result<Vec<StackEntry>> {
     let mut wanted = if folded { (count * 3).min(MAX_UNWOUND) } else { count };
     let mut frames = inspector.frames(thread, start, wanted + 1)?;
     if folded && frames.len() > wanted && fold(&frames).len() <= count {
@@ -242,21 +242,23 @@ pub fn backtrace(
     let mut entries = if folded {
         fold(&frames)
     } else {
-        frames.iter().map(|frame| Entry::Frame(frame.clone(), Vec::new())).collect()
+        frames.iter().map(|frame| StackEntry::Frame(frame.clone(), Vec::new())).collect()
     };
-    let next = entries.get(count).map(Entry::first_index);
+    let next = entries.get(count).map(StackEntry::first_index);
     entries.truncate(count);
     match next {
-        Some(first) => entries.push(Entry::More { first, recursion: None }),
+        Some(first) => entries.push(StackEntry::More { first, recursion: None }),
         None if has_more => {
             let recursion = if folded { recursion(inspector, thread, &frames) } else { None };
-            entries.push(Entry::More { first: start + wanted, recursion });
+            entries.push(StackEntry::More { first: start + wanted, recursion });
         }
-        None if !frames.last().is_some_and(is_outermost) => entries.push(Entry::Lost { first: start + frames.len() }),
+        None if !frames.last().is_some_and(is_outermost) => {
+            entries.push(StackEntry::Lost { first: start + frames.len() })
+        }
         None => {}
     }
     for entry in &mut entries {
-        if let Entry::Frame(frame @ Frame { is_user: true, .. }, arguments) = entry {
+        if let StackEntry::Frame(frame @ Frame { is_user: true, .. }, arguments) = entry {
             *arguments = inspector.arguments(
                 FrameRef { thread, index: frame.index },
                 Limits { follows_pointers: false, ..Limits::within(40, 1) },
@@ -298,11 +300,11 @@ mod tests {
     fn libraries_and_recursion_fold_and_keep_their_numbers() {
         let frame = |(index, pc): (usize, u64)| Frame { index, pc, is_user: pc < 100, ..Frame::default() };
         let frames: Vec<_> = [100, 101, 1, 2, 3, 2, 3, 2, 3, 2, 9].into_iter().enumerate().map(frame).collect();
-        let plain = |index: usize| Entry::Frame(frames[index].clone(), Vec::new());
-        let library = Entry::Library(frames[0].clone(), frames[1].clone());
+        let plain = |index: usize| StackEntry::Frame(frames[index].clone(), Vec::new());
+        let library = StackEntry::Library(frames[0].clone(), frames[1].clone());
         assert_eq!(
             fold(&frames),
-            [library, plain(2), plain(3), plain(4), Entry::Repeat { first: 5, last: 9, period: 2 }, plain(10)]
+            [library, plain(2), plain(3), plain(4), StackEntry::Repeat { first: 5, last: 9, period: 2 }, plain(10)]
         );
     }
 }

@@ -17,14 +17,14 @@ pub struct Query {
 }
 
 /// A trace point, and the user's breakpoints set aside. Dropping it puts all that back.
-pub struct Tracer<'a> {
+pub struct ActiveTrace<'a> {
     instance: &'a Instance,
     id: BreakpointId,
     pub rows: Arc<Mutex<Rows>>,
     pub suspended: usize,
 }
 
-impl<'a> Tracer<'a> {
+impl<'a> ActiveTrace<'a> {
     /// Sets the trace point, and sets the program going if it is not.
     pub fn start(instance: &'a Instance, query: &Query, rows: Rows, is_logged: bool) -> Result<Self> {
         let rows = Arc::new(Mutex::new(rows));
@@ -71,7 +71,7 @@ impl<'a> Tracer<'a> {
     }
 }
 
-impl Drop for Tracer<'_> {
+impl Drop for ActiveTrace<'_> {
     fn drop(&mut self) {
         let mut session = self.instance.session();
         // These fail only if the debugger is gone, and its breakpoints with it.

@@ -2,7 +2,7 @@
 
 use super::activity::Activity;
 use super::blocking::{self, Waits};
-use super::client::{ClientLink, Progress};
+use super::client::{CallProgress, ClientLink};
 use super::hang;
 use crate::instance::{Instance, Notice, NoticeKind, Status};
 use crate::model::{Cause, Error, Frame, FrameRef, InstanceId, Result, State};
@@ -33,7 +33,7 @@ pub enum Waited {
 }
 
 /// An instance, and how things stood when a call began to wait for it.
-struct Waiter<'a> {
+struct OngoingWait<'a> {
     instance: &'a Instance,
     start: Instant,
     before: Status,
@@ -42,7 +42,7 @@ struct Waiter<'a> {
 
 /// Waits until the instance is neither running nor waiting for a process. A cancelled wait leaves it running.
 pub fn wait(instance: &Instance, limit: Duration, client: &ClientLink) -> Result<Waited> {
-    let waiter = Waiter::new(instance);
+    let waiter = OngoingWait::new(instance);
     let stops_before = waiter.stops_of_relatives();
     let mut relative_stopped_at = None;
     let mut pause = FIRST_LOOK;
@@ -78,14 +78,14 @@ pub fn wait(instance: &Instance, limit: Duration, client: &ClientLink) -> Result
             }
         }
         if status.passes > 0 {
-            client.set_progress(Progress::Hits(status.passes));
+            client.set_progress(CallProgress::Hits(status.passes));
         }
         last_look = look;
         pause = (pause * 3 / 2).min(SLOWEST_LOOK).max(looked_at.elapsed() * 10);
     }
 }
 
-impl<'a> Waiter<'a> {
+impl<'a> OngoingWait<'a> {
     fn new(instance: &'a Instance) -> Self {
         let start = Instant::now();
         let before = instance.status();

@@ -3,7 +3,7 @@
 use super::words::count;
 use crate::investigate::activity::Activity;
 use crate::investigate::blocking::{Blocker, Wait, Waits};
-use crate::investigate::client::Progress;
+use crate::investigate::client::CallProgress;
 use crate::investigate::threads::{Peer, ThreadState};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -106,7 +106,7 @@ fn tally(waits: &Waits) -> String {
     parts.join(", ")
 }
 
-impl fmt::Display for Progress {
+impl fmt::Display for CallProgress {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
             Self::Waiting => out.write_str("waiting for the program"),

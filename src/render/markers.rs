@@ -1,7 +1,7 @@
 //! What stands around a reply's text. Markers are written here and nowhere else.
 
 use super::advice::ToolName;
-use super::text::{Line, Text};
+use super::text::{Text, TextLine};
 use super::words::{count, join};
 use crate::instance::{Notice, NoticeKind};
 use crate::model::text::{clip, one_line};
@@ -118,7 +118,7 @@ fn size(lines: &[String]) -> usize {
 }
 
 /// The lines that fit in `room` bytes, and one that says so if some do not.
-fn fit(lines: &[Line], room: usize) -> Vec<String> {
+fn fit(lines: &[TextLine], room: usize) -> Vec<String> {
     let whole: Vec<String> = lines.iter().map(|line| line.text.clone()).collect();
     if size(&whole) <= room {
         return whole;

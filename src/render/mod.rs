@@ -21,4 +21,4 @@ mod verdict_tests;
 pub mod words;
 
 pub use markers::{Envelope, Markers};
-pub use text::{Line, LineKind, Text};
+pub use text::{LineKind, Text, TextLine};

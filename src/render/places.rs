@@ -2,7 +2,7 @@
 
 use super::advice::BACKTRACE_FROM;
 use super::words::join;
-use crate::investigate::stack::{Entry, Group};
+use crate::investigate::stack::{Group, StackEntry};
 use crate::model::text::clip;
 use crate::model::{Frame, Place, Thread, Variable};
 use crate::symbols::is_library_source;
@@ -60,19 +60,21 @@ impl Places {
         format!("{}{listed} {}", clip(frame.name(), 120), self.position(frame))
     }
 
-    pub fn entry(&mut self, entry: &Entry) -> String {
+    pub fn entry(&mut self, entry: &StackEntry) -> String {
         match entry {
-            Entry::Frame(frame, arguments) => format!("#{} {}", frame.index, self.call(frame, arguments)),
-            Entry::Library(inner, outer) => format!("{} {}", span(inner.index, outer.index), library(inner, outer)),
-            Entry::Repeat { first, last, period: 1 } => format!("{} the same again", span(*first, *last)),
-            Entry::Repeat { first, last, period } => {
+            StackEntry::Frame(frame, arguments) => format!("#{} {}", frame.index, self.call(frame, arguments)),
+            StackEntry::Library(inner, outer) => {
+                format!("{} {}", span(inner.index, outer.index), library(inner, outer))
+            }
+            StackEntry::Repeat { first, last, period: 1 } => format!("{} the same again", span(*first, *last)),
+            StackEntry::Repeat { first, last, period } => {
                 format!("{} repeat the {period} frames before", span(*first, *last))
             }
-            Entry::Lost { first } => {
+            StackEntry::Lost { first } => {
                 format!("the debugger finds no frame #{first}; there may be callers that it cannot unwind to")
             }
-            Entry::More { first, recursion: None } => format!("more frames: {}", BACKTRACE_FROM.with(first)),
-            Entry::More { first, recursion: Some(recursion) } => {
+            StackEntry::More { first, recursion: None } => format!("more frames: {}", BACKTRACE_FROM.with(first)),
+            StackEntry::More { first, recursion: Some(recursion) } => {
                 let mut line = format!("#{first} on: the recursion goes on to about #{}", recursion.depth);
                 if let Some(frame) = &recursion.entered_from {
                     line += &format!(", where it was entered from {}", self.function(frame));

@@ -6,7 +6,7 @@ use super::text::{LineKind, Text};
 use super::words::{count, join};
 use super::{findings, frames};
 use crate::investigate::report::{Callers, ExitReport, NeverBound, NeverHit, StopReport};
-use crate::investigate::stack::Entry;
+use crate::investigate::stack::StackEntry;
 use crate::investigate::{Finding, FindingKind};
 use crate::model::text::{clip, quote};
 use crate::model::{BreakpointId, Cause, Exception, Frame};
@@ -85,7 +85,7 @@ pub fn stop(report: &StopReport, mut places: Places) -> Text {
     let mut text = Text::new(headline(report));
     let frame = &report.view.frame;
     let mut position = format!("#{} {}", frame.index, places.function(frame));
-    if let Some(Entry::Library(inner, outer)) = &report.inside {
+    if let Some(StackEntry::Library(inner, outer)) = &report.inside {
         position += &format!(" (selected; {} {})", places::span(0, outer.index), places::library(inner, outer));
     }
     text.line(position);

@@ -11,7 +11,7 @@ const INDENT: &str = "  ";
 pub struct Text {
     /// Goes on the line of the state.
     pub headline: String,
-    lines: Vec<Line>,
+    lines: Vec<TextLine>,
     pub is_timeout: bool,
     pub has_no_output: bool,
     /// What is wrong with the program, for the `diagnose` subcommand.
@@ -21,7 +21,7 @@ pub struct Text {
 }
 
 #[derive(Debug, Clone)]
-pub struct Line {
+pub struct TextLine {
     pub text: String,
     pub kind: LineKind,
     /// The part of `text` that names a tool to call.
@@ -42,7 +42,7 @@ pub enum LineKind {
     NeverHit,
 }
 
-impl Line {
+impl TextLine {
     /// The line for a reader who cannot call tools, if anything of it is left.
     pub fn without_advice(&self) -> Option<String> {
         if self.kind == LineKind::Advice {
@@ -65,7 +65,7 @@ impl Text {
     }
 
     pub fn line_of(&mut self, kind: LineKind, line: impl AsRef<str>) {
-        self.lines.push(Line { text: one_line(line.as_ref()).into_owned(), kind, advice: 0..0 });
+        self.lines.push(TextLine { text: one_line(line.as_ref()).into_owned(), kind, advice: 0..0 });
     }
 
     /// Adds `advice` and then `after` to the last line, which must read well without the advice too.
@@ -133,7 +133,7 @@ impl Text {
         self.headline.len() + self.lines.iter().map(|line| line.text.len() + 1).sum::<usize>()
     }
 
-    pub fn lines(&self) -> &[Line] {
+    pub fn lines(&self) -> &[TextLine] {
         &self.lines
     }
 }
@@ -150,7 +150,7 @@ mod tests {
         text.line_of(LineKind::Advice, "pass debugger_id=1");
         text.quote("debugger_id=7: debug_get_variables");
         assert_eq!(text.lines()[0].text, "stdout (2 left out: debug_get_program_output):");
-        let for_people: Vec<String> = text.lines().iter().filter_map(Line::without_advice).collect();
+        let for_people: Vec<String> = text.lines().iter().filter_map(TextLine::without_advice).collect();
         assert_eq!(for_people, ["stdout (2 left out):", "  debugger_id=7: debug_get_variables"]);
     }
 }

@@ -1,6 +1,6 @@
 //! A call's arguments, once they are checked.
 
-use super::failure::Result;
+use super::failure::ToolResult;
 use crate::model::{CommandLine, DebuggerKind, Environment, InstanceId};
 use serde_json::{Map, Value};
 use std::time::Duration;
@@ -53,7 +53,7 @@ impl Args {
         Some(variables.iter().filter_map(|(name, value)| Some((name.clone(), value.as_str()?.to_owned()))).collect())
     }
 
-    pub fn command_line(&self, name: &str) -> Result<Option<CommandLine>> {
+    pub fn command_line(&self, name: &str) -> ToolResult<Option<CommandLine>> {
         Ok(match self.0.get(name) {
             Some(Value::String(line)) => Some(CommandLine::parse(line, crate::os::BACKSLASH_ESCAPES)?),
             Some(_) => Some(CommandLine { words: self.list(name), ..CommandLine::default() }),

@@ -1,7 +1,7 @@
 //! Tools for breakpoints and watchpoints.
 
 use super::call::Call;
-use super::failure::{Result, refuse};
+use super::failure::{ToolResult, refuse};
 use crate::instance::{Action, Role, Session, Spec};
 use crate::model::text::clip;
 use crate::model::{Access, BreakpointId};
@@ -16,7 +16,7 @@ fn describe(session: &Session, id: BreakpointId) -> Text {
     Text::new(breakpoints::describe(session, breakpoint, &mut Places::default(), Occasion::Now))
 }
 
-pub fn set(call: &mut Call<'_>) -> Result<Text> {
+pub fn set(call: &mut Call<'_>) -> ToolResult<Text> {
     let args = &call.args;
     let mut typed = args.required("location");
     let mut condition = args.string("condition");
@@ -39,7 +39,7 @@ pub fn set(call: &mut Call<'_>) -> Result<Text> {
     Ok(describe(&session, id))
 }
 
-pub fn watch(call: &mut Call<'_>) -> Result<Text> {
+pub fn watch(call: &mut Call<'_>) -> ToolResult<Text> {
     let access = match call.args.text("access") {
         Some("read") => Access::Read,
         Some("any") => Access::Any,
@@ -56,7 +56,7 @@ pub fn watch(call: &mut Call<'_>) -> Result<Text> {
     Ok(text)
 }
 
-pub fn delete(call: &mut Call<'_>) -> Result<Text> {
+pub fn delete(call: &mut Call<'_>) -> ToolResult<Text> {
     let mut session = call.instance.session();
     let known: Vec<BreakpointId> = session.breakpoints().map(|breakpoint| breakpoint.id).collect();
     let ids = chosen_ids(&call.args.required("breakpoint_id"), &known)?;
@@ -64,7 +64,7 @@ pub fn delete(call: &mut Call<'_>) -> Result<Text> {
     Ok(Text::new(if ids.is_empty() { "there were no breakpoints".into() } else { format!("deleted {}", listed(&ids)) }))
 }
 
-fn chosen_ids(wanted: &str, known: &[BreakpointId]) -> Result<Vec<BreakpointId>> {
+fn chosen_ids(wanted: &str, known: &[BreakpointId]) -> ToolResult<Vec<BreakpointId>> {
     if wanted.eq_ignore_ascii_case("all") {
         return Ok(known.to_vec());
     }
@@ -83,7 +83,7 @@ fn listed(ids: &[BreakpointId]) -> String {
     clip(&join(ids, ", "), 200).into_owned()
 }
 
-pub fn list(call: &mut Call<'_>) -> Result<Text> {
+pub fn list(call: &mut Call<'_>) -> ToolResult<Text> {
     let mut session = call.instance.session();
     session.halted(Session::sync_breakpoints)?;
     let mut places = Places::default();

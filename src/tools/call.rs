@@ -1,7 +1,7 @@
 //! One call in progress, and what the handlers share: its turn, its frame, and waiting for and reporting a stop.
 
 use super::args::Args;
-use super::failure::{Result, refuse};
+use super::failure::{ToolResult, refuse};
 use super::turn::Ticket;
 use crate::instance::{Instance, Output, Registry, Session, Status};
 use crate::investigate::client::ClientLink;
@@ -84,7 +84,7 @@ impl<'a> Call<'a> {
     }
 
     /// The frame that `thread` and `frame` name, or else the selected one.
-    pub fn frame(&self, session: &Session) -> Result<FrameRef> {
+    pub fn frame(&self, session: &Session) -> ToolResult<FrameRef> {
         let paused = session.paused()?;
         let mut at = match self.args.number("thread") {
             Some(thread) if thread as ThreadId != session.focus.thread => thread_frame(session, thread as ThreadId)?,
@@ -98,7 +98,7 @@ impl<'a> Call<'a> {
     }
 
     /// The same, for a tool that also works on a program that is not paused.
-    pub fn frame_if_paused(&self, session: &Session) -> Result<Option<FrameRef>> {
+    pub fn frame_if_paused(&self, session: &Session) -> ToolResult<Option<FrameRef>> {
         if self.instance.state() != State::Paused {
             return Ok(None);
         }
@@ -106,7 +106,7 @@ impl<'a> Call<'a> {
     }
 
     /// Sets the program going with `start`, waits, and reports.
-    pub fn resume(&mut self, start: impl FnOnce(&mut Session) -> Result<(), Error>) -> Result<Text> {
+    pub fn resume(&mut self, start: impl FnOnce(&mut Session) -> Result<(), Error>) -> ToolResult<Text> {
         let instance = self.instance.clone();
         let _waiting = instance.waiting();
         start(&mut instance.session())?;
@@ -115,7 +115,7 @@ impl<'a> Call<'a> {
     }
 
     /// Describes the instance as it is now. `waited` says why, if it is still running.
-    pub fn report(&mut self, waited: Waited) -> Result<Text> {
+    pub fn report(&mut self, waited: Waited) -> ToolResult<Text> {
         let mut preamble = Text::default();
         if let Waited::Elsewhere(Some(notice)) = &waited {
             let parent = self.instance.status();
@@ -164,7 +164,7 @@ impl<'a> Call<'a> {
         self.reported = Some(status);
     }
 
-    pub fn stop_text(&mut self, session: &mut Session, stop: Stop, with_deadlock: bool) -> Result<Text> {
+    pub fn stop_text(&mut self, session: &mut Session, stop: Stop, with_deadlock: bool) -> ToolResult<Text> {
         let is_step = is_step(&stop);
         let known_file = match &session.seen {
             Some(seen) if is_step => seen.file.clone(),
@@ -252,14 +252,14 @@ fn is_step(stop: &Stop) -> bool {
 }
 
 /// The line that says which debugger was taken.
-pub fn debugger_line(session: &Session) -> Result<Text> {
+pub fn debugger_line(session: &Session) -> ToolResult<Text> {
     let mut text = Text::default();
     text.line_of(LineKind::Debugger, format!("debugger: {}", session.backend()?.identity().label));
     Ok(text)
 }
 
 /// The user's innermost frame in `thread`.
-pub fn thread_frame(session: &Session, thread: ThreadId) -> Result<FrameRef> {
+pub fn thread_frame(session: &Session, thread: ThreadId) -> ToolResult<FrameRef> {
     let paused = session.paused()?;
     if paused.frame(FrameRef::top(thread)).is_err() {
         refuse!("there is no thread {thread}; the program has {}", render::places::threads(&paused.threads()?));

@@ -1,7 +1,7 @@
 //! What is checked before a handler runs: the arguments, and the state of the instance.
 
 use super::args::Args;
-use super::failure::{Result, refuse};
+use super::failure::{ToolResult, refuse};
 use super::tool::{Tool, Trait};
 use crate::instance::Status;
 use crate::model::text::{clip, nearest};
@@ -12,7 +12,7 @@ use crate::render::words::suggestion;
 use serde_json::{Map, Value};
 
 impl Tool {
-    pub(super) fn check_arguments(&self, given: Map<String, Value>) -> Result<Args> {
+    pub(super) fn check_arguments(&self, given: Map<String, Value>) -> ToolResult<Args> {
         let params = self.params();
         let mut args = Map::new();
         for (name, value) in given {
@@ -51,7 +51,7 @@ impl Tool {
     }
 
     /// Refuses, with the way out, if the tool makes no sense for the instance as it is.
-    pub(super) fn check_state(&self, status: &Status) -> Result<()> {
+    pub(super) fn check_state(&self, status: &Status) -> ToolResult<()> {
         self.check_mode(status)?;
         let name = self.name;
         match status.state {
@@ -77,7 +77,7 @@ impl Tool {
         }
     }
 
-    fn check_mode(&self, status: &Status) -> Result<()> {
+    fn check_mode(&self, status: &Status) -> ToolResult<()> {
         let needs_own = self.has(Trait::OwnProgram);
         if status.mode == Mode::Core && status.state == State::Paused && (needs_own || self.has(Trait::Live)) {
             refuse!("a core file is a snapshot, in which nothing can run; inspect it, or use {Launch} for a live run");

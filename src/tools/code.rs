@@ -1,7 +1,7 @@
 //! Tools that show source, machine code and symbols.
 
 use super::call::Call;
-use super::failure::{Result, refuse};
+use super::failure::{ToolResult, refuse};
 use crate::backend::{Code, Instruction};
 use crate::inspect::places;
 use crate::instance::Session;
@@ -18,12 +18,12 @@ const INSTRUCTIONS_BEFORE_PC: usize = 8;
 const SYMBOLS: usize = 25;
 
 /// The frame that the call is about, if the program is paused.
-fn current_frame(call: &Call<'_>, session: &Session) -> Result<Option<Frame>> {
+fn current_frame(call: &Call<'_>, session: &Session) -> ToolResult<Option<Frame>> {
     let Ok(paused) = session.paused() else { return Ok(None) };
     Ok(Some(paused.frame(call.frame(session)?)?))
 }
 
-pub fn source(call: &mut Call<'_>) -> Result<Text> {
+pub fn source(call: &mut Call<'_>) -> ToolResult<Text> {
     let mut session = call.instance.session();
     session.pick_up_rebuild()?;
     let current = current_frame(call, &session)?;
@@ -53,7 +53,7 @@ pub fn source(call: &mut Call<'_>) -> Result<Text> {
     Ok(text)
 }
 
-pub fn disassemble(call: &mut Call<'_>) -> Result<Text> {
+pub fn disassemble(call: &mut Call<'_>) -> ToolResult<Text> {
     let mut session = call.instance.session();
     session.pick_up_rebuild()?;
     let frame = current_frame(call, &session)?;
@@ -93,7 +93,7 @@ pub fn disassemble(call: &mut Call<'_>) -> Result<Text> {
     Ok(text)
 }
 
-pub fn find_symbol(call: &mut Call<'_>) -> Result<Text> {
+pub fn find_symbol(call: &mut Call<'_>) -> ToolResult<Text> {
     let mut session = call.instance.session();
     let pattern = call.args.required("pattern");
     session.pick_up_rebuild()?;

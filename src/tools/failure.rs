@@ -3,7 +3,7 @@
 use crate::model::Error;
 use std::fmt::{self, Display};
 
-pub type Result<T, E = Failure> = std::result::Result<T, E>;
+pub type ToolResult<T> = Result<T, Failure>;
 
 /// Neither this nor [`Error`] implements `std::error::Error`. That keeps [`Context`] from them, so a dead debugger cannot
 /// be turned into a refusal.
@@ -48,17 +48,17 @@ pub(crate) use refuse;
 
 /// Turns a missing value, or a library's error, into a refusal that says what was being done.
 pub trait Context<T> {
-    fn context(self, doing: impl Display) -> Result<T>;
+    fn context(self, doing: impl Display) -> ToolResult<T>;
 }
 
 impl<T, E: std::error::Error> Context<T> for Result<T, E> {
-    fn context(self, doing: impl Display) -> Result<T> {
+    fn context(self, doing: impl Display) -> ToolResult<T> {
         self.map_err(|cause| Failure::Refused(format!("{doing}: {cause}")))
     }
 }
 
 impl<T> Context<T> for Option<T> {
-    fn context(self, missing: impl Display) -> Result<T> {
+    fn context(self, missing: impl Display) -> ToolResult<T> {
         self.ok_or_else(|| Failure::Refused(missing.to_string()))
     }
 }

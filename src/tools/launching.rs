@@ -2,10 +2,10 @@
 
 use super::args::Args;
 use super::call::{Call, debugger_line};
-use super::failure::{Result, refuse};
+use super::failure::{ToolResult, refuse};
 use crate::inspect::checking::parse_passive;
 use crate::instance::{Instance, Role, Session, Spec};
-use crate::investigate::client::Progress;
+use crate::investigate::client::CallProgress;
 use crate::investigate::wait::{self, Waited};
 use crate::model::{BreakpointId, Environment, Error, Exit, Mode, RunSettings, State};
 use crate::render::advice::ToolName::{Attach, Launch, Load, Run, SetBreakpoint, Start, Stop};
@@ -18,13 +18,13 @@ use std::time::{Duration, Instant};
 const LISTED_BREAKPOINTS: usize = 8;
 
 /// A breakpoint that may only find its place during the run.
-struct Pending {
+struct PendingBreakpoint {
     id: BreakpointId,
     line_before_run: String,
 }
 
 /// What is not given comes from `earlier`, except for the arguments and the input.
-fn run_settings(args: &Args, earlier: &RunSettings) -> Result<RunSettings> {
+fn run_settings(args: &Args, earlier: &RunSettings) -> ToolResult<RunSettings> {
     let mut command_line = args.command_line("args")?.unwrap_or_default();
     if let Some(file) = args.text("stdin_file")
         && command_line.stdin.replace(file.into()).is_some()
@@ -45,14 +45,14 @@ fn run_settings(args: &Args, earlier: &RunSettings) -> Result<RunSettings> {
 }
 
 /// Reads `LOCATION` or `LOCATION if CONDITION`.
-fn breakpoint_spec(entry: &str) -> Result<Spec> {
+fn breakpoint_spec(entry: &str) -> ToolResult<Spec> {
     let Some(at) = entry.find(" if ").or(entry.find(" if(")) else { return Ok(Spec::typed(entry)?) };
     let condition = entry[at + " if".len()..].trim();
     parse_passive(condition)?;
     Ok(Spec { condition: Some(condition.to_owned()), ..Spec::typed(&entry[..at])? })
 }
 
-pub fn launch(call: &mut Call<'_>) -> Result<Text> {
+pub fn launch(call: &mut Call<'_>) -> ToolResult<Text> {
     let args = &call.args;
     let settings = run_settings(args, &RunSettings::default())?;
     let mut specs = Vec::new();
@@ -79,7 +79,7 @@ pub fn launch(call: &mut Call<'_>) -> Result<Text> {
         // With no line, it may be at the stub through which the program calls a library.
         if breakpoint.sites.iter().all(|site| is_short && site.place.is_none()) {
             let line_before_run = breakpoints::describe(&session, breakpoint, &mut places, Occasion::BeforeRun);
-            pending.push(Pending { id, line_before_run });
+            pending.push(PendingBreakpoint { id, line_before_run });
         } else if is_short {
             preamble.line(breakpoints::describe(&session, breakpoint, &mut places, Occasion::Now));
         }
@@ -100,7 +100,7 @@ pub fn launch(call: &mut Call<'_>) -> Result<Text> {
     Ok(text)
 }
 
-fn open(instance: &Instance, session: &mut Session, args: &Args, settings: &RunSettings) -> Result<()> {
+fn open(instance: &Instance, session: &mut Session, args: &Args, settings: &RunSettings) -> ToolResult<()> {
     let program = args.required("program");
     let mut backend = args.backend();
     let mut env = Environment::new();
@@ -117,7 +117,7 @@ fn open(instance: &Instance, session: &mut Session, args: &Args, settings: &RunS
 }
 
 /// The lines for breakpoints that were `pending` at the start, as things stand with `report`.
-fn once_pending(instance: &Instance, pending: Vec<Pending>, report: &Text, places: &mut Places) -> Text {
+fn once_pending(instance: &Instance, pending: Vec<PendingBreakpoint>, report: &Text, places: &mut Places) -> Text {
     let mut text = Text::default();
     let is_settled = || matches!(instance.state(), State::Paused | State::Exited);
     let mut current = None;
@@ -131,7 +131,7 @@ fn once_pending(instance: &Instance, pending: Vec<Pending>, report: &Text, place
             }
         }
     }
-    for Pending { id, line_before_run } in pending {
+    for PendingBreakpoint { id, line_before_run } in pending {
         // The exit report says the same of a breakpoint that never bound, and says it for sure.
         if report.has(LineKind::NeverBound(id)) {
             continue;
@@ -147,7 +147,7 @@ fn once_pending(instance: &Instance, pending: Vec<Pending>, report: &Text, place
     text
 }
 
-fn repeat(call: &mut Call<'_>, settings: &RunSettings, times: u64) -> Result<Text> {
+fn repeat(call: &mut Call<'_>, settings: &RunSettings, times: u64) -> ToolResult<Text> {
     let instance = call.instance.clone();
     let deadline = Instant::now() + call.timeout();
     let _waiting = instance.waiting();
@@ -155,7 +155,7 @@ fn repeat(call: &mut Call<'_>, settings: &RunSettings, times: u64) -> Result<Tex
     let mut run = 0;
     let (waited, is_clean) = loop {
         run += 1;
-        call.client.set_progress(Progress::Run { number: run, of: times });
+        call.client.set_progress(CallProgress::Run { number: run, of: times });
         instance.session().run(settings.clone())?;
         let waited = wait::wait(&instance, deadline.saturating_duration_since(Instant::now()), call.client)?;
         let is_clean = waited == Waited::Settled && instance.status().exit == Some(Exit::Code(0));
@@ -182,14 +182,14 @@ fn repeat(call: &mut Call<'_>, settings: &RunSettings, times: u64) -> Result<Tex
     Ok(text)
 }
 
-pub fn start(call: &mut Call<'_>) -> Result<Text> {
+pub fn start(call: &mut Call<'_>) -> ToolResult<Text> {
     let mut session = call.instance.session();
     session.start(call.args.backend(), call.args.variables("env_vars").unwrap_or_default())?;
     call.hints = &[Load, Launch, Stop];
     Ok(Text::new(format!("started {}", session.backend()?.identity().label)))
 }
 
-pub fn load(call: &mut Call<'_>) -> Result<Text> {
+pub fn load(call: &mut Call<'_>) -> ToolResult<Text> {
     let instance = call.instance.clone();
     let program = call.args.required("executable_path");
     let mut session = instance.session();
@@ -204,7 +204,7 @@ pub fn load(call: &mut Call<'_>) -> Result<Text> {
     Ok(Text::new(format!("loaded {}", session.program_path().unwrap_or_default().display())))
 }
 
-pub fn run(call: &mut Call<'_>) -> Result<Text> {
+pub fn run(call: &mut Call<'_>) -> ToolResult<Text> {
     let earlier = call.instance.session().settings.clone();
     let settings = run_settings(&call.args, &earlier)?;
     let mut preamble = Text::default();
@@ -216,7 +216,7 @@ pub fn run(call: &mut Call<'_>) -> Result<Text> {
     Ok(text)
 }
 
-pub fn stop(call: &mut Call<'_>) -> Result<Text> {
+pub fn stop(call: &mut Call<'_>) -> ToolResult<Text> {
     let mut fates = Vec::new();
     for status in call.registry.end_all(Duration::from_secs(3)) {
         if let Some(process) = &status.process

@@ -27,7 +27,7 @@ mod values;
 mod whole_run;
 
 pub(crate) use failure::refuse;
-pub use failure::{Context, Failure, Result};
+pub use failure::{Context, Failure, ToolResult};
 pub use instructions::{PROMPTS, Prompt, instructions};
 pub use reference::reference;
 pub use selection::select;

@@ -2,7 +2,7 @@
 
 use super::args::Args;
 use super::call::Call;
-use super::failure::{Result, refuse};
+use super::failure::{ToolResult, refuse};
 use crate::instance::Line;
 use crate::investigate::wait;
 use crate::model::text::{clip, one_line};
@@ -13,7 +13,7 @@ use crate::render::words::count;
 use regex::{Regex, RegexBuilder};
 use std::collections::VecDeque;
 
-pub fn pending(call: &mut Call<'_>) -> Result<Text> {
+pub fn pending(call: &mut Call<'_>) -> ToolResult<Text> {
     let instance = call.instance.clone();
     if matches!(instance.state(), State::NotStarted | State::Started | State::Loaded) {
         return Ok(Text::new("no program has run"));
@@ -24,7 +24,7 @@ pub fn pending(call: &mut Call<'_>) -> Result<Text> {
     call.report(wait::wait(&instance, call.args.seconds("wait").unwrap_or_default(), call.client)?)
 }
 
-pub fn program(call: &mut Call<'_>) -> Result<Text> {
+pub fn program(call: &mut Call<'_>) -> ToolResult<Text> {
     let args = &call.args;
     let status = call.instance.status();
     if status.mode != Mode::Launch && status.family.streams().is_none() {
@@ -67,7 +67,7 @@ pub fn program(call: &mut Call<'_>) -> Result<Text> {
     Ok(text)
 }
 
-fn grep_pattern(args: &Args) -> Result<Option<Regex>> {
+fn grep_pattern(args: &Args) -> ToolResult<Option<Regex>> {
     let Some(pattern) = args.text("grep") else { return Ok(None) };
     match RegexBuilder::new(pattern).size_limit(1 << 20).build() {
         Ok(regex) => Ok(Some(regex)),

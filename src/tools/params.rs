@@ -8,10 +8,10 @@ const MAX_TEXT_BYTES: usize = 8 << 20;
 const MAX_ITEMS: usize = 10_000;
 const MAX_SECONDS: f64 = 86_400.0;
 
-pub const INDEX: Shape = Shape::Integer(0, u32::MAX as u64);
+pub const INDEX: ParamShape = ParamShape::Integer(0, u32::MAX as u64);
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Shape {
+pub enum ParamShape {
     /// A path or a name, taken as it is.
     Name,
     /// An expression or a location, in which a line break is a blank.
@@ -34,31 +34,35 @@ pub enum Shape {
 #[derive(Debug, Clone, Copy)]
 pub struct Param {
     pub name: &'static str,
-    pub shape: Shape,
+    pub shape: ParamShape,
     pub about: &'static str,
     pub is_required: bool,
 }
 
-pub const fn optional(name: &'static str, shape: Shape, about: &'static str) -> Param {
+pub const fn optional(name: &'static str, shape: ParamShape, about: &'static str) -> Param {
     Param { name, shape, about, is_required: false }
 }
 
-pub const fn required(name: &'static str, shape: Shape, about: &'static str) -> Param {
+pub const fn required(name: &'static str, shape: ParamShape, about: &'static str) -> Param {
     Param { name, shape, about, is_required: true }
 }
 
 impl Param {
     pub fn schema(&self) -> Value {
         let mut schema = match self.shape {
-            Shape::Name | Shape::Code | Shape::Text | Shape::Words | Shape::VariablesInText => {
+            ParamShape::Name
+            | ParamShape::Code
+            | ParamShape::Text
+            | ParamShape::Words
+            | ParamShape::VariablesInText => {
                 json!({ "type": "string" })
             }
-            Shape::Choice(choices) => json!({ "type": "string", "enum": choices }),
-            Shape::Integer(..) => json!({ "type": "integer" }),
-            Shape::Seconds => json!({ "type": "number" }),
-            Shape::Flag => json!({ "type": "boolean" }),
-            Shape::CodeList => json!({ "type": "array", "items": { "type": "string" } }),
-            Shape::Variables => json!({ "type": "object", "additionalProperties": { "type": "string" } }),
+            ParamShape::Choice(choices) => json!({ "type": "string", "enum": choices }),
+            ParamShape::Integer(..) => json!({ "type": "integer" }),
+            ParamShape::Seconds => json!({ "type": "number" }),
+            ParamShape::Flag => json!({ "type": "boolean" }),
+            ParamShape::CodeList => json!({ "type": "array", "items": { "type": "string" } }),
+            ParamShape::Variables => json!({ "type": "object", "additionalProperties": { "type": "string" } }),
         };
         if !self.about.is_empty() {
             schema["description"] = self.about.into();
@@ -70,39 +74,39 @@ impl Param {
     /// that begins with the parameter's name.
     pub(super) fn normalize(&self, value: Value) -> Result<Option<Value>, String> {
         let is_blank = value.as_str().is_some_and(|text| text.trim().is_empty());
-        if value.is_null() || (is_blank && self.shape != Shape::Text) {
+        if value.is_null() || (is_blank && self.shape != ParamShape::Text) {
             return Ok(None);
         }
         // Some clients send numbers, arrays and objects as their JSON text.
         let decoded = value.as_str().and_then(|text| serde_json::from_str::<Value>(text).ok()).unwrap_or(value.clone());
         Ok(Some(match (self.shape, &decoded) {
-            (Shape::Name, _) => string(&value, MAX_LINE_BYTES)?.into(),
-            (Shape::Code, _) => code(&value)?.into(),
-            (Shape::Text, _) if value.as_str().is_some_and(|text| text.len() <= MAX_TEXT_BYTES) => value,
-            (Shape::Text, _) => string(&value, MAX_TEXT_BYTES)?.into(),
-            (Shape::Words, Value::Array(words)) if value.is_array() || words.iter().all(Value::is_string) => {
+            (ParamShape::Name, _) => string(&value, MAX_LINE_BYTES)?.into(),
+            (ParamShape::Code, _) => code(&value)?.into(),
+            (ParamShape::Text, _) if value.as_str().is_some_and(|text| text.len() <= MAX_TEXT_BYTES) => value,
+            (ParamShape::Text, _) => string(&value, MAX_TEXT_BYTES)?.into(),
+            (ParamShape::Words, Value::Array(words)) if value.is_array() || words.iter().all(Value::is_string) => {
                 list(words, |word| string(word, MAX_TEXT_BYTES))?
             }
-            (Shape::Words, _) => string(&value, MAX_TEXT_BYTES)?.into(),
-            (Shape::CodeList, Value::Array(items)) => list(items, code)?,
-            (Shape::CodeList, _) => json!([code(&value)?]),
+            (ParamShape::Words, _) => string(&value, MAX_TEXT_BYTES)?.into(),
+            (ParamShape::CodeList, Value::Array(items)) => list(items, code)?,
+            (ParamShape::CodeList, _) => json!([code(&value)?]),
             (_, Value::Null) => return Ok(None),
-            (Shape::Choice(choices), _) => choice(&value, choices)?.into(),
-            (Shape::Integer(least, most), _) => match whole_number(&value, &decoded) {
+            (ParamShape::Choice(choices), _) => choice(&value, choices)?.into(),
+            (ParamShape::Integer(least, most), _) => match whole_number(&value, &decoded) {
                 Some(number) if (least..=most).contains(&number) => number.into(),
                 _ => return Err(format!("must be a whole number from {least} to {most}")),
             },
-            (Shape::Seconds, _) => match decoded.as_f64() {
+            (ParamShape::Seconds, _) => match decoded.as_f64() {
                 Some(seconds) if (0.0..=MAX_SECONDS).contains(&seconds) => seconds.into(),
                 _ => return Err(format!("must be a number of seconds from 0 to {MAX_SECONDS}")),
             },
-            (Shape::Flag, _) => match code(&value)?.to_lowercase().as_str() {
+            (ParamShape::Flag, _) => match code(&value)?.to_lowercase().as_str() {
                 "true" | "1" | "yes" => true.into(),
                 "false" | "0" | "no" => false.into(),
                 _ => return Err("must be true or false".into()),
             },
-            (Shape::Variables | Shape::VariablesInText, Value::Object(given)) => variables(given)?.into(),
-            (Shape::Variables | Shape::VariablesInText, _) => {
+            (ParamShape::Variables | ParamShape::VariablesInText, Value::Object(given)) => variables(given)?.into(),
+            (ParamShape::Variables | ParamShape::VariablesInText, _) => {
                 return Err(r#"must be a JSON object, such as {"NAME": "value"}"#.into());
             }
         }))

@@ -1,7 +1,7 @@
 //! Tools for several processes.
 
 use super::call::{Call, debugger_line};
-use super::failure::{Context, Result, refuse};
+use super::failure::{Context, ToolResult, refuse};
 use crate::instance::{Instance, Registry, Status};
 use crate::investigate::wait::Waited;
 use crate::model::text::{clip, nearest};
@@ -33,7 +33,7 @@ fn attached(
     call: &mut Call<'_>,
     may_take_main: bool,
     attach: impl FnOnce(&Arc<Instance>) -> Result<(), Error>,
-) -> Result<Text> {
+) -> ToolResult<Text> {
     let registry = call.registry;
     let takes_main = may_take_main && is_free(&call.instance);
     let instance = if takes_main { call.instance.clone() } else { registry.create()? };
@@ -48,7 +48,7 @@ fn attached(
     Ok(text)
 }
 
-fn pid_named(name: &str) -> Result<Pid> {
+fn pid_named(name: &str) -> ToolResult<Pid> {
     match Registry::processes_named(name)[..] {
         [only] => Ok(only),
         [] => {
@@ -67,7 +67,7 @@ fn pid_named(name: &str) -> Result<Pid> {
     }
 }
 
-pub fn attach(call: &mut Call<'_>) -> Result<Text> {
+pub fn attach(call: &mut Call<'_>) -> ToolResult<Text> {
     let registry = call.registry;
     let args = &call.args;
     let program = args.string("program");
@@ -83,13 +83,13 @@ pub fn attach(call: &mut Call<'_>) -> Result<Text> {
     attached(call, true, |instance| registry.attach(instance, pid, program.as_deref(), backend))
 }
 
-pub fn attach_child(call: &mut Call<'_>) -> Result<Text> {
+pub fn attach_child(call: &mut Call<'_>) -> ToolResult<Text> {
     let registry = call.registry;
     let pid = call.args.number("pid").unwrap_or(0) as Pid;
     attached(call, false, |instance| registry.attach(instance, pid, None, None))
 }
 
-pub fn wait_for(call: &mut Call<'_>) -> Result<Text> {
+pub fn wait_for(call: &mut Call<'_>) -> ToolResult<Text> {
     let name = call.args.required("process_name");
     call.instance = call.registry.wait_for_process(name.trim(), call.args.backend())?;
     let mut text = debugger_line(&call.instance.session())?;
@@ -103,7 +103,7 @@ pub fn wait_for(call: &mut Call<'_>) -> Result<Text> {
     Ok(text)
 }
 
-pub fn detach(call: &mut Call<'_>) -> Result<Text> {
+pub fn detach(call: &mut Call<'_>) -> ToolResult<Text> {
     let status = call.instance.status();
     if status.id == Some(0) && status.mode == Mode::Launch {
         refuse!("debugger #0 launched its program, so it cannot detach from it; {Stop} ends it");
@@ -124,7 +124,7 @@ pub fn detach(call: &mut Call<'_>) -> Result<Text> {
     }))
 }
 
-pub fn children(call: &mut Call<'_>) -> Result<Text> {
+pub fn children(call: &mut Call<'_>) -> ToolResult<Text> {
     let pid = call
         .instance
         .status()
@@ -148,7 +148,7 @@ pub fn children(call: &mut Call<'_>) -> Result<Text> {
     Ok(text)
 }
 
-pub fn list(call: &mut Call<'_>) -> Result<Text> {
+pub fn list(call: &mut Call<'_>) -> ToolResult<Text> {
     let mut instances = statuses(call.registry);
     instances.retain(|status| status.state != State::NotStarted);
     let mut text = Text::new(count(instances.len(), "instance"));

@@ -1,14 +1,14 @@
 //! The tool that passes a command to the debugger.
 
 use super::call::Call;
-use super::failure::Result;
+use super::failure::ToolResult;
 use crate::instance::RawEffect;
 use crate::investigate::wait;
 use crate::model::text::clip;
 use crate::render::Text;
 use crate::render::words::count;
 
-pub fn command(call: &mut Call<'_>) -> Result<Text> {
+pub fn command(call: &mut Call<'_>) -> ToolResult<Text> {
     let instance = call.instance.clone();
     let room = call.room();
     let _waiting = instance.waiting();

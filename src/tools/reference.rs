@@ -1,6 +1,6 @@
 //! `docs/tools.md`, written from the tool table.
 
-use super::params::{Param, Shape};
+use super::params::{Param, ParamShape};
 use super::table::TOOLS;
 use super::tool::{Effect, Tool, Trait};
 
@@ -15,15 +15,17 @@ brackets is the default. Tools marked *core* make up `--tools core`. [replies.md
 
 fn row(param: &Param) -> String {
     let shape = match param.shape {
-        Shape::Name | Shape::Code | Shape::Text => "string".into(),
-        Shape::Choice(choices) => choices.iter().map(|choice| format!("`{choice}`")).collect::<Vec<_>>().join(", "),
-        Shape::Integer(least, most) if most < u64::from(u32::MAX) / 2 => format!("integer, {least} to {most}"),
-        Shape::Integer(..) => "integer".into(),
-        Shape::Seconds => "number".into(),
-        Shape::Flag => "boolean".into(),
-        Shape::CodeList => "array of strings".into(),
-        Shape::Words => "string or array".into(),
-        Shape::Variables | Shape::VariablesInText => "object, or one in a string".into(),
+        ParamShape::Name | ParamShape::Code | ParamShape::Text => "string".into(),
+        ParamShape::Choice(choices) => {
+            choices.iter().map(|choice| format!("`{choice}`")).collect::<Vec<_>>().join(", ")
+        }
+        ParamShape::Integer(least, most) if most < u64::from(u32::MAX) / 2 => format!("integer, {least} to {most}"),
+        ParamShape::Integer(..) => "integer".into(),
+        ParamShape::Seconds => "number".into(),
+        ParamShape::Flag => "boolean".into(),
+        ParamShape::CodeList => "array of strings".into(),
+        ParamShape::Words => "string or array".into(),
+        ParamShape::Variables | ParamShape::VariablesInText => "object, or one in a string".into(),
     };
     format!("| `{}`{} | {shape} | {} |\n", param.name, if param.is_required { " (required)" } else { "" }, param.about)
 }

@@ -1,7 +1,7 @@
 //! Tools that move, pause and feed a program.
 
 use super::call::Call;
-use super::failure::{Result, refuse};
+use super::failure::{ToolResult, refuse};
 use crate::backend::{Code, Instruction};
 use crate::instance::{Request, Session};
 use crate::investigate::wait::Waited;
@@ -10,7 +10,7 @@ use crate::render::advice::ToolName::Interrupt;
 use crate::render::words::count;
 use crate::render::{Text, listing};
 
-pub fn proceed(call: &mut Call<'_>) -> Result<Text> {
+pub fn proceed(call: &mut Call<'_>) -> ToolResult<Text> {
     let request =
         Request { until: call.args.string("until"), reverse: call.args.flag("reverse"), ..Request::proceed() };
     let record = call.args.flag("record");
@@ -30,7 +30,7 @@ pub fn proceed(call: &mut Call<'_>) -> Result<Text> {
     })
 }
 
-fn step(call: &mut Call<'_>, by_line: Motion, by_instruction: Motion) -> Result<Text> {
+fn step(call: &mut Call<'_>, by_line: Motion, by_instruction: Motion) -> ToolResult<Text> {
     let args = &call.args;
     let motion = if args.flag("instruction") { by_instruction } else { by_line };
     let request = Request {
@@ -51,24 +51,24 @@ fn step(call: &mut Call<'_>, by_line: Motion, by_instruction: Motion) -> Result<
     Ok(text)
 }
 
-fn instruction_at_pc(session: &Session) -> Result<Option<Instruction>> {
+fn instruction_at_pc(session: &Session) -> ToolResult<Option<Instruction>> {
     let pc = session.paused()?.frame(FrameRef::top(session.focus.thread))?.pc;
     Ok(session.backend()?.disassemble(Code::At(pc))?.into_iter().next())
 }
 
-pub fn step_over(call: &mut Call<'_>) -> Result<Text> {
+pub fn step_over(call: &mut Call<'_>) -> ToolResult<Text> {
     step(call, Motion::Over, Motion::InstructionOver)
 }
 
-pub fn step_into(call: &mut Call<'_>) -> Result<Text> {
+pub fn step_into(call: &mut Call<'_>) -> ToolResult<Text> {
     step(call, Motion::Into, Motion::InstructionInto)
 }
 
-pub fn step_out(call: &mut Call<'_>) -> Result<Text> {
+pub fn step_out(call: &mut Call<'_>) -> ToolResult<Text> {
     step(call, Motion::Out, Motion::Out)
 }
 
-pub fn interrupt(call: &mut Call<'_>) -> Result<Text> {
+pub fn interrupt(call: &mut Call<'_>) -> ToolResult<Text> {
     let instance = call.instance.clone();
     if let Some(second_run) = instance.proxy() {
         second_run.note_interrupt();
@@ -85,7 +85,7 @@ pub fn interrupt(call: &mut Call<'_>) -> Result<Text> {
     call.report(Waited::Settled)
 }
 
-pub fn send_input(call: &mut Call<'_>) -> Result<Text> {
+pub fn send_input(call: &mut Call<'_>) -> ToolResult<Text> {
     let input = call.args.string("text").unwrap_or_default();
     let eof = call.args.flag("eof");
     if input.is_empty() && !eof {

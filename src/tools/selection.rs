@@ -1,6 +1,6 @@
 //! Which tools `--tools` lists.
 
-use super::failure::{Failure, Result};
+use super::failure::{Failure, ToolResult};
 use super::table::TOOLS;
 use super::tool::{Tool, Trait};
 use crate::model::text::nearest;
@@ -8,7 +8,7 @@ use crate::render::advice::TOOL_PREFIX;
 use crate::render::words::suggestion;
 
 /// `choice` has `all`, `core`, and names with or without `debug_`, between commas.
-pub fn select(choice: &str) -> Result<Vec<&'static Tool>> {
+pub fn select(choice: &str) -> ToolResult<Vec<&'static Tool>> {
     let words: Vec<&str> = choice.split(',').map(str::trim).filter(|word| !word.is_empty()).collect();
     if words.is_empty() {
         return Err(unknown(""));

@@ -2,7 +2,7 @@
 
 use super::args::Args;
 use super::call::Call;
-use super::failure::{Failure, Result, refuse};
+use super::failure::{Failure, ToolResult, refuse};
 use super::repetition::Repetitions;
 use super::tool::{Tool, Trait};
 use super::turn::{Lanes, Ticket};
@@ -48,7 +48,7 @@ pub struct Reply {
 /// A call that has its place in line.
 pub struct Admitted {
     tool: &'static Tool,
-    args: Result<Args>,
+    args: ToolResult<Args>,
     ticket: Option<Ticket>,
 }
 
@@ -58,7 +58,7 @@ impl Server {
     }
 
     /// Takes a call in. It does not block, and calls to one instance start in the order in which they were admitted.
-    pub fn admit(&self, name: &str, arguments: Map<String, Value>) -> Result<Admitted> {
+    pub fn admit(&self, name: &str, arguments: Map<String, Value>) -> ToolResult<Admitted> {
         let Some(tool) = self.tools.iter().copied().find(|tool| tool.name.as_str() == name) else {
             let near = nearest(name, self.tools.iter().map(|tool| tool.name.as_str()));
             refuse!("there is no tool {}{}", clip(name, 80), suggestion(&near));
@@ -85,7 +85,7 @@ impl Server {
         self.finish(tool, call, outcome)
     }
 
-    pub fn call(&self, name: &str, arguments: Map<String, Value>) -> Result<Reply> {
+    pub fn call(&self, name: &str, arguments: Map<String, Value>) -> ToolResult<Reply> {
         Ok(self.run(self.admit(name, arguments)?, &ClientLink::default()))
     }
 
@@ -95,7 +95,7 @@ impl Server {
     }
 
     /// Waits for the call's turn, finds its instance and checks the state.
-    fn begin(&self, tool: &Tool, call: &mut Call<'_>) -> Result<()> {
+    fn begin(&self, tool: &Tool, call: &mut Call<'_>) -> ToolResult<()> {
         let is_urgent = tool.has(Trait::Urgent);
         if let Some(ticket) = &call.ticket {
             while !ticket.wait(URGENT_GRACE) && !is_urgent {
@@ -123,7 +123,7 @@ impl Server {
         tool.check_state(&status)
     }
 
-    fn finish(&self, tool: &'static Tool, call: Call<'_>, mut outcome: Result<Text>) -> Reply {
+    fn finish(&self, tool: &'static Tool, call: Call<'_>, mut outcome: ToolResult<Text>) -> Reply {
         // An answer that was gathered while the program or the debugger died may be wrong.
         if outcome.is_ok() && call.state_before == State::Paused && call.reported.is_none() && !tool.has(Trait::Urgent)
         {
@@ -221,7 +221,7 @@ mod tests {
     use crate::instance::Config;
     use crate::model::Death;
 
-    fn ask_a_dead_debugger(_: &mut Call<'_>) -> Result<Text> {
+    fn ask_a_dead_debugger(_: &mut Call<'_>) -> ToolResult<Text> {
         let answer: Result<String, Error> = Err(Error::Died(Death::LastWords("out of memory".into())));
         Ok(Text::new(answer?))
     }

@@ -1,9 +1,9 @@
 //! Tools for threads and their frames.
 
 use super::call::{Call, thread_frame};
-use super::failure::Result;
+use super::failure::ToolResult;
 use crate::instance::Session;
-use crate::investigate::stack::{self, Entry};
+use crate::investigate::stack::{self, StackEntry};
 use crate::investigate::{report, threads};
 use crate::model::{FrameRef, ThreadId};
 use crate::render::advice::ToolName::ThreadList;
@@ -11,7 +11,7 @@ use crate::render::places::{self, Places};
 use crate::render::words::count;
 use crate::render::{Text, frames, listing};
 
-pub fn backtrace(call: &mut Call<'_>) -> Result<Text> {
+pub fn backtrace(call: &mut Call<'_>) -> ToolResult<Text> {
     let session = call.instance.session();
     let mut places = Places::default();
     let paused = session.paused()?;
@@ -45,20 +45,20 @@ fn add_frames(
     session: &Session,
     thread: ThreadId,
     usual_lines: usize,
-) -> Result<()> {
+) -> ToolResult<()> {
     let start = call.args.size("start").unwrap_or(0);
     let lines = call.args.size("count").unwrap_or(usual_lines);
     let is_folded = !call.args.flag("all_frames");
     let paused = session.paused()?;
     for entry in stack::backtrace(&paused, thread, start, lines, is_folded)? {
         let mut line = places.entry(&entry);
-        if let Entry::Frame(frame, _) = &entry
+        if let StackEntry::Frame(frame, _) = &entry
             && session.focus == (FrameRef { thread, index: frame.index })
         {
             line += " (selected)";
         }
         if text.size() + line.len() + 60 > call.room() {
-            text.line(places.entry(&Entry::More { first: entry.first_index(), recursion: None }));
+            text.line(places.entry(&StackEntry::More { first: entry.first_index(), recursion: None }));
             break;
         }
         text.line(line);
@@ -66,7 +66,7 @@ fn add_frames(
     Ok(())
 }
 
-fn select(call: &Call<'_>, session: &mut Session, at: FrameRef) -> Result<Text> {
+fn select(call: &Call<'_>, session: &mut Session, at: FrameRef) -> ToolResult<Text> {
     let view = report::view_frame(session, at, false)?;
     session.focus = at;
     let mut text = Text::new(frames::heading(at, &view.frame));
@@ -74,19 +74,19 @@ fn select(call: &Call<'_>, session: &mut Session, at: FrameRef) -> Result<Text> 
     Ok(text)
 }
 
-pub fn select_frame(call: &mut Call<'_>) -> Result<Text> {
+pub fn select_frame(call: &mut Call<'_>) -> ToolResult<Text> {
     let mut session = call.instance.session();
     let at = FrameRef { index: call.args.size("frame_index").unwrap_or(0), ..session.focus };
     select(call, &mut session, at)
 }
 
-pub fn select_thread(call: &mut Call<'_>) -> Result<Text> {
+pub fn select_thread(call: &mut Call<'_>) -> ToolResult<Text> {
     let mut session = call.instance.session();
     let at = thread_frame(&session, call.args.number("thread_index").unwrap_or(1) as ThreadId)?;
     select(call, &mut session, at)
 }
 
-pub fn threads(call: &mut Call<'_>) -> Result<Text> {
+pub fn threads(call: &mut Call<'_>) -> ToolResult<Text> {
     let session = call.instance.session();
     let paused = session.paused()?;
     let groups = threads::all(&paused);

@@ -1,6 +1,6 @@
 //! Every tool, declared once. Schemas, state checks, `next` and the reference page all come from here.
 
-use super::params::Shape::{
+use super::params::ParamShape::{
     self, Choice, Code, CodeList, Flag, Integer, Name, Seconds, Text, Variables, VariablesInText, Words,
 };
 use super::params::{INDEX, Param, optional, required};
@@ -15,8 +15,8 @@ const STILL: &[State] = &[Loaded, Paused, Exited];
 const ALIVE: &[State] = &[Running, Paused];
 const PAUSED: &[State] = &[Paused];
 
-const PID: Shape = Integer(1, i32::MAX as u64);
-const LARGE: Shape = Integer(0, i64::MAX as u64);
+const PID: ParamShape = Integer(1, i32::MAX as u64);
+const LARGE: ParamShape = Integer(0, i64::MAX as u64);
 const BACKEND: Param = optional("backend", Choice(&["auto", "lldb", "gdb"]), "");
 const ARGS: Param =
     optional("args", Words, "Split like shell words, with < > >> 2> 2>&1; nothing is expanded. Or a JSON array");

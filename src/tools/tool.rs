@@ -1,8 +1,8 @@
 //! What the table says of a tool, and the schema that follows from it.
 
 use super::call::Call;
-use super::failure::Result;
-use super::params::{INDEX, Param, Shape, optional};
+use super::failure::ToolResult;
+use super::params::{INDEX, Param, ParamShape, optional};
 use crate::model::State;
 use crate::render::Text;
 use crate::render::advice::ToolName;
@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 
 pub const THREAD: Param = optional("thread", INDEX, "");
 const FRAME: Param = optional("frame", INDEX, "");
-const TIMEOUT: Param = optional("timeout", Shape::Seconds, "Seconds to wait");
+const TIMEOUT: Param = optional("timeout", ParamShape::Seconds, "Seconds to wait");
 const DEBUGGER_ID: Param = optional("debugger_id", INDEX, "");
 
 pub struct Tool {
@@ -18,7 +18,7 @@ pub struct Tool {
     pub about: &'static str,
     pub effect: Effect,
     pub states: &'static [State],
-    pub(super) handler: fn(&mut Call<'_>) -> Result<Text>,
+    pub(super) handler: fn(&mut Call<'_>) -> ToolResult<Text>,
     pub(super) own_params: &'static [Param],
     pub(super) traits: &'static [Trait],
 }

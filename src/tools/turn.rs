@@ -8,12 +8,12 @@ use std::time::Duration;
 
 #[derive(Default, Clone)]
 pub struct Lanes {
-    queue: Arc<Mutex<Queue>>,
+    queue: Arc<Mutex<TurnQueue>>,
     changed: Arc<Condvar>,
 }
 
 #[derive(Default)]
-struct Queue {
+struct TurnQueue {
     waiting: BTreeSet<(InstanceId, u64)>,
     issued: u64,
 }
@@ -38,7 +38,7 @@ impl Ticket {
     /// Whether every earlier call had its turn within `limit`.
     pub fn wait(&self, limit: Duration) -> bool {
         let Lanes { queue, changed } = &self.lanes;
-        let is_behind = |queue: &mut Queue| queue.waiting.range((self.place.0, 0)..self.place).next().is_some();
+        let is_behind = |queue: &mut TurnQueue| queue.waiting.range((self.place.0, 0)..self.place).next().is_some();
         !changed.wait_while_for(&mut queue.lock(), is_behind, limit).timed_out()
     }
 }

@@ -2,7 +2,7 @@
 
 use super::args::Args;
 use super::call::Call;
-use super::failure::{Result, refuse};
+use super::failure::{ToolResult, refuse};
 use crate::inspect::Evaluated;
 use crate::instance::Session;
 use crate::model::text::{clip, one_line};
@@ -19,7 +19,7 @@ const MAX_EXPRESSIONS: usize = 100;
 /// What one row of memory takes in a reply.
 const ROW_TEXT_BYTES: usize = 88;
 
-pub fn variables(call: &mut Call<'_>) -> Result<Text> {
+pub fn variables(call: &mut Call<'_>) -> ToolResult<Text> {
     let session = call.instance.session();
     let paused = session.paused()?;
     let at = call.frame(&session)?;
@@ -51,7 +51,7 @@ pub fn variables(call: &mut Call<'_>) -> Result<Text> {
     Ok(text)
 }
 
-fn add_registers(text: &mut Text, session: &Session, at: FrameRef) -> Result<()> {
+fn add_registers(text: &mut Text, session: &Session, at: FrameRef) -> ToolResult<()> {
     for row in session.backend()?.general_registers(at)?.chunks(4) {
         text.quote(join(row.iter().map(|(name, value)| format!("{name} = {value}")), ", "));
     }
@@ -85,7 +85,7 @@ fn limits(args: &Args, expressions: &[String], room: usize) -> Limits {
     }
 }
 
-pub fn evaluate(call: &mut Call<'_>) -> Result<Text> {
+pub fn evaluate(call: &mut Call<'_>) -> ToolResult<Text> {
     let args = &call.args;
     let expressions: Vec<String> = args.string("expression").into_iter().chain(args.list("expressions")).collect();
     if !(1..=MAX_EXPRESSIONS).contains(&expressions.len()) {
@@ -120,7 +120,7 @@ pub fn evaluate(call: &mut Call<'_>) -> Result<Text> {
 }
 
 /// Refuses if no expression has a value.
-fn results_text(expressions: &[String], results: &[Result<Evaluated, Error>]) -> Result<Text> {
+fn results_text(expressions: &[String], results: &[Result<Evaluated, Error>]) -> ToolResult<Text> {
     let mut text = Text::default();
     let mut failures = Vec::new();
     for (expression, result) in expressions.iter().zip(results) {
@@ -142,7 +142,7 @@ fn results_text(expressions: &[String], results: &[Result<Evaluated, Error>]) ->
     Ok(text)
 }
 
-pub fn memory(call: &mut Call<'_>) -> Result<Text> {
+pub fn memory(call: &mut Call<'_>) -> ToolResult<Text> {
     let session = call.instance.session();
     let typed = call.args.required("address");
     let address = match parse_address(&typed) {

@@ -2,11 +2,11 @@
 
 use super::args::Args;
 use super::call::Call;
-use super::failure::{Result, refuse};
+use super::failure::{ToolResult, refuse};
 use crate::instance::Rows;
 use crate::investigate::compare::{self, ComparedRun};
 use crate::investigate::history::{self, HistoryError};
-use crate::investigate::trace::{Query, Tracer};
+use crate::investigate::trace::{ActiveTrace, Query};
 use crate::investigate::wait::{self, Waited};
 use crate::investigate::{sample, threads};
 use crate::model::{RunSettings, State};
@@ -17,7 +17,7 @@ use std::time::Duration;
 
 const MAX_COLUMNS: usize = 16;
 
-fn query(args: &Args) -> Result<Query> {
+fn query(args: &Args) -> ToolResult<Query> {
     let expressions = args.list("expressions");
     if !(1..=MAX_COLUMNS).contains(&expressions.len()) {
         refuse!("give from 1 to {MAX_COLUMNS} expressions");
@@ -31,7 +31,7 @@ fn query(args: &Args) -> Result<Query> {
     })
 }
 
-pub fn diagnose(call: &mut Call<'_>) -> Result<Text> {
+pub fn diagnose(call: &mut Call<'_>) -> ToolResult<Text> {
     let instance = call.instance.clone();
     let _waiting = instance.waiting();
     if instance.state() == State::Running {
@@ -55,7 +55,7 @@ pub fn diagnose(call: &mut Call<'_>) -> Result<Text> {
     Ok(text)
 }
 
-fn diagnose_running(call: &mut Call<'_>) -> Result<Text> {
+fn diagnose_running(call: &mut Call<'_>) -> ToolResult<Text> {
     let instance = call.instance.clone();
     if wait::pause_if_deadlocked(&instance, None)? {
         instance.pause()?;
@@ -77,11 +77,11 @@ fn diagnose_running(call: &mut Call<'_>) -> Result<Text> {
     Ok(text)
 }
 
-pub fn trace(call: &mut Call<'_>) -> Result<Text> {
+pub fn trace(call: &mut Call<'_>) -> ToolResult<Text> {
     let instance = call.instance.clone();
     let query = query(&call.args)?;
     let _waiting = instance.waiting();
-    let tracer = Tracer::start(&instance, &query, Rows::keeping(20, 20), true)?;
+    let tracer = ActiveTrace::start(&instance, &query, Rows::keeping(20, 20), true)?;
     call.end_turn();
     let waited = tracer.finish(call.timeout(), call.client)?;
     let rows = tracer.rows.clone();
@@ -105,7 +105,7 @@ pub fn trace(call: &mut Call<'_>) -> Result<Text> {
     Ok(text)
 }
 
-pub fn history(call: &mut Call<'_>) -> Result<Text> {
+pub fn history(call: &mut Call<'_>) -> ToolResult<Text> {
     let at = call.frame(&call.instance.session())?;
     let expression = call.args.required("expression");
     let keep = call.args.size("last").unwrap_or(10);
@@ -118,7 +118,7 @@ pub fn history(call: &mut Call<'_>) -> Result<Text> {
     Ok(runs::history(&expression, &found))
 }
 
-pub fn compare(call: &mut Call<'_>) -> Result<Text> {
+pub fn compare(call: &mut Call<'_>) -> ToolResult<Text> {
     call.end_turn();
     let args = &call.args;
     let query = query(args)?;
@@ -134,7 +134,7 @@ pub fn compare(call: &mut Call<'_>) -> Result<Text> {
 }
 
 /// From the arguments whose names have `prefix`, and else from those without it.
-fn compared_run(args: &Args, prefix: &str) -> Result<ComparedRun> {
+fn compared_run(args: &Args, prefix: &str) -> ToolResult<ComparedRun> {
     let text = |name: &str| args.string(&format!("{prefix}{name}")).or(args.string(name));
     let command_line = args.command_line(&format!("{prefix}args"))?.or(args.command_line("args")?).unwrap_or_default();
     let settings = RunSettings {
