@@ -2,12 +2,13 @@
 
 use super::inspector::{Inspector, logged};
 use crate::model::{
-    Error, FrameRef, InspectionError, Misspelling, NearbyLocal, Result, Shown, ValueNote, names, parse_address, text,
+    Error, EvaluationFailure, FrameRef, InspectionError, Misspelling, NearbyLocal, Result, Shown, ValueNote, names,
+    parse_address, text,
 };
 use crate::snapshot::DebuggerValue;
-use crate::symbols::{NameKind, Type, TypeKind};
+use crate::symbols::{NameKind, TypeKind};
 use crate::values::expression::{self, Expr, ParseError};
-use crate::values::{Evaluator, Failure, FrameScope, Limits, Readiness, Value, builtin_type};
+use crate::values::{Bindings, Evaluator, Failure, FrameScope, Limits, Readiness, Value, builtin_type};
 use std::time::Duration;
 
 /// LLDB's parser overflows its stack on about a thousand nested operators.
@@ -180,7 +181,7 @@ impl Inspector<'_> {
     fn rewritten(&self, at: FrameRef, text: &str) -> Option<String> {
         let parsed = expression::parse(text).ok().filter(Expr::calls)?;
         let reader = self.reader();
-        Evaluator::new(&self.frame_scope(&reader, at)?).rewritten(&parsed, &reader)
+        Evaluator::new(&self.frame_scope(&reader, at)?).rewritten(&parsed)
     }
 
     /// Reads the debugger's result ourselves, so that it is in the same words as other values.
@@ -193,14 +194,14 @@ impl Inspector<'_> {
         {
             return Some(Shown::leaf(format!("'{character}")));
         }
-        if name.ends_with(['*', ']', ')']) || builtin_type(name).is_some() {
+        if name.ends_with(['*', ']', ')']) || builtin_type(name, self.platform()).is_some() {
             return None;
         }
         let address = answer.address?;
         let reader = self.reader();
-        let (die, _) = self.frame_scope(&reader, at)?.find(NameKind::Type, name)?;
+        let ty = self.frame_scope(&reader, at)?.type_named(name)?;
         reader.exactly(address, 1).ok()?;
-        Some(reader.show(&Value::at(Type::of(Some(&die)), address), limits))
+        Some(reader.show(&Value::at(ty, address), limits))
     }
 
     /// A name in `text` that means nothing here, but is a local in a frame nearby.
@@ -224,10 +225,13 @@ impl Inspector<'_> {
 }
 
 fn pointing_to(nearby: Option<NearbyLocal>, error: Error) -> Error {
-    match nearby {
-        Some(local) if !matches!(error, Error::Died(_) | Error::Cancelled) => {
-            InspectionError::WrongFrame { cause: error.into(), local }.into()
-        }
-        _ => error,
-    }
+    let Some(local) = nearby else { return error };
+    let cause = match error {
+        Error::Debugger(words) => EvaluationFailure::Debugger(words),
+        Error::Refused(words) => EvaluationFailure::Debugger(words), // TEMPORARY
+        Error::Backend(error) => EvaluationFailure::Backend(error),
+        Error::Inspection(error) => EvaluationFailure::Inspection(error),
+        other => return other,
+    };
+    InspectionError::WrongFrame { cause: cause.into(), local }.into()
 }

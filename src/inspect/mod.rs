@@ -7,6 +7,8 @@ mod inspector;
 mod objects;
 pub mod places;
 mod scopes;
+#[cfg(test)]
+mod tests;
 mod variables;
 
 pub use evaluation::{CELL, Evaluated, HIT_LIMIT};

@@ -3,7 +3,7 @@
 use super::evaluation::Attempt;
 use super::inspector::Inspector;
 use crate::model::{Exception, FrameRef, InspectionError, Result};
-use crate::symbols::{Record, Type, TypeKind};
+use crate::symbols::{RecordType, Type, TypeKind};
 use crate::values::{Evaluator, Limits, Value, expression};
 
 /// A piece of the program's memory.
@@ -83,6 +83,6 @@ impl Inspector<'_> {
 }
 
 /// Such a type has a destructor, and so comes back in memory however small it is.
-fn owns_memory(record: &Record) -> bool {
+fn owns_memory(record: &RecordType) -> bool {
     matches!(record.standard.as_deref(), Some("basic_string" | "unique_ptr" | "shared_ptr" | "weak_ptr"))
 }

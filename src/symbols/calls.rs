@@ -1,11 +1,18 @@
 //! Where library code can call back into the user's. With breakpoints there, a step passes through `std::sort` at
 //! full speed and still lands in the comparator.
 
-use super::modules::{Module, is_library_source};
-use iced_x86::{Decoder, FlowControl};
+use super::address::FileAddress;
+use super::image::{Image, Symbol};
+use super::modules::Module;
+use super::scope::Scope;
+use super::source::is_library_source;
+use super::tables::LineRow;
+use crate::platform::{Branch, Processor};
 use std::collections::{BTreeSet, HashSet};
 
 const MAX_FUNCTIONS: usize = 1500;
+const MAX_INLINED_LINES: usize = 8;
+const STUB_BYTES: u64 = 16;
 
 #[derive(Debug, Default)]
 pub struct Exits {
@@ -18,58 +25,71 @@ pub struct Exits {
 impl Module {
     /// The ways out of the function at `pc` and of the library functions that it calls.
     pub fn exits_from(&self, pc: u64) -> Exits {
-        let (mut exits, mut seen, mut open) = (Exits::default(), HashSet::new(), vec![pc.wrapping_sub(self.bias())]);
-        let Some(image) = self.image().filter(|image| !self.is_system && image.is_x86_64_elf()) else { return exits };
-        let decode = |address: u64, size: u64| {
-            Decoder::with_ip(64, image.code(address, size).unwrap_or_default(), address, 0).into_iter()
-        };
-        while let Some(address) = open.pop().filter(|_| seen.len() < MAX_FUNCTIONS) {
-            let Some(function) = image.symbol_at(address) else {
-                // In a shared library, even its own templates are called through the linkage table.
-                let jump = decode(address, 16)
-                    .take(2)
-                    .find(|instruction| instruction.flow_control() == FlowControl::IndirectBranch);
-                open.extend(
-                    jump.filter(|_| seen.insert(address))
-                        .and_then(|jump| image.own_function_for(jump.memory_displacement64())),
-                );
-                continue;
-            };
-            if !seen.insert(function.address) {
+        let mut exits = Exits::default();
+        if self.is_system {
+            return exits;
+        }
+        let Some(image) = self.image() else { return exits };
+        let Some(processor) = image.platform().processor() else { return exits };
+        let mut seen = HashSet::new();
+        let mut open = vec![self.in_file(pc)];
+        while seen.len() < MAX_FUNCTIONS
+            && let Some(address) = open.pop()
+        {
+            let function = image.symbol_at(address);
+            if !seen.insert(function.map_or(address, |function| function.address)) {
                 continue;
             }
-            let code = function.address..function.address.saturating_add(function.size);
-            let unit = image.debug_info().and_then(|info| info.unit_at(function.address));
-            let rows = unit.as_ref().map(|unit| unit.rows_in(code.clone())).unwrap_or_default();
-            let is_user = |row: &&super::Row| {
-                row.line != 0
-                    && unit
-                        .as_ref()
-                        .and_then(|unit| unit.place_of(row))
-                        .is_some_and(|place| !is_library_source(&place.file))
-            };
-            if rows.first().is_some_and(|first| is_user(&first)) {
-                let body = image.scopes_at(function.address).first().and_then(super::Scope::after_prologue);
-                exits.user_code.insert(body.unwrap_or(function.address).wrapping_add(self.bias()));
-                continue;
-            }
-            // The optimiser may have inlined the user's lambda here.
-            let inlined = rows.iter().filter(|row| row.is_statement).filter(is_user).take(8);
-            exits.user_code.extend(inlined.map(|row| row.address.wrapping_add(self.bias())));
-            for instruction in decode(code.start, function.size) {
-                match instruction.flow_control() {
-                    FlowControl::Call | FlowControl::UnconditionalBranch
-                        if !code.contains(&instruction.near_branch_target()) =>
-                    {
-                        open.push(instruction.near_branch_target())
-                    }
-                    FlowControl::IndirectCall | FlowControl::IndirectBranch => {
-                        exits.indirect_calls.extend([instruction.ip().wrapping_add(self.bias())])
-                    }
-                    _ => {}
-                }
+            if let Some(function) = function {
+                open.extend(self.search_function(image, processor, function, &mut exits));
+            } else if let Some(target) = stub_target(image, processor, address) {
+                open.push(target);
             }
         }
         exits
     }
+
+    /// Adds the function's own exits, and returns the places that it calls.
+    fn search_function(
+        &self,
+        image: &Image,
+        processor: &dyn Processor,
+        function: &Symbol,
+        exits: &mut Exits,
+    ) -> Vec<FileAddress> {
+        let start = function.address;
+        let extent = start..FileAddress(start.0.saturating_add(function.size));
+        if let Some(unit) = image.debug_info().and_then(|info| info.unit_at(start)) {
+            let rows = unit.rows_in(extent.clone());
+            let is_users = |row: &LineRow| {
+                row.line != 0 && unit.place_of(row).is_some_and(|place| !is_library_source(&place.file))
+            };
+            if rows.first().is_some_and(is_users) {
+                let body = image.scopes_at(start).first().and_then(Scope::after_prologue);
+                exits.user_code.insert(self.loaded(body.unwrap_or(start)));
+                return Vec::new();
+            }
+            // The optimiser may have inlined the user's lambda here.
+            for row in rows.iter().filter(|row| row.is_statement && is_users(row)).take(MAX_INLINED_LINES) {
+                exits.user_code.insert(self.loaded(row.address));
+            }
+        }
+        let mut callees = Vec::new();
+        for branch in processor.branches(image.code(start, function.size).unwrap_or_default(), start.0) {
+            match branch {
+                Branch::Direct { target } if extent.contains(&FileAddress(target)) => {}
+                Branch::Direct { target } => callees.push(FileAddress(target)),
+                Branch::Indirect { at } => {
+                    exits.indirect_calls.insert(self.loaded(FileAddress(at)));
+                }
+            }
+        }
+        callees
+    }
+}
+
+/// In a shared library, even its own templates are called through the linkage table.
+fn stub_target(image: &Image, processor: &dyn Processor, stub: FileAddress) -> Option<FileAddress> {
+    let slot = processor.linkage_slot(image.code(stub, STUB_BYTES)?, stub.0)?;
+    image.own_function_for(FileAddress(slot))
 }

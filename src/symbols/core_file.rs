@@ -1,10 +1,11 @@
 //! The notes of a Linux core file. They hold what `/proc` would tell of a live process.
 
 use super::image::{Image, program_headers};
-use crate::model::{Mapping, Pid, Process, SignalInfo, Syscall, linux_signal_name};
+use crate::model::{Mapping, Pid, Process, SignalInfo, linux_signal_name};
 use crate::os::{self, ThreadActivity};
-use object::elf::{self, FileHeader64};
-use object::read::elf::{FileHeader, ProgramHeader};
+use crate::platform::Platform;
+use object::elf;
+use object::read::elf::ProgramHeader;
 use object::{LittleEndian, ReadRef};
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -23,27 +24,35 @@ pub struct CoreFile {
     entry: u64,
 }
 
+// Only 64-bit core files are read, and these are their layouts.
+const WORD: usize = size_of::<u64>();
+/// In `elf_prstatus`.
+const SIGNAL_BYTE: usize = 12;
+const THREAD_ID_WORD: usize = 4;
+const FIRST_REGISTER_WORD: usize = 14;
+/// In `elf_prpsinfo`.
+const PID_WORD: usize = 3;
+const NAME_BYTES: std::ops::Range<usize> = 40..56;
+
 fn word(bytes: &[u8], index: usize) -> Option<u64> {
-    Some(u64::from_le_bytes(bytes.get(index * 8..index * 8 + 8)?.try_into().ok()?))
+    Some(u64::from_le_bytes(*bytes.get(index * WORD..)?.first_chunk()?))
 }
 
 impl CoreFile {
     pub fn open(path: &Path) -> Option<Self> {
         let image = Image::open(path)?;
         let bytes = image.bytes();
-        let header = FileHeader64::<LittleEndian>::parse(bytes)
-            .ok()
-            .filter(|header| header.e_type(LittleEndian) == elf::ET_CORE)?;
-        let is_x86 = header.e_machine(LittleEndian) == elf::EM_X86_64;
-        let (mappings, threads, thread_pointers) = Default::default();
+        if !image.is_core() {
+            return None;
+        }
         let mut core = Self {
             image: image.clone(),
             process: None,
             signal: None,
             signal_info: None,
-            mappings,
-            threads,
-            thread_pointers,
+            mappings: Vec::new(),
+            threads: Vec::new(),
+            thread_pointers: HashMap::new(),
             is_truncated: false,
             entry: 0,
         };
@@ -51,49 +60,56 @@ impl CoreFile {
             core.is_truncated |= segment.data(LittleEndian, bytes).is_err();
             let Ok(Some(mut notes)) = segment.notes(LittleEndian, bytes) else { continue };
             while let Ok(Some(note)) = notes.next() {
-                match note.n_type(LittleEndian) {
-                    _ if note.name() != b"CORE" => None,
-                    elf::NT_PRSTATUS => core.read_thread(note.desc(), is_x86),
+                if note.name() != b"CORE" {
+                    continue;
+                }
+                let outcome = match note.n_type(LittleEndian) {
+                    elf::NT_PRSTATUS => core.read_thread(note.desc(), image.platform()),
                     elf::NT_PRPSINFO => core.read_process(note.desc()),
                     elf::NT_FILE => core.read_mappings(note.desc()),
                     elf::NT_AUXV => core.read_entry(note.desc()),
-                    elf::NT_SIGINFO => {
-                        core.signal_info = core.signal_info.or(SignalInfo::from_bytes(note.desc()));
-                        None
-                    }
-                    _ => None,
+                    elf::NT_SIGINFO if core.signal_info.is_none() => core.read_signal_info(note.desc()),
+                    _ => continue,
                 };
+                if outcome.is_none() {
+                    tracing::debug!(?path, "a note of the core file is damaged");
+                }
             }
         }
         Some(core)
     }
 
-    fn read_thread(&mut self, status: &[u8], is_x86: bool) -> Option<()> {
-        const FIRST_REGISTER: usize = 14;
-        const FS_BASE: usize = FIRST_REGISTER + 21;
-        let signal = linux_signal_name(i32::from(*status.get(12)?));
+    fn read_signal_info(&mut self, info: &[u8]) -> Option<()> {
+        self.signal_info = Some(SignalInfo::from_bytes(info)?);
+        Some(())
+    }
+
+    fn read_thread(&mut self, status: &[u8], platform: Platform) -> Option<()> {
+        let signal = linux_signal_name(i32::from(*status.get(SIGNAL_BYTE)?));
         if self.threads.is_empty() && !matches!(signal.as_str(), "SIG0" | "SIGSTOP" | "SIGINT") {
             self.signal = Some(signal);
         }
-        // In `user_regs_struct`: orig_rax, and then the six argument registers.
-        let [number, args @ ..] =
-            [15, 14, 13, 12, 7, 9, 8].map(|index| word(status, FIRST_REGISTER + index).unwrap_or(u64::MAX));
-        let syscall = (is_x86 && number != u64::MAX).then_some(Syscall { number, args });
-        let os_id = word(status, 4)? as Pid;
-        self.thread_pointers.extend(word(status, FS_BASE).filter(|_| is_x86).map(|pointer| (os_id, pointer)));
-        self.threads.push(ThreadActivity { os_id, syscall });
+        let os_id = word(status, THREAD_ID_WORD)? as Pid;
+        let registers = status.get(FIRST_REGISTER_WORD * WORD..).unwrap_or_default();
+        let saved = platform.processor().map(|processor| processor.saved_thread(registers)).unwrap_or_default();
+        if let Some(pointer) = saved.thread_pointer {
+            self.thread_pointers.insert(os_id, pointer);
+        }
+        self.threads.push(ThreadActivity { os_id, syscall: saved.syscall });
         Some(())
     }
 
     fn read_process(&mut self, info: &[u8]) -> Option<()> {
-        let name = String::from_utf8_lossy(info.get(40..56)?.split(|byte| *byte == 0).next()?).into_owned();
-        self.process = Some(Process { pid: word(info, 3)? as Pid, name });
+        let name = String::from_utf8_lossy(info.get(NAME_BYTES)?.split(|byte| *byte == 0).next()?).into_owned();
+        self.process = Some(Process { pid: word(info, PID_WORD)? as Pid, name });
         Some(())
     }
 
     fn read_mappings(&mut self, note: &[u8]) -> Option<()> {
-        let (count, page) = (usize::try_from(word(note, 0)?).ok()?, word(note, 1)?);
-        let paths = note.get(count.checked_mul(24)?.checked_add(16)?..)?.split(|byte| *byte == 0);
+        // A count and the page size, three words for each mapping, and then the paths.
+        let count = usize::try_from(word(note, 0)?).ok()?;
+        let page = word(note, 1)?;
+        let paths = note.get(count.checked_mul(3 * WORD)?.checked_add(2 * WORD)?..)?.split(|byte| *byte == 0);
         for (index, path) in paths.take(count).enumerate() {
             let field = |at| word(note, 2 + index * 3 + at);
             self.mappings.push(Mapping {
@@ -108,7 +124,7 @@ impl CoreFile {
 
     fn read_entry(&mut self, auxv: &[u8]) -> Option<()> {
         const AT_ENTRY: u64 = 9;
-        self.entry = word(auxv.chunks(16).find(|pair| word(pair, 0) == Some(AT_ENTRY))?, 1)?;
+        self.entry = word(auxv.chunks(2 * WORD).find(|pair| word(pair, 0) == Some(AT_ENTRY))?, 1)?;
         Some(())
     }
 

@@ -1,10 +1,10 @@
 //! Units and entries of DWARF, read on demand.
 
-use super::image::Image;
-use super::index::Index;
-use super::lines::Lines;
+use super::address::FileAddress;
+use super::bytes::Bytes;
+use super::tables::{LineTable, NameTable};
 use super::types::Type;
-use crate::os::{self, SharedBytes};
+use crate::os;
 use gimli::{AttributeValue, DebugInfoOffset, DwAt, DwTag, UnitOffset, constants as dw};
 use parking_lot::Mutex;
 use std::collections::{HashMap, HashSet};
@@ -12,7 +12,8 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock, Weak};
 
-pub type Bytes = gimli::EndianReader<gimli::LittleEndian, SharedBytes>;
+/// Opens the `.dwo` file at a recorded path, given the folder of the program.
+type SplitOpener = fn(&Path, &Path) -> Option<gimli::Dwarf<Bytes>>;
 pub type Entry = gimli::DebuggingInformationEntry<Bytes>;
 
 /// Bounds every chain of references, which a damaged file could make endless.
@@ -21,11 +22,12 @@ pub const MAX_HOPS: usize = 32;
 pub struct DebugInfo {
     dwarf: Arc<gimli::Dwarf<Bytes>>,
     folder: PathBuf,
+    open_split: SplitOpener,
     pub(super) supplement: Option<Arc<DebugInfo>>,
     pub(super) unit_offsets: Vec<usize>,
     units: Mutex<HashMap<usize, Arc<Unit>>>,
-    by_address: OnceLock<Vec<(Range<u64>, usize)>>,
-    pub(super) index: OnceLock<Index>,
+    by_address: OnceLock<Vec<(Range<FileAddress>, usize)>>,
+    pub(super) index: OnceLock<NameTable>,
     pub(super) files: OnceLock<Vec<PathBuf>>,
     pub(super) types: Mutex<HashMap<(usize, usize), Type>>,
 }
@@ -39,15 +41,15 @@ pub struct Unit {
     pub(super) skeleton: Option<(Arc<gimli::Dwarf<Bytes>>, gimli::Unit<Bytes>)>,
     pub missing_dwo: Option<PathBuf>,
     outline: OnceLock<Outline>,
-    pub(super) lines: OnceLock<Lines>,
-    pub(super) index: OnceLock<Index>,
+    pub(super) lines: OnceLock<LineTable>,
+    pub(super) index: OnceLock<NameTable>,
 }
 
 #[derive(Default)]
 struct Outline {
     /// Each named thing, and the namespace, type or function that encloses it.
     parents: Vec<(u32, u32)>,
-    functions: Vec<(Range<u64>, usize)>,
+    functions: Vec<(Range<FileAddress>, usize)>,
 }
 
 /// One entry of a unit.
@@ -57,20 +59,17 @@ pub struct Die {
     pub(super) entry: Entry,
 }
 
-fn sections(image: &Image, name: impl Fn(gimli::SectionId) -> Option<&'static str>) -> Option<gimli::Dwarf<Bytes>> {
-    let empty = Bytes::new(Vec::new().into(), gimli::LittleEndian);
-    let section =
-        |id| Ok::<_, ()>(name(id).and_then(|name| image.section(name)).map_or(empty.clone(), |(_, bytes)| bytes));
-    gimli::Dwarf::load(section).ok()
-}
-
-/// The linker leaves code that it discarded at address 0, or at -1.
-fn live_ranges(mut ranges: gimli::RangeIter<Bytes>) -> Vec<Range<u64>> {
+/// Leaves out code that the linker discarded, which some linkers put at -1.
+fn live_ranges(mut ranges: gimli::RangeIter<Bytes>) -> Vec<Range<FileAddress>> {
     let all = std::iter::from_fn(|| ranges.next().ok()?);
-    all.filter(|range| range.begin > 1 && range.begin < range.end).map(|range| range.begin..range.end).collect()
+    all.map(file_range).filter(|range| !range.start.is_discarded() && !range.is_empty()).collect()
 }
 
-fn containing(sorted: &[(Range<u64>, usize)], address: u64) -> Option<usize> {
+fn file_range(range: gimli::Range) -> Range<FileAddress> {
+    FileAddress(range.begin)..FileAddress(range.end)
+}
+
+fn containing(sorted: &[(Range<FileAddress>, usize)], address: FileAddress) -> Option<usize> {
     let before = &sorted[..sorted.partition_point(|(range, _)| range.start <= address)];
     // An inline function is claimed by every unit that had a copy; the linker kept the first.
     let (nearest, _) = before.iter().rev().take(256).find(|(range, _)| range.contains(&address))?;
@@ -84,16 +83,19 @@ fn containing(sorted: &[(Range<u64>, usize)], address: u64) -> Option<usize> {
 }
 
 impl DebugInfo {
-    pub(super) fn load(image: &Image) -> Option<Arc<Self>> {
-        let mut dwarf = sections(image, |id| Some(id.name()).filter(|name| !name.contains("macro")))?;
-        let supplement =
-            image.supplement().filter(|file| file.supplement().is_none()).and_then(|file| Self::load(&file));
+    pub(super) fn new(
+        mut dwarf: gimli::Dwarf<Bytes>,
+        folder: &Path,
+        supplement: Option<Arc<Self>>,
+        open_split: SplitOpener,
+    ) -> Self {
         dwarf.sup = supplement.as_ref().map(|info| info.dwarf.clone());
         let mut headers = dwarf.units();
         let unit_offsets = std::iter::from_fn(|| Some(headers.next().ok()??.debug_info_offset()?.0)).collect();
-        Some(Arc::new(Self {
+        Self {
             dwarf: Arc::new(dwarf),
-            folder: image.path.parent()?.to_owned(),
+            folder: folder.to_owned(),
+            open_split,
             supplement,
             unit_offsets,
             units: Mutex::default(),
@@ -101,7 +103,7 @@ impl DebugInfo {
             index: OnceLock::new(),
             files: OnceLock::new(),
             types: Mutex::default(),
-        }))
+        }
     }
 
     pub(super) fn unit(self: &Arc<Self>, offset: usize) -> Option<Arc<Unit>> {
@@ -118,22 +120,25 @@ impl DebugInfo {
         let text = |bytes: &Bytes| os::path_from_bytes(bytes.bytes());
         let dwo_name = raw.dwo_name().ok().flatten().and_then(|name| self.dwarf.attr_string(&raw, name).ok());
         let dwo = dwo_name.map(|name| raw.comp_dir.as_ref().map(text).unwrap_or_default().join(text(&name)));
-        let (dwarf, raw, skeleton, missing_dwo) = match dwo.as_ref().and_then(|path| self.split_unit(path, &raw)) {
-            Some((dwarf, split)) => (Arc::new(dwarf), split, Some((self.dwarf.clone(), raw)), None),
-            None => (self.dwarf.clone(), raw, None, dwo),
-        };
-        let (outline, lines, index) = Default::default();
-        Some(Arc::new(Unit {
+        let mut unit = Unit {
             info: Arc::downgrade(self),
             offset,
-            dwarf,
+            dwarf: self.dwarf.clone(),
             raw,
-            skeleton,
-            missing_dwo,
-            outline,
-            lines,
-            index,
-        }))
+            skeleton: None,
+            missing_dwo: None,
+            outline: OnceLock::new(),
+            lines: OnceLock::new(),
+            index: OnceLock::new(),
+        };
+        if let Some((dwarf, split)) = dwo.as_ref().and_then(|path| self.split_unit(path, &unit.raw)) {
+            let skeleton = std::mem::replace(&mut unit.raw, split);
+            unit.skeleton = Some((self.dwarf.clone(), skeleton));
+            unit.dwarf = Arc::new(dwarf);
+        } else {
+            unit.missing_dwo = dwo;
+        }
+        Some(Arc::new(unit))
     }
 
     fn split_unit(
@@ -141,26 +146,30 @@ impl DebugInfo {
         path: &Path,
         skeleton: &gimli::Unit<Bytes>,
     ) -> Option<(gimli::Dwarf<Bytes>, gimli::Unit<Bytes>)> {
-        let file = Image::open(path).or_else(|| Image::open(&self.folder.join(path.file_name()?)))?;
-        let mut dwarf = sections(&file, gimli::SectionId::dwo_name)?;
+        let mut dwarf = (self.open_split)(path, &self.folder)?;
         dwarf.make_dwo(&self.dwarf);
         let mut unit = dwarf.unit(dwarf.units().next().ok()??).ok().filter(|unit| unit.dwo_id == skeleton.dwo_id)?;
         unit.copy_relocated_attributes(skeleton);
         Some((dwarf, unit))
     }
 
-    pub fn unit_at(self: &Arc<Self>, address: u64) -> Option<Arc<Unit>> {
+    pub fn unit_at(self: &Arc<Self>, address: FileAddress) -> Option<Arc<Unit>> {
         self.unit(containing(self.by_address.get_or_init(|| self.address_ranges()), address)?)
     }
 
-    fn address_ranges(&self) -> Vec<(Range<u64>, usize)> {
-        let (mut ranges, mut covered) = (Vec::new(), HashSet::new());
+    fn address_ranges(&self) -> Vec<(Range<FileAddress>, usize)> {
+        let mut ranges = Vec::new();
+        let mut covered = HashSet::new();
         let mut headers = self.dwarf.debug_aranges.headers();
         while let Ok(Some(header)) = headers.next() {
-            let (offset, mut entries) = (header.debug_info_offset().0, header.entries());
+            let offset = header.debug_info_offset().0;
+            let mut entries = header.entries();
             covered.insert(offset);
             while let Ok(Some(entry)) = entries.next() {
-                ranges.extend((entry.address() > 1).then(|| (entry.range().begin..entry.range().end, offset)));
+                let range = file_range(entry.range());
+                if !range.start.is_discarded() {
+                    ranges.push((range, offset));
+                }
             }
         }
         // Clang writes no table of ranges.
@@ -188,7 +197,7 @@ impl Unit {
         Some(Die { unit: self.clone(), entry: self.raw.entry(UnitOffset(offset)).ok()? })
     }
 
-    pub(super) fn function_at(self: &Arc<Self>, address: u64) -> Option<Die> {
+    pub(super) fn function_at(self: &Arc<Self>, address: FileAddress) -> Option<Die> {
         self.die(containing(&self.outline().functions, address)?)
     }
 
@@ -201,10 +210,12 @@ impl Unit {
         let mut entries = self.raw.entries_raw(None).ok()?;
         let mut entry = Entry::null();
         while !entries.is_empty() {
-            let (depth, offset) = (entries.next_depth(), entries.next_offset());
+            let depth = entries.next_depth();
+            let offset = entries.next_offset();
             let Some(abbreviation) = entries.read_abbreviation().ok()? else { continue };
             if wanted(abbreviation) {
-                (entry.tag, entry.offset) = (abbreviation.tag(), offset);
+                entry.tag = abbreviation.tag();
+                entry.offset = offset;
                 entries.read_attributes(abbreviation.attributes(), &mut entry.attrs).ok()?;
                 visit(depth, offset.0, abbreviation.tag(), Some(&entry));
             } else {
@@ -216,28 +227,42 @@ impl Unit {
     }
 
     fn outline(&self) -> &Outline {
-        self.outline.get_or_init(|| {
-            let (mut outline, mut enclosing) = (Outline::default(), Vec::<(isize, u32)>::new());
-            let has_code = |abbreviation: &gimli::Abbreviation| {
-                abbreviation.tag() == dw::DW_TAG_subprogram
-                    && abbreviation
-                        .attributes()
-                        .iter()
-                        .any(|spec| matches!(spec.name(), dw::DW_AT_low_pc | dw::DW_AT_ranges))
-            };
-            self.walk(has_code, |depth, offset, tag, entry| {
-                while enclosing.pop_if(|(level, _)| *level >= depth).is_some() {}
-                let is_scope = is_record(tag) || matches!(tag, dw::DW_TAG_namespace | dw::DW_TAG_subprogram);
-                if is_scope || matches!(tag, dw::DW_TAG_typedef | dw::DW_TAG_enumeration_type) {
-                    outline.parents.extend(enclosing.last().map(|(_, parent)| (offset as u32, *parent)));
+        self.outline.get_or_init(|| self.read_outline())
+    }
+
+    fn read_outline(&self) -> Outline {
+        let mut outline = Outline::default();
+        // The depth and offset of each open scope.
+        let mut enclosing: Vec<(isize, u32)> = Vec::new();
+        let has_code = |abbreviation: &gimli::Abbreviation| {
+            abbreviation.tag() == dw::DW_TAG_subprogram
+                && abbreviation
+                    .attributes()
+                    .iter()
+                    .any(|spec| matches!(spec.name(), dw::DW_AT_low_pc | dw::DW_AT_ranges))
+        };
+        self.walk(has_code, |depth, offset, tag, entry| {
+            while enclosing.last().is_some_and(|(level, _)| *level >= depth) {
+                enclosing.pop();
+            }
+            let is_scope = is_record(tag) || matches!(tag, dw::DW_TAG_namespace | dw::DW_TAG_subprogram);
+            let is_named = is_scope || matches!(tag, dw::DW_TAG_typedef | dw::DW_TAG_enumeration_type);
+            if is_named && let Some((_, parent)) = enclosing.last() {
+                outline.parents.push((offset as u32, *parent));
+            }
+            if is_scope {
+                enclosing.push((depth, offset as u32));
+            }
+            if let Some(function) = entry
+                && let Ok(ranges) = self.dwarf.die_ranges(&self.raw, function)
+            {
+                for range in live_ranges(ranges) {
+                    outline.functions.push((range, offset));
                 }
-                enclosing.extend(is_scope.then_some((depth, offset as u32)));
-                let ranges = entry.and_then(|entry| self.dwarf.die_ranges(&self.raw, entry).ok()).map(live_ranges);
-                outline.functions.extend(ranges.into_iter().flatten().map(|range| (range, offset)));
-            });
-            outline.functions.sort_by_key(|(range, _)| (range.start, range.end));
-            outline
-        })
+            }
+        });
+        outline.functions.sort_by_key(|(range, _)| (range.start, range.end));
+        outline
     }
 
     pub(super) fn string(&self, value: AttributeValue<Bytes>) -> Option<String> {
@@ -302,7 +327,24 @@ impl Die {
         children
     }
 
-    pub(super) fn ranges(&self) -> Vec<Range<u64>> {
+    /// The children, with those of each pack in its place.
+    pub(super) fn children_with_packs(&self, pack: DwTag) -> Vec<Self> {
+        let mut children = Vec::new();
+        for child in self.children() {
+            if child.tag() == pack {
+                children.extend(child.children());
+            } else {
+                children.push(child);
+            }
+        }
+        children
+    }
+
+    pub(super) fn word_size(&self) -> u64 {
+        self.unit.raw.encoding().address_size.into()
+    }
+
+    pub(super) fn ranges(&self) -> Vec<Range<FileAddress>> {
         self.unit.dwarf.die_ranges(&self.unit.raw, &self.entry).map(live_ranges).unwrap_or_default()
     }
 

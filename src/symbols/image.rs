@@ -1,6 +1,8 @@
 //! One executable or shared library on disk.
 
-use super::dwarf::{Bytes, DebugInfo};
+use super::address::FileAddress;
+use super::bytes::Bytes;
+use super::dwarf::DebugInfo;
 use crate::model::names;
 use crate::os::SharedBytes;
 use crate::platform::Platform;
@@ -20,13 +22,13 @@ pub struct Image {
     pub modified: Option<SystemTime>,
     bytes: SharedBytes,
     debug_file: OnceLock<Option<Arc<Image>>>,
-    debug_info: OnceLock<Option<Arc<DebugInfo>>>,
+    pub(super) debug_info: OnceLock<Option<Arc<DebugInfo>>>,
     symbols: OnceLock<Vec<Symbol>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Symbol {
-    pub address: u64,
+    pub address: FileAddress,
     pub size: u64,
     pub is_function: bool,
     pub mangled: Box<str>,
@@ -56,7 +58,11 @@ impl Image {
         {
             return Some(known);
         }
-        let file = File::open(path.is_file().then_some(path)?).ok()?;
+        // Opening a FIFO would block.
+        if !path.is_file() {
+            return None;
+        }
+        let file = File::open(path).ok()?;
         let image = Arc::new(Self {
             path: path.to_owned(),
             modified: file.metadata().and_then(|data| data.modified()).ok(),
@@ -133,19 +139,20 @@ impl Image {
     }
 
     /// The address that the start of the file has before it is relocated.
-    pub fn first_address(&self) -> u64 {
-        let first = |object: object::File<'_>| {
-            object.segments().next().map(|segment| segment.address().wrapping_sub(segment.file_range().0))
-        };
-        self.object().and_then(first).unwrap_or(0)
+    pub fn first_address(&self) -> FileAddress {
+        let Some(object) = self.object() else { return FileAddress(0) };
+        let Some(segment) = object.segments().next() else { return FileAddress(0) };
+        let (file_offset, _) = segment.file_range();
+        FileAddress(segment.address().wrapping_sub(file_offset))
     }
 
     /// The addresses of a program's own thread-locals in its file. In a thread, the end is at the thread pointer.
-    pub fn thread_locals(&self) -> Option<std::ops::Range<u64>> {
-        let (object::File::Elf64(elf), endian) = (self.object()?, object::Endianness::Little) else { return None };
-        let segment = elf.elf_program_headers().iter().find(|own| own.p_type.get(endian) == object::elf::PT_TLS)?;
-        let (start, size) = (segment.p_vaddr.get(endian), segment.p_memsz.get(endian));
-        Some(start..start.checked_add(size)?.checked_next_multiple_of(segment.p_align.get(endian).max(1))?)
+    pub(super) fn thread_locals(&self) -> Option<std::ops::Range<FileAddress>> {
+        let segment =
+            program_headers(self.bytes())?.iter().find(|own| own.p_type(LittleEndian) == object::elf::PT_TLS)?;
+        let start = segment.p_vaddr(LittleEndian);
+        let end = start.checked_add(segment.p_memsz(LittleEndian))?;
+        Some(FileAddress(start)..FileAddress(end.checked_next_multiple_of(segment.p_align(LittleEndian).max(1))?))
     }
 
     pub fn build_id(&self) -> Option<Vec<u8>> {
@@ -161,9 +168,9 @@ impl Image {
         }
     }
 
-    /// The file's own bytes at an unrelocated address.
-    pub fn code(&self, address: u64, size: u64) -> Option<&[u8]> {
-        self.object()?.segments().find_map(|segment| segment.data_range(address, size).ok()?)
+    /// The file's own bytes.
+    pub fn code(&self, address: FileAddress, size: u64) -> Option<&[u8]> {
+        self.object()?.segments().find_map(|segment| segment.data_range(address.0, size).ok()?)
     }
 
     pub(super) fn section(&self, name: &str) -> Option<(u64, Bytes)> {
@@ -171,7 +178,8 @@ impl Image {
         let section = object.section_by_name(name)?;
         let range = section.compressed_file_range().ok()?;
         let bytes = if range.format == object::CompressionFormat::None {
-            let (start, end) = (range.offset as usize, range.offset.checked_add(range.compressed_size)? as usize);
+            let start = range.offset as usize;
+            let end = range.offset.checked_add(range.compressed_size)? as usize;
             self.bytes.get(start..end)?;
             Bytes::new(self.bytes.clone(), gimli::LittleEndian).range(start..end)
         } else {
@@ -186,21 +194,29 @@ impl Image {
 
     /// The detached debug info, found as the debuggers find it.
     pub fn debug_file(&self) -> Option<&Arc<Self>> {
-        let find = || {
-            let id = self.build_id();
-            let by_id = id.as_deref().and_then(by_build_id);
-            let link = self.object()?.gnu_debuglink().ok().flatten().map(|(name, _)| crate::os::path_from_bytes(name));
-            let folder = self.path.parent()?;
-            let folders =
-                [folder.to_owned(), folder.join(".debug"), format!("{DEBUG_FOLDER}{}", folder.display()).into()];
-            let by_link = link.iter().flat_map(|name| folders.iter().map(move |folder| folder.join(name)));
-            by_id
-                .into_iter()
-                .chain(by_link)
-                .filter_map(|path| Self::open(&path))
-                .find(|file| file.build_id() == id && file.has_own_debug_info())
-        };
-        self.debug_file.get_or_init(|| if self.has_own_debug_info() { None } else { find() }).as_ref()
+        self.debug_file.get_or_init(|| self.find_debug_file()).as_ref()
+    }
+
+    fn find_debug_file(&self) -> Option<Arc<Self>> {
+        if self.has_own_debug_info() {
+            return None;
+        }
+        let id = self.build_id();
+        let folder = self.path.parent()?;
+        let mut candidates = Vec::new();
+        if let Some(path) = id.as_deref().and_then(by_build_id) {
+            candidates.push(path);
+        }
+        if let Ok(Some((name, _))) = self.object()?.gnu_debuglink() {
+            let mirror = PathBuf::from(format!("{DEBUG_FOLDER}{}", folder.display()));
+            for folder in [folder, &folder.join(".debug"), &mirror] {
+                candidates.push(folder.join(crate::os::path_from_bytes(name)));
+            }
+        }
+        candidates
+            .iter()
+            .filter_map(|path| Self::open(path))
+            .find(|file| file.build_id() == id && file.has_own_debug_info())
     }
 
     /// The file that `dwz` moved shared debug info to.
@@ -210,58 +226,55 @@ impl Image {
             .or_else(|| Self::open(&by_build_id(id)?))
     }
 
-    pub fn debug_info(&self) -> Option<&Arc<DebugInfo>> {
-        let load = || {
-            let source = if self.has_own_debug_info() { self } else { self.debug_file()? };
-            self.is_x86_64_elf().then(|| DebugInfo::load(source))?
-        };
-        self.debug_info.get_or_init(load).as_ref()
-    }
-
     /// Functions and variables, by address.
     pub fn symbols(&self) -> &[Symbol] {
-        self.symbols.get_or_init(|| {
-            let is_stripped = self.object().is_some_and(|object| object.symbol_table().is_none());
-            let source = if is_stripped { self.debug_file().map_or(self, |file| file) } else { self };
-            let Some(object) = source.object() else { return Vec::new() };
-            let symbol = |symbol: object::Symbol<'_, '_>| {
-                let is_function = symbol.kind() == SymbolKind::Text;
-                let mangled = symbol
-                    .name()
-                    .ok()
-                    .filter(|_| !symbol.is_undefined() && (is_function || symbol.kind() == SymbolKind::Data))?;
-                Some(Symbol { address: symbol.address(), size: symbol.size(), is_function, mangled: mangled.into() })
-            };
-            let mut symbols: Vec<_> = object.symbols().chain(object.dynamic_symbols()).filter_map(symbol).collect();
-            // Of several names for one address, the plainest goes last, where a look-up finds it.
-            symbols.sort_by(|a, b| {
-                (a.address, a.size, b.mangled.len(), &a.mangled).cmp(&(b.address, b.size, a.mangled.len(), &b.mangled))
-            });
-            symbols.dedup();
-            symbols
-        })
+        self.symbols.get_or_init(|| self.read_symbols())
     }
 
-    pub fn symbol_at(&self, address: u64) -> Option<&Symbol> {
+    fn read_symbols(&self) -> Vec<Symbol> {
+        let is_stripped = self.object().is_some_and(|object| object.symbol_table().is_none());
+        let source = if is_stripped { self.debug_file().map_or(self, |file| file) } else { self };
+        let Some(object) = source.object() else { return Vec::new() };
+        let mut symbols = Vec::new();
+        for symbol in object.symbols().chain(object.dynamic_symbols()) {
+            let is_function = symbol.kind() == SymbolKind::Text;
+            if !symbol.is_undefined()
+                && (is_function || symbol.kind() == SymbolKind::Data)
+                && let Ok(mangled) = symbol.name()
+            {
+                let address = FileAddress(symbol.address());
+                symbols.push(Symbol { address, size: symbol.size(), is_function, mangled: mangled.into() });
+            }
+        }
+        // Of several names for one address, the plainest goes last, where a look-up finds it.
+        symbols.sort_by(|a, b| {
+            (a.address, a.size, b.mangled.len(), &a.mangled).cmp(&(b.address, b.size, a.mangled.len(), &b.mangled))
+        });
+        symbols.dedup();
+        symbols
+    }
+
+    pub fn symbol_at(&self, address: FileAddress) -> Option<&Symbol> {
         let symbols = self.symbols();
         let nearest = symbols.get(symbols.partition_point(|symbol| symbol.address <= address).checked_sub(1)?)?;
-        (address - nearest.address < nearest.size.max(1)).then_some(nearest)
+        (address.0 - nearest.address.0 < nearest.size.max(1)).then_some(nearest)
     }
 
     /// The function of this file that the dynamic linker would put in the table entry at `slot`.
-    pub(super) fn own_function_for(&self, slot: u64) -> Option<u64> {
+    pub(super) fn own_function_for(&self, slot: FileAddress) -> Option<FileAddress> {
         let object = self.object()?;
-        let (_, relocation) = object.dynamic_relocations()?.find(|(address, _)| *address == slot)?;
+        let (_, relocation) = object.dynamic_relocations()?.find(|(address, _)| *address == slot.0)?;
         let object::RelocationTarget::Symbol(index) = relocation.target() else { return None };
-        Some(object.dynamic_symbol_table()?.symbol_by_index(index).ok()?.address()).filter(|address| *address != 0)
+        let address = object.dynamic_symbol_table()?.symbol_by_index(index).ok()?.address();
+        (address != 0).then_some(FileAddress(address))
     }
 
     /// The address of a symbol, by its exact name. Cheaper than [`Self::symbols`] for one look-up.
-    pub fn address_of(&self, mangled: &str) -> Option<u64> {
+    pub fn address_of(&self, mangled: &str) -> Option<FileAddress> {
         let object = self.object()?;
         let is_wanted =
             |symbol: &object::Symbol<'_, '_>| !symbol.is_undefined() && symbol.name_bytes() == Ok(mangled.as_bytes());
-        Some(object.dynamic_symbols().chain(object.symbols()).find(is_wanted)?.address())
+        Some(FileAddress(object.dynamic_symbols().chain(object.symbols()).find(is_wanted)?.address()))
     }
 
     /// Whether the file defines or imports a symbol that `matches`.

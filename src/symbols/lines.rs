@@ -1,7 +1,10 @@
 //! Line tables: from addresses to source, and the source files that a program was built from.
 
+use super::address::FileAddress;
+use super::bytes::Bytes;
 use super::dwarf::{DebugInfo, Die, Unit};
 use super::source::normalize;
+use super::tables::{LineRow, LineTable};
 use crate::model::Place;
 use crate::os;
 use gimli::{AttributeValue, constants as dw};
@@ -10,26 +13,8 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-#[derive(Default)]
-pub struct Lines {
-    files: Vec<PathBuf>,
-    rows: Vec<Row>,
-}
-
-#[derive(Debug, Clone, Copy)]
-pub struct Row {
-    pub address: u64,
-    /// Zero for code that belongs to no line, and at the end of a stretch of code.
-    pub line: u32,
-    pub column: u32,
-    pub file: u32,
-    pub is_statement: bool,
-    pub ends_prologue: bool,
-    ends_sequence: bool,
-}
-
 impl Unit {
-    fn with_lines(&self) -> (&gimli::Dwarf<super::dwarf::Bytes>, &gimli::Unit<super::dwarf::Bytes>) {
+    fn with_lines(&self) -> (&gimli::Dwarf<Bytes>, &gimli::Unit<Bytes>) {
         self.skeleton.as_ref().map_or((&self.dwarf, &self.raw), |(dwarf, unit)| (dwarf, unit))
     }
 
@@ -41,50 +26,64 @@ impl Unit {
         let build_folder = unit.comp_dir.as_ref().map(|text| os::path_from_bytes(text.bytes())).unwrap_or_default();
         let file = |index| {
             let file = header.file(index)?;
-            let folder = file.directory(header).filter(|_| file.directory_index() != 0).map(path).unwrap_or_default();
+            // Folder 0 is the build folder itself.
+            let folder = match file.directory(header) {
+                Some(folder) if file.directory_index() != 0 => path(folder),
+                _ => PathBuf::new(),
+            };
             Some(normalize(&build_folder.join(folder).join(path(file.path_name()))))
         };
         (0..=header.file_names().len() as u64).map(|index| file(index).unwrap_or_default()).collect()
     }
 
-    fn lines(&self) -> &Lines {
-        self.lines.get_or_init(|| {
-            let Some(mut program) = self.with_lines().1.line_program.clone().map(|program| program.rows()) else {
-                return Lines::default();
-            };
-            let mut sequences: Vec<Vec<Row>> = vec![Vec::new()];
-            while let (Ok(Some((_, row))), Some(sequence)) = (program.next_row(), sequences.last_mut()) {
-                sequence.push(Row {
-                    address: row.address(),
-                    line: row.line().filter(|_| !row.end_sequence()).map_or(0, |line| line.get() as u32),
-                    column: if let gimli::ColumnType::Column(column) = row.column() { column.get() as u32 } else { 0 },
-                    file: row.file_index() as u32,
-                    is_statement: row.is_stmt(),
-                    ends_prologue: row.prologue_end(),
-                    ends_sequence: row.end_sequence(),
-                });
-                sequences.extend(row.end_sequence().then(Vec::new));
-            }
-            sequences.retain(|rows| rows.first().is_some_and(|row| row.address > 1));
-            sequences.sort_by_key(|rows| rows[0].address);
-            Lines { files: self.read_files(), rows: sequences.concat() }
-        })
+    fn lines(&self) -> &LineTable {
+        self.lines.get_or_init(|| self.read_lines())
     }
 
-    pub fn row_at(&self, address: u64) -> Option<Row> {
+    fn read_lines(&self) -> LineTable {
+        let (_, unit) = self.with_lines();
+        let Some(program) = unit.line_program.clone() else { return LineTable::default() };
+        let mut rows = program.rows();
+        let mut sequences = Vec::new();
+        let mut sequence = Vec::new();
+        while let Ok(Some((_, row))) = rows.next_row() {
+            sequence.push(LineRow {
+                address: FileAddress(row.address()),
+                line: match row.line() {
+                    Some(line) if !row.end_sequence() => line.get() as u32,
+                    _ => 0,
+                },
+                column: if let gimli::ColumnType::Column(column) = row.column() { column.get() as u32 } else { 0 },
+                file: row.file_index() as u32,
+                is_statement: row.is_stmt(),
+                ends_prologue: row.prologue_end(),
+                ends_sequence: row.end_sequence(),
+            });
+            if row.end_sequence() {
+                sequences.push(std::mem::take(&mut sequence));
+            }
+        }
+        sequences.push(sequence);
+        sequences.retain(|rows| rows.first().is_some_and(|row| !row.address.is_discarded()));
+        sequences.sort_by_key(|rows| rows[0].address);
+        LineTable { files: self.read_files(), rows: sequences.concat() }
+    }
+
+    pub fn row_at(&self, address: FileAddress) -> Option<LineRow> {
         let rows = &self.lines().rows;
         // Code that belongs to no line counts as part of the line before it.
         let before = &rows[..rows.partition_point(|row| row.address <= address)];
         before.iter().rev().take_while(|row| !row.ends_sequence).find(|row| row.line != 0).copied()
     }
 
-    pub fn rows_in(&self, range: Range<u64>) -> &[Row] {
+    pub fn rows_in(&self, range: Range<FileAddress>) -> &[LineRow] {
         let rows = &self.lines().rows;
-        let [start, end] = [range.start, range.end].map(|address| rows.partition_point(|row| row.address < address));
+        let start = rows.partition_point(|row| row.address < range.start);
+        let end = rows.partition_point(|row| row.address < range.end);
         rows.get(start..end).unwrap_or_default()
     }
 
-    pub fn place_of(&self, row: &Row) -> Option<Place> {
+    pub fn place_of(&self, row: &LineRow) -> Option<Place> {
         Some(Place { file: self.lines().files.get(row.file as usize)?.clone(), line: row.line })
     }
 }
@@ -104,7 +103,9 @@ impl DebugInfo {
         self.files.get_or_init(|| {
             let units = self.unit_offsets.iter().filter_map(|offset| self.parse_unit(*offset));
             let mut files = BTreeSet::new();
-            units.for_each(|unit| files.extend(unit.read_files()));
+            for unit in units {
+                files.extend(unit.read_files());
+            }
             files.into_iter().filter(|file| file.file_name().is_some_and(|name| name != "<built-in>")).collect()
         })
     }

@@ -1,10 +1,14 @@
 //! Where a variable is at a given instruction.
 
-use super::dwarf::{Bytes, Die};
+use super::address::FileAddress;
+use super::bytes::{Bytes, little_endian};
+use super::dwarf::Die;
 use super::modules::Module;
 use super::scope::Scope;
 use gimli::{AttributeValue, EvaluationResult, Expression, Operation, UnwindSection, constants as dw};
 
+/// Of a wider register we know only this much.
+const REGISTER_BYTES: u64 = size_of::<u64>() as u64;
 const MAX_PIECE_BYTES: u64 = 4096;
 
 /// One frame of a stopped program.
@@ -26,7 +30,7 @@ pub enum VariableLocation {
 
 /// A location that needs no program to work out.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Simple {
+pub enum SimpleLocation {
     Register(u16),
     /// In memory, at a register plus an offset.
     Relative(u16, i64),
@@ -35,8 +39,8 @@ pub enum Simple {
 }
 
 impl Die {
-    /// The location expression that holds at an unrelocated address.
-    fn expression_at(&self, attribute: gimli::DwAt, address: u64) -> Option<(Expression<Bytes>, Self)> {
+    /// The location expression that holds at an address.
+    fn expression_at(&self, attribute: gimli::DwAt, address: FileAddress) -> Option<(Expression<Bytes>, Self)> {
         let owner = self.origins().find(|die| die.entry.has_attr(attribute))?;
         let value = owner.own(attribute)?;
         if let AttributeValue::Exprloc(expression) = value {
@@ -44,7 +48,7 @@ impl Die {
         }
         let mut list = owner.unit.dwarf.attr_locations(&owner.unit.raw, value).ok()??;
         let entry = std::iter::from_fn(|| list.next().ok()?)
-            .find(|entry| (entry.range.begin..entry.range.end).contains(&address))?;
+            .find(|entry| (entry.range.begin..entry.range.end).contains(&address.0))?;
         Some((entry.data, owner))
     }
 
@@ -63,31 +67,34 @@ impl Die {
         })
     }
 
-    pub fn location(&self, module: &Module, scope: Option<&Scope>, machine: &dyn Machine) -> VariableLocation {
-        match self.expression_at(dw::DW_AT_location, scope.map_or(0, |scope| scope.address)) {
-            Some((expression, owner)) => {
-                evaluate(expression, &owner, module, scope, machine).unwrap_or(VariableLocation::Unknown)
-            }
-            None if self.has(dw::DW_AT_const_value) => self.constant().map_or(VariableLocation::Unknown, |bytes| {
-                VariableLocation::Bytes(bytes.into_iter().map(Some).collect())
-            }),
-            None => VariableLocation::OptimizedOut,
+    pub fn location(&self, module: &Module, scope: &Scope, machine: &dyn Machine) -> VariableLocation {
+        if let Some((expression, owner)) = self.expression_at(dw::DW_AT_location, scope.address) {
+            return evaluate(expression, &owner, module, scope, machine).unwrap_or(VariableLocation::Unknown);
+        }
+        if !self.has(dw::DW_AT_const_value) {
+            return VariableLocation::OptimizedOut;
+        }
+        match self.constant() {
+            Some(bytes) => VariableLocation::Bytes(bytes.into_iter().map(Some).collect()),
+            None => VariableLocation::Unknown,
         }
     }
 
-    pub fn simple_location(&self, module: &Module, scope: &Scope) -> Option<Simple> {
+    pub fn simple_location(&self, module: &Module, scope: &Scope) -> Option<SimpleLocation> {
         let Some((expression, owner)) = self.expression_at(dw::DW_AT_location, scope.address) else {
-            return Some(Simple::Constant(little_endian(&self.constant()?)));
+            return Some(SimpleLocation::Constant(little_endian(&self.constant()?) as u64));
         };
         Some(match only_operation(expression, &owner)? {
-            Operation::Register { register } => Simple::Register(register.0),
-            Operation::RegisterOffset { register, offset, .. } => Simple::Relative(register.0, offset),
-            Operation::FrameOffset { offset } => frame_base(module, scope)
-                .map(|(register, base)| Simple::Relative(register, base.wrapping_add(offset)))?,
-            Operation::Address { address } => Simple::Static(address.wrapping_add(module.bias())),
-            Operation::AddressIndex { index } => {
-                Simple::Static(owner.unit.dwarf.address(&owner.unit.raw, index).ok()?.wrapping_add(module.bias()))
+            Operation::Register { register } => SimpleLocation::Register(register.0),
+            Operation::RegisterOffset { register, offset, .. } => SimpleLocation::Relative(register.0, offset),
+            Operation::FrameOffset { offset } => {
+                let (register, base) = frame_base(module, scope)?;
+                SimpleLocation::Relative(register, base.wrapping_add(offset))
             }
+            Operation::Address { address } => SimpleLocation::Static(module.loaded(FileAddress(address))),
+            Operation::AddressIndex { index } => SimpleLocation::Static(
+                module.loaded(FileAddress(owner.unit.dwarf.address(&owner.unit.raw, index).ok()?)),
+            ),
             _ => return None,
         })
     }
@@ -95,11 +102,8 @@ impl Die {
 
 fn only_operation(expression: Expression<Bytes>, owner: &Die) -> Option<Operation<Bytes>> {
     let mut operations = expression.operations(owner.unit.raw.encoding());
-    operations.next().ok()?.filter(|_| matches!(operations.next(), Ok(None)))
-}
-
-fn little_endian(bytes: &[u8]) -> u64 {
-    bytes.iter().take(8).rev().fold(0, |sum, byte| sum << 8 | u64::from(*byte))
+    let first = operations.next().ok()?;
+    if matches!(operations.next(), Ok(None)) { first } else { None }
 }
 
 /// The frame base, as a register and an offset.
@@ -114,17 +118,18 @@ fn frame_base(module: &Module, scope: &Scope) -> Option<(u16, i64)> {
 }
 
 impl Module {
-    /// The caller's stack pointer at an unrelocated address, as a register and an offset.
-    pub fn frame_address_rule(&self, address: u64) -> Option<(u16, i64)> {
+    /// The caller's stack pointer at an address, as a register and an offset.
+    pub fn frame_address_rule(&self, address: FileAddress) -> Option<(u16, i64)> {
         let image = self.image()?;
-        let ((table_address, table), (frames_address, frames)) =
-            (image.section(".eh_frame_hdr")?, image.section(".eh_frame")?);
+        let (table_address, table) = image.section(".eh_frame_hdr")?;
+        let (frames_address, frames) = image.section(".eh_frame")?;
         let bases = gimli::BaseAddresses::default().set_eh_frame_hdr(table_address).set_eh_frame(frames_address);
-        let (header, frames) = (gimli::EhFrameHdr::from(table).parse(&bases, 8).ok()?, gimli::EhFrame::from(frames));
+        let header = gimli::EhFrameHdr::from(table).parse(&bases, image.platform().word_size() as u8).ok()?;
+        let frames = gimli::EhFrame::from(frames);
         let mut context = Box::new(gimli::UnwindContext::new());
         let row = header
             .table()?
-            .unwind_info_for_address(&frames, &bases, &mut context, address, gimli::EhFrame::cie_from_offset)
+            .unwind_info_for_address(&frames, &bases, &mut context, address.0, gimli::EhFrame::cie_from_offset)
             .ok()?;
         match row.cfa() {
             gimli::CfaRule::RegisterAndOffset { register, offset } => Some((register.0, *offset)),
@@ -137,7 +142,7 @@ fn evaluate(
     expression: Expression<Bytes>,
     owner: &Die,
     module: &Module,
-    scope: Option<&Scope>,
+    scope: &Scope,
     machine: &dyn Machine,
 ) -> Option<VariableLocation> {
     if expression.0.bytes().is_empty() {
@@ -146,12 +151,15 @@ fn evaluate(
     let mut evaluation = expression.evaluation(owner.unit.raw.encoding());
     evaluation.set_max_iterations(1000);
     let relative = |(register, offset): (u16, i64)| Some(machine.register(register)?.wrapping_add_signed(offset));
-    let (mut step, mut is_indexed) = (evaluation.evaluate(), false);
+    let mut step = evaluation.evaluate();
+    let mut is_indexed = false;
     loop {
         step = match step.ok()? {
             EvaluationResult::Complete => break,
             EvaluationResult::RequiresMemory { address, size, base_type, .. } if base_type.0 == 0 => evaluation
-                .resume_with_memory(gimli::Value::Generic(little_endian(&machine.memory(address, size.into())?))),
+                .resume_with_memory(
+                    gimli::Value::Generic(little_endian(&machine.memory(address, size.into())?) as u64),
+                ),
             EvaluationResult::RequiresRegister { register, base_type } if base_type.0 == 0 => {
                 match machine.register(register.0) {
                     Some(value) => evaluation.resume_with_register(gimli::Value::Generic(value)),
@@ -159,31 +167,42 @@ fn evaluate(
                 }
             }
             EvaluationResult::RequiresFrameBase => {
-                evaluation.resume_with_frame_base(relative(frame_base(module, scope?)?)?)
+                evaluation.resume_with_frame_base(relative(frame_base(module, scope)?)?)
             }
             EvaluationResult::RequiresCallFrameCfa => {
-                evaluation.resume_with_call_frame_cfa(relative(module.frame_address_rule(scope?.address)?)?)
+                evaluation.resume_with_call_frame_cfa(relative(module.frame_address_rule(scope.address)?)?)
             }
             EvaluationResult::RequiresTls(offset) if module.is_program => {
                 let block = module.image()?.thread_locals()?;
                 // In split debug info, GCC writes the address in the file where the offset belongs.
-                let in_file =
-                    if is_indexed && block.contains(&offset) { offset } else { block.start.checked_add(offset)? };
-                evaluation.resume_with_tls(machine.thread_pointer()?.wrapping_sub(block.end.checked_sub(in_file)?))
+                let in_file = if is_indexed && block.contains(&FileAddress(offset)) {
+                    offset
+                } else {
+                    block.start.0.checked_add(offset)?
+                };
+                evaluation.resume_with_tls(machine.thread_pointer()?.wrapping_sub(block.end.0.checked_sub(in_file)?))
             }
             EvaluationResult::RequiresRelocatedAddress(0) => return Some(VariableLocation::OptimizedOut),
             EvaluationResult::RequiresRelocatedAddress(address) => {
-                evaluation.resume_with_relocated_address(address.wrapping_add(module.bias()))
+                evaluation.resume_with_relocated_address(module.loaded(FileAddress(address)))
             }
             EvaluationResult::RequiresIndexedAddress { index, relocate } => {
                 is_indexed = true;
                 let address = owner.unit.dwarf.address(&owner.unit.raw, index).ok()?;
-                evaluation.resume_with_indexed_address(address.wrapping_add(if relocate { module.bias() } else { 0 }))
+                evaluation.resume_with_indexed_address(if relocate {
+                    module.loaded(FileAddress(address))
+                } else {
+                    address
+                })
             }
             _ => return None,
         };
     }
-    let pieces = evaluation.result();
+    joined(evaluation.result(), owner, machine)
+}
+
+/// Puts a variable together from the places where its pieces are.
+fn joined(pieces: Vec<gimli::Piece<Bytes>>, owner: &Die, machine: &dyn Machine) -> Option<VariableLocation> {
     if let [gimli::Piece { size_in_bits: None, location: gimli::Location::Address { address }, .. }] = pieces[..] {
         return Some(VariableLocation::Memory(address));
     }
@@ -198,7 +217,7 @@ fn evaluate(
         }
         let content = match piece.location {
             gimli::Location::Empty => None,
-            gimli::Location::Register { .. } if size > 8 => return None,
+            gimli::Location::Register { .. } if size > REGISTER_BYTES => return None,
             gimli::Location::Register { register } => {
                 machine.register(register.0).map(|value| value.to_le_bytes().to_vec())
             }

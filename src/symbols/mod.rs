@@ -1,30 +1,39 @@
 //! What a program's files say about it: symbols, types, variables and lines.
 //!
 //! We read DWARF ourselves, so that values come out the same on both debuggers and no formatter can hang or lie.
-//! This covers x86-64 ELF. For anything else these look-ups find nothing, and callers use the debugger's own text.
+//! This covers ELF for the processors in `platform`. For anything else these look-ups find nothing, and callers use
+//! the debugger's own text.
 
+mod address;
+mod bytes;
 mod calls;
 mod core_file;
 mod dwarf;
+mod dwarf_types;
 mod image;
 mod index;
 mod lines;
+mod loading;
 mod locate;
 mod modules;
 mod scope;
 pub mod source;
+mod tables;
 mod types;
 
+pub use address::FileAddress;
+pub use bytes::little_endian;
 pub use calls::Exits;
 pub use core_file::CoreFile;
 pub use dwarf::Die;
 pub use image::{Image, Symbol};
-pub use index::NameKind;
-pub use lines::Row;
-pub use locate::{Machine, Simple, VariableLocation};
-pub use modules::{Module, Modules, is_library_source};
+pub use locate::{Machine, SimpleLocation, VariableLocation};
+pub use modules::{Module, Modules};
 pub use scope::{Local, Scope};
-pub use types::TypeKind as Kind;
-pub use types::{Field, Record, Type, TypeKind}; // TEMPORARY
+pub use source::is_library_source;
+pub use tables::{LineRow, NameKind};
+pub use types::{Field, RecordType, Type, TypeKind};
+
+pub use types::TypeKind as Kind; // TEMPORARY
 #[rustfmt::skip]
 pub const REGISTERS: [&str; 17] = ["rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", "r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15", "rip"]; // TEMPORARY

@@ -1,7 +1,10 @@
 //! The files that are loaded into one process, and which of them are the user's own.
 
+use super::address::FileAddress;
+use super::dwarf::Die;
 use super::image::{Image, Symbol};
 use super::scope::Scope;
+use super::tables::NameKind;
 use crate::model::{Mapping, Place};
 use crate::platform::Platform;
 use parking_lot::Mutex;
@@ -29,29 +32,6 @@ pub struct Module {
     image: OnceLock<Option<Arc<Image>>>,
     bias: OnceLock<u64>,
     scopes: Mutex<HashMap<u64, Arc<[Scope]>>>,
-}
-
-/// Whether a source file belongs to the standard library, the compiler or a system package.
-pub fn is_library_source(file: &Path) -> bool {
-    const INSIDE: [&str; 14] = [
-        "/include/c++/",
-        "/lib/gcc/",
-        "/lib/clang/",
-        "/libstdc++-v3/",
-        "/libsanitizer/",
-        "/compiler-rt/",
-        "/libgcc/",
-        "sysdeps/",
-        "/libcxx/",
-        "/libcxxabi/",
-        ".sdk/usr/",
-        "/sysroot/usr/",
-        "/VC/Tools/",
-        "/Windows Kits/",
-    ];
-    let file = file.to_string_lossy().replace('\\', "/");
-    ["/usr/include/", "/usr/lib/", "/usr/local/include/"].iter().any(|folder| file.starts_with(folder))
-        || INSIDE.iter().any(|folder| file.contains(folder))
 }
 
 fn is_system_library(path: &Path) -> bool {
@@ -87,8 +67,9 @@ impl Module {
     }
 
     /// What the loader added to the file's addresses.
-    pub fn bias(&self) -> u64 {
-        *self.bias.get_or_init(|| self.range.start.wrapping_sub(self.image().map_or(0, |image| image.first_address())))
+    fn bias(&self) -> u64 {
+        let first_address = || self.image().map(|image| image.first_address()).unwrap_or_default();
+        *self.bias.get_or_init(|| self.range.start.wrapping_sub(first_address().0))
     }
 
     /// A library whose file was replaced before we saw it. A debugger that attaches reads the new file in its place.
@@ -128,8 +109,7 @@ impl Module {
         if cache.len() > MAX_CACHED_SCOPES {
             cache.clear();
         }
-        let read =
-            || self.image().map(|image| image.scopes_at(pc.wrapping_sub(self.bias()))).unwrap_or_default().into();
+        let read = || self.image().map(|image| image.scopes_at(self.in_file(pc))).unwrap_or_default().into();
         cache.entry(pc).or_insert_with(read).clone()
     }
 
@@ -139,7 +119,7 @@ impl Module {
         if scope.ranges().first()?.start != scope.address || !scope.has_argument_slots() {
             return None;
         }
-        Some(pc..scope.after_prologue()?.wrapping_add(self.bias()))
+        Some(pc..self.loaded(scope.after_prologue()?))
     }
 
     /// Whether `pc` is in a prologue that has yet to store the arguments.
@@ -149,43 +129,48 @@ impl Module {
 
     /// Where a symbol of this module is in the process.
     pub fn start_of(&self, symbol: &Symbol) -> u64 {
-        symbol.address.wrapping_add(self.bias())
+        self.loaded(symbol.address)
     }
 
-    /// Where an address of the file, as a tool prints it, is in the process.
+    /// Where an address of the file is in the process.
+    pub fn loaded(&self, address: FileAddress) -> u64 {
+        address.0.wrapping_add(self.bias())
+    }
+
+    pub(super) fn in_file(&self, address: u64) -> FileAddress {
+        FileAddress(address.wrapping_sub(self.bias()))
+    }
+
+    // TEMPORARY
     pub fn loaded_address(&self, in_file: u64) -> u64 {
-        in_file.wrapping_add(self.bias())
+        self.loaded(FileAddress(in_file))
     }
 
     /// The file's own bytes for an address in the process.
     pub fn code(&self, address: u64, size: u64) -> Option<&[u8]> {
-        self.image()?.code(address.wrapping_sub(self.bias()), size)
+        self.image()?.code(self.in_file(address), size)
     }
 
     /// Where the code of the scope's machine function is in the process.
     pub fn ranges_of(&self, scope: &Scope) -> Vec<Range<u64>> {
-        scope
-            .ranges()
-            .into_iter()
-            .map(|range| self.loaded_address(range.start)..self.loaded_address(range.end))
-            .collect()
+        scope.ranges().into_iter().map(|range| self.loaded(range.start)..self.loaded(range.end)).collect()
     }
 
     pub fn place_at(&self, pc: u64) -> Option<Place> {
-        let address = pc.wrapping_sub(self.bias());
+        let address = self.in_file(pc);
         let unit = self.image()?.debug_info()?.unit_at(address)?;
         unit.place_of(&unit.row_at(address)?)
     }
 
     pub fn symbol_at(&self, address: u64) -> Option<&Symbol> {
-        self.image()?.symbol_at(address.wrapping_sub(self.bias()))
+        self.image()?.symbol_at(self.in_file(address))
     }
 }
 
 impl Modules {
     /// A program that is not running, at the addresses in its file.
     pub fn of_file(program: &Arc<Image>) -> Self {
-        let module = Module::new(program.path.clone(), program.first_address()..u64::MAX, Some(program));
+        let module = Module::new(program.path.clone(), program.first_address().0..u64::MAX, Some(program));
         Self { loaded: vec![Arc::new(module)] }
     }
 
@@ -206,19 +191,21 @@ impl Modules {
         }
         let is_program = |path: &Path| program.is_some_and(|(name, _)| name == path);
         spans.sort_by_key(|(path, _)| !is_program(path));
-        let module = |(path, range): (&Path, Range<u64>)| {
+        let mut loaded = Vec::new();
+        for (path, range) in spans {
             // A file that is rebuilt under a running program is renamed in its mappings.
             let name = Module::undeleted(path);
-            let known = self.loaded.iter().find(|known| known.range == range && known.path == name).cloned();
-            known.unwrap_or_else(|| {
-                Arc::new(Module::new(
-                    path.to_owned(),
-                    range,
-                    program.filter(|_| is_program(path)).map(|(_, image)| image),
-                ))
-            })
-        };
-        Self { loaded: spans.into_iter().map(module).collect() }
+            if let Some(known) = self.loaded.iter().find(|known| known.range == range && known.path == name) {
+                loaded.push(known.clone());
+                continue;
+            }
+            let image = match program {
+                Some((_, image)) if is_program(path) => Some(image),
+                _ => None,
+            };
+            loaded.push(Arc::new(Module::new(path.to_owned(), range, image)));
+        }
+        Self { loaded }
     }
 
     /// That of the program.
@@ -240,26 +227,34 @@ impl Modules {
         self.loaded.iter().filter(|module| !module.is_system).filter_map(|module| Some((module, module.image()?)))
     }
 
+    /// Looks a qualified name up in the user's own modules, starting with `first` if that is one.
+    pub fn find(&self, kind: NameKind, name: &str, first: &Arc<Module>) -> Option<(Die, Arc<Module>)> {
+        let find_in = |module: &Arc<Module>| Some((module.image()?.debug_info()?.find(kind, name)?, module.clone()));
+        if !first.is_system
+            && let Some(found) = find_in(first)
+        {
+            return Some(found);
+        }
+        self.own().filter(|(module, _)| !Arc::ptr_eq(module, first)).find_map(|(module, _)| find_in(module))
+    }
+
     /// The address of a function of the C++ or sanitizer runtime, wherever that was linked.
     pub fn runtime_function(&self, mangled: &str) -> Option<u64> {
         let may_have =
             |module: &&Arc<Module>| !module.is_system || ["c++", "san"].iter().any(|part| module.name().contains(part));
-        self.loaded
-            .iter()
-            .filter(may_have)
-            .find_map(|module| Some(module.image()?.address_of(mangled)?.wrapping_add(module.bias())))
+        self.loaded.iter().filter(may_have).find_map(|module| Some(module.loaded(module.image()?.address_of(mangled)?)))
     }
 
     pub fn libc_symbol(&self, name: &str) -> Option<u64> {
         let mut homes = self.loaded.iter().filter(|module| !module.is_system || module.name().starts_with("libc."));
-        homes.find_map(|module| Some(module.image()?.address_of(name)?.wrapping_add(module.bias())))
+        homes.find_map(|module| Some(module.loaded(module.image()?.address_of(name)?)))
     }
 
     /// `name` or `name+8`.
     pub fn describe(&self, address: u64) -> Option<String> {
         let module = self.at(address)?;
         let symbol = module.symbol_at(address)?;
-        Some(match address.wrapping_sub(module.bias()) - symbol.address {
+        Some(match address.wrapping_sub(module.start_of(symbol)) {
             0 => symbol.name(),
             offset => format!("{}+{offset}", symbol.name()),
         })

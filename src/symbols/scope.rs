@@ -1,8 +1,9 @@
 //! The functions and variables that are in scope at an address.
 
+use super::address::FileAddress;
 use super::dwarf::{Die, MAX_HOPS, Unit};
 use super::image::Image;
-use super::lines::Row;
+use super::tables::LineRow;
 use super::types::Type;
 use crate::model::names;
 use gimli::constants as dw;
@@ -17,8 +18,7 @@ pub struct Scope {
     function: Die,
     /// The enclosing blocks, outermost first.
     blocks: Vec<Die>,
-    /// Unrelocated.
-    pub address: u64,
+    pub address: FileAddress,
     /// The line at which the next scope was inlined, if there is one.
     pub call_line: Option<u32>,
 }
@@ -36,7 +36,7 @@ pub struct Local {
 
 impl Image {
     /// Outermost first. Empty without debug info.
-    pub fn scopes_at(&self, address: u64) -> Vec<Scope> {
+    pub fn scopes_at(&self, address: FileAddress) -> Vec<Scope> {
         let Some(concrete) = self.debug_info().and_then(|info| info.unit_at(address)?.function_at(address)) else {
             return Vec::new();
         };
@@ -47,7 +47,9 @@ impl Image {
             address,
             call_line: None,
         };
-        let (mut scopes, mut current, mut enclosing) = (Vec::new(), scope(&concrete), concrete.clone());
+        let mut scopes = Vec::new();
+        let mut current = scope(&concrete);
+        let mut enclosing = concrete.clone();
         let holds_address = |die: &Die| {
             matches!(die.tag(), dw::DW_TAG_lexical_block | dw::DW_TAG_inlined_subroutine)
                 && die.ranges().iter().any(|range| range.contains(&address))
@@ -70,14 +72,16 @@ impl Scope {
     pub fn name(&self) -> String {
         let name = names::tidy_function(&self.function.qualified_name());
         // GCC declares some lambdas outside the function that has them, which only their symbols name.
-        let symbol = self.function.origins().find_map(|die| die.unit.string(die.own(dw::DW_AT_linkage_name)?));
-        match symbol
-            .filter(|_| name.starts_with("<lambda>"))
-            .map(|symbol| names::tidy_function(&names::demangle(&symbol)))
+        if name.starts_with("<lambda>")
+            && let Some(symbol) =
+                self.function.origins().find_map(|die| die.unit.string(die.own(dw::DW_AT_linkage_name)?))
         {
-            Some(fuller) if fuller.ends_with("::<lambda>") => fuller,
-            _ => name,
+            let fuller = names::tidy_function(&names::demangle(&symbol));
+            if fuller.ends_with("::<lambda>") {
+                return fuller;
+            }
         }
+        name
     }
 
     pub fn unit(&self) -> &Arc<Unit> {
@@ -93,17 +97,17 @@ impl Scope {
     }
 
     /// The code of the machine function. An optimised one can be in several pieces.
-    pub fn ranges(&self) -> Vec<Range<u64>> {
+    pub fn ranges(&self) -> Vec<Range<FileAddress>> {
         self.concrete.ranges()
     }
 
     /// The line table's rows for the machine function.
-    pub fn rows(&self) -> impl Iterator<Item = &Row> {
+    pub fn rows(&self) -> impl Iterator<Item = &LineRow> {
         self.ranges().into_iter().flat_map(|range| self.unit().rows_in(range))
     }
 
     /// The first address at which the arguments are in their places.
-    pub fn after_prologue(&self) -> Option<u64> {
+    pub fn after_prologue(&self) -> Option<FileAddress> {
         let entry = self.ranges().first()?.start;
         let marked = self.rows().find(|row| row.ends_prologue);
         Some(marked.or_else(|| self.rows().filter(|row| row.line != 0).nth(1)).map_or(entry, |row| row.address))
@@ -145,24 +149,26 @@ impl Scope {
 }
 
 fn locals_of(block: &Die) -> Vec<Local> {
-    let spread =
-        |child: Die| if child.tag() == dw::DW_TAG_GNU_formal_parameter_pack { child.children() } else { vec![child] };
-    let local = |die: Die| {
-        let is_argument = die.tag() == dw::DW_TAG_formal_parameter;
-        let is_variable = die.tag() == dw::DW_TAG_variable && !die.entry.has_attr(dw::DW_AT_declaration);
-        let name = (is_argument || is_variable).then(|| die.name())??;
-        let is_hidden = name.starts_with("__")
-            && (die.has(dw::DW_AT_artificial) || name.starts_with("__for_") || name == "__closure");
-        // A lambda's captures are there from its first instruction, wherever they were declared.
-        let number = |name| die.number(name).filter(|_| !die.has(dw::DW_AT_artificial)).unwrap_or(0) as u32;
-        Some(Local {
-            name,
-            is_argument,
-            is_hidden,
-            line: number(dw::DW_AT_decl_line),
-            column: number(dw::DW_AT_decl_column),
-            die,
-        })
-    };
-    block.children().into_iter().flat_map(spread).filter_map(local).collect()
+    block.children_with_packs(dw::DW_TAG_GNU_formal_parameter_pack).into_iter().filter_map(local).collect()
+}
+
+fn local(die: Die) -> Option<Local> {
+    let is_argument = die.tag() == dw::DW_TAG_formal_parameter;
+    let is_variable = die.tag() == dw::DW_TAG_variable && !die.entry.has_attr(dw::DW_AT_declaration);
+    if !is_argument && !is_variable {
+        return None;
+    }
+    let name = die.name()?;
+    let is_artificial = die.has(dw::DW_AT_artificial);
+    let is_hidden = name.starts_with("__") && (is_artificial || name.starts_with("__for_") || name == "__closure");
+    // A lambda's captures are there from its first instruction, wherever they were declared.
+    let position = |attribute| if is_artificial { 0 } else { die.number(attribute).unwrap_or(0) as u32 };
+    Some(Local {
+        name,
+        is_argument,
+        is_hidden,
+        line: position(dw::DW_AT_decl_line),
+        column: position(dw::DW_AT_decl_column),
+        die,
+    })
 }

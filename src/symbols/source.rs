@@ -43,15 +43,21 @@ impl Sources {
             return Some(found);
         }
         // A project that was moved whole keeps its sources in the same place relative to the program.
-        let roots: Vec<PathBuf> = program
-            .iter()
-            .flat_map(|program| program.ancestors().skip(1).take(3))
-            .map(Path::to_owned)
-            .chain(std::env::current_dir())
-            .collect();
+        let mut roots: Vec<PathBuf> = Vec::new();
+        if let Some(program) = program {
+            roots.extend(program.ancestors().skip(1).take(3).map(Path::to_owned));
+        }
+        if let Ok(working_folder) = std::env::current_dir() {
+            roots.push(working_folder);
+        }
         let parts: Vec<_> = recorded.components().filter(|part| matches!(part, Component::Normal(_))).collect();
-        let suffixes = (0..parts.len()).map(|skipped| parts[skipped..].iter().collect::<PathBuf>());
-        suffixes.flat_map(|suffix| roots.iter().map(move |root| root.join(&suffix))).find(|path| path.is_file())
+        for skipped in 0..parts.len() {
+            let ending: PathBuf = parts[skipped..].iter().collect();
+            if let Some(found) = roots.iter().map(|root| root.join(&ending)).find(|path| path.is_file()) {
+                return Some(found);
+            }
+        }
+        None
     }
 
     pub fn read(&self, recorded: &Path, program: Option<&Path>) -> Option<Arc<SourceFile>> {
@@ -70,13 +76,38 @@ impl Sources {
     }
 }
 
+/// Whether a source file belongs to the standard library, the compiler or a system package.
+pub fn is_library_source(file: &Path) -> bool {
+    const INSIDE: [&str; 14] = [
+        "/include/c++/",
+        "/lib/gcc/",
+        "/lib/clang/",
+        "/libstdc++-v3/",
+        "/libsanitizer/",
+        "/compiler-rt/",
+        "/libgcc/",
+        "sysdeps/",
+        "/libcxx/",
+        "/libcxxabi/",
+        ".sdk/usr/",
+        "/sysroot/usr/",
+        "/VC/Tools/",
+        "/Windows Kits/",
+    ];
+    let file = file.to_string_lossy().replace('\\', "/");
+    ["/usr/include/", "/usr/lib/", "/usr/local/include/"].iter().any(|folder| file.starts_with(folder))
+        || INSIDE.iter().any(|folder| file.contains(folder))
+}
+
 /// Resolves `.` and `..` without asking the file system.
 pub fn normalize(path: &Path) -> PathBuf {
     let mut normal = PathBuf::new();
     for part in path.components() {
         match part {
             Component::CurDir => {}
-            Component::ParentDir if normal.file_name().is_some() => drop(normal.pop()),
+            Component::ParentDir if normal.file_name().is_some() => {
+                normal.pop();
+            }
             part => normal.push(part),
         }
     }
@@ -90,18 +121,20 @@ pub fn matching<'a>(typed: &str, recorded: impl Iterator<Item = &'a PathBuf>) ->
     named.sort();
     named.dedup();
     // A bare name is not taken for the file of that name in the working folder: it may be meant for any of them.
-    let real = Path::new(typed).canonicalize().ok().filter(|_| typed.contains('/'));
-    let common = |file: &Path| match real.is_some() && file.canonicalize().ok() == real {
-        true => usize::MAX,
-        false => file.components().rev().zip(wanted.components().rev()).take_while(|(a, b)| a == b).count(),
+    let real = if typed.contains('/') { Path::new(typed).canonicalize().ok() } else { None };
+    let common = |file: &Path| {
+        if real.is_some() && file.canonicalize().ok() == real {
+            return usize::MAX;
+        }
+        file.components().rev().zip(wanted.components().rev()).take_while(|(a, b)| a == b).count()
     };
     let best = named.iter().map(|file| common(file)).max().unwrap_or(0);
     // Two files that both exist and are not the same are different files, however alike their names.
     named.retain(|file| {
         common(file) == best && (best == usize::MAX || real.is_none() || !file.exists() || file.ends_with(&wanted))
     });
-    if named.iter().any(|file| !super::is_library_source(file)) {
-        named.retain(|file| !super::is_library_source(file));
+    if named.iter().any(|file| !is_library_source(file)) {
+        named.retain(|file| !is_library_source(file));
     }
     named.dedup_by_key(|file| file.canonicalize().unwrap_or_else(|_| file.to_path_buf()));
     named

@@ -1,9 +1,12 @@
 //! C's arithmetic: promotions, conversions and operators.
 
-use super::evaluate::Failure;
+use super::failure::Failure;
 use super::reader::{Reader, Value};
 use crate::model::InspectionError;
 use crate::symbols::{Type, TypeKind};
+
+/// Wider scalars are shown, but arithmetic on them is left to the debugger.
+pub(super) const MAX_SCALAR_BYTES: u64 = size_of::<u64>() as u64;
 
 /// An integer is held as the number it stands for, whatever its type.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -15,7 +18,7 @@ pub enum Number {
 /// The type that a scalar has in arithmetic.
 pub fn promoted(ty: &Type) -> Option<Type> {
     match ty.kind() {
-        TypeKind::Float => Some(Type::float(ty.size().min(8))),
+        TypeKind::Float => Some(Type::float(ty.size().min(MAX_SCALAR_BYTES))),
         TypeKind::Bool | TypeKind::Char { .. } | TypeKind::Int { .. } | TypeKind::Enum { .. } if ty.size() < 4 => {
             Some(Type::int(4, true))
         }
@@ -25,47 +28,39 @@ pub fn promoted(ty: &Type) -> Option<Type> {
         {
             Some(Type::int(4, true))
         }
-        TypeKind::Char { signed } | TypeKind::Int { signed } | TypeKind::Enum { signed, .. } if ty.size() <= 8 => {
+        TypeKind::Char { signed } | TypeKind::Int { signed } | TypeKind::Enum { signed, .. }
+            if ty.size() <= MAX_SCALAR_BYTES =>
+        {
             Some(Type::int(ty.size(), *signed))
         }
-        TypeKind::Pointer(_) => Some(Type::int(8, false)),
+        TypeKind::Pointer(_) => Some(Type::int(ty.size(), false)),
         _ => None,
     }
 }
 
 /// The usual arithmetic conversions.
 pub fn common_type(left: &Type, right: &Type) -> Option<Type> {
-    let rank = |ty: &Type| {
-        (matches!(ty.kind(), TypeKind::Float), ty.size(), matches!(ty.kind(), TypeKind::Int { signed: false }))
-    };
+    let rank = |ty: &Type| (ty.is_float(), ty.size(), matches!(ty.kind(), TypeKind::Int { signed: false }));
     [promoted(left)?, promoted(right)?].into_iter().max_by_key(rank)
 }
 
-impl Number {
-    pub fn float_from_bits(bits: u128, size: u64) -> f64 {
-        match size {
-            4 => f32::from_bits(bits as u32).into(),
-            8 => f64::from_bits(bits as u64),
-            // x87's 80 bits: a sign, 15 bits of exponent, and a mantissa with its leading one.
-            _ => {
-                let (mantissa, exponent) = (bits as u64, (bits >> 64) as i32 & 0x7fff);
-                let size = match exponent {
-                    0x7fff if mantissa << 1 != 0 => f64::NAN,
-                    0x7fff => f64::INFINITY,
-                    _ => mantissa as f64 / 2f64.powi(63) * 2f64.powi(exponent - 16383),
-                };
-                if bits >> 79 & 1 == 1 { -size } else { size }
-            }
-        }
-    }
+/// How many of 128 bits a value of `size` bytes leaves over.
+fn unused_bits(size: u64) -> u64 {
+    128 - size.clamp(1, 16) * 8
+}
 
+pub(super) fn sign_extended(bits: u128, size: u64) -> i128 {
+    (bits << unused_bits(size)) as i128 >> unused_bits(size)
+}
+
+impl Number {
     pub fn is_true(self) -> bool {
         self != Self::Int(0) && self != Self::Float(0.0)
     }
 
     /// As a cast to `ty` would leave it.
     pub fn converted(self, ty: &Type) -> Self {
-        let unused = 128 - ty.size().clamp(1, 16) * 8;
+        let unused = unused_bits(ty.size());
         match (self, ty.kind()) {
             (_, TypeKind::Bool) => Self::Int(self.is_true().into()),
             (Self::Int(value), TypeKind::Float) if ty.size() == 4 => Self::Float((value as f32).into()),
@@ -73,10 +68,7 @@ impl Number {
             (Self::Float(value), TypeKind::Float) if ty.size() == 4 => Self::Float((value as f32).into()),
             (Self::Float(_), TypeKind::Float) => self,
             (Self::Float(value), _) => Self::Int(value as i128).converted(ty),
-            (
-                Self::Int(value),
-                TypeKind::Int { signed: true } | TypeKind::Char { signed: true } | TypeKind::Enum { signed: true, .. },
-            ) => Self::Int(value << unused >> unused),
+            (Self::Int(value), _) if ty.is_signed() => Self::Int(sign_extended(value as u128, ty.size())),
             (Self::Int(value), _) => Self::Int(((value as u128) << unused >> unused) as i128),
         }
     }
@@ -92,11 +84,19 @@ impl Number {
 }
 
 impl Reader<'_> {
+    pub(super) fn float_from_bits(&self, bits: u128, size: u64) -> f64 {
+        match size {
+            4 => f32::from_bits(bits as u32).into(),
+            8 => f64::from_bits(bits as u64),
+            _ => self.platform.processor().map_or(f64::NAN, |processor| processor.long_double(bits)),
+        }
+    }
+
     pub fn number(&self, value: &Value) -> Result<Number, Failure> {
         promoted(&value.ty).ok_or(Failure::Unsupported)?;
         let bits = self.bits(value)?;
         Ok(match value.ty.kind() {
-            TypeKind::Float => Number::Float(Number::float_from_bits(bits, value.ty.size())),
+            TypeKind::Float => Number::Float(self.float_from_bits(bits, value.ty.size())),
             _ => Number::Int(bits as i128).converted(&value.ty),
         })
     }
@@ -104,17 +104,22 @@ impl Reader<'_> {
     /// A binary operator on two scalars, other than `&&` and `||`.
     pub(super) fn apply(&self, operator: &str, left: &Value, right: &Value) -> Result<Value, Failure> {
         let is_shift = matches!(operator, "<<" | ">>");
-        let ty =
-            if is_shift { promoted(&left.ty) } else { common_type(&left.ty, &right.ty) }.ok_or(Failure::Unsupported)?;
-        let (a, b) = (self.number(left)?.converted(&ty), self.number(right)?);
-        let (order, result) = match (a, if is_shift { b } else { b.converted(&ty) }) {
-            (Number::Int(a), Number::Int(b)) => {
-                (a.partial_cmp(&b), integer(operator, a, b, ty.size())?.map(Number::Int))
-            }
-            (Number::Float(a), Number::Float(b)) => (a.partial_cmp(&b), float(operator, a, b).map(Number::Float)),
-            _ => return Err(Failure::Unsupported),
+        let ty = if is_shift { promoted(&left.ty) } else { common_type(&left.ty, &right.ty) };
+        let ty = ty.ok_or(Failure::Unsupported)?;
+        let left = self.number(left)?.converted(&ty);
+        let right = if is_shift { self.number(right)? } else { self.number(right)?.converted(&ty) };
+        let result = match (left, right) {
+            (Number::Int(a), Number::Int(b)) => match integer(operator, a, b, ty.size())? {
+                Some(number) => Some(Number::Int(number).into_value(ty)),
+                None => compared(operator, a.partial_cmp(&b)),
+            },
+            (Number::Float(a), Number::Float(b)) => match float(operator, a, b) {
+                Some(number) => Some(Number::Float(number).into_value(ty)),
+                None => compared(operator, a.partial_cmp(&b)),
+            },
+            _ => None,
         };
-        result.map(|number| number.into_value(ty)).or_else(|| compared(operator, order)).ok_or(Failure::Unsupported)
+        result.ok_or(Failure::Unsupported)
     }
 }
 
@@ -129,7 +134,7 @@ pub(super) fn compared(operator: &str, order: Option<std::cmp::Ordering>) -> Opt
         ">=" => order.is_some_and(|order| order.is_ge()),
         _ => return None,
     };
-    Some(Value::from_bits(Type::boolean(), holds.into()))
+    Some(Value::boolean(holds))
 }
 
 fn integer(operator: &str, a: i128, b: i128, size: u64) -> Result<Option<i128>, Failure> {

@@ -1,34 +1,42 @@
 //! C++ exceptions in memory, by the Itanium ABI. It needs no debug info and calls nothing, so it works on core files.
 
-use super::reader::Reader;
+use super::reader::{Reader, Value};
 use crate::model::{Exception, text};
-use iced_x86::{Mnemonic, OpKind, Register};
+use crate::platform::Getter;
+use crate::platform::itanium::{self, ExceptionClass};
+use crate::symbols::Type;
 
 const MAX_BASES: usize = 32;
-const THREAD_LOCAL_WORDS: u64 = 8192;
+const THREAD_LOCAL_WORDS: i64 = 8192;
 const MAX_MESSAGE: usize = 400;
-/// The size of `_Unwind_Exception`, which lies just before the thrown object.
-const UNWIND_HEADER: u64 = 32;
-/// How far before the thrown object the pointer to its type is kept, in libstdc++ and libc++abi alike.
-const TYPE_POINTER: u64 = 112;
+const NULL_PAGE: u64 = 4096;
+
+/// A thrown object, or the part of it that is one of its bases.
+struct Subobject {
+    type_name: String,
+    type_info: u64,
+    address: u64,
+}
 
 impl Reader<'_> {
     /// From the first two arguments of `__cxa_throw`.
     pub fn thrown_exception(&self, object: u64, type_info: u64) -> Option<Exception> {
-        let mut lineage = vec![(self.type_name_of(type_info)?, type_info, object)];
+        let mut lineage = vec![Subobject { type_name: self.type_name_of(type_info)?, type_info, address: object }];
         let mut next = 0;
-        while let Some((_, type_info, object)) = lineage.get(next).cloned().filter(|_| lineage.len() < MAX_BASES) {
-            let bases = self.bases(type_info, object).unwrap_or_default();
-            lineage
-                .extend(bases.into_iter().filter_map(|(base, object)| Some((self.type_name_of(base)?, base, object))));
+        while next < lineage.len() && lineage.len() < MAX_BASES {
+            for (type_info, address) in self.bases(&lineage[next]).unwrap_or_default() {
+                if let Some(type_name) = self.type_name_of(type_info) {
+                    lineage.push(Subobject { type_name, type_info, address });
+                }
+            }
             next += 1;
         }
-        let what = match lineage.iter().find(|(name, ..)| name == "std::exception") {
-            Some((.., base)) => self.what(*base),
-            None if lineage[0].0 == "char const*" => Some(self.c_string(self.word(object).ok()?, MAX_MESSAGE)),
+        let what = match lineage.iter().find(|part| part.type_name == "std::exception") {
+            Some(base) => self.what(base.address),
+            None if lineage[0].type_name == "char const*" => Some(self.c_string(self.word(object).ok()?, MAX_MESSAGE)),
             None => None,
         };
-        let mut names = lineage.into_iter().map(|(name, ..)| name);
+        let mut names = lineage.into_iter().map(|part| part.type_name);
         Some(Exception {
             type_name: names.next()?,
             bases: names.collect(),
@@ -38,62 +46,66 @@ impl Reader<'_> {
 
     /// From the argument of `__cxa_begin_catch`.
     pub fn caught_exception(&self, unwind_header: u64) -> Option<Exception> {
-        let mut object = unwind_header.checked_add(UNWIND_HEADER)?;
-        // A rethrown `exception_ptr` has a header of its own, which points to the first one's object.
-        match &self.word(unwind_header).ok()?.to_be_bytes() {
-            b"GNUCC++\0" | b"CLNGC++\0" => {}
-            b"GNUCC++\x01" => object = self.word(object.checked_sub(TYPE_POINTER)?).ok()?,
-            b"CLNGC++\x01" => object = self.word(object.checked_sub(TYPE_POINTER + 8)?).ok()?,
-            _ => return None,
-        }
-        self.thrown_exception(object, self.word(object.checked_sub(TYPE_POINTER)?).ok()?)
+        let signature = self.unsigned(&Value::at(Type::int(size_of::<u64>() as u64, false), unwind_header)).ok()?;
+        let after_header = self.words_from(unwind_header, itanium::UNWIND_HEADER);
+        let object = match ExceptionClass::of(signature)? {
+            ExceptionClass::Primary => after_header,
+            ExceptionClass::Dependent { object_pointer } => self.word_at(after_header, object_pointer).ok()?,
+        };
+        self.thrown_exception(object, self.word_at(object, itanium::THROWN_TYPE).ok()?)
     }
 
     /// The exception that a thread is handling. The runtime keeps it in a thread-local, which lies just below the
     /// thread pointer and is known by the signature in what it points to.
     pub fn current_exception(&self, thread_pointer: u64) -> Option<Exception> {
-        let slots = (1..=THREAD_LOCAL_WORDS).map_while(|index| self.word(thread_pointer.checked_sub(index * 8)?).ok());
-        let mut headers = slots
-            .filter(|pointer| *pointer > 4096 && pointer % 16 == 0)
-            .flat_map(|pointer| [80, 96].map(|offset| pointer.wrapping_add(offset)));
-        headers.find_map(|header| self.caught_exception(header))
+        let heap_alignment = 2 * self.word_size();
+        for below in 1..=THREAD_LOCAL_WORDS {
+            let pointer = self.word_at(thread_pointer, -below).ok()?;
+            if pointer <= NULL_PAGE || !pointer.is_multiple_of(heap_alignment) {
+                continue;
+            }
+            for header in itanium::UNWIND_HEADER_IN_EXCEPTION {
+                if let Some(exception) = self.caught_exception(self.words_from(pointer, header)) {
+                    return Some(exception);
+                }
+            }
+        }
+        None
     }
 
-    /// The direct bases of a class: each one's `type_info`, and its place in `object`.
-    fn bases(&self, type_info: u64, object: u64) -> Option<Vec<(u64, u64)>> {
-        let word = |address: u64, offset: u64| self.word(address.wrapping_add(offset)).ok();
-        let kind = self.type_name_of(self.word(word(type_info, 0)?.wrapping_sub(8)).ok()?)?;
+    /// The direct bases of a class: each one's `type_info`, and its address.
+    fn bases(&self, derived: &Subobject) -> Option<Vec<(u64, u64)>> {
+        let field = |index: i64| self.word_at(derived.type_info, index).ok();
+        // The class of the `type_info` itself says how it lists the bases.
+        let kind = self.type_name_of(self.word_at(field(0)?, itanium::VTABLE_TYPE_INFO).ok()?)?;
         if kind.ends_with("__si_class_type_info") {
-            return Some(vec![(word(type_info, 16)?, object)]);
+            return Some(vec![(field(itanium::TYPE_INFO_ONLY_BASE)?, derived.address)]);
         }
-        let count = if kind.ends_with("__vmi_class_type_info") {
-            (word(type_info, 16)? >> 32).min(MAX_BASES as u64)
-        } else {
-            0
-        };
-        let base = |index: u64| {
-            let flags = word(type_info, 32 + index * 16)? as i64;
-            let offset =
-                if flags & 1 == 1 { word(word(object, 0)?, (flags >> 8) as u64)? } else { (flags >> 8) as u64 };
-            Some((word(type_info, 24 + index * 16)?, object.wrapping_add(offset)))
-        };
-        (0..count).map(base).collect()
+        let mut bases = Vec::new();
+        if !kind.ends_with("__vmi_class_type_info") {
+            return Some(bases);
+        }
+        let count = (field(itanium::TYPE_INFO_FLAGS)? >> u32::BITS).min(MAX_BASES as u64);
+        for index in 0..count as i64 {
+            let entry = itanium::TYPE_INFO_BASES + index * itanium::WORDS_PER_BASE;
+            let flags = self.signed_word_at(derived.type_info, entry + 1).ok()?;
+            let mut offset = (flags >> itanium::BASE_OFFSET_SHIFT) as u64;
+            if flags & itanium::BASE_IS_VIRTUAL != 0 {
+                let vtable = self.word(derived.address).ok()?;
+                offset = self.word(vtable.wrapping_add(offset)).ok()?;
+            }
+            bases.push((field(entry)?, derived.address.wrapping_add(offset)));
+        }
+        Some(bases)
     }
 
     /// What `what()` would return, if it is as simple as the standard ones are: a member or a constant.
     fn what(&self, exception: u64) -> Option<Vec<u8>> {
-        let function = self.word(self.word(exception).ok()?.wrapping_add(16)).ok()?;
-        let (first, second) = self.first_instructions(function)?;
-        if second.mnemonic() != Mnemonic::Ret
-            || first.op0_register() != Register::RAX
-            || first.op1_kind() != OpKind::Memory
-        {
-            return None;
-        }
-        let message = match (first.mnemonic(), first.memory_base()) {
-            (Mnemonic::Mov, Register::RDI) => self.word(exception.wrapping_add(first.memory_displacement64())).ok()?,
-            (Mnemonic::Lea, Register::RIP) => first.memory_displacement64(),
-            _ => return None,
+        let vtable = self.word(exception).ok()?;
+        let function = self.word_at(vtable, itanium::VTABLE_WHAT).ok()?;
+        let message = match self.platform.processor()?.getter(self.start_of_function(function)?, function)? {
+            Getter::Member { offset } => self.word(exception.wrapping_add(offset)).ok()?,
+            Getter::Constant(address) => address,
         };
         Some(self.c_string(message, MAX_MESSAGE))
     }

@@ -1,4 +1,4 @@
-//! A parser for the C++ expressions that we evaluate ourselves. Anything beyond it goes to the debugger.
+//! A parser for the C++ expressions that we evaluate ourselves. Anything else goes to the debugger.
 
 const MAX_NESTING: usize = 100;
 
@@ -36,12 +36,14 @@ pub enum Expr {
 pub enum ParseError {
     /// It cannot be an expression in any C++.
     Malformed,
+    /// It may be C++ that only the debugger can read.
     Unsupported,
 }
 
 type Parsed<T> = Result<T, ParseError>;
 
-/// By falling precedence. Longer operators come before their prefixes.
+/// Each with its precedence; a higher one binds more tightly. The first that matches is taken, so longer operators come
+/// before their prefixes.
 const BINARY: [(&str, u8); 18] = [
     ("||", 1),
     ("&&", 2),
@@ -83,9 +85,8 @@ impl Expr {
             Self::Binary(_, left, right) | Self::Assign(left, right) | Self::Index(left, right) => vec![left, right],
             Self::Conditional(parts) | Self::Range(parts) => parts.iter().collect(),
             Self::Call(callee, _) if matches!(&**callee, Self::Name(name) if name == "sizeof") => Vec::new(),
-            Self::Call(callee, arguments) => {
-                [&**callee].into_iter().filter(|callee| !matches!(callee, Self::Name(_))).chain(arguments).collect()
-            }
+            Self::Call(callee, arguments) if matches!(**callee, Self::Name(_)) => arguments.iter().collect(),
+            Self::Call(callee, arguments) => [&**callee].into_iter().chain(arguments).collect(),
             _ => Vec::new(),
         }
     }
@@ -114,7 +115,9 @@ impl<'a> Parser<'a> {
 
     fn eat(&mut self, token: &str) -> bool {
         let found = self.peek(token);
-        self.take(if found { token.len() } else { 0 });
+        if found {
+            self.take(token.len());
+        }
         found
     }
 
@@ -149,8 +152,8 @@ impl<'a> Parser<'a> {
 
     fn binary(&mut self, above: u8) -> Parsed<Expr> {
         let mut left = self.unary()?;
-        while let Some((operator, precedence)) =
-            BINARY.into_iter().find(|(operator, _)| self.peek(operator)).filter(|(_, level)| *level > above)
+        while let Some((operator, precedence)) = BINARY.into_iter().find(|(operator, _)| self.peek(operator))
+            && precedence > above
         {
             if self.peek("++") || self.peek("--") {
                 return Err(ParseError::Unsupported);
@@ -216,23 +219,22 @@ impl<'a> Parser<'a> {
             .any(|word| ["int", "unsigned", "long", "short", "char", "bool", "double", "float"].contains(&word))
             || name.ends_with("_t");
         let has_operand = after.trim_start().starts_with(|c: char| is_word(c) || "('".contains(c));
-        (is_name && (stars > 0 || is_keyword || has_operand)).then(|| {
-            self.rest = after;
-            (
-                name.split_whitespace()
-                    .filter(|word| !["const", "volatile", "struct", "class", "enum", "union"].contains(word))
-                    .collect::<Vec<_>>()
-                    .join(" "),
-                stars,
-            )
-        })
+        if !is_name || !(stars > 0 || is_keyword || has_operand) {
+            return None;
+        }
+        self.rest = after;
+        let is_qualifier = |word: &str| ["const", "volatile", "struct", "class", "enum", "union"].contains(&word);
+        let words: Vec<&str> = name.split_whitespace().filter(|word| !is_qualifier(word)).collect();
+        Some((words.join(" "), stars))
     }
 
     fn name(&mut self) -> Parsed<String> {
-        self.peek("");
+        self.rest = self.rest.trim_start();
         let mut length = 0;
         loop {
-            length += if self.rest[length..].starts_with("::") { 2 } else { 0 };
+            if self.rest[length..].starts_with("::") {
+                length += 2;
+            }
             let word = self.rest[length..]
                 .find(|c: char| !c.is_alphanumeric() && c != '_')
                 .unwrap_or(self.rest.len() - length);
@@ -249,7 +251,8 @@ impl<'a> Parser<'a> {
     fn primary(&mut self) -> Parsed<Expr> {
         if self.eat("(") {
             let inner = self.conditional()?;
-            return self.expect(")").map(|()| inner);
+            self.expect(")")?;
+            return Ok(inner);
         }
         if self.eat("\"") {
             return self.quoted('"').map(Expr::Text);
@@ -272,7 +275,8 @@ impl<'a> Parser<'a> {
     }
 
     fn quoted(&mut self, close: char) -> Parsed<Vec<u8>> {
-        let (mut bytes, mut characters) = (Vec::new(), self.rest.chars());
+        let mut bytes = Vec::new();
+        let mut characters = self.rest.chars();
         loop {
             match characters.next().ok_or(ParseError::Malformed)? {
                 c if c == close => break,
@@ -301,18 +305,17 @@ impl<'a> Parser<'a> {
         let length = self.rest.char_indices().take_while(continues).count();
         let literal = self.take(length).replace('\'', "").to_lowercase();
         if !is_hex && literal.contains(['.', 'e']) {
-            let (value, is_single) = (
-                literal.trim_end_matches('f').parse::<f64>().map_err(|_| ParseError::Unsupported)?,
-                literal.ends_with('f'),
-            );
-            return Ok(if is_single {
+            let value: f64 = literal.trim_end_matches('f').parse().map_err(|_| ParseError::Unsupported)?;
+            return Ok(if literal.ends_with('f') {
                 Expr::Float { value: f64::from(value as f32), size: 4 }
             } else {
                 Expr::Float { value, size: 8 }
             });
         }
         let digits = literal.trim_end_matches(['u', 'l']);
-        let (is_unsigned, is_long) = (literal[digits.len()..].contains('u'), literal[digits.len()..].contains('l'));
+        let suffix = &literal[digits.len()..];
+        let is_unsigned = suffix.contains('u');
+        let is_long = suffix.contains('l');
         let (digits, radix) = match digits.as_bytes() {
             [b'0', b'x', ..] => (&digits[2..], 16),
             [b'0', b'b', ..] => (&digits[2..], 2),

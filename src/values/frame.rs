@@ -1,10 +1,12 @@
 //! What names mean in one frame.
 
-use super::evaluate::{Failure, builtin_type};
+use super::arithmetic::MAX_SCALAR_BYTES;
+use super::bindings::Bindings;
+use super::failure::Failure;
 use super::reader::{Reader, Storage, Value};
 use crate::model::{Misspelling, names, text};
 use crate::symbols::{Die, Local, Machine, Module, NameKind, Scope, Type, TypeKind, VariableLocation};
-use iced_x86::{Mnemonic, Register};
+
 use std::sync::Arc;
 
 pub struct FrameScope<'a> {
@@ -65,6 +67,21 @@ impl Machine for FrameScope<'_> {
     }
 }
 
+impl Bindings for FrameScope<'_> {
+    fn reader(&self) -> &Reader<'_> {
+        self.reader
+    }
+
+    fn value_named(&self, name: &str) -> Result<Value, Failure> {
+        self.lookup(name)
+    }
+
+    fn type_named(&self, name: &str) -> Option<Type> {
+        let (die, _) = self.find(NameKind::Type, name)?;
+        Some(Type::of(Some(&die)))
+    }
+}
+
 impl<'a> FrameScope<'a> {
     pub fn new(reader: &'a Reader<'a>, module: Arc<Module>, scope: Scope, state: impl FrameState + 'a) -> Self {
         Self { reader, module, locals: scope.locals(), scope, state: Box::new(state) }
@@ -76,7 +93,7 @@ impl<'a> FrameScope<'a> {
     }
 
     pub fn variable(&self, die: &Die, module: &Module) -> Result<Value, Failure> {
-        let storage = match die.location(module, Some(&self.scope), self) {
+        let storage = match die.location(module, &self.scope, self) {
             VariableLocation::Memory(address) => Storage::Memory(address),
             VariableLocation::Bytes(bytes) => Storage::Bytes(bytes.into()),
             VariableLocation::OptimizedOut => Storage::Bytes([].into()),
@@ -90,47 +107,45 @@ impl<'a> FrameScope<'a> {
         }
     }
 
-    /// For a library's thread-local, or an argument that only the caller still has. We ask for no more than its address or its
-    /// bits, so that it is shown in our words like the rest.
+    /// For a library's thread-local, or an argument that only the caller still has. We ask for no more than its address
+    /// or its bits, so that it is shown in our words like the rest.
     fn ask_debugger(&self, die: &Die) -> Option<Storage> {
-        let (name, ty) = (die.name()?, die.value_type());
-        let is_local = self.local(&name).is_some_and(|local| local.die.declared_at() == die.declared_at());
-        let bits =
-            |text: &str| self.state.ask_debugger(text).map_or([].into(), |bits| bits.to_le_bytes().map(Some).into());
+        let name = die.name()?;
+        let local = self.local(&name);
+        if local.is_some_and(|local| local.die.declared_at() != die.declared_at()) {
+            // To the debugger, the name would mean that other variable.
+            return None;
+        }
+        let bits_of = |expression: &str| match self.state.ask_debugger(expression) {
+            Some(bits) => Storage::Bytes(bits.to_le_bytes().map(Some).into()),
+            None => Storage::Bytes([].into()),
+        };
+        let ty = die.value_type();
+        let is_small_argument = local.is_some_and(|local| local.is_argument) && ty.size() <= MAX_SCALAR_BYTES;
         match ty.kind() {
-            TypeKind::Reference(_) if is_local => Some(Storage::Bytes(bits(&format!("&{name}")))),
+            TypeKind::Reference(_) if local.is_some() => Some(bits_of(&format!("&{name}"))),
             TypeKind::Pointer(_)
             | TypeKind::Int { .. }
             | TypeKind::Bool
             | TypeKind::Char { .. }
             | TypeKind::Enum { .. }
-                if is_local && ty.size() <= 8 && self.local(&name)?.is_argument =>
+                if is_small_argument =>
             {
-                Some(Storage::Bytes(bits(&name)))
+                Some(bits_of(&name))
             }
-            _ if is_local || self.local(&name).is_none() => {
-                self.state.ask_debugger(&format!("&{name}")).map(Storage::Memory)
-            }
-            _ => None,
+            _ => self.state.ask_debugger(&format!("&{name}")).map(Storage::Memory),
         }
     }
 
     /// `source_line` gives the text of the current line, and is called only when that can settle it.
     pub fn readiness(&self, local: &Local, source_line: impl FnOnce() -> Option<String>) -> Readiness {
         let address = self.scope.address;
-        let Some(row) = self.scope.unit().row_at(address).filter(|_| local.die.has_fixed_slot()) else {
+        if !local.die.has_fixed_slot() {
             return Readiness::Ready;
-        };
+        }
+        let Some(row) = self.scope.unit().row_at(address) else { return Readiness::Ready };
         if local.is_argument {
-            return if self
-                .scope
-                .after_prologue()
-                .is_some_and(|body| address < body && address >= self.scope.ranges()[0].start)
-            {
-                Readiness::NotYet
-            } else {
-                Readiness::Ready
-            };
+            return if self.scope.is_in_prologue() { Readiness::NotYet } else { Readiness::Ready };
         }
         let line = self.scope.call_line.unwrap_or(row.line);
         // A loop's head, and the code that destroys locals, come after the body but have earlier lines.
@@ -142,9 +157,11 @@ impl<'a> FrameScope<'a> {
         if local.line > line || is_line_start {
             return Readiness::NotYet;
         }
-        let between = source_line()
-            .and_then(|text| Some(text.get(local.column as usize..(row.column as usize).checked_sub(1)?)?.to_owned()));
-        match between.filter(|_| local.column > 0) {
+        let Some(text) = source_line() else { return Readiness::Unsure };
+        if local.column == 0 || row.column == 0 {
+            return Readiness::Unsure;
+        }
+        match text.get(local.column as usize..row.column as usize - 1) {
             Some(between) if between.contains(';') || between.matches(')').count() > between.matches('(').count() => {
                 Readiness::Ready
             }
@@ -160,21 +177,25 @@ impl<'a> FrameScope<'a> {
 
     /// The objects whose members are in scope: `*this`, a lambda's captures, and the object that it captured.
     fn implicit_objects(&self) -> Vec<Value> {
-        let own = ["this", "__closure"]
-            .into_iter()
-            .filter_map(|name| self.variable(&self.local(name)?.die, &self.module).ok());
-        let mut objects: Vec<Value> = own
-            .filter_map(|pointer| {
-                self.reader.follow(&pointer).ok().or(Some(Value::from_bytes(pointer.ty.target()?, &[])))
-            })
-            .collect();
-        let captured = |object: &Value| {
-            self.reader
-                .follow(&["__this", "this"].into_iter().find_map(|name| self.reader.member(object, name))?.ok()?)
-                .ok()
-        };
-        objects.extend(objects.iter().filter_map(captured).collect::<Vec<_>>());
+        let mut objects = Vec::new();
+        for name in ["this", "__closure"] {
+            let Some(local) = self.local(name) else { continue };
+            let Ok(pointer) = self.variable(&local.die, &self.module) else { continue };
+            if let Ok(object) = self.reader.follow(&pointer) {
+                objects.push(object);
+            } else if let Some(class) = pointer.ty.target() {
+                // Its members are optimized out, but still hide other things of their names.
+                objects.push(Value::from_bytes(class, &[]));
+            }
+        }
+        let captured: Vec<Value> = objects.iter().filter_map(|object| self.captured_this(object)).collect();
+        objects.extend(captured);
         objects
+    }
+
+    fn captured_this(&self, closure: &Value) -> Option<Value> {
+        let pointer = self.reader.member(closure, "__this").or_else(|| self.reader.member(closure, "this"))?;
+        self.reader.follow(&pointer.ok()?).ok()
     }
 
     pub fn lookup(&self, name: &str) -> Result<Value, Failure> {
@@ -185,12 +206,15 @@ impl<'a> FrameScope<'a> {
             return Ok(value.clone());
         }
         let objects = self.implicit_objects();
-        let captured = |object: &Value| {
-            self.reader.member(object, &format!("__{name}")).or_else(|| self.reader.member(object, name))
-        };
-        let capture = objects.iter().filter(|object| object.ty.name().ends_with("<lambda>")).find_map(captured);
-        if let Some(found) = capture.map(|value| Ok(value?)).or(local) {
-            return found;
+        for closure in objects.iter().filter(|object| object.ty.name().ends_with("<lambda>")) {
+            let capture =
+                self.reader.member(closure, &format!("__{name}")).or_else(|| self.reader.member(closure, name));
+            if let Some(capture) = capture {
+                return Ok(capture?);
+            }
+        }
+        if let Some(unreadable) = local {
+            return unreadable;
         }
         if let Some(member) = objects.iter().find_map(|object| self.reader.member(object, name)) {
             return Ok(member?);
@@ -198,21 +222,25 @@ impl<'a> FrameScope<'a> {
         if let Some((die, module)) = self.find(NameKind::Variable, name) {
             return self.variable(&die, &module);
         }
-        let errno = || (name == "errno").then(|| self.errno()).flatten();
-        self.enumerator(name).or_else(errno).ok_or_else(|| Failure::UnknownName(name.to_owned()))
+        if let Some(enumerator) = self.enumerator(name) {
+            return Ok(enumerator);
+        }
+        if name == "errno"
+            && let Some(errno) = self.errno()
+        {
+            return Ok(errno);
+        }
+        Err(Failure::UnknownName(name.to_owned()))
     }
 
     /// The debuggers know this macro only from the C library's debug info. The function behind it adds an offset from
     /// a table to the thread pointer.
     fn errno(&self) -> Option<Value> {
         let function = self.reader.modules.libc_symbol("__errno_location")?;
-        let (load, add) = self.reader.first_instructions(function)?;
-        let is_as_known = load.mnemonic() == Mnemonic::Mov
-            && load.memory_base() == Register::RIP
-            && add.mnemonic() == Mnemonic::Add
-            && add.segment_prefix() == Register::FS;
-        let offset = self.reader.word(load.memory_displacement64()).ok().filter(|_| is_as_known)?;
-        Some(Value::at(builtin_type("int")?, self.thread_pointer()?.wrapping_add(offset)))
+        let code = self.reader.start_of_function(function)?;
+        let slot = self.reader.platform.processor()?.thread_local_slot(code, function)?;
+        let offset = self.reader.word(slot).ok()?;
+        Some(Value::at(Type::int(4, true), self.thread_pointer()?.wrapping_add(offset)))
     }
 
     pub fn enumerator(&self, name: &str) -> Option<Value> {
@@ -227,17 +255,17 @@ impl<'a> FrameScope<'a> {
 
     /// Looks a name up from the innermost namespace out, in this unit before the rest of the user's code.
     pub fn find(&self, kind: NameKind, name: &str) -> Option<(Die, Arc<Module>)> {
-        let prefixes = if name.starts_with("::") { Vec::new() } else { self.scope.enclosing_names() };
+        let mut prefixes = if name.starts_with("::") { Vec::new() } else { self.scope.enclosing_names() };
+        prefixes.push(String::new());
         let name = names::tidy_type(name.trim_start_matches("::"));
-        let others =
-            || self.reader.modules.own().map(|(module, _)| module).filter(|module| !Arc::ptr_eq(module, &self.module));
-        prefixes.iter().map(String::as_str).chain([""]).map(|prefix| format!("{prefix}{name}")).find_map(|name| {
-            let in_unit = self.scope.unit().find(kind, &name).map(|die| (die, self.module.clone()));
-            let mut modules = [&self.module].into_iter().filter(|module| !module.is_system).chain(others());
-            in_unit.or_else(|| {
-                modules.find_map(|module| Some((module.image()?.debug_info()?.find(kind, &name)?, module.clone())))
-            })
-        })
+        prefixes.iter().find_map(|prefix| self.find_qualified(kind, &format!("{prefix}{name}")))
+    }
+
+    fn find_qualified(&self, kind: NameKind, name: &str) -> Option<(Die, Arc<Module>)> {
+        if let Some(die) = self.scope.unit().find(kind, name) {
+            return Some((die, self.module.clone()));
+        }
+        self.reader.modules.find(kind, name, &self.module)
     }
 
     pub fn misspelling_of(&self, name: &str) -> Misspelling {
@@ -249,14 +277,10 @@ impl<'a> FrameScope<'a> {
         let locals = self.locals.iter().filter(|local| !local.is_hidden).map(|local| local.name.clone());
         let members = self.implicit_objects().into_iter().flat_map(|object| Reader::member_names(&object.ty));
         let near = text::nearest(name, locals.chain(members));
-        let own = self.reader.modules.own().filter_map(|(_, image)| image.debug_info());
-        if near.is_empty() {
-            text::nearest(
-                name,
-                own.flat_map(|info| info.names(NameKind::Variable).chain(info.names(NameKind::Enumerator))),
-            )
-        } else {
-            near
+        if !near.is_empty() {
+            return near;
         }
+        let own = self.reader.modules.own().filter_map(|(_, image)| image.debug_info());
+        text::nearest(name, own.flat_map(|info| info.names(NameKind::Variable).chain(info.names(NameKind::Enumerator))))
     }
 }

@@ -1,20 +1,31 @@
 //! Bounded reading of C and C++ values from raw memory, once for both debuggers.
 
+mod access;
 mod arithmetic;
-mod containers;
+mod bindings;
+mod builtin;
 mod evaluate;
 mod exception;
 pub mod expression;
+mod failure;
 mod frame;
+mod limits;
 mod path;
+mod printers;
 mod reader;
 mod rewrite;
-mod sequence;
+mod scalars;
 mod show;
+#[cfg(test)]
+mod tests;
 
-pub use crate::snapshot::Snapshot as Memory;
+pub use crate::snapshot::Snapshot as Memory; // TEMPORARY
 pub use arithmetic::{Number, common_type, promoted};
-pub use evaluate::{Evaluator, Failure, builtin_type};
+pub use bindings::Bindings;
+pub use builtin::builtin_type;
+pub use evaluate::Evaluator;
+pub use failure::Failure;
 pub use frame::{FrameScope, FrameState, Readiness};
+pub use limits::{Format, Limits};
+pub use printers::{Bounds, bounds_of};
 pub use reader::{Reader, Value};
-pub use show::{Format, Limits}; // TEMPORARY

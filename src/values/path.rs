@@ -1,47 +1,54 @@
 //! Finds the name of an address inside a variable, such as `accounts[2].lock`.
 
-use super::containers::View;
+use super::printers::{Arrangement, View};
 use super::reader::{Reader, Value};
-use super::sequence::Shape;
 use crate::symbols::TypeKind;
 
 const MAX_POINTERS: usize = 2;
 
+struct PathSearch<'a> {
+    reader: &'a Reader<'a>,
+    address: u64,
+    size: u64,
+}
+
 impl Reader<'_> {
     /// The path from `value`, which is called `name`, to the object of `size` bytes at `address`.
     pub fn path_to(&self, name: &str, value: &Value, address: u64, size: u64) -> Option<String> {
-        self.search(name.to_owned(), value, address, size, 0)
-            .map(|path| path.replace("->.", "->").trim_start_matches("this->").to_owned())
+        let path = PathSearch { reader: self, address, size }.within(name.to_owned(), value, 0)?;
+        Some(path.replace("->.", "->").trim_start_matches("this->").to_owned())
     }
+}
 
-    fn search(&self, path: String, value: &Value, address: u64, size: u64, pointers: usize) -> Option<String> {
-        let start = value.address();
-        if start == Some(address) && value.ty.size() == size && !matches!(value.ty.kind(), TypeKind::Array(..)) {
-            return Some(path.strip_suffix("->").map_or(path.clone(), |pointer| format!("*{pointer}")));
+impl PathSearch<'_> {
+    /// `pointers` is how many have been followed to get to `value`.
+    fn within(&self, path: String, value: &Value, pointers: usize) -> Option<String> {
+        let reader = self.reader;
+        if value.address() == Some(self.address) && value.ty.size() == self.size && !value.ty.is_array() {
+            return Some(match path.strip_suffix("->") {
+                Some(pointer) => format!("*{pointer}"),
+                None => path,
+            });
         }
-        let follow = |path: String, target: &Value| {
-            (pointers < MAX_POINTERS).then(|| self.search(path, target, address, size, pointers + 1))?
-        };
-        match (value.ty.kind(), self.view(value)) {
-            (TypeKind::Reference(_), _) => follow(path, &self.follow(value).ok()?),
-            (TypeKind::Pointer(_), _) => follow(path + "->", &self.follow(value).ok()?),
-            (_, Some(Ok(View::Pointer { target, .. }))) => follow(path + "->", &target),
-            (_, Some(Ok(View::Sequence(sequence)))) => {
-                let Shape::Contiguous(first) = &sequence.shape else { return None };
-                let index = address.checked_sub(first.address()?)?.checked_div(sequence.element.size())?;
-                self.search(
-                    format!("{path}[{index}]"),
-                    &sequence.elements(self, index).next()?.ok()?,
-                    address,
-                    size,
-                    pointers,
-                )
+        match (value.ty.kind(), reader.view(value).ok()?) {
+            (TypeKind::Reference(_), _) => self.behind(path, &reader.follow(value).ok()?, pointers),
+            (TypeKind::Pointer(_), _) => self.behind(path + "->", &reader.follow(value).ok()?, pointers),
+            (_, Some(View::Pointer { target, .. })) => self.behind(path + "->", &target, pointers),
+            (_, Some(View::Sequence(sequence))) => {
+                let Arrangement::Contiguous(first) = &sequence.arrangement else { return None };
+                let index = self.address.checked_sub(first.address()?)?.checked_div(sequence.element.size())?;
+                let element = sequence.elements(reader, index).next()?.ok()?;
+                self.within(format!("{path}[{index}]"), &element, pointers)
             }
             (TypeKind::Record(record), None) if record.standard.is_none() => record.fields().iter().find_map(|field| {
                 let inner = if field.name.is_empty() { path.clone() } else { format!("{path}.{}", field.name) };
-                self.search(inner, &self.field(value, field).ok()?, address, size, pointers)
+                self.within(inner, &reader.field(value, field).ok()?, pointers)
             }),
             _ => None,
         }
+    }
+
+    fn behind(&self, path: String, target: &Value, pointers: usize) -> Option<String> {
+        if pointers < MAX_POINTERS { self.within(path, target, pointers + 1) } else { None }
     }
 }

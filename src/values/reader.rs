@@ -1,10 +1,10 @@
 //! Typed values, and the memory they are read from.
 
 use crate::model::{Unreadable, names};
-use crate::platform::Platform;
+use crate::platform::{Platform, itanium};
 use crate::snapshot::Snapshot;
-use crate::symbols::{Field, Modules, NameKind, Type, TypeKind};
-use iced_x86::{Decoder, Instruction, Mnemonic};
+use crate::symbols::{Field, Modules, NameKind, Type, TypeKind, little_endian};
+
 use std::cell::RefCell;
 use std::collections::HashMap;
 
@@ -13,6 +13,8 @@ use std::time::{Duration, Instant};
 
 const PAGE: u64 = 4096;
 const MAX_CACHED_PAGES: usize = 1024;
+const MAX_TYPE_NAME: usize = 2000;
+const FUNCTION_START_BYTES: u64 = 24;
 const TIME_LIMIT: Duration = Duration::from_secs(3);
 
 #[derive(Clone)]
@@ -41,6 +43,10 @@ impl Value {
 
     pub fn from_bits(ty: Type, bits: u64) -> Self {
         Self::from_bytes(ty, &bits.to_le_bytes())
+    }
+
+    pub fn boolean(holds: bool) -> Self {
+        Self::from_bits(Type::boolean(), holds.into())
     }
 
     pub fn address(&self) -> Option<u64> {
@@ -77,21 +83,41 @@ impl<'a> Reader<'a> {
         }
     }
 
+    pub fn word_size(&self) -> u64 {
+        self.platform.word_size()
+    }
+
+    pub fn size_type(&self) -> Type {
+        Type::int(self.word_size(), false)
+    }
+
+    pub fn long_type(&self) -> Type {
+        Type::int(self.word_size(), true)
+    }
+
+    pub fn pointer_type(&self, target: &Type) -> Type {
+        target.pointer(self.word_size())
+    }
+
     pub(super) fn check_time(&self) -> Read<()> {
         if Instant::now() < self.deadline { Ok(()) } else { Err(Unreadable::OutOfTime(TIME_LIMIT)) }
     }
 
     /// As many of the bytes as can be read.
     pub fn up_to(&self, address: u64, length: usize) -> Vec<u8> {
-        let (mut bytes, mut pages) = (Vec::new(), self.pages.borrow_mut());
+        let mut pages = self.pages.borrow_mut();
         if pages.len() > MAX_CACHED_PAGES {
             pages.clear();
         }
-        while let Some(next) = address.checked_add(bytes.len() as u64).filter(|_| bytes.len() < length) {
-            let page = pages
-                .entry(next / PAGE)
-                .or_insert_with(|| self.snapshot.read(next / PAGE * PAGE, PAGE as usize).into());
-            let Some(rest) = page.get((next % PAGE) as usize..).filter(|rest| !rest.is_empty()) else { break };
+        let mut bytes = Vec::new();
+        while bytes.len() < length {
+            let Some(next) = address.checked_add(bytes.len() as u64) else { break };
+            let start = next - next % PAGE;
+            let page = pages.entry(start).or_insert_with(|| self.snapshot.read(start, PAGE as usize).into());
+            let rest = page.get((next - start) as usize..).unwrap_or_default();
+            if rest.is_empty() {
+                break;
+            }
             bytes.extend_from_slice(&rest[..rest.len().min(length - bytes.len())]);
         }
         bytes
@@ -110,7 +136,8 @@ impl<'a> Reader<'a> {
         match &value.storage {
             Storage::Memory(address) => self.exactly(*address, length),
             Storage::Bytes(bytes) => {
-                bytes.get(..length).and_then(|bytes| bytes.iter().copied().collect()).ok_or(Unreadable::OptimizedOut)
+                let wanted = bytes.get(..length).ok_or(Unreadable::OptimizedOut)?;
+                wanted.iter().map(|byte| byte.ok_or(Unreadable::OptimizedOut)).collect()
             }
         }
     }
@@ -118,15 +145,30 @@ impl<'a> Reader<'a> {
     /// The value's bits, extended with zeros.
     pub fn bits(&self, value: &Value) -> Read<u128> {
         let bytes = self.bytes(value, value.ty.size().min(16) as usize)?;
-        Ok(bytes.iter().rev().fold(0, |sum, byte| sum << 8 | u128::from(*byte)))
+        Ok(little_endian(&bytes))
     }
 
     pub fn unsigned(&self, value: &Value) -> Read<u64> {
-        self.bits(value).map(|bits| bits as u64)
+        Ok(self.bits(value)? as u64)
     }
 
     pub fn word(&self, address: u64) -> Read<u64> {
-        Ok(self.exactly(address, 8)?.iter().rev().fold(0, |sum, byte| sum << 8 | u64::from(*byte)))
+        Ok(little_endian(&self.exactly(address, self.word_size() as usize)?) as u64)
+    }
+
+    /// The address that is `count` words from `base`.
+    pub fn words_from(&self, base: u64, count: i64) -> u64 {
+        base.wrapping_add_signed(count.wrapping_mul(self.word_size() as i64))
+    }
+
+    /// The word that is `index` words from `base`.
+    pub fn word_at(&self, base: u64, index: i64) -> Read<u64> {
+        self.word(self.words_from(base, index))
+    }
+
+    pub fn signed_word_at(&self, base: u64, index: i64) -> Read<i64> {
+        let unused = u64::from(u64::BITS) - self.word_size() * u64::from(u8::BITS);
+        Ok((self.word_at(base, index)? << unused) as i64 >> unused)
     }
 
     /// Up to `limit` bytes before a NUL.
@@ -136,14 +178,9 @@ impl<'a> Reader<'a> {
         bytes
     }
 
-    /// The first two instructions of a function that do any work.
-    pub(super) fn first_instructions(&self, function: u64) -> Option<(Instruction, Instruction)> {
-        let module = self.modules.at(function)?;
-        let code = module.image()?.code(function.wrapping_sub(module.bias()), 24)?;
-        let mut body = Decoder::with_ip(64, code, function, 0)
-            .into_iter()
-            .filter(|instruction| instruction.mnemonic() != Mnemonic::Endbr64);
-        body.next().zip(body.next())
+    /// Enough of a function's code for its first few instructions.
+    pub(super) fn start_of_function(&self, function: u64) -> Option<&'a [u8]> {
+        self.modules.at(function)?.code(function, FUNCTION_START_BYTES)
     }
 
     /// What a pointer or reference refers to. Nothing of the target is read.
@@ -158,19 +195,14 @@ impl<'a> Reader<'a> {
     pub fn field(&self, owner: &Value, field: &Field) -> Read<Value> {
         let ty = field.ty.get();
         if let Some(slot) = field.virtual_slot {
-            let vtable = self.unsigned(&owner.part(Type::int(8, false), 0))?;
+            let vtable = self.unsigned(&owner.part(self.size_type(), 0))?;
             return Ok(owner.part(ty, self.word(vtable.wrapping_sub(slot))?));
         }
         let Some((first, width @ 1..=64)) = field.bits else { return Ok(owner.part(ty, field.offset)) };
         let bytes = self.bytes(&owner.part(ty.clone(), field.offset), (first + width).div_ceil(8) as usize)?;
-        let top_aligned =
-            (bytes.iter().rev().fold(0, |sum, byte| sum << 8 | u128::from(*byte)) >> first) << (128 - width);
-        let is_signed = matches!(
-            ty.kind(),
-            TypeKind::Int { signed: true } | TypeKind::Char { signed: true } | TypeKind::Enum { signed: true, .. }
-        );
-        let bits =
-            if is_signed { ((top_aligned as i128) >> (128 - width)) as u128 } else { top_aligned >> (128 - width) };
+        let unused = 128 - width;
+        let top_aligned = (little_endian(&bytes) >> first) << unused;
+        let bits = if ty.is_signed() { (top_aligned as i128 >> unused) as u128 } else { top_aligned >> unused };
         Ok(Value::from_bytes(ty, &bits.to_le_bytes()))
     }
 
@@ -180,43 +212,58 @@ impl<'a> Reader<'a> {
         if let Some(field) = fields.iter().find(|field| field.name == name) {
             return Some(self.field(owner, field));
         }
-        fields
-            .iter()
-            .filter(|field| field.name.is_empty())
-            .find_map(|field| self.member(&self.field(owner, field).ok()?, name))
+        for unnamed in fields.iter().filter(|field| field.name.is_empty()) {
+            if let Ok(part) = self.field(owner, unnamed)
+                && let Some(member) = self.member(&part, name)
+            {
+                return Some(member);
+            }
+        }
+        None
+    }
+
+    /// The member at a path such as `a.b`.
+    pub fn nested_member(&self, owner: &Value, path: &str) -> Option<Value> {
+        let mut value = owner.clone();
+        for name in path.split('.') {
+            value = self.member(&value, name)?.ok()?;
+        }
+        Some(value)
     }
 
     /// The names that [`Self::member`] finds.
     pub fn member_names(ty: &Type) -> Vec<String> {
-        let names = |field: &Field| {
-            if field.name.is_empty() { Self::member_names(&field.ty.get()) } else { vec![field.name.clone()] }
-        };
-        ty.record().into_iter().flat_map(|record| record.fields()).flat_map(names).collect()
+        let mut names = Vec::new();
+        for field in ty.fields() {
+            if field.name.is_empty() {
+                names.extend(Self::member_names(&field.ty.get()));
+            } else {
+                names.push(field.name.clone());
+            }
+        }
+        names
     }
 
     /// The name of the most derived type of a polymorphic object, from its RTTI, and the whole object if we know
     /// that type.
     pub fn dynamic(&self, value: &Value) -> Option<(String, Option<Value>)> {
-        let address = value.address().filter(|_| value.ty.record().is_some_and(|record| record.is_polymorphic()))?;
+        let record = value.ty.record().filter(|record| record.is_polymorphic())?;
+        let address = value.address()?;
         let vtable = self.word(address).ok()?;
         let module = self.modules.at(vtable)?;
-        let name = self.type_name_of(self.word(vtable.wrapping_sub(8)).ok()?)?;
-        if name == names::tidy_type(&value.ty.record()?.raw_name) {
+        let name = self.type_name_of(self.word_at(vtable, itanium::VTABLE_TYPE_INFO).ok()?)?;
+        if name == names::tidy_type(&record.raw_name) {
             return None;
         }
-        let modules =
-            [module].into_iter().filter(|module| !module.is_system).chain(self.modules.own().map(|(module, _)| module));
         let local_name = name.rsplit(")::").next().unwrap_or(&name);
-        let die = modules
-            .filter_map(|module| module.image()?.debug_info())
-            .find_map(|info| info.find(NameKind::Type, local_name));
-        let whole = address.wrapping_add(self.word(vtable.wrapping_sub(16)).ok()?);
-        Some((local_name.to_owned(), die.map(|die| Value::at(Type::of(Some(&die)), whole))))
+        let found = self.modules.find(NameKind::Type, local_name, module);
+        let whole = address.wrapping_add(self.word_at(vtable, itanium::VTABLE_OFFSET_TO_TOP).ok()?);
+        Some((local_name.to_owned(), found.map(|(die, _)| Value::at(Type::of(Some(&die)), whole))))
     }
 
     /// The type that a `std::type_info` stands for.
     pub(super) fn type_name_of(&self, type_info: u64) -> Option<String> {
-        let mangled = self.c_string(self.word(type_info.checked_add(8)?).ok()?, 2000);
+        let mangled = self.c_string(self.word_at(type_info, itanium::TYPE_INFO_NAME).ok()?, MAX_TYPE_NAME);
         let is_name = !mangled.is_empty() && mangled.iter().all(|byte| byte.is_ascii_graphic());
         is_name.then(|| names::demangle_type(&String::from_utf8_lossy(&mangled)))
     }

@@ -3,38 +3,40 @@
 
 use super::evaluate::Evaluator;
 use super::expression::Expr;
-use super::reader::Reader;
+
 use crate::model::text;
 use crate::symbols::TypeKind;
 
 impl Evaluator<'_> {
     /// The expression as C++, or `None` if it has no part that we could stand in for.
-    pub fn rewritten(&self, expression: &Expr, reader: &Reader<'_>) -> Option<String> {
+    pub fn rewritten(&self, expression: &Expr) -> Option<String> {
         let mut is_changed = false;
-        let mut stand_in = |part: &Expr| {
-            let is_method = matches!(part, Expr::Call(callee, _) if matches!(**callee, Expr::Member(..)));
-            let value = self
-                .evaluate(part)
-                .ok()
-                .filter(|_| is_method || matches!(part, Expr::Index(..) | Expr::Unary('*', _) | Expr::Member(..)))?;
-            let name = value.ty.record().map_or(value.ty.name(), |record| &record.raw_name);
-            let spelt = match (value.address(), value.ty.kind()) {
-                (_, TypeKind::Array(..) | TypeKind::Opaque) => return None,
-                (Some(address), _)
-                    if !name.contains(['(', '<'])
-                        || value.ty.record().is_some_and(|record| record.standard.is_some()) =>
-                {
-                    format!("(*({name}*){address:#x})")
-                }
-                (None, TypeKind::Int { .. } | TypeKind::Bool | TypeKind::Pointer(_)) => {
-                    format!("(({name}){:#x})", reader.unsigned(&value).ok()?)
-                }
-                _ => return None,
-            };
-            is_changed = true;
-            Some(spelt)
-        };
-        Some(spell(expression, &mut stand_in)).filter(|_| is_changed)
+        let spelt = spell(expression, &mut |part| {
+            let stand_in = self.stand_in(part);
+            is_changed |= stand_in.is_some();
+            stand_in
+        });
+        is_changed.then_some(spelt)
+    }
+
+    /// For an access to a container or member, C++ that names its result directly.
+    fn stand_in(&self, part: &Expr) -> Option<String> {
+        let is_method = matches!(part, Expr::Call(callee, _) if matches!(**callee, Expr::Member(..)));
+        if !is_method && !matches!(part, Expr::Index(..) | Expr::Unary('*', _) | Expr::Member(..)) {
+            return None;
+        }
+        let value = self.evaluate(part).ok()?;
+        let record = value.ty.record();
+        let name = record.map_or(value.ty.name(), |record| &record.raw_name);
+        let debugger_can_parse = !name.contains(['(', '<']) || record.is_some_and(|record| record.standard.is_some());
+        match (value.address(), value.ty.kind()) {
+            (_, TypeKind::Array(..) | TypeKind::Opaque) => None,
+            (Some(address), _) if debugger_can_parse => Some(format!("(*({name}*){address:#x})")),
+            (None, TypeKind::Int { .. } | TypeKind::Bool | TypeKind::Pointer(_)) => {
+                Some(format!("(({name}){:#x})", self.reader.unsigned(&value).ok()?))
+            }
+            _ => None,
+        }
     }
 }
 

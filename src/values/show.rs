@@ -1,65 +1,35 @@
 //! Turns a value into text of bounded size. What is cut is counted, and what cannot be read is marked in place.
 
-use super::arithmetic::Number;
-use super::containers::View;
+use super::limits::{Format, Limits};
+use super::printers::{PointerKind, Sequence, SequenceKind, View};
 use super::reader::{Read, Reader, Value};
-use super::sequence::{Role, Sequence};
+use super::scalars::scalar;
 use crate::model::{Label, Shown, text};
-use crate::symbols::{Record, Type, TypeKind};
+use crate::symbols::{RecordType, Type, TypeKind, little_endian};
 
 /// How far a C string is searched for its end.
 const MAX_C_STRING: usize = 1 << 20;
+/// Pointers are not followed from inside this many objects.
+const MAX_PATH: usize = 32;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
-pub enum Format {
-    #[default]
-    Natural,
-    Hex,
-    Binary,
-    Decimal,
-    Char,
-    /// The real members of standard types.
-    Raw,
-}
-
-#[derive(Debug, Clone, Copy)]
-pub struct Limits {
-    /// Levels of members and elements.
-    pub depth: usize,
-    /// The outermost container is shown from this element on.
-    pub start: u64,
-    /// Elements of the outermost container, or characters of the outermost string.
-    pub count: Option<u64>,
-    /// Roughly how much text to produce.
-    pub bytes: usize,
-    pub format: Format,
-    /// Without this, a plain pointer is its address alone, unless it is a C string.
-    pub follows_pointers: bool,
-}
-
-impl Limits {
-    pub const fn within(bytes: usize, depth: usize) -> Self {
-        Self { depth, start: 0, count: None, bytes, format: Format::Natural, follows_pointers: true }
-    }
-}
-
-struct Printer<'a> {
+struct ValueWriter<'a> {
     reader: &'a Reader<'a>,
     limits: Limits,
-    left: isize,
+    /// The bytes of text that may still be produced.
+    budget: isize,
     /// The objects being shown, outermost first, so that a pointer back to one is seen as a cycle.
     path: Vec<(u64, u64)>,
 }
 
 impl Reader<'_> {
     pub fn show(&self, value: &Value, limits: Limits) -> Shown {
-        Printer { reader: self, limits, left: limits.bytes as isize, path: Vec::new() }.value(value, 0)
+        ValueWriter { reader: self, limits, budget: limits.bytes as isize, path: Vec::new() }.value(value, 0)
     }
 }
 
-impl Printer<'_> {
+impl ValueWriter<'_> {
     fn leaf(&mut self, text: String) -> Shown {
-        self.left -= text.len() as isize + 2;
+        self.budget -= text.len() as isize + 2;
         Shown::Leaf(text)
     }
 
@@ -73,13 +43,11 @@ impl Printer<'_> {
             TypeKind::Void => "void".into(),
             TypeKind::Function => self.code_address(value.address().unwrap_or(0)),
             TypeKind::Bool | TypeKind::Char { .. } | TypeKind::Int { .. } | TypeKind::Float | TypeKind::Enum { .. } => {
-                self.scalar(value)?
+                scalar(reader, value, self.limits.format)?
             }
-            TypeKind::Pointer(_) => return Ok(self.pointer("", &reader.follow(value)?, level)),
+            TypeKind::Pointer(_) => return Ok(self.pointer(None, "", &reader.follow(value)?, level)),
             TypeKind::Reference(_) => return Ok(self.object(&reader.follow(value)?, level)),
-            TypeKind::Array(element, length)
-                if matches!(element.kind(), TypeKind::Char { .. }) && self.limits.format == Format::Natural =>
-            {
+            TypeKind::Array(element, length) if element.is_character() && self.limits.format == Format::Natural => {
                 self.char_array(&value.part(element.clone(), 0), *length, level)?
             }
             TypeKind::Array(_, None) => format!("<array of unknown length at {:#x}>", value.address().unwrap_or(0)),
@@ -90,83 +58,62 @@ impl Printer<'_> {
     }
 
     fn formatted(&self, value: &Value) -> Option<String> {
-        let text = self
-            .reader
-            .snapshot
-            .debugger()?
-            .format(&value.ty, value.address().filter(|_| self.reader.check_time().is_ok())?)?;
-        Some(text::clip(&text, self.left.max(80) as usize).into_owned())
-    }
-
-    fn scalar(&self, value: &Value) -> Read<String> {
-        let bits = self.reader.bits(value)?;
-        let signed =
-            || (bits << (128 - value.ty.size().clamp(1, 16) * 8)) as i128 >> (128 - value.ty.size().clamp(1, 16) * 8);
-        let decimal = |is_signed: bool| if is_signed { signed().to_string() } else { bits.to_string() };
-        Ok(match (value.ty.kind(), self.limits.format) {
-            (TypeKind::Float, _) => match Number::float_from_bits(bits, value.ty.size()) {
-                number if value.ty.size() == 4 => format!("{:?}", number as f32),
-                number => format!("{number:?}"),
-            },
-            (_, Format::Hex) => format!("{bits:#x}"),
-            (_, Format::Binary) => format!("{bits:#b}"),
-            (TypeKind::Char { .. }, Format::Natural | Format::Raw) | (_, Format::Char) => {
-                character(bits as u32, value.ty.size())
-            }
-            (TypeKind::Bool, Format::Natural | Format::Raw) => match bits {
-                0 | 1 => (bits == 1).to_string(),
-                other => format!("<invalid bool {other}>"),
-            },
-            (TypeKind::Enum { signed: is_signed, values }, Format::Natural | Format::Raw) => {
-                let number = if *is_signed { signed() } else { bits as i128 };
-                enumerator(number, values).unwrap_or_else(|| format!("{}({number})", value.ty.name()))
-            }
-            (TypeKind::Int { signed } | TypeKind::Char { signed } | TypeKind::Enum { signed, .. }, _) => {
-                decimal(*signed)
-            }
-            _ => decimal(false),
-        })
+        self.reader.check_time().ok()?;
+        let text = self.reader.snapshot.debugger()?.format(&value.ty, value.address()?)?;
+        Some(text::clip(&text, self.budget.max(80) as usize).into_owned())
     }
 
     fn code_address(&self, address: u64) -> String {
-        self.reader
-            .modules
-            .describe(address)
-            .map_or_else(|| format!("{address:#x}"), |name| format!("{address:#x} <{name}>"))
+        match self.reader.modules.describe(address) {
+            Some(name) => format!("{address:#x} <{name}>"),
+            None => format!("{address:#x}"),
+        }
     }
 
-    /// `label` is empty for a plain pointer.
-    fn pointer(&mut self, label: &str, target: &Value, level: usize) -> Shown {
+    /// A plain pointer has no `kind`, and an empty `label`.
+    fn pointer(&mut self, kind: Option<PointerKind>, label: &str, target: &Value, level: usize) -> Shown {
         let address = target.address().unwrap_or(0);
-        let is_smart = label.contains("_ptr");
-        let head = if label.is_empty() { format!("{address:#x}") } else { format!("{label} {address:#x}") };
+        let is_plain = kind.is_none();
+        let is_iterator = kind == Some(PointerKind::Iterator);
+        let head = if is_plain { format!("{address:#x}") } else { format!("{label} {address:#x}") };
         let text = match target.ty.kind() {
-            _ if address == 0 => if label == "iterator" { "iterator (null or end)" } else { "nullptr" }.into(),
-            kind if label.is_empty() && !self.limits.follows_pointers && !matches!(kind, TypeKind::Char { .. }) => head,
+            _ if address == 0 && is_iterator => "iterator (null or end)".into(),
+            _ if address == 0 => "nullptr".into(),
+            _ if is_plain && !self.limits.follows_pointers && !target.ty.is_character() => head,
             _ if self.reader.up_to(address, 1).is_empty() => format!("{head} <unreadable>"),
             TypeKind::Function => self.code_address(address),
-            TypeKind::Char { .. } if label.is_empty() && self.limits.format == Format::Natural => {
+            TypeKind::Char { .. } if is_plain && self.limits.format == Format::Natural => {
                 self.char_array(target, None, level).unwrap_or_else(|cause| format!("<{cause}>"))
             }
             _ if self.path.contains(&(address, target.ty.size())) => format!("{head} <cycle>"),
             _ if target.ty.size() == 0 => head,
             // An owning pointer's target is part of the value. A plain pointer's costs a level.
-            _ if is_smart && level < self.limits.depth => {
+            _ if !is_plain && !is_iterator && level < self.limits.depth => {
                 return self.object(target, level).prefixed(&format!("{label} "));
             }
-            _ if ((level == 0 && self.limits.depth > 0)
-                || (level + 1 < self.limits.depth && (self.limits.bytes > 200 || self.path.len() < 2)))
-                && self.left > 0
-                && self.path.len() < 32 =>
-            {
-                self.left -= head.len() as isize + 4;
-                return self
-                    .object(target, if level == 0 && self.path.is_empty() { 0 } else { level + 1 })
-                    .prefixed(&format!("{head} -> "));
+            _ if self.has_room_to_follow(level) => {
+                self.budget -= head.len() as isize + 4;
+                let inner_level = if level == 0 && self.path.is_empty() { 0 } else { level + 1 };
+                return self.object(target, inner_level).prefixed(&format!("{head} -> "));
             }
             _ => head,
         };
         self.leaf(text)
+    }
+
+    fn has_room_to_follow(&self, level: usize) -> bool {
+        if self.budget <= 0 || self.path.len() >= MAX_PATH {
+            return false;
+        }
+        if level == 0 {
+            return self.limits.depth > 0;
+        }
+        level + 1 < self.limits.depth && (self.limits.bytes > 200 || self.path.len() < 2)
+    }
+
+    /// The first element or character to show, and how many if that was asked for. Only the outermost value is paged.
+    fn page(&self, level: usize) -> (u64, Option<u64>) {
+        if level == 0 { (self.limits.start, self.limits.count) } else { (0, None) }
     }
 
     /// What a pointer or reference refers to, as its dynamic type.
@@ -189,10 +136,9 @@ impl Printer<'_> {
         let width = first.ty.size().max(1) as usize;
         let wanted =
             capacity.map_or(MAX_C_STRING, |capacity| (capacity as usize).saturating_mul(width).min(MAX_C_STRING));
-        let read = |length: usize| {
-            first
-                .address()
-                .map_or_else(|| self.reader.bytes(first, length), |address| Ok(self.reader.up_to(address, length)))
+        let read = |length: usize| match first.address() {
+            Some(address) => Ok(self.reader.up_to(address, length)),
+            None => self.reader.bytes(first, length),
         };
         let end_in = |bytes: &[u8]| bytes.chunks_exact(width).position(|unit| unit.iter().all(|byte| *byte == 0));
         let mut bytes = read(wanted.min(256))?;
@@ -209,10 +155,11 @@ impl Printer<'_> {
 
     fn text(&self, first: &Value, length: u64, level: usize) -> Read<String> {
         let width = first.ty.size().max(1);
-        let (start, count) = if level == 0 { (self.limits.start.min(length), self.limits.count) } else { (0, None) };
-        let room = self.left.max(24) as u64;
-        let taken =
-            (length - start).min(count.map_or(room.min(if level == 0 { 400 } else { 60 }), |count| count.min(room)));
+        let (start, count) = self.page(level);
+        let start = start.min(length);
+        let usual = if level == 0 { 400 } else { 60 };
+        let room = self.budget.max(24) as u64;
+        let taken = (length - start).min(count.unwrap_or(usual)).min(room);
         let mut bytes = self.reader.bytes(&first.part(first.ty.clone(), start * width), (taken * width) as usize)?;
         // A cut through a character would make the rest look like another encoding.
         if let Err(error) = str::from_utf8(&bytes)
@@ -222,61 +169,60 @@ impl Printer<'_> {
         {
             bytes.truncate(error.valid_up_to());
         }
-        let units = bytes
-            .chunks_exact(width as usize)
-            .map(|unit| unit.iter().rev().fold(0, |sum, byte| sum << 8 | u32::from(*byte)));
-        let quoted = match width {
-            1 => text::quote_bytes(&bytes),
-            2 => text::quote(&String::from_utf16_lossy(&units.map(|unit| unit as u16).collect::<Vec<_>>())),
-            _ => text::quote(
-                &units.map(|unit| char::from_u32(unit).unwrap_or(char::REPLACEMENT_CHARACTER)).collect::<String>(),
-            ),
-        };
-        let (before, after) = (if start > 0 { "..." } else { "" }, if start + taken < length { "..." } else { "" });
+        let quoted = quoted(&bytes, width as usize);
+        let before = if start > 0 { "..." } else { "" };
+        let after = if start + taken < length { "..." } else { "" };
         Ok(if taken == length { quoted } else { format!("{before}{quoted}{after} (length {length})") })
     }
 
     fn aggregate(&mut self, value: &Value, level: usize) -> Read<Shown> {
-        let is_raw = self.limits.format == Format::Raw && value.ty.record().is_some();
-        let text = match (self.reader.view(value).filter(|_| !is_raw).transpose()?, value.ty.record()) {
-            (Some(View::Text { first, length }), _) => self.text(&first, length, level)?,
-            (Some(View::Sequence(sequence)), _) => return Ok(self.sequence(&sequence, level)),
-            (Some(View::Tuple(elements)), _) => {
-                return Ok(self.group(
-                    "",
-                    elements.into_iter().map(|element| (Label::None, Ok(element))).collect(),
-                    level,
-                ));
-            }
-            (Some(View::Optional(Some(inner))), _) => return Ok(self.value(&inner, level).prefixed("optional ")),
-            (Some(View::Optional(None)), _) => "nullopt".into(),
-            (Some(View::Variant(index, Some(inner))), _) => {
-                return Ok(self.value(&inner, level).prefixed(&format!("variant[{index}] ")));
-            }
-            (Some(View::Variant(_, None)), _) => "valueless variant".into(),
-            (Some(View::Transparent(inner)), _) => return Ok(self.value(&inner, level)),
-            (Some(View::Pointer { label: "weak_ptr", owners: Some(0), target }), _) if target.address() != Some(0) => {
-                "weak_ptr (expired)".into()
-            }
-            (Some(View::Pointer { label, target, owners }), _) => {
-                let label = owners
-                    .filter(|owners| *owners != 1 && level == 0)
-                    .map_or(label.into(), |owners| format!("{label}(use_count={owners})"));
-                return Ok(self.pointer(&label, &target, level));
-            }
-            (Some(View::Word(word)), _) => word,
-            (None, Some(record)) => return self.record(value, record, level),
-            (None, None) => "{...}".into(),
-        };
-        Ok(self.leaf(text))
+        let record = value.ty.record();
+        let is_raw = self.limits.format == Format::Raw && record.is_some();
+        if !is_raw && let Some(view) = self.reader.view(value)? {
+            return self.view(view, level);
+        }
+        match record {
+            Some(record) => self.record(value, record, level),
+            None => Ok(self.leaf("{...}".into())),
+        }
     }
 
-    fn record(&mut self, value: &Value, record: &Record, level: usize) -> Read<Shown> {
+    fn view(&mut self, view: View, level: usize) -> Read<Shown> {
+        Ok(match view {
+            View::Text { first, length } => self.leaf(self.text(&first, length, level)?),
+            View::Sequence(sequence) => self.sequence(&sequence, level),
+            View::Tuple(elements) => {
+                let members = elements.into_iter().map(|element| (Label::None, Ok(element))).collect();
+                self.group("", members, level)
+            }
+            View::Optional(Some(inner)) => self.value(&inner, level).prefixed("optional "),
+            View::Optional(None) => self.leaf("nullopt".into()),
+            View::Variant(index, Some(inner)) => self.value(&inner, level).prefixed(&format!("variant[{index}] ")),
+            View::Variant(_, None) => self.leaf("valueless variant".into()),
+            View::Transparent(inner) => self.value(&inner, level),
+            View::Pointer { kind: PointerKind::Weak, owners: Some(0), target } if target.address() != Some(0) => {
+                self.leaf("weak_ptr (expired)".into())
+            }
+            View::Pointer { kind, target, owners } => {
+                let label = match owners {
+                    Some(owners) if owners != 1 && level == 0 => format!("{}(use_count={owners})", kind.label()),
+                    _ => kind.label().into(),
+                };
+                self.pointer(Some(kind), &label, &target, level)
+            }
+            View::Summary(summary) => self.leaf(summary),
+        })
+    }
+
+    fn record(&mut self, value: &Value, record: &RecordType, level: usize) -> Read<Shown> {
         let is_pair = record.standard.as_deref() == Some("pair");
         if value.address().is_some() {
             self.reader.bytes(value, 1)?;
         }
-        if let Some(text) = (self.limits.format != Format::Raw && !is_pair).then(|| self.formatted(value)).flatten() {
+        if self.limits.format != Format::Raw
+            && !is_pair
+            && let Some(text) = self.formatted(value)
+        {
             return Ok(self.leaf(text));
         }
         if !record.is_complete {
@@ -297,51 +243,56 @@ impl Printer<'_> {
     /// The members of bases and of anonymous structs count as the object's own, as they do in the source.
     fn collect_members(&self, value: &Value, members: &mut Vec<(Label, Read<Value>)>) {
         let is_closure = value.ty.name().ends_with("<lambda>");
-        for field in
-            value.ty.record().into_iter().flat_map(Record::fields).filter(|field| !field.name.starts_with("_vptr"))
-        {
-            match self.reader.field(value, field) {
-                Ok(part)
-                    if field.name.is_empty()
-                        && part.ty.record().is_some_and(|inner| inner.is_complete && !inner.is_union)
-                        && self.reader.view(&part).is_none() =>
-                {
-                    self.collect_members(&part, members);
-                }
-                part if field.is_base => members.push((Label::Member(base_name(&field.ty.get())), part)),
-                part if field.name.is_empty() => members.push((Label::None, part)),
-                part => members.push((
-                    Label::Member(if is_closure { field.name.trim_start_matches("__") } else { &field.name }.into()),
-                    part,
-                )),
+        for field in value.ty.fields().iter().filter(|field| !field.name.starts_with("_vptr")) {
+            let part = self.reader.field(value, field);
+            if field.name.is_empty()
+                && let Ok(part) = &part
+                && part.ty.record().is_some_and(|inner| inner.is_complete && !inner.is_union)
+                && matches!(self.reader.view(part), Ok(None))
+            {
+                self.collect_members(part, members);
+                continue;
             }
+            let label = if field.is_base {
+                Label::Member(base_name(&field.ty.get()))
+            } else if field.name.is_empty() {
+                Label::None
+            } else if is_closure {
+                Label::Member(field.name.trim_start_matches("__").into())
+            } else {
+                Label::Member(field.name.clone())
+            };
+            members.push((label, part));
         }
     }
 
     fn group(&mut self, prefix: &str, members: Vec<(Label, Read<Value>)>, level: usize) -> Shown {
-        let (mut items, total) = (Vec::new(), members.len());
-        for (label, member) in members.into_iter().take(if level < self.limits.depth { total } else { 0 }) {
-            if self.left <= 0 {
+        let total = members.len();
+        let mut items = Vec::new();
+        for (label, member) in members {
+            if level >= self.limits.depth || self.budget <= 0 {
                 break;
             }
-            self.left -= if let Label::Member(name) = &label { name.len() as isize + 1 } else { 0 };
+            if let Label::Member(name) = &label {
+                self.budget -= name.len() as isize + 1;
+            }
             // One large member must not crowd out those after it.
-            let reserved = ((total - items.len() - 1) as isize * 24).min(self.left / 2);
-            self.left -= reserved;
-            items.push((
-                label,
-                member.map_or_else(|cause| Shown::Leaf(format!("<{cause}>")), |member| self.value(&member, level + 1)),
-            ));
-            self.left += reserved;
+            let reserved = ((total - items.len() - 1) as isize * 24).min(self.budget / 2);
+            self.budget -= reserved;
+            let shown = match member {
+                Ok(member) => self.value(&member, level + 1),
+                Err(cause) => Shown::Leaf(format!("<{cause}>")),
+            };
+            items.push((label, shown));
+            self.budget += reserved;
         }
-        self.left -= 5;
-        let rest = (items.len() < total)
-            .then(|| if items.is_empty() { String::new() } else { format!("{} more", total - items.len()) });
+        self.budget -= 5;
+        let rest = remainder(items.len(), (total - items.len()) as u64);
         Shown::Group { prefix: prefix.into(), items, rest }
     }
 
     fn sequence(&mut self, sequence: &Sequence, level: usize) -> Shown {
-        let (start, count) = if level == 0 { (self.limits.start, self.limits.count) } else { (0, None) };
+        let (start, count) = self.page(level);
         let usual = if level == 0 && self.limits.bytes > 500 {
             30
         } else if level == 0 {
@@ -351,66 +302,67 @@ impl Printer<'_> {
         };
         let wanted = if level < self.limits.depth { count.unwrap_or(usual) } else { 0 };
         let length = sequence.count(self.reader);
-        let (mut items, mut damage) = (Vec::new(), None);
-        self.left -= 16;
+        let mut items = Vec::new();
+        let mut damage = None;
+        self.budget -= 16;
         for element in sequence.elements(self.reader, start).take(wanted as usize) {
-            if self.left <= 0 && (level > 0 || !items.is_empty()) {
+            if self.budget <= 0 && (level > 0 || !items.is_empty()) {
                 break;
             }
             match element {
-                Ok(element) => items.push(self.element(&element, sequence.role, level)),
+                Ok(element) => items.push(self.element(&element, sequence.kind, level)),
                 Err(cause) => damage = Some(format!("<{cause}>")),
             }
         }
-        let missing = length.as_ref().map(|length| length.saturating_sub(start).saturating_sub(items.len() as u64));
-        let rest = damage.or(match missing {
-            Ok(0) => None,
-            Ok(_) if items.is_empty() => Some(String::new()),
-            Ok(missing) => Some(format!("{missing} more")),
+        let rest = damage.or_else(|| match &length {
+            Ok(length) => remainder(items.len(), length.saturating_sub(start).saturating_sub(items.len() as u64)),
             Err(cause) => Some(format!("<{cause}>")),
         });
-        let size = length
-            .ok()
-            .filter(|_| sequence.role != Role::Fixed || rest.is_some() || start > 0)
-            .map(|length| format!("size={length} "));
-        let from = (start > 0).then(|| format!("from [{start}] "));
-        Shown::Group { prefix: size.into_iter().chain(from).collect(), items, rest }
+        let mut prefix = String::new();
+        if let Ok(length) = length
+            && (sequence.kind != SequenceKind::Fixed || rest.is_some() || start > 0)
+        {
+            prefix += &format!("size={length} ");
+        }
+        if start > 0 {
+            prefix += &format!("from [{start}] ");
+        }
+        Shown::Group { prefix, items, rest }
     }
 
-    fn element(&mut self, element: &Value, role: Role, level: usize) -> (Label, Shown) {
-        let part = |name| self.reader.member(element, name)?.ok();
-        match (role, part("first").zip(part("second"))) {
-            (Role::Map, Some((key, value))) => {
-                (Label::Key(self.value(&key, level + 1).to_string()), self.value(&value, level + 1))
-            }
-            (Role::Set, _) => (Label::None, self.value(element, level + 1)),
-            _ => (Label::Position, self.value(element, level + 1)),
+    fn element(&mut self, element: &Value, kind: SequenceKind, level: usize) -> (Label, Shown) {
+        if kind == SequenceKind::Map
+            && let Some(Ok(key)) = self.reader.member(element, "first")
+            && let Some(Ok(value)) = self.reader.member(element, "second")
+        {
+            return (Label::Key(self.value(&key, level + 1).to_string()), self.value(&value, level + 1));
+        }
+        let label = if kind == SequenceKind::Set { Label::None } else { Label::Position };
+        (label, self.value(element, level + 1))
+    }
+}
+
+/// What follows the dots at the end of a group that was cut.
+fn remainder(shown: usize, missing: u64) -> Option<String> {
+    if missing == 0 {
+        return None;
+    }
+    Some(if shown == 0 { String::new() } else { format!("{missing} more") })
+}
+
+/// Text whose characters are `width` bytes each.
+fn quoted(bytes: &[u8], width: usize) -> String {
+    let units = bytes.chunks_exact(width).map(little_endian);
+    match width {
+        1 => text::quote_bytes(bytes),
+        2 => text::quote(&String::from_utf16_lossy(&units.map(|unit| unit as u16).collect::<Vec<_>>())),
+        _ => {
+            let characters = units.map(|unit| char::from_u32(unit as u32).unwrap_or(char::REPLACEMENT_CHARACTER));
+            text::quote(&characters.collect::<String>())
         }
     }
 }
 
 fn base_name(base: &Type) -> String {
     base.name().split('<').next().unwrap_or_default().to_owned()
-}
-
-fn character(code: u32, size: u64) -> String {
-    match char::from_u32(code).filter(|c| c.is_ascii() || size > 1) {
-        Some('\'') => r"'\''".into(),
-        Some('"') => "'\"'".into(),
-        Some(c) => format!("'{}'", text::quote(&c.to_string()).trim_matches('"')),
-        None => format!("'\\x{code:02x}'"),
-    }
-}
-
-/// The enumerator's name, or those of the flags that make up the value.
-fn enumerator(number: i128, values: &[(String, i128)]) -> Option<String> {
-    if let Some((name, _)) = values.iter().find(|(_, value)| *value == number) {
-        return Some(name.clone());
-    }
-    let are_flags = values.len() > 2
-        && values.iter().all(|(_, value)| value.count_ones() <= 1)
-        && values.iter().any(|(_, value)| *value > 2);
-    let set: Vec<_> = values.iter().filter(|(_, value)| are_flags && number & value != 0).collect();
-    let is_exact = number != 0 && set.iter().fold(0, |sum, (_, value)| sum | value) == number;
-    is_exact.then(|| set.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join("|"))
 }

@@ -84,7 +84,7 @@ pub fn elf(bytes: &[u8]) {
     let snapshot = FilledSnapshot { background: Some(noise), ..FilledSnapshot::zeroed(&modules) };
     let reader = Reader::new(&snapshot);
     for symbol in image.symbols().iter().filter(|symbol| symbol.is_function).take(8) {
-        let pc = symbol.address.wrapping_add(symbol.size / 2);
+        let pc = module.start_of(symbol).wrapping_add(symbol.size / 2);
         let _ = (module.place_at(pc), module.exits_from(pc), modules.describe(pc));
         for scope in module.scopes_at(pc).iter() {
             let frame = FrameScope::unreached(&reader, Arc::clone(module), scope.clone());

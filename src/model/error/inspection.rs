@@ -1,5 +1,6 @@
 //! Failures in reading frames, values and expressions. An `expression` is as the user typed it.
 
+use super::backend::BackendError;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -35,7 +36,7 @@ pub enum InspectionError {
     },
     /// It failed, and may have been meant for another frame.
     WrongFrame {
-        cause: Box<super::Error>,
+        cause: Box<EvaluationFailure>,
         local: NearbyLocal,
     },
     NotANumber {
@@ -76,6 +77,15 @@ impl InspectionError {
         let Self::Misspelt(misspelling) = self else { return false };
         matches!(&**misspelling, Misspelling::Name { similar, .. } if similar.is_empty())
     }
+}
+
+/// Why an expression that was left to the debugger has no value.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum EvaluationFailure {
+    /// In its own words.
+    Debugger(String),
+    Backend(BackendError),
+    Inspection(InspectionError),
 }
 
 /// A name that means nothing where it was used, and the names that may have been meant.

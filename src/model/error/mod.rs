@@ -10,7 +10,7 @@ pub use backend::{
     Alternative, BackendError, BridgeError, Death, RawRefusal, ScriptPlace, StartFailure, StartObstacle,
 };
 pub use input::InputError;
-pub use inspection::{Damage, InspectionError, Misspelling, NearbyLocal, Unreadable, ValueNote};
+pub use inspection::{Damage, EvaluationFailure, InspectionError, Misspelling, NearbyLocal, Unreadable, ValueNote};
 pub use investigation::InvestigationError;
 pub use unfit::Unfit;
 

@@ -119,7 +119,8 @@ impl<'a> Compiler<'a> {
                 _ => return Err(Unfit::Calls),
             },
             Expr::Cast(name, 0, operand) => {
-                let Some(to) = builtin_type(name).filter(|ty| promoted(ty).is_some()) else {
+                let Some(to) = builtin_type(name, self.frame.reader.platform).filter(|ty| promoted(ty).is_some())
+                else {
                     return Err(Unfit::NotScalar);
                 };
                 let from = self.scalar(operand)?;

@@ -9,7 +9,7 @@ use iced_x86::code_asm::*;
 impl Compiler<'_> {
     pub(super) fn load(&mut self, Operand { ty, is_address }: Operand) -> Compiled<Type> {
         match ty.kind() {
-            TypeKind::Array(element, _) if is_address => return Ok(element.pointer()),
+            TypeKind::Array(element, _) if is_address => return Ok(element.pointer(8)),
             _ if ty.size() > 8 || (promoted(&ty).is_none() && !matches!(ty.kind(), TypeKind::Reference(_))) => {
                 return Err(Unfit::NotScalar);
             }

@@ -3,9 +3,9 @@
 use super::compiler::{Compiled, Compiler, Operand, address, value};
 use super::stack_frame::{FRAME, SAVED, SAVED_XMM};
 use crate::model::Unfit;
-use crate::symbols::{Die, Module, NameKind, Simple, Type};
-use crate::values::Value;
+use crate::symbols::{Die, Module, NameKind, SimpleLocation, Type};
 use crate::values::expression::Expr;
+use crate::values::{Value, bounds_of};
 use iced_x86::code_asm::*;
 
 /// By DWARF number.
@@ -40,17 +40,17 @@ impl Compiler<'_> {
     fn variable(&mut self, die: &Die, module: &Module) -> Compiled {
         let ty = die.value_type();
         match die.simple_location(module, &self.frame.scope) {
-            Some(Simple::Static(at)) => self.code.mov(rax, at)?,
-            Some(Simple::Relative(register, offset)) => {
+            Some(SimpleLocation::Static(at)) => self.code.mov(rax, at)?,
+            Some(SimpleLocation::Relative(register, offset)) => {
                 self.register(register)?;
                 self.code.lea(rax, rax + offset)?;
             }
-            Some(Simple::Register(register)) => {
+            Some(SimpleLocation::Register(register)) => {
                 self.register(register)?;
                 self.widen(&ty)?;
                 return value(ty);
             }
-            Some(Simple::Constant(bits)) => return self.constant(&Value::from_bits(ty, bits)),
+            Some(SimpleLocation::Constant(bits)) => return self.constant(&Value::from_bits(ty, bits)),
             None => {
                 return Err(Unfit::NoSimpleLocation { variable: die.name().unwrap_or_default() });
             }
@@ -78,7 +78,7 @@ impl Compiler<'_> {
 
     pub(super) fn member(&mut self, owner: Operand, name: &str) -> Compiled {
         let owner = if owner.ty.is_pointer() { self.dereference(owner)? } else { owner };
-        let (offset, ty) = self.layout(&owner.ty, name)?;
+        let (offset, ty) = self.layout(&owner.ty, name).ok_or(Unfit::NoFixedOffset)?;
         if !owner.is_address {
             return Err(Unfit::StructInRegisters);
         }
@@ -86,16 +86,13 @@ impl Compiler<'_> {
         address(ty)
     }
 
-    /// The offset and type of the first of several `|`-separated paths of members.
-    fn layout(&self, owner: &Type, paths: &str) -> Compiled<(i32, Type)> {
-        let walk = |path: &str| {
-            path.split('.')
-                .try_fold(Value::at(owner.clone(), 0), |value, name| self.frame.reader.member(&value, name)?.ok())
-        };
-        let found = paths.split('|').find_map(walk).filter(|_| !has_virtual_base(owner));
-        found
-            .and_then(|member| Some((i32::try_from(member.address()?).ok()?, member.ty)))
-            .map_or(Err(Unfit::NoFixedOffset), Ok)
+    /// The offset and type of the member at a path such as `a.b`.
+    fn layout(&self, owner: &Type, path: &str) -> Option<(i32, Type)> {
+        if has_virtual_base(owner) {
+            return None;
+        }
+        let member = self.frame.reader.nested_member(&Value::at(owner.clone(), 0), path)?;
+        Some((i32::try_from(member.address()?).ok()?, member.ty))
     }
 
     pub(super) fn index(&mut self, container: &Expr, index: &Expr) -> Compiled {
@@ -134,15 +131,16 @@ impl Compiler<'_> {
 
     /// From a vector's address: its first element in `rcx`, and its length in `rax`.
     fn vector(&mut self, vector: &Operand) -> Compiled<Type> {
-        let is_vector = vector.is_address
-            && vector.ty.record().is_some_and(|record| {
-                record.standard.as_deref() == Some("vector") && record.spelt_arguments().first() != Some(&"bool")
-            });
-        if !is_vector {
+        let candidates = bounds_of(&vector.ty);
+        if !vector.is_address || candidates.is_empty() {
             return Err(Unfit::NotScalar);
         }
-        let (begin, pointer) = self.layout(&vector.ty, "_M_impl._M_start|__begin_")?;
-        let (end, _) = self.layout(&vector.ty, "_M_impl._M_finish|__end_")?;
+        let bounds = candidates
+            .iter()
+            .find(|bounds| self.layout(&vector.ty, bounds.begin).is_some())
+            .ok_or(Unfit::NoFixedOffset)?;
+        let (begin, pointer) = self.layout(&vector.ty, bounds.begin).ok_or(Unfit::NoFixedOffset)?;
+        let (end, _) = self.layout(&vector.ty, bounds.end).ok_or(Unfit::NoFixedOffset)?;
         let Some(element) = pointer.target().filter(|element| element.size() > 0) else { return Err(Unfit::NotScalar) };
         self.code.mov(rcx, rax + begin)?;
         self.code.mov(rax, rax + end)?;
@@ -161,10 +159,5 @@ impl Compiler<'_> {
 }
 
 fn has_virtual_base(ty: &Type) -> bool {
-    ty.record().is_some_and(|record| {
-        record
-            .fields()
-            .iter()
-            .any(|field| field.virtual_slot.is_some() || (field.is_base && has_virtual_base(&field.ty.get())))
-    })
+    ty.fields().iter().any(|field| field.virtual_slot.is_some() || (field.is_base && has_virtual_base(&field.ty.get())))
 }

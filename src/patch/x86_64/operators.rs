@@ -17,7 +17,7 @@ impl Compiler<'_> {
         let operand = self.operand(operand)?;
         match operator {
             '*' => return self.dereference(operand),
-            '&' => return if operand.is_address { value(operand.ty.pointer()) } else { Err(Unfit::NotScalar) },
+            '&' => return if operand.is_address { value(operand.ty.pointer(8)) } else { Err(Unfit::NotScalar) },
             _ => {}
         }
         let Some(ty) = promoted(&self.load(operand)?) else { return Err(Unfit::NotScalar) };

@@ -1,6 +1,6 @@
 //! The words for a frame, value or expression that cannot be read.
 
-use crate::model::{Damage, InspectionError, Misspelling, NearbyLocal, Unreadable, ValueNote, text};
+use crate::model::{Damage, EvaluationFailure, InspectionError, Misspelling, NearbyLocal, Unreadable, ValueNote, text};
 use crate::render::advice::ToolName;
 use std::fmt;
 
@@ -63,6 +63,16 @@ impl fmt::Display for InspectionError {
             Self::NoKey { key } => write!(out, "the map has no key {key}"),
             Self::DivisionByZero => out.write_str("division by zero"),
             Self::UndefinedShift { by } => write!(out, "a shift by {by} is undefined"),
+        }
+    }
+}
+
+impl fmt::Display for EvaluationFailure {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Debugger(words) => out.write_str(words),
+            Self::Backend(error) => error.fmt(out),
+            Self::Inspection(error) => error.fmt(out),
         }
     }
 }

@@ -1,8 +1,8 @@
 //! Walks the elements of a container, whatever its shape, and notices when it is damaged.
 
-use super::reader::{Read, Reader, Value};
 use crate::model::{Damage, Unreadable};
 use crate::symbols::Type;
+use crate::values::reader::{Read, Reader, Value};
 use std::collections::HashSet;
 
 /// A red-black tree of 2^64 nodes is no deeper.
@@ -15,12 +15,12 @@ pub struct Sequence {
     /// `None` for a `forward_list`, which does not know.
     pub length: Option<u64>,
     pub element: Type,
-    pub shape: Shape,
-    pub role: Role,
+    pub arrangement: Arrangement,
+    pub kind: SequenceKind,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Role {
+pub enum SequenceKind {
     /// A C array or `std::array`, whose length is in its type.
     Fixed,
     List,
@@ -29,7 +29,7 @@ pub enum Role {
 }
 
 #[derive(Clone)]
-pub enum Shape {
+pub enum Arrangement {
     /// Starts at this value's place, which need not be in memory.
     Contiguous(Value),
     Bits(u64),
@@ -74,7 +74,7 @@ pub struct Elements<'a> {
 impl Sequence {
     /// The elements from `start` on. An error is the last item.
     pub fn elements<'a>(&'a self, reader: &'a Reader<'a>, start: u64) -> Elements<'a> {
-        let is_linked = matches!(self.shape, Shape::Chain { .. } | Shape::Tree { .. });
+        let is_linked = matches!(self.arrangement, Arrangement::Chain { .. } | Arrangement::Tree { .. });
         Elements {
             reader,
             sequence: self,
@@ -87,8 +87,15 @@ impl Sequence {
     }
 
     pub fn count(&self, reader: &Reader<'_>) -> Read<u64> {
-        self.length
-            .map_or_else(|| self.elements(reader, 0).try_fold(0, |count, element| element.map(|_| count + 1)), Ok)
+        if let Some(length) = self.length {
+            return Ok(length);
+        }
+        let mut count = 0;
+        for element in self.elements(reader, 0) {
+            element?;
+            count += 1;
+        }
+        Ok(count)
     }
 }
 
@@ -110,27 +117,28 @@ impl Iterator for Elements<'_> {
 
 impl Elements<'_> {
     fn current(&mut self) -> Read<Option<Value>> {
-        let (reader, index, element) = (self.reader, self.index, self.sequence.element.clone());
-        let (node, end, payload) = match (&self.sequence.shape, self.node) {
-            (Shape::Contiguous(first), _) => {
+        let Self { reader, index, .. } = *self;
+        let element = self.sequence.element.clone();
+        let (node, end, payload) = match (&self.sequence.arrangement, self.node) {
+            (Arrangement::Contiguous(first), _) => {
                 return Ok(Some(first.part(element.clone(), index.wrapping_mul(element.size()))));
             }
-            (Shape::Bits(base), _) => {
+            (Arrangement::Bits(base), _) => {
                 let byte = reader.exactly(base.wrapping_add(index / 8), 1)?[0];
                 return Ok(Some(Value::from_bits(element, u64::from(byte >> (index % 8) & 1))));
             }
-            (Shape::Blocks { table, per_block, skipped }, _) => {
+            (Arrangement::Blocks { table, per_block, skipped }, _) => {
                 let position = skipped.wrapping_add(index);
-                let block = reader.word(table.wrapping_add((position / per_block).wrapping_mul(8)))?;
+                let block = reader.word_at(*table, (position / per_block) as i64)?;
                 return Ok(Some(Value::at(element.clone(), block.wrapping_add(position % per_block * element.size()))));
             }
-            (Shape::Chain { first, end, payload, .. } | Shape::Tree { first, end, payload, .. }, None) => {
+            (Arrangement::Chain { first, end, payload, .. } | Arrangement::Tree { first, end, payload, .. }, None) => {
                 (*first, *end, *payload)
             }
-            (Shape::Chain { end, next, payload, .. }, Some(node)) => {
+            (Arrangement::Chain { end, next, payload, .. }, Some(node)) => {
                 (reader.word(node.wrapping_add(*next))?, *end, *payload)
             }
-            (Shape::Tree { end, links, payload, .. }, Some(node)) => {
+            (Arrangement::Tree { end, links, payload, .. }, Some(node)) => {
                 (self.successor(node, *end, *links)?, *end, *payload)
             }
         };
@@ -146,7 +154,9 @@ impl Elements<'_> {
         if self.seen.contains(&node) {
             return Err(Unreadable::Invalid(Damage::Cycle));
         }
-        self.seen.extend((self.seen.len() < MAX_REMEMBERED).then_some(node));
+        if self.seen.len() < MAX_REMEMBERED {
+            self.seen.insert(node);
+        }
         reader.word(node)?;
         self.node = Some(node);
         Ok(Some(Value::at(element, node.wrapping_add(payload))))

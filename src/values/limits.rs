@@ -1,0 +1,34 @@
+//! How much of a value to show, and in what notation.
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub enum Format {
+    #[default]
+    Natural,
+    Hex,
+    Binary,
+    Decimal,
+    Char,
+    /// The real members of standard types.
+    Raw,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Limits {
+    /// Levels of members and elements.
+    pub depth: usize,
+    /// The outermost container is shown from this element on.
+    pub start: u64,
+    /// Elements of the outermost container, or characters of the outermost string.
+    pub count: Option<u64>,
+    /// Roughly how much text to produce.
+    pub bytes: usize,
+    pub format: Format,
+    /// Without this, a plain pointer is its address alone, unless it is a C string.
+    pub follows_pointers: bool,
+}
+
+impl Limits {
+    pub const fn within(bytes: usize, depth: usize) -> Self {
+        Self { depth, start: 0, count: None, bytes, format: Format::Natural, follows_pointers: true }
+    }
+}

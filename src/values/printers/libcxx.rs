@@ -1,0 +1,145 @@
+//! LLVM's standard library. Its members have been renamed over the years, so many have several paths.
+
+use super::printer::{Bounds, Printer};
+use super::sequence::{Arrangement, Links, SequenceKind};
+use super::standard::{self, HASH_MAPS, HASH_SETS, MAPS, MUTEXES, SETS, SPANS, TreeLayout, VariantLayout};
+use super::subject::{Miss, Reading, Subject, require, sequence};
+use super::view::{PointerKind, View};
+use crate::model::Damage;
+use crate::values::reader::Value;
+
+const VECTOR: Bounds = Bounds { begin: "__begin_", end: "__end_" };
+const VARIANT: VariantLayout = VariantLayout {
+    index: "__impl_.__index|__impl.__index",
+    alternatives: "__impl_.__data|__impl.__data",
+    first: "__head",
+    rest: "__tail",
+};
+
+pub const PRINTERS: &[Printer] = &[
+    Printer::new(&["std::basic_string"], string).only_if(standard::is_in_libcxx),
+    Printer::new(&["std::basic_string_view"], string_view),
+    Printer::new(&["std::vector"], |vector| vector.bits(vector.number("__begin_")?, vector.number("__size_")?))
+        .only_if(standard::is_of_bool),
+    Printer::new(&["std::vector"], |vector| standard::vector(vector, VECTOR, "__end_cap_.__value_|__cap_|__end_cap_"))
+        .only_if(|record| !standard::is_of_bool(record))
+        .with_bounds(VECTOR),
+    Printer::new(&["std::array"], |array| array.view_of("__elems_")),
+    Printer::new(SPANS, |span| standard::span(span, "__data_|__begin_", "__size_")),
+    Printer::new(&["std::deque"], deque),
+    Printer::new(&["std::list"], |list| {
+        standard::list(list, "__end_", "__size_alloc_.__value_|__size_", list.words(1))
+    }),
+    Printer::new(&["std::forward_list"], forward_list),
+    Printer::new(MAPS, |map| tree(map, SequenceKind::Map)),
+    Printer::new(SETS, |set| tree(set, SequenceKind::Set)),
+    Printer::new(HASH_MAPS, |map| hash_table(map, SequenceKind::Map)),
+    Printer::new(HASH_SETS, |set| hash_table(set, SequenceKind::Set)),
+    Printer::new(&["std::optional"], |optional| standard::optional(optional, "__engaged_")),
+    Printer::new(&["std::variant"], |variant| standard::variant(variant, VARIANT)),
+    Printer::new(&["std::unique_ptr"], unique_pointer),
+    Printer::new(&["std::shared_ptr"], |pointer| shared_pointer(pointer, PointerKind::Shared)),
+    Printer::new(&["std::weak_ptr"], |pointer| shared_pointer(pointer, PointerKind::Weak)),
+    Printer::new(&["std::reference_wrapper"], |wrapper| Ok(View::Transparent(wrapper.target("__f_")?))),
+    Printer::new(MUTEXES, |mutex| standard::mutex(mutex, "__m_")),
+    Printer::new(&["std::function"], |function| standard::function(function, "__f_.__f_")),
+    Printer::new(&["std::__wrap_iter", "std::__deque_iterator"], |iterator| {
+        standard::iterator_to(iterator.target("__i_|__i|__ptr_")?)
+    }),
+    Printer::new(&["std::__map_iterator", "std::__map_const_iterator"], map_iterator),
+    Printer::new(&["std::__hash_map_iterator", "std::__hash_map_const_iterator"], map_iterator),
+    Printer::new(&["std::__list_iterator", "std::__list_const_iterator"], |iterator| {
+        standard::node_iterator(iterator, iterator.words(2))
+    }),
+    Printer::new(&["std::__tree_iterator", "std::__tree_const_iterator"], |iterator| {
+        standard::node_iterator(iterator, tree_header(iterator))
+    }),
+    Printer::new(&["std::__hash_iterator", "std::__hash_const_iterator"], |iterator| iterator_naming_node(iterator, 2)),
+    Printer::new(&["std::__forward_list_iterator", "std::__forward_list_const_iterator"], |iterator| {
+        iterator_naming_node(iterator, 1)
+    }),
+];
+
+/// If the lowest bit is set: a capacity, a length and a pointer. Else the rest of that byte is the length, and the
+/// characters follow it.
+fn string(string: &Subject<'_>) -> Reading<View> {
+    let character = standard::character_type(string)?;
+    let size = string.words(3);
+    if string.value.ty.size() != size {
+        return Err(Miss::UnknownLayout);
+    }
+    let first_word = string.word(0)?;
+    if first_word & 1 == 1 {
+        return string.text(Value::at(character, string.word(2)?), string.word(1)?);
+    }
+    let length = (first_word & 0xff) >> 1;
+    let width = character.size();
+    require(length < size / width, Damage::SizeBeyondCapacity)?;
+    string.text(string.value.part(character, width), length)
+}
+
+fn string_view(view: &Subject<'_>) -> Reading<View> {
+    view.text(view.target("__data_|__data")?, view.number("__size_|__size")?)
+}
+
+fn deque(deque: &Subject<'_>) -> Reading<View> {
+    let element = deque.element(SequenceKind::List)?;
+    let per_block = if element.size() < 256 { 4096 / element.size() } else { 16 };
+    let table = deque.number("__map_.__begin_")?;
+    let skipped = deque.number("__start_")?;
+    let length = deque.number("__size_.__value_|__size_")?;
+    sequence(Some(length), element, Arrangement::Blocks { table, per_block, skipped }, SequenceKind::List)
+}
+
+fn forward_list(list: &Subject<'_>) -> Reading<View> {
+    let first = list.number("__before_begin_.__value_.__next_|__before_begin_.__next_")?;
+    list.chain(None, first, list.words(1), SequenceKind::List)
+}
+
+/// Three links, and a byte for the colour.
+fn tree_header(subject: &Subject<'_>) -> u64 {
+    subject.words(3) + 1
+}
+
+fn tree(tree: &Subject<'_>, kind: SequenceKind) -> Reading<View> {
+    let layout = TreeLayout {
+        size: "__tree_.__pair3_.__value_|__tree_.__size_",
+        first_node: "__tree_.__begin_node_",
+        end_node: "__tree_.__pair1_|__tree_.__end_node_",
+        links: Links { left: 0, right: tree.words(1), parent: tree.words(2) },
+        header: tree_header(tree),
+    };
+    standard::tree(tree, layout, kind)
+}
+
+/// A node has its link and then its hash.
+fn hash_table(table: &Subject<'_>, kind: SequenceKind) -> Reading<View> {
+    let length = table.number("__table_.__p2_.__value_|__table_.__size_")?;
+    let first = table.number("__table_.__p1_.__value_.__next_|__table_.__first_node_.__next_")?;
+    table.chain(Some(length), first, table.words(2), kind)
+}
+
+fn unique_pointer(pointer: &Subject<'_>) -> Reading<View> {
+    standard::unique_pointer(pointer, &pointer.member("__ptr_.__value_|__ptr_")?)
+}
+
+fn shared_pointer(pointer: &Subject<'_>, kind: PointerKind) -> Reading<View> {
+    // The control block has the count, less one, after its vtable pointer.
+    let owners = match pointer.number("__cntrl_")? {
+        0 => 0,
+        control => pointer.reader.signed_word_at(control, 1)?.wrapping_add(1),
+    };
+    Ok(View::Pointer { kind, target: pointer.target("__ptr_")?, owners: Some(owners) })
+}
+
+/// It wraps an iterator of the tree or table, whose element may wrap the pair.
+fn map_iterator(iterator: &Subject<'_>) -> Reading<View> {
+    let Ok(View::Pointer { target, .. }) = iterator.view_of("__i_") else { return Err(Miss::UnknownLayout) };
+    standard::iterator_to(iterator.member_of(&target, "__cc_|__cc").unwrap_or(target))
+}
+
+/// Its argument is a pointer to the node, whose own first argument is the element.
+fn iterator_naming_node(iterator: &Subject<'_>, header_words: u64) -> Reading<View> {
+    let node = iterator.argument(0)?.target().ok_or(Miss::UnknownLayout)?;
+    standard::node_iterator_to(iterator, iterator.words(header_words), standard::first_argument(&node)?)
+}

@@ -1,0 +1,138 @@
+//! GCC's standard library.
+
+use super::printer::{Bounds, Printer};
+use super::sequence::{Arrangement, Links, SequenceKind};
+use super::standard::{self, HASH_MAPS, HASH_SETS, MAPS, MUTEXES, SETS, SPANS, TreeLayout, VariantLayout};
+use super::subject::{Miss, Reading, Subject, require, sequence};
+use super::view::{PointerKind, View};
+use crate::model::Damage;
+use crate::values::reader::Value;
+
+const VECTOR: Bounds = Bounds { begin: "_M_impl._M_start", end: "_M_impl._M_finish" };
+const VARIANT: VariantLayout =
+    VariantLayout { index: "_M_index", alternatives: "_M_u", first: "_M_first", rest: "_M_rest" };
+const LOCAL_STRING_BYTES: u64 = 16;
+const DEQUE_BLOCK_BYTES: u64 = 512;
+/// A colour and three links.
+const TREE_HEADER_WORDS: u64 = 4;
+
+pub const PRINTERS: &[Printer] = &[
+    Printer::new(&["std::basic_string"], string).only_if(|record| !standard::is_in_libcxx(record)),
+    Printer::new(&["std::basic_string_view"], |view| view.text(view.target("_M_str")?, view.number("_M_len")?)),
+    Printer::new(&["std::vector"], bit_vector).only_if(standard::is_of_bool),
+    Printer::new(&["std::vector"], |vector| standard::vector(vector, VECTOR, "_M_impl._M_end_of_storage"))
+        .only_if(|record| !standard::is_of_bool(record))
+        .with_bounds(VECTOR),
+    Printer::new(&["std::array"], |array| array.view_of("_M_elems")),
+    Printer::new(SPANS, |span| standard::span(span, "_M_ptr|_M_array", "_M_extent._M_extent_value|_M_len")),
+    Printer::new(&["std::deque"], deque),
+    Printer::new(&["std::list"], |list| standard::list(list, "_M_impl._M_node", "_M_impl._M_node._M_size", 0)),
+    Printer::new(&["std::forward_list"], forward_list),
+    Printer::new(MAPS, |map| tree(map, SequenceKind::Map)),
+    Printer::new(SETS, |set| tree(set, SequenceKind::Set)),
+    Printer::new(HASH_MAPS, |map| hash_table(map, SequenceKind::Map)),
+    Printer::new(HASH_SETS, |set| hash_table(set, SequenceKind::Set)),
+    Printer::new(&["std::optional"], |optional| standard::optional(optional, "_M_payload._M_engaged")),
+    Printer::new(&["std::variant"], |variant| standard::variant(variant, VARIANT)),
+    Printer::new(&["std::unique_ptr"], unique_pointer),
+    Printer::new(&["std::shared_ptr"], |pointer| shared_pointer(pointer, PointerKind::Shared)),
+    Printer::new(&["std::weak_ptr"], |pointer| shared_pointer(pointer, PointerKind::Weak)),
+    Printer::new(&["std::reference_wrapper"], |wrapper| Ok(View::Transparent(wrapper.target("_M_data")?))),
+    Printer::new(MUTEXES, |mutex| standard::mutex(mutex, "_M_mutex")),
+    Printer::new(&["std::function"], |function| standard::function(function, "_M_manager")),
+    Printer::new(&["std::__normal_iterator", "std::_Deque_iterator"], |iterator| {
+        standard::iterator_to(iterator.target("_M_current|_M_cur")?)
+    }),
+    Printer::new(&["std::_Fwd_list_iterator", "std::_Fwd_list_const_iterator"], |iterator| node_iterator(iterator, 1)),
+    Printer::new(&["std::_Node_iterator", "std::_Node_const_iterator"], |iterator| node_iterator(iterator, 1)),
+    Printer::new(&["std::_List_iterator", "std::_List_const_iterator"], |iterator| node_iterator(iterator, 2)),
+    Printer::new(&["std::_Rb_tree_iterator", "std::_Rb_tree_const_iterator"], |iterator| {
+        node_iterator(iterator, TREE_HEADER_WORDS)
+    }),
+];
+
+/// A pointer, a length, and then either the capacity or a short string's characters.
+fn string(string: &Subject<'_>) -> Reading<View> {
+    let character = standard::character_type(string)?;
+    let size = string.value.ty.size();
+    if size == string.words(1) {
+        // The copy-on-write string of the old ABI keeps its length before the characters.
+        let data = string.word(0)?;
+        return string.text(Value::at(character, data), string.reader.word_at(data, -3)?);
+    }
+    if size != string.words(2) + LOCAL_STRING_BYTES {
+        return Err(Miss::UnknownLayout);
+    }
+    let capacity = match string.value.address() {
+        None => u64::MAX,
+        Some(address) if string.word(0).is_ok_and(|data| data == address.wrapping_add(string.words(2))) => {
+            (LOCAL_STRING_BYTES - 1) / character.size()
+        }
+        Some(_) => string.word(2)?,
+    };
+    let length = string.word(1)?;
+    require(length <= capacity && string.word(0)? != 0, Damage::SizeAndCapacityDisagree)?;
+    string.text(Value::at(character, string.word(0)?), length)
+}
+
+fn bit_vector(vector: &Subject<'_>) -> Reading<View> {
+    let base = vector.number("_M_impl._M_start._M_p")?;
+    let whole_bytes = vector.number("_M_impl._M_finish._M_p")?.wrapping_sub(base);
+    let further_bits = vector.number("_M_impl._M_finish._M_offset")?;
+    vector.bits(base, whole_bytes.wrapping_mul(u8::BITS.into()).wrapping_add(further_bits))
+}
+
+fn deque(deque: &Subject<'_>) -> Reading<View> {
+    let element = deque.element(SequenceKind::List)?;
+    let per_block = (DEQUE_BLOCK_BYTES / element.size()).max(1);
+    let (table, skipped) = deque_position(deque, "_M_start", element.size())?;
+    let (last_block, used) = deque_position(deque, "_M_finish", element.size())?;
+    require(table != 0 && table <= last_block && skipped < per_block && used < per_block, Damage::PointersDisagree)?;
+    let whole_blocks = (last_block - table) / deque.words(1);
+    let length = whole_blocks.saturating_mul(per_block).saturating_add(used).wrapping_sub(skipped);
+    sequence(Some(length), element, Arrangement::Blocks { table, per_block, skipped }, SequenceKind::List)
+}
+
+/// One end's entry in the table of blocks, and its index in that block.
+fn deque_position(deque: &Subject<'_>, end: &str, element_size: u64) -> Reading<(u64, u64)> {
+    let part = |name: &str| deque.number(&format!("_M_impl.{end}.{name}"));
+    Ok((part("_M_node")?, part("_M_cur")?.wrapping_sub(part("_M_first")?) / element_size))
+}
+
+fn forward_list(list: &Subject<'_>) -> Reading<View> {
+    list.chain(None, list.number("_M_impl._M_head._M_next")?, list.words(1), SequenceKind::List)
+}
+
+fn tree(tree: &Subject<'_>, kind: SequenceKind) -> Reading<View> {
+    let layout = TreeLayout {
+        size: "_M_t._M_impl._M_node_count",
+        first_node: "_M_t._M_impl._M_header._M_left",
+        end_node: "_M_t._M_impl._M_header",
+        links: Links { parent: tree.words(1), left: tree.words(2), right: tree.words(3) },
+        header: tree.words(TREE_HEADER_WORDS),
+    };
+    standard::tree(tree, layout, kind)
+}
+
+fn hash_table(table: &Subject<'_>, kind: SequenceKind) -> Reading<View> {
+    let length = table.number("_M_h._M_element_count")?;
+    table.chain(Some(length), table.number("_M_h._M_before_begin._M_nxt")?, table.words(1), kind)
+}
+
+fn unique_pointer(pointer: &Subject<'_>) -> Reading<View> {
+    let pointer_and_deleter = standard::tuple_elements(pointer, &pointer.member("_M_t._M_t")?)?;
+    standard::unique_pointer(pointer, pointer_and_deleter.first().ok_or(Miss::UnknownLayout)?)
+}
+
+fn shared_pointer(pointer: &Subject<'_>, kind: PointerKind) -> Reading<View> {
+    // The control block has the count in an `int` after its vtable pointer.
+    let owners = match pointer.number("_M_refcount._M_pi")? {
+        0 => 0,
+        control => pointer.reader.word_at(control, 1)? as i32,
+    };
+    Ok(View::Pointer { kind, target: pointer.target("_M_ptr")?, owners: Some(owners.into()) })
+}
+
+fn node_iterator(iterator: &Subject<'_>, header_words: u64) -> Reading<View> {
+    standard::node_iterator(iterator, iterator.words(header_words))
+}

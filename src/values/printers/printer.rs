@@ -1,0 +1,47 @@
+//! One printer: the types that it is for, and how it reads them.
+
+use super::subject::{Reading, Subject};
+use super::view::View;
+use crate::symbols::RecordType;
+
+pub struct Printer {
+    /// Without template arguments. A standard type is `std::` and its bare name, whatever inner namespace it is in.
+    names: &'static [&'static str],
+    condition: fn(&RecordType) -> bool,
+    pub view: fn(&Subject<'_>) -> Reading<View>,
+    pub bounds: Option<Bounds>,
+}
+
+/// The paths of the two pointers between which a container has its elements. With them, a compiled condition can
+/// index it and take its size.
+#[derive(Clone, Copy)]
+pub struct Bounds {
+    pub begin: &'static str,
+    pub end: &'static str,
+}
+
+impl Printer {
+    pub const fn new(names: &'static [&'static str], view: fn(&Subject<'_>) -> Reading<View>) -> Self {
+        Self { names, condition: |_| true, view, bounds: None }
+    }
+
+    pub const fn only_if(self, condition: fn(&RecordType) -> bool) -> Self {
+        Self { condition, ..self }
+    }
+
+    pub const fn with_bounds(self, bounds: Bounds) -> Self {
+        Self { bounds: Some(bounds), ..self }
+    }
+
+    pub fn recognises(&self, record: &RecordType) -> bool {
+        self.names.iter().any(|name| is_named(record, name)) && (self.condition)(record)
+    }
+}
+
+fn is_named(record: &RecordType, name: &str) -> bool {
+    if let Some(bare) = &record.standard {
+        return name.strip_prefix("std::") == Some(bare);
+    }
+    let Some(arguments) = record.raw_name.strip_prefix(name) else { return false };
+    arguments.is_empty() || (arguments.starts_with('<') && arguments.ends_with('>'))
+}
