@@ -4,7 +4,7 @@ use crate::model::{InspectionError, Misspelling, Result};
 use crate::snapshot::FilledSnapshot;
 use crate::symbols::Modules;
 use crate::values::expression::{self, Expr, ParseError};
-use crate::values::{Evaluator, Failure, FrameScope, Reader};
+use crate::values::{EvalError, Evaluator, FrameScope, Reader};
 
 /// Reads an expression that is evaluated at every hit. `None` if only the debugger can.
 pub fn parse_passive(text: &str) -> Result<Option<Expr>> {
@@ -50,7 +50,7 @@ pub fn mistake_at(modules: &Modules, parsed: &Expr, site: u64) -> Option<Misspel
 
 fn mistake_in(modules: &Modules, frame: &FrameScope<'_>, parsed: &Expr) -> Option<Misspelling> {
     for name in parsed.names() {
-        if matches!(frame.lookup(name), Err(Failure::UnknownName(_))) && !debugger_may_know(modules, name) {
+        if matches!(frame.lookup(name), Err(EvalError::UnknownName(_))) && !debugger_may_know(modules, name) {
             return Some(frame.misspelling_of(name));
         }
     }
@@ -60,7 +60,7 @@ fn mistake_in(modules: &Modules, frame: &FrameScope<'_>, parsed: &Expr) -> Optio
         if let Expr::Binary("&&" | "||", left, right) = part {
             parts.push(left);
             parts.push(right);
-        } else if let Err(Failure::UnknownMember(misspelling)) = Evaluator::new(frame).evaluate(part)
+        } else if let Err(EvalError::UnknownMember(misspelling)) = Evaluator::new(frame).evaluate(part)
             // With no member like it, it may be a method or a static member.
             && matches!(&misspelling, Misspelling::Member { similar, .. } if !similar.is_empty())
         {

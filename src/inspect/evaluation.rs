@@ -8,7 +8,7 @@ use crate::model::{
 use crate::snapshot::DebuggerValue;
 use crate::symbols::{NameKind, TypeKind};
 use crate::values::expression::{self, Expr, ParseError};
-use crate::values::{Bindings, Evaluator, Failure, FrameScope, Limits, Readiness, Value, builtin_type};
+use crate::values::{Bindings, EvalError, Evaluator, FrameScope, Limits, Readiness, Value, builtin_type};
 use std::time::Duration;
 
 /// LLDB's parser overflows its stack on about a thousand nested operators.
@@ -71,7 +71,7 @@ impl Inspector<'_> {
             if matches!(value.ty.kind(), TypeKind::Pointer(_) | TypeKind::Int { .. }) {
                 Ok(frame.reader.unsigned(&value)?)
             } else {
-                value.address().ok_or(Failure::Unsupported)
+                value.address().ok_or(EvalError::Unsupported)
             }
         })?;
         match attempt {
@@ -103,7 +103,7 @@ impl Inspector<'_> {
         &self,
         at: FrameRef,
         text: &str,
-        work: impl FnOnce(&FrameScope<'_>, &Expr) -> Result<T, Failure>,
+        work: impl FnOnce(&FrameScope<'_>, &Expr) -> Result<T, EvalError>,
     ) -> Result<Attempt<T>> {
         let parsed = match expression::parse(text) {
             Ok(parsed) => parsed,
@@ -114,14 +114,14 @@ impl Inspector<'_> {
         let Some(frame) = self.frame_scope(&reader, at) else { return Ok(Attempt::LeftToDebugger(None)) };
         match work(&frame, &parsed) {
             Ok(result) => Ok(Attempt::Done(result)),
-            Err(Failure::Failed(error)) => Err(error),
-            Err(Failure::Unsupported) => Ok(Attempt::LeftToDebugger(None)),
-            Err(Failure::UnknownMember(misspelling)) => Ok(Attempt::LeftToDebugger(Some(misspelling))),
-            Err(Failure::UnknownName(name)) => Ok(Attempt::LeftToDebugger(Some(frame.misspelling_of(&name)))),
+            Err(EvalError::Failed(error)) => Err(error),
+            Err(EvalError::Unsupported) => Ok(Attempt::LeftToDebugger(None)),
+            Err(EvalError::UnknownMember(misspelling)) => Ok(Attempt::LeftToDebugger(Some(misspelling))),
+            Err(EvalError::UnknownName(name)) => Ok(Attempt::LeftToDebugger(Some(frame.misspelling_of(&name)))),
         }
     }
 
-    fn evaluate_in(&self, frame: &FrameScope<'_>, parsed: &Expr, mut limits: Limits) -> Result<Evaluated, Failure> {
+    fn evaluate_in(&self, frame: &FrameScope<'_>, parsed: &Expr, mut limits: Limits) -> Result<Evaluated, EvalError> {
         let evaluator = Evaluator::new(frame);
         let value = match parsed {
             Expr::Range(parts) => {
@@ -210,7 +210,7 @@ impl Inspector<'_> {
         let reader = self.reader();
         let here = self.frame_scope(&reader, at);
         let is_unknown =
-            |name: &&str| here.as_ref().is_none_or(|here| matches!(here.lookup(name), Err(Failure::UnknownName(_))));
+            |name: &&str| here.as_ref().is_none_or(|here| matches!(here.lookup(name), Err(EvalError::UnknownName(_))));
         let name = parsed.names().into_iter().find(is_unknown)?;
         for frame in logged(self.frames(at.thread, at.index.saturating_sub(NEARBY_FRAMES), 2 * NEARBY_FRAMES))? {
             if frame.is_user

@@ -1,6 +1,6 @@
 //! What a processor needs in order to have probes. A generator only makes bytes, and touches no process.
 
-use super::trampoline::{Addresses, Job, PatchSite, Trampoline};
+use super::trampoline::{Addresses, PatchSite, ProbeJob, Trampoline};
 use crate::model::Unfit;
 use crate::platform::{Architecture, Register};
 use crate::snapshot::FilledSnapshot;
@@ -15,7 +15,7 @@ pub trait CodeGenerator: Sync {
         &self,
         frame: &FrameScope<'_>,
         address: u64,
-        job: &Job<'_>,
+        job: &ProbeJob<'_>,
         at: &Addresses,
     ) -> Result<(PatchSite, Trampoline), Unfit>;
 
@@ -28,7 +28,7 @@ pub trait CodeGenerator: Sync {
         &self,
         modules: &Modules,
         address: u64,
-        job: &Job<'_>,
+        job: &ProbeJob<'_>,
         at: &Addresses,
     ) -> Result<(PatchSite, Trampoline), Unfit> {
         let module = modules.at(address).ok_or(Unfit::NotLoaded)?;
@@ -43,7 +43,7 @@ pub trait CodeGenerator: Sync {
     }
 
     /// A dry run, so that nothing is mapped for a job that cannot be compiled.
-    fn check(&self, modules: &Modules, address: u64, job: &Job<'_>) -> Result<(), Unfit> {
+    fn check(&self, modules: &Modules, address: u64, job: &ProbeJob<'_>) -> Result<(), Unfit> {
         let nearby = Addresses { code: address ^ 0x10000, enabled: 0, counters: 0, rows: 0 };
         self.build(modules, address, job, &nearby)?;
         Ok(())

@@ -11,4 +11,6 @@ mod x86_64;
 
 pub use generator::CodeGenerator;
 pub use processors::code_generator;
-pub use trampoline::{Addresses, Displaced, Job, PatchSite, Trampoline};
+pub use trampoline::{Addresses, Displaced, PatchSite, ProbeJob, Trampoline};
+
+pub use trampoline::ProbeJob as Job; // TEMPORARY

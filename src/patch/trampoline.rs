@@ -4,7 +4,7 @@ use crate::symbols::Type;
 use crate::values::expression::Expr;
 use std::ops::Range;
 
-pub struct Job<'a> {
+pub struct ProbeJob<'a> {
     pub number: u32,
     pub condition: Option<&'a Expr>,
     pub until: Option<&'a Expr>,

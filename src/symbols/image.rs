@@ -106,11 +106,6 @@ impl Image {
         Platform::of_elf(u16::from_le_bytes([low, high]), word_size as u64)
     }
 
-    // TEMPORARY
-    pub fn is_x86_64_elf(&self) -> bool {
-        self.platform().is_known()
-    }
-
     pub fn is_object_file(&self) -> bool {
         self.object().is_some_and(|object| object.kind() == object::ObjectKind::Relocatable)
     }

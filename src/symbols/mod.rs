@@ -33,7 +33,3 @@ pub use scope::{Local, Scope};
 pub use source::is_library_source;
 pub use tables::{LineRow, NameKind};
 pub use types::{Field, RecordType, Type, TypeKind};
-
-pub use types::TypeKind as Kind; // TEMPORARY
-#[rustfmt::skip]
-pub const REGISTERS: [&str; 17] = ["rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", "r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15", "rip"]; // TEMPORARY

@@ -1,9 +1,9 @@
 //! Members, elements, and the calls that we can answer without running anything.
 
 use super::arithmetic::Number;
-use super::evaluate::{Evaluation, Evaluator};
+use super::error::EvalError;
+use super::evaluate::{EvalResult, Evaluator};
 use super::expression::Expr;
-use super::failure::Failure;
 use super::limits::Limits;
 use super::printers::{Arrangement, Sequence, SequenceKind, View};
 use super::reader::{Reader, Value};
@@ -11,14 +11,14 @@ use crate::model::{InspectionError, Misspelling, text};
 use crate::symbols::Type;
 
 impl Evaluator<'_> {
-    pub(super) fn member(&self, owner: Value, name: &str) -> Evaluation {
+    pub(super) fn member(&self, owner: Value, name: &str) -> EvalResult {
         if let Some(member) = self.reader.member(&owner, name) {
             return Ok(member?);
         }
         // As the debuggers do, `.` is taken for `->`.
         if owner.ty.is_pointer() || matches!(self.reader.view(&owner)?, Some(View::Pointer { .. })) {
             let target = self.dereference(owner)?;
-            return if target.ty.record().is_some() { self.member(target, name) } else { Err(Failure::Unsupported) };
+            return if target.ty.record().is_some() { self.member(target, name) } else { Err(EvalError::Unsupported) };
         }
         if let Some((_, Some(whole))) = self.reader.dynamic(&owner)
             && let Some(member) = self.reader.member(&whole, name)
@@ -26,17 +26,17 @@ impl Evaluator<'_> {
             return Ok(member?);
         }
         if owner.ty.record().is_some_and(|record| !record.is_complete) {
-            return Err(Failure::Unsupported);
+            return Err(EvalError::Unsupported);
         }
         let similar = text::nearest(name, Reader::member_names(&owner.ty));
-        Err(Failure::UnknownMember(Misspelling::Member {
+        Err(EvalError::UnknownMember(Misspelling::Member {
             name: name.into(),
             type_name: owner.ty.name().into(),
             similar,
         }))
     }
 
-    pub(super) fn index(&self, container: &Value, key: Value) -> Evaluation {
+    pub(super) fn index(&self, container: &Value, key: Value) -> EvalResult {
         let view = self.reader.view(container)?;
         if let Some(View::Tuple(elements)) = &view {
             let index = self.integer(key)?;
@@ -52,7 +52,7 @@ impl Evaluator<'_> {
         }
     }
 
-    fn nth(&self, sequence: &Sequence, index: i128) -> Evaluation {
+    fn nth(&self, sequence: &Sequence, index: i128) -> EvalResult {
         if let Ok(index) = u64::try_from(index)
             && let Some(element) = sequence.elements(self.reader, index).next()
         {
@@ -61,11 +61,11 @@ impl Evaluator<'_> {
         Err(InspectionError::IndexOutOfRange { index, size: sequence.count(self.reader)? }.into())
     }
 
-    fn last(&self, sequence: &Sequence) -> Evaluation {
+    fn last(&self, sequence: &Sequence) -> EvalResult {
         self.nth(sequence, sequence.count(self.reader)?.saturating_sub(1).into())
     }
 
-    fn mapped_value(&self, map: &Sequence, key: &Value) -> Evaluation {
+    fn mapped_value(&self, map: &Sequence, key: &Value) -> EvalResult {
         let Some(entry) = self.entries_with(map, key, 1)?.pop() else {
             let key = self.reader.show(key, Limits::within(80, 1)).to_string();
             return Err(InspectionError::NoKey { key }.into());
@@ -74,7 +74,7 @@ impl Evaluator<'_> {
     }
 
     /// The first `most` entries of a map or set whose key equals `key`.
-    fn entries_with(&self, sequence: &Sequence, key: &Value, most: usize) -> Evaluation<Vec<Value>> {
+    fn entries_with(&self, sequence: &Sequence, key: &Value, most: usize) -> EvalResult<Vec<Value>> {
         let mut found = Vec::new();
         for entry in sequence.elements(self.reader, 0) {
             let entry = entry?;
@@ -90,35 +90,35 @@ impl Evaluator<'_> {
         Ok(found)
     }
 
-    pub(super) fn call(&self, callee: &Expr, arguments: &[Expr]) -> Evaluation {
+    pub(super) fn call(&self, callee: &Expr, arguments: &[Expr]) -> EvalResult {
         match (callee, arguments) {
             (Expr::Name(name), _) => self.function(name, arguments),
             (Expr::Member(owner, method), []) => self.method(self.evaluate(owner)?, method, None),
             (Expr::Member(owner, method), [argument]) => {
                 self.method(self.evaluate(owner)?, method, Some(self.evaluate(argument)?))
             }
-            _ => Err(Failure::Unsupported),
+            _ => Err(EvalError::Unsupported),
         }
     }
 
-    fn function(&self, name: &str, arguments: &[Expr]) -> Evaluation {
-        let text = |argument: &Expr| self.text(&self.evaluate(argument)?)?.ok_or(Failure::Unsupported);
+    fn function(&self, name: &str, arguments: &[Expr]) -> EvalResult {
+        let text = |argument: &Expr| self.text(&self.evaluate(argument)?)?.ok_or(EvalError::Unsupported);
         match (name, arguments) {
             ("sizeof", [operand]) => match self.evaluate(operand) {
                 Ok(value) if value.ty.size() > 0 => Ok(self.size(value.ty.size())),
-                _ => Err(Failure::Unsupported),
+                _ => Err(EvalError::Unsupported),
             },
             ("strlen", [operand]) => Ok(self.size(text(operand)?.len() as u64)),
             ("strcmp", [left, right]) => {
                 let order = text(left)?.cmp(&text(right)?);
                 Ok(Number::Int(order as i128).into_value(Type::int(4, true)))
             }
-            _ => Err(Failure::Unsupported),
+            _ => Err(EvalError::Unsupported),
         }
     }
 
-    fn method(&self, owner: Value, name: &str, argument: Option<Value>) -> Evaluation {
-        let view = self.reader.view(&owner)?.ok_or(Failure::Unsupported)?;
+    fn method(&self, owner: Value, name: &str, argument: Option<Value>) -> EvalResult {
+        let view = self.reader.view(&owner)?.ok_or(EvalError::Unsupported)?;
         match (view, name, &argument) {
             (View::Optional(inner), "has_value", None) => Ok(Value::boolean(inner.is_some())),
             (View::Optional(_), "value", None) => self.dereference(owner),
@@ -129,13 +129,13 @@ impl Evaluator<'_> {
             (View::Pointer { owners: Some(owners), .. }, "expired", None) => Ok(Value::boolean(owners == 0)),
             (View::Pointer { .. }, "get", None) | (View::Transparent(_), "load" | "get", None) => self.operand(owner),
             (view, ..) => {
-                let sequence = view.into_sequence().ok_or(Failure::Unsupported)?;
+                let sequence = view.into_sequence().ok_or(EvalError::Unsupported)?;
                 self.container_method(&owner, &sequence, name, argument)
             }
         }
     }
 
-    fn container_method(&self, owner: &Value, sequence: &Sequence, name: &str, argument: Option<Value>) -> Evaluation {
+    fn container_method(&self, owner: &Value, sequence: &Sequence, name: &str, argument: Option<Value>) -> EvalResult {
         let is_keyed = matches!(sequence.kind, SequenceKind::Map | SequenceKind::Set);
         let is_stack = owner.ty.record().is_some_and(|record| record.standard.as_deref() == Some("stack"));
         match (name, argument) {
@@ -146,7 +146,7 @@ impl Evaluator<'_> {
             ("front" | "top", None) => self.nth(sequence, 0),
             ("data" | "c_str", None) => match &sequence.arrangement {
                 Arrangement::Contiguous(first) => self.operand(first.part(sequence.element.array(0), 0)),
-                _ => Err(Failure::Unsupported),
+                _ => Err(EvalError::Unsupported),
             },
             ("at", Some(key)) => self.index(owner, key),
             ("count", Some(key)) if is_keyed => {
@@ -155,7 +155,7 @@ impl Evaluator<'_> {
             ("contains", Some(key)) if is_keyed => {
                 Ok(Value::boolean(!self.entries_with(sequence, &key, 1)?.is_empty()))
             }
-            _ => Err(Failure::Unsupported),
+            _ => Err(EvalError::Unsupported),
         }
     }
 

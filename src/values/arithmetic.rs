@@ -1,6 +1,6 @@
 //! C's arithmetic: promotions, conversions and operators.
 
-use super::failure::Failure;
+use super::error::EvalError;
 use super::reader::{Reader, Value};
 use crate::model::InspectionError;
 use crate::symbols::{Type, TypeKind};
@@ -92,8 +92,8 @@ impl Reader<'_> {
         }
     }
 
-    pub fn number(&self, value: &Value) -> Result<Number, Failure> {
-        promoted(&value.ty).ok_or(Failure::Unsupported)?;
+    pub fn number(&self, value: &Value) -> Result<Number, EvalError> {
+        promoted(&value.ty).ok_or(EvalError::Unsupported)?;
         let bits = self.bits(value)?;
         Ok(match value.ty.kind() {
             TypeKind::Float => Number::Float(self.float_from_bits(bits, value.ty.size())),
@@ -102,10 +102,10 @@ impl Reader<'_> {
     }
 
     /// A binary operator on two scalars, other than `&&` and `||`.
-    pub(super) fn apply(&self, operator: &str, left: &Value, right: &Value) -> Result<Value, Failure> {
+    pub(super) fn apply(&self, operator: &str, left: &Value, right: &Value) -> Result<Value, EvalError> {
         let is_shift = matches!(operator, "<<" | ">>");
         let ty = if is_shift { promoted(&left.ty) } else { common_type(&left.ty, &right.ty) };
-        let ty = ty.ok_or(Failure::Unsupported)?;
+        let ty = ty.ok_or(EvalError::Unsupported)?;
         let left = self.number(left)?.converted(&ty);
         let right = if is_shift { self.number(right)? } else { self.number(right)?.converted(&ty) };
         let result = match (left, right) {
@@ -119,7 +119,7 @@ impl Reader<'_> {
             },
             _ => None,
         };
-        result.ok_or(Failure::Unsupported)
+        result.ok_or(EvalError::Unsupported)
     }
 }
 
@@ -137,7 +137,7 @@ pub(super) fn compared(operator: &str, order: Option<std::cmp::Ordering>) -> Opt
     Some(Value::boolean(holds))
 }
 
-fn integer(operator: &str, a: i128, b: i128, size: u64) -> Result<Option<i128>, Failure> {
+fn integer(operator: &str, a: i128, b: i128, size: u64) -> Result<Option<i128>, EvalError> {
     Ok(Some(match operator {
         "/" | "%" if b == 0 => return Err(InspectionError::DivisionByZero.into()),
         "<<" | ">>" if !(0..i128::from(size) * 8).contains(&b) => {

@@ -4,8 +4,8 @@
 use super::arithmetic::{MAX_SCALAR_BYTES, Number, common_type, compared, promoted};
 use super::bindings::Bindings;
 use super::builtin::builtin_type;
+use super::error::EvalError;
 use super::expression::Expr;
-use super::failure::Failure;
 use super::printers::View;
 use super::reader::{Reader, Value};
 use crate::model::InspectionError;
@@ -16,7 +16,7 @@ const MAX_COMPARED_TEXT: usize = 1 << 20;
 /// Most C strings end within this, so that the rest need not be read.
 const SHORT_TEXT: usize = 256;
 
-pub(super) type Evaluation<T = Value> = Result<T, Failure>;
+pub(super) type EvalResult<T = Value> = Result<T, EvalError>;
 
 pub struct Evaluator<'a> {
     bindings: &'a dyn Bindings,
@@ -34,7 +34,7 @@ impl<'a> Evaluator<'a> {
         Self { alias, ..self }
     }
 
-    pub fn evaluate(&self, expression: &Expr) -> Evaluation {
+    pub fn evaluate(&self, expression: &Expr) -> EvalResult {
         if let Some((alias, value)) = &self.alias
             && alias == expression
         {
@@ -59,13 +59,13 @@ impl<'a> Evaluator<'a> {
             Expr::Index(container, key) => self.index(&self.evaluate(container)?, self.evaluate(key)?)?,
             Expr::Call(callee, arguments) => self.call(callee, arguments)?,
             Expr::Cast(name, stars, operand) => self.cast(name, *stars, operand)?,
-            Expr::Assign(..) => return Err(Failure::Unsupported),
+            Expr::Assign(..) => return Err(EvalError::Unsupported),
             Expr::Range(_) => return Err(InspectionError::RangeAsOperand.into()),
         };
         Ok(self.reader.without_reference(value)?)
     }
 
-    pub fn holds(&self, condition: &Expr) -> Evaluation<bool> {
+    pub fn holds(&self, condition: &Expr) -> EvalResult<bool> {
         let value = self.evaluate(condition)?;
         if let Some(View::Optional(inner)) = self.reader.view(&value)? {
             return Ok(inner.is_some());
@@ -74,7 +74,7 @@ impl<'a> Evaluator<'a> {
     }
 
     /// For `v[from..to]`: something to show, and which of its elements.
-    pub fn range(&self, [container, from, to]: &[Expr; 3]) -> Evaluation<(Value, Range<u64>)> {
+    pub fn range(&self, [container, from, to]: &[Expr; 3]) -> EvalResult<(Value, Range<u64>)> {
         let container = self.evaluate(container)?;
         let from = self.integer(self.evaluate(from)?)?;
         let to = self.integer(self.evaluate(to)?)?;
@@ -90,10 +90,10 @@ impl<'a> Evaluator<'a> {
     }
 
     /// For `target = source` on scalars in memory: the target, and the bytes to write there.
-    pub fn assignment(&self, target: &Expr, source: &Expr) -> Evaluation<(Value, Vec<u8>)> {
+    pub fn assignment(&self, target: &Expr, source: &Expr) -> EvalResult<(Value, Vec<u8>)> {
         let target = self.evaluate(target)?;
         if promoted(&target.ty).is_none() || target.address().is_none() || target.ty.size() > MAX_SCALAR_BYTES {
-            return Err(Failure::Unsupported);
+            return Err(EvalError::Unsupported);
         }
         let source = self.operand(self.evaluate(source)?)?;
         let converted = self.reader.number(&source)?.into_value(target.ty.clone());
@@ -108,12 +108,12 @@ impl<'a> Evaluator<'a> {
     }
 
     /// The value as a scalar: arrays decay, and smart pointers and atomics give what they hold.
-    pub(super) fn operand(&self, value: Value) -> Evaluation {
+    pub(super) fn operand(&self, value: Value) -> EvalResult {
         if let TypeKind::Array(element, _) = value.ty.kind() {
-            return self.pointer_to(&value.part(element.clone(), 0)).ok_or(Failure::Unsupported);
+            return self.pointer_to(&value.part(element.clone(), 0)).ok_or(EvalError::Unsupported);
         }
         match self.reader.view(&value)? {
-            Some(View::Pointer { target, .. }) => self.pointer_to(&target).ok_or(Failure::Unsupported),
+            Some(View::Pointer { target, .. }) => self.pointer_to(&target).ok_or(EvalError::Unsupported),
             Some(View::Transparent(inner)) => Ok(inner),
             _ => Ok(value),
         }
@@ -123,25 +123,25 @@ impl<'a> Evaluator<'a> {
         Some(Value::from_bits(self.reader.pointer_type(&target.ty), target.address()?))
     }
 
-    pub(super) fn integer(&self, value: Value) -> Evaluation<i128> {
+    pub(super) fn integer(&self, value: Value) -> EvalResult<i128> {
         match self.reader.number(&self.operand(value)?)? {
             Number::Int(number) => Ok(number),
-            Number::Float(_) => Err(Failure::Unsupported),
+            Number::Float(_) => Err(EvalError::Unsupported),
         }
     }
 
-    pub(super) fn dereference(&self, value: Value) -> Evaluation {
+    pub(super) fn dereference(&self, value: Value) -> EvalResult {
         if let Some(View::Optional(inner)) = self.reader.view(&value)? {
             return Ok(inner.ok_or(InspectionError::EmptyOptional)?);
         }
         let pointer = self.operand(value)?;
         if !pointer.ty.is_pointer() {
-            return Err(Failure::Unsupported);
+            return Err(EvalError::Unsupported);
         }
         Ok(self.reader.follow(&pointer)?)
     }
 
-    fn unary(&self, operator: char, operand: &Expr) -> Evaluation {
+    fn unary(&self, operator: char, operand: &Expr) -> EvalResult {
         match operator {
             '!' => return Ok(Value::boolean(!self.holds(operand)?)),
             '*' => return self.dereference(self.evaluate(operand)?),
@@ -154,12 +154,12 @@ impl<'a> Evaluator<'a> {
             ('-', Number::Int(number)) => Number::Int(-number),
             ('-', Number::Float(number)) => Number::Float(-number),
             (_, Number::Int(number)) => Number::Int(!number),
-            _ => return Err(Failure::Unsupported),
+            _ => return Err(EvalError::Unsupported),
         };
-        Ok(result.into_value(promoted(&value.ty).ok_or(Failure::Unsupported)?))
+        Ok(result.into_value(promoted(&value.ty).ok_or(EvalError::Unsupported)?))
     }
 
-    fn conditional(&self, [test, then, otherwise]: &[Expr; 3]) -> Evaluation {
+    fn conditional(&self, [test, then, otherwise]: &[Expr; 3]) -> EvalResult {
         let (taken, other) = if self.holds(test)? { (then, otherwise) } else { (otherwise, then) };
         let value = self.evaluate(taken)?;
         // The branch that is not taken has a say in the result's type.
@@ -174,7 +174,7 @@ impl<'a> Evaluator<'a> {
     }
 
     /// The bytes of a narrow string of any kind, or `None` for other values.
-    pub(super) fn text(&self, value: &Value) -> Evaluation<Option<Vec<u8>>> {
+    pub(super) fn text(&self, value: &Value) -> EvalResult<Option<Vec<u8>>> {
         if let Some(View::Text { first, length }) = self.reader.view(value)?
             && first.ty.size() == 1
         {
@@ -193,7 +193,7 @@ impl<'a> Evaluator<'a> {
         Ok(Some(bytes))
     }
 
-    fn c_string(&self, address: u64, limit: usize) -> Evaluation<Vec<u8>> {
+    fn c_string(&self, address: u64, limit: usize) -> EvalResult<Vec<u8>> {
         self.reader.exactly(address, 1)?;
         let short = self.reader.c_string(address, limit.min(SHORT_TEXT));
         if short.len() < SHORT_TEXT {
@@ -202,15 +202,15 @@ impl<'a> Evaluator<'a> {
         Ok(self.reader.c_string(address, limit.min(MAX_COMPARED_TEXT)))
     }
 
-    pub(super) fn binary(&self, operator: &str, left: Value, right: Value) -> Evaluation {
+    pub(super) fn binary(&self, operator: &str, left: Value, right: Value) -> EvalResult {
         // Against a literal, a `char*` is compared by its text: comparing addresses would never be true.
         let is_text = |value: &Value| {
             matches!(self.reader.view(value), Ok(Some(View::Text { .. })))
                 || (value.ty.is_array() && value.address().is_none())
         };
         if is_text(&left) || is_text(&right) {
-            let (left, right) = self.text(&left)?.zip(self.text(&right)?).ok_or(Failure::Unsupported)?;
-            return compared(operator, Some(left.cmp(&right))).ok_or(Failure::Unsupported);
+            let (left, right) = self.text(&left)?.zip(self.text(&right)?).ok_or(EvalError::Unsupported)?;
+            return compared(operator, Some(left.cmp(&right))).ok_or(EvalError::Unsupported);
         }
         let left = self.operand(left)?;
         let right = self.operand(right)?;
@@ -226,20 +226,20 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    fn advanced(&self, pointer: Value, steps: Value, stride: i128) -> Evaluation {
+    fn advanced(&self, pointer: Value, steps: Value, stride: i128) -> EvalResult {
         let offset = self.integer(steps)?.wrapping_mul(stride);
         Ok(Number::Int(self.integer(pointer.clone())?.wrapping_add(offset)).into_value(pointer.ty))
     }
 
-    fn cast(&self, name: &str, stars: usize, operand: &Expr) -> Evaluation {
+    fn cast(&self, name: &str, stars: usize, operand: &Expr) -> EvalResult {
         let named = builtin_type(name, self.reader.platform).or_else(|| self.bindings.type_named(name));
-        let mut ty = named.ok_or(Failure::Unsupported)?;
+        let mut ty = named.ok_or(EvalError::Unsupported)?;
         for _ in 0..stars {
             ty = self.reader.pointer_type(&ty);
         }
         let value = self.operand(self.evaluate(operand)?)?;
         if promoted(&ty).is_none() || ty.size() > MAX_SCALAR_BYTES || may_move_pointer(&value.ty, &ty) {
-            return Err(Failure::Unsupported);
+            return Err(EvalError::Unsupported);
         }
         Ok(self.reader.number(&value)?.into_value(ty))
     }

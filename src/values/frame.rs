@@ -2,8 +2,8 @@
 
 use super::arithmetic::MAX_SCALAR_BYTES;
 use super::bindings::Bindings;
-use super::failure::Failure;
-use super::reader::{Reader, Storage, Value};
+use super::error::EvalError;
+use super::reader::{Reader, Value, ValueStorage};
 use crate::model::{Misspelling, names, text};
 use crate::symbols::{Die, Local, Machine, Module, NameKind, Scope, Type, TypeKind, VariableLocation};
 
@@ -72,7 +72,7 @@ impl Bindings for FrameScope<'_> {
         self.reader
     }
 
-    fn value_named(&self, name: &str) -> Result<Value, Failure> {
+    fn value_named(&self, name: &str) -> Result<Value, EvalError> {
         self.lookup(name)
     }
 
@@ -92,16 +92,16 @@ impl<'a> FrameScope<'a> {
         Self::new(reader, module, scope, UnreachedFrame)
     }
 
-    pub fn variable(&self, die: &Die, module: &Module) -> Result<Value, Failure> {
+    pub fn variable(&self, die: &Die, module: &Module) -> Result<Value, EvalError> {
         let storage = match die.location(module, &self.scope, self) {
-            VariableLocation::Memory(address) => Storage::Memory(address),
-            VariableLocation::Bytes(bytes) => Storage::Bytes(bytes.into()),
-            VariableLocation::OptimizedOut => Storage::Bytes([].into()),
-            VariableLocation::Unknown => self.ask_debugger(die).ok_or(Failure::Unsupported)?,
+            VariableLocation::Memory(address) => ValueStorage::Memory(address),
+            VariableLocation::Bytes(bytes) => ValueStorage::Bytes(bytes.into()),
+            VariableLocation::OptimizedOut => ValueStorage::Bytes([].into()),
+            VariableLocation::Unknown => self.ask_debugger(die).ok_or(EvalError::Unsupported)?,
         };
         let ty = die.value_type();
         if matches!(ty.kind(), TypeKind::Opaque | TypeKind::Array(_, None)) {
-            Err(Failure::Unsupported)
+            Err(EvalError::Unsupported)
         } else {
             Ok(Value { ty, storage })
         }
@@ -109,7 +109,7 @@ impl<'a> FrameScope<'a> {
 
     /// For a library's thread-local, or an argument that only the caller still has. We ask for no more than its address
     /// or its bits, so that it is shown in our words like the rest.
-    fn ask_debugger(&self, die: &Die) -> Option<Storage> {
+    fn ask_debugger(&self, die: &Die) -> Option<ValueStorage> {
         let name = die.name()?;
         let local = self.local(&name);
         if local.is_some_and(|local| local.die.declared_at() != die.declared_at()) {
@@ -117,8 +117,8 @@ impl<'a> FrameScope<'a> {
             return None;
         }
         let bits_of = |expression: &str| match self.state.ask_debugger(expression) {
-            Some(bits) => Storage::Bytes(bits.to_le_bytes().map(Some).into()),
-            None => Storage::Bytes([].into()),
+            Some(bits) => ValueStorage::Bytes(bits.to_le_bytes().map(Some).into()),
+            None => ValueStorage::Bytes([].into()),
         };
         let ty = die.value_type();
         let is_small_argument = local.is_some_and(|local| local.is_argument) && ty.size() <= MAX_SCALAR_BYTES;
@@ -133,7 +133,7 @@ impl<'a> FrameScope<'a> {
             {
                 Some(bits_of(&name))
             }
-            _ => self.state.ask_debugger(&format!("&{name}")).map(Storage::Memory),
+            _ => self.state.ask_debugger(&format!("&{name}")).map(ValueStorage::Memory),
         }
     }
 
@@ -198,7 +198,7 @@ impl<'a> FrameScope<'a> {
         self.reader.follow(&pointer.ok()?).ok()
     }
 
-    pub fn lookup(&self, name: &str) -> Result<Value, Failure> {
+    pub fn lookup(&self, name: &str) -> Result<Value, EvalError> {
         let local = self.local(name).map(|local| self.variable(&local.die, &self.module));
         if let Some(Ok(value)) = &local
             && self.reader.bytes(value, 1).is_ok()
@@ -230,7 +230,7 @@ impl<'a> FrameScope<'a> {
         {
             return Ok(errno);
         }
-        Err(Failure::UnknownName(name.to_owned()))
+        Err(EvalError::UnknownName(name.to_owned()))
     }
 
     /// The debuggers know this macro only from the C library's debug info. The function behind it adds an offset from

@@ -4,10 +4,10 @@ mod access;
 mod arithmetic;
 mod bindings;
 mod builtin;
+mod error;
 mod evaluate;
 mod exception;
 pub mod expression;
-mod failure;
 mod frame;
 mod limits;
 mod path;
@@ -19,12 +19,11 @@ mod show;
 #[cfg(test)]
 mod tests;
 
-pub use crate::snapshot::Snapshot as Memory; // TEMPORARY
 pub use arithmetic::{Number, common_type, promoted};
 pub use bindings::Bindings;
 pub use builtin::builtin_type;
+pub use error::EvalError;
 pub use evaluate::Evaluator;
-pub use failure::Failure;
 pub use frame::{FrameScope, FrameState, Readiness};
 pub use limits::{Format, Limits};
 pub use printers::{Bounds, bounds_of};

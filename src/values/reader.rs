@@ -20,11 +20,11 @@ const TIME_LIMIT: Duration = Duration::from_secs(3);
 #[derive(Clone)]
 pub struct Value {
     pub ty: Type,
-    pub(super) storage: Storage,
+    pub(super) storage: ValueStorage,
 }
 
 #[derive(Clone)]
-pub(super) enum Storage {
+pub(super) enum ValueStorage {
     Memory(u64),
     /// Not in memory. Bytes that the optimiser dropped are `None`.
     Bytes(Rc<[Option<u8>]>),
@@ -34,11 +34,11 @@ pub type Read<T> = Result<T, Unreadable>;
 
 impl Value {
     pub fn at(ty: Type, address: u64) -> Self {
-        Self { ty, storage: Storage::Memory(address) }
+        Self { ty, storage: ValueStorage::Memory(address) }
     }
 
     pub fn from_bytes(ty: Type, bytes: &[u8]) -> Self {
-        Self { ty, storage: Storage::Bytes(bytes.iter().copied().map(Some).collect()) }
+        Self { ty, storage: ValueStorage::Bytes(bytes.iter().copied().map(Some).collect()) }
     }
 
     pub fn from_bits(ty: Type, bits: u64) -> Self {
@@ -50,14 +50,14 @@ impl Value {
     }
 
     pub fn address(&self) -> Option<u64> {
-        if let Storage::Memory(address) = self.storage { Some(address) } else { None }
+        if let ValueStorage::Memory(address) = self.storage { Some(address) } else { None }
     }
 
     /// The part of this value at `offset`, seen as `ty`.
     pub fn part(&self, ty: Type, offset: u64) -> Self {
         let storage = match &self.storage {
-            Storage::Memory(address) => Storage::Memory(address.wrapping_add(offset)),
-            Storage::Bytes(bytes) => Storage::Bytes(bytes.get(offset as usize..).unwrap_or_default().into()),
+            ValueStorage::Memory(address) => ValueStorage::Memory(address.wrapping_add(offset)),
+            ValueStorage::Bytes(bytes) => ValueStorage::Bytes(bytes.get(offset as usize..).unwrap_or_default().into()),
         };
         Self { ty, storage }
     }
@@ -134,8 +134,8 @@ impl<'a> Reader<'a> {
 
     pub fn bytes(&self, value: &Value, length: usize) -> Read<Vec<u8>> {
         match &value.storage {
-            Storage::Memory(address) => self.exactly(*address, length),
-            Storage::Bytes(bytes) => {
+            ValueStorage::Memory(address) => self.exactly(*address, length),
+            ValueStorage::Bytes(bytes) => {
                 let wanted = bytes.get(..length).ok_or(Unreadable::OptimizedOut)?;
                 wanted.iter().map(|byte| byte.ok_or(Unreadable::OptimizedOut)).collect()
             }

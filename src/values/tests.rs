@@ -1,9 +1,9 @@
 //! Printers and expressions, on memory and types that are made up here.
 
 use super::bindings::Bindings;
+use super::error::EvalError;
 use super::evaluate::Evaluator;
 use super::expression::parse;
-use super::failure::Failure;
 use super::limits::Limits;
 use super::printers::bounds_of;
 use super::reader::{Reader, Value};
@@ -33,8 +33,8 @@ impl Bindings for OneVariable<'_> {
         &self.reader
     }
 
-    fn value_named(&self, name: &str) -> Result<Value, Failure> {
-        if name == "v" { Ok(self.value.clone()) } else { Err(Failure::UnknownName(name.into())) }
+    fn value_named(&self, name: &str) -> Result<Value, EvalError> {
+        if name == "v" { Ok(self.value.clone()) } else { Err(EvalError::UnknownName(name.into())) }
     }
 
     fn type_named(&self, _name: &str) -> Option<Type> {
@@ -49,7 +49,7 @@ impl Program {
         Self { snapshot, ty }
     }
 
-    fn evaluate(&self, text: &str) -> Result<String, Failure> {
+    fn evaluate(&self, text: &str) -> Result<String, EvalError> {
         let frame = OneVariable { reader: Reader::new(&self.snapshot), value: Value::at(self.ty.clone(), V) };
         let value = Evaluator::new(&frame).evaluate(&parse(text).unwrap())?;
         Ok(frame.reader.show(&value, Limits::within(1000, 3)).to_string())
@@ -99,7 +99,7 @@ fn gnu_list() -> Type {
     )
 }
 
-fn invalid(damage: Damage) -> Result<String, Failure> {
+fn invalid(damage: Damage) -> Result<String, EvalError> {
     Err(Unreadable::Invalid(damage).into())
 }
 
@@ -128,7 +128,7 @@ fn a_damaged_vector_is_called_invalid() {
 fn an_unknown_layout_is_shown_by_its_members() {
     let program = Program::new(opaque("std::vector<long>", 2), &[1, 2]);
     assert_eq!(program.show("v"), "{unknown={1, 2}}");
-    assert_eq!(program.evaluate("v.size()"), Err(Failure::Unsupported));
+    assert_eq!(program.evaluate("v.size()"), Err(EvalError::Unsupported));
 }
 
 #[test]
@@ -178,8 +178,8 @@ fn failures_say_whether_the_debugger_could_do_better() {
     let program = Program::new(Type::structure("Item", &[("count", &long()), ("next", &pointer())], &[]), &[0, 0]);
     assert_eq!(program.evaluate("1 / v.count"), Err(InspectionError::DivisionByZero.into()));
     assert_eq!(program.evaluate("*v.next + 1"), Err(Unreadable::Address(0).into()));
-    assert_eq!(program.evaluate("f(v)"), Err(Failure::Unsupported));
+    assert_eq!(program.evaluate("f(v)"), Err(EvalError::Unsupported));
     let misspelling =
         Misspelling::Member { name: "cuont".into(), type_name: "Item".into(), similar: vec!["count".into()] };
-    assert_eq!(program.evaluate("v.cuont"), Err(Failure::UnknownMember(misspelling)));
+    assert_eq!(program.evaluate("v.cuont"), Err(EvalError::UnknownMember(misspelling)));
 }

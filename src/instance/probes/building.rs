@@ -5,7 +5,7 @@ use super::{Probe, columns};
 use crate::instance::Session;
 use crate::instance::breakpoints::{Action, Breakpoint, Role, Spec, Target};
 use crate::model::*;
-use crate::patch::{Job, code_generator};
+use crate::patch::{ProbeJob, code_generator};
 
 use crate::values::expression::{self, Expr};
 
@@ -52,8 +52,12 @@ impl Session {
         if !columns.is_empty() {
             self.check_thread_ids(thread)?;
         }
-        let job =
-            Job { number: self.probes.made, condition: condition.as_ref(), until: until.as_ref(), columns: &columns };
+        let job = ProbeJob {
+            number: self.probes.made,
+            condition: condition.as_ref(),
+            until: until.as_ref(),
+            columns: &columns,
+        };
         let first = *sites.first().context("it has no place")?;
         // A dry run, so that nothing is mapped for a condition that cannot be compiled.
         let modules = self.modules.clone();

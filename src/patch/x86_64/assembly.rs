@@ -5,7 +5,7 @@ use super::site::{DecodedSite, JUMP_BYTES};
 use super::stack_frame::{VALUES, restore, save};
 use crate::model::Unfit;
 use crate::patch::layout::{FIRST_ROW, HIT_LIMIT, HITS, PASSES, ROW_BYTES, ROW_CAPACITY, RowHeader};
-use crate::patch::trampoline::{Addresses, Displaced, Job, Trampoline};
+use crate::patch::trampoline::{Addresses, Displaced, ProbeJob, Trampoline};
 use crate::platform::x86_64::abi::ARCHITECTURE;
 use crate::values::FrameScope;
 use iced_x86::BlockEncoderOptions;
@@ -16,7 +16,7 @@ const JUMP_OPCODE: u8 = 0xe9;
 pub(super) fn build(
     frame: &FrameScope<'_>,
     site: &DecodedSite,
-    job: &Job<'_>,
+    job: &ProbeJob<'_>,
     at: &Addresses,
 ) -> Result<Trampoline, Unfit> {
     // Whether the vector registers need saving is known only once it has been compiled.
@@ -32,7 +32,7 @@ pub(super) fn build(
 fn assemble(
     frame: &FrameScope<'_>,
     site: &DecodedSite,
-    job: &Job<'_>,
+    job: &ProbeJob<'_>,
     at: &Addresses,
     saves_floats: bool,
 ) -> Result<(Trampoline, bool), Unfit> {
@@ -125,7 +125,7 @@ fn count_hit(code: &mut CodeAssembler, counters: u64, bail: CodeLabel) -> Result
     code.jne(retry)
 }
 
-fn write_row(code: &mut CodeAssembler, job: &Job<'_>, rows: u64, bail: CodeLabel) -> Result<(), IcedError> {
+fn write_row(code: &mut CodeAssembler, job: &ProbeJob<'_>, rows: u64, bail: CodeLabel) -> Result<(), IcedError> {
     code.mov(rcx, rows)?;
     code.mov(eax, 1)?;
     code.lock().xadd(qword_ptr(rcx), rax)?;

@@ -3,7 +3,7 @@
 use super::{assembly, site, stack_frame};
 use crate::model::Unfit;
 use crate::patch::generator::CodeGenerator;
-use crate::patch::trampoline::{Addresses, Job, PatchSite, Trampoline};
+use crate::patch::trampoline::{Addresses, PatchSite, ProbeJob, Trampoline};
 use crate::platform::x86_64::abi::ARCHITECTURE;
 use crate::platform::{Architecture, Register};
 use crate::values::FrameScope;
@@ -21,7 +21,7 @@ impl CodeGenerator for Generator {
         &self,
         frame: &FrameScope<'_>,
         address: u64,
-        job: &Job<'_>,
+        job: &ProbeJob<'_>,
         at: &Addresses,
     ) -> Result<(PatchSite, Trampoline), Unfit> {
         let site = site::examine(&frame.module, &frame.scope, address)?;

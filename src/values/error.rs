@@ -3,7 +3,7 @@
 use crate::model::{Error, InspectionError, Misspelling, Unreadable};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Failure {
+pub enum EvalError {
     /// The debugger may be able to evaluate it.
     Unsupported,
     UnknownName(String),
@@ -13,19 +13,19 @@ pub enum Failure {
     Failed(Error),
 }
 
-impl From<Error> for Failure {
+impl From<Error> for EvalError {
     fn from(error: Error) -> Self {
         Self::Failed(error)
     }
 }
 
-impl From<InspectionError> for Failure {
+impl From<InspectionError> for EvalError {
     fn from(error: InspectionError) -> Self {
         Self::Failed(error.into())
     }
 }
 
-impl From<Unreadable> for Failure {
+impl From<Unreadable> for EvalError {
     fn from(cause: Unreadable) -> Self {
         InspectionError::Unreadable(cause).into()
     }
