@@ -6,10 +6,10 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 #[derive(Debug, Clone)]
-pub struct SharedBytes(Arc<Storage>);
+pub struct SharedBytes(Arc<Backing>);
 
 #[derive(Debug)]
-enum Storage {
+enum Backing {
     Mapped(memmap2::Mmap),
     Owned(Vec<u8>),
 }
@@ -20,13 +20,13 @@ impl SharedBytes {
         // SAFETY: linkers replace a file rather than write into it, and a file's stamp is checked before its mapping is
         // used again. One that is overwritten all the same reads as other bytes, and every parser checks its bounds.
         let mapping = unsafe { memmap2::Mmap::map(file)? };
-        Ok(Self(Arc::new(Storage::Mapped(mapping))))
+        Ok(Self(Arc::new(Backing::Mapped(mapping))))
     }
 }
 
 impl From<Vec<u8>> for SharedBytes {
     fn from(bytes: Vec<u8>) -> Self {
-        Self(Arc::new(Storage::Owned(bytes)))
+        Self(Arc::new(Backing::Owned(bytes)))
     }
 }
 
@@ -35,8 +35,8 @@ impl Deref for SharedBytes {
 
     fn deref(&self) -> &[u8] {
         match &*self.0 {
-            Storage::Mapped(mapping) => mapping,
-            Storage::Owned(bytes) => bytes,
+            Backing::Mapped(mapping) => mapping,
+            Backing::Owned(bytes) => bytes,
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Turns GDB's output into replies and events.
 
-use super::mi::{self, MiValue, Record};
+use super::mi::{self, MiRecord, MiValue};
 use super::raw;
 use crate::backend::{Event, ForkHook, Halt, NativeBreakpoint, NativeId, Reason};
 use crate::model::{Anomaly, BreakpointSite, Ending, Exit, Pid, Place, ThreadId, text};
@@ -249,14 +249,14 @@ impl Observed {
     pub fn on_line(&mut self, line: &[u8], sink: &dyn Fn(Event), answer: impl FnOnce(u64, MiReply) -> bool) {
         match mi::parse(line) {
             None => {}
-            Some(Record::Console(bytes)) => self.on_console(&bytes),
-            Some(Record::Log(bytes)) => append(&mut self.log, &bytes),
-            Some(Record::Async { class, fields }) => {
+            Some(MiRecord::Console(bytes)) => self.on_console(&bytes),
+            Some(MiRecord::Log(bytes)) => append(&mut self.log, &bytes),
+            Some(MiRecord::Async { class, fields }) => {
                 if let Some(event) = self.on_async(&class, &fields) {
                     sink(event);
                 }
             }
-            Some(Record::Result { token, class, fields }) => {
+            Some(MiRecord::Result { token, class, fields }) => {
                 self.runs_commands = false;
                 if std::mem::take(&mut self.vanished) {
                     sink(Event::Exited(Exit::Other(Ending::Killed)));

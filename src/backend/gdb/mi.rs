@@ -13,7 +13,7 @@ pub enum MiValue {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Record {
+pub enum MiRecord {
     /// `^`: the answer to a command.
     Result { token: Option<u64>, class: String, fields: MiValue },
     /// `*` or `=`: something happened.
@@ -23,6 +23,8 @@ pub enum Record {
     /// `&`.
     Log(Vec<u8>),
 }
+
+pub use MiRecord as Record; // TEMPORARY
 
 static NOTHING: MiValue = MiValue::Items(Vec::new());
 
@@ -64,19 +66,19 @@ impl MiValue {
 }
 
 /// `None` for the prompt, and for anything that is not MI.
-pub fn parse(line: &[u8]) -> Option<Record> {
+pub fn parse(line: &[u8]) -> Option<MiRecord> {
     let digits = line.iter().take_while(|byte| byte.is_ascii_digit()).count();
     let token = str::from_utf8(&line[..digits]).ok()?.parse().ok();
     let (kind, mut rest) = line[digits..].split_first()?;
     match kind {
-        b'~' | b'@' => return Some(Record::Console(string(&mut rest)?)),
-        b'&' => return Some(Record::Log(string(&mut rest)?)),
+        b'~' | b'@' => return Some(MiRecord::Console(string(&mut rest)?)),
+        b'&' => return Some(MiRecord::Log(string(&mut rest)?)),
         b'^' | b'*' | b'=' => {}
         _ => return None,
     }
     let class = name(&mut rest);
     let fields = MiValue::Items(items(&mut rest, None, 0)?);
-    Some(if *kind == b'^' { Record::Result { token, class, fields } } else { Record::Async { class, fields } })
+    Some(if *kind == b'^' { MiRecord::Result { token, class, fields } } else { MiRecord::Async { class, fields } })
 }
 
 fn name(input: &mut &[u8]) -> String {
@@ -155,7 +157,7 @@ mod tests {
     fn a_stop_record_is_read() {
         let line =
             br#"*stopped,reason="breakpoint-hit",frame={addr="0x11",args=[{name="s",value="\"\344\275\240\""}]},l=[]"#;
-        let Some(Record::Async { class, fields }) = parse(line) else { panic!("not parsed") };
+        let Some(MiRecord::Async { class, fields }) = parse(line) else { panic!("not parsed") };
         assert_eq!(class, "stopped");
         assert_eq!(fields.get("frame").number("addr"), Some(0x11));
         assert_eq!(fields.get("frame").get("args").items().next().unwrap().text("value").unwrap(), "\"你\"");
@@ -163,7 +165,7 @@ mod tests {
 
     #[test]
     fn a_script_is_a_tuple_without_names() {
-        let Some(Record::Result { token, fields, .. }) = parse(br#"7^done,script={"silent","continue"}"#) else {
+        let Some(MiRecord::Result { token, fields, .. }) = parse(br#"7^done,script={"silent","continue"}"#) else {
             panic!()
         };
         assert_eq!((token, fields.get("script").items().count()), (Some(7), 2));
@@ -175,7 +177,7 @@ mod tests {
         fn quoting_keeps_text_on_one_line_and_is_undone(text in "[\\\\\"\n\r\t0-9aé ]{0,20}") {
             let quoted = quote(&text);
             assert!(!quoted.contains(['\n', '\r']));
-            assert_eq!(parse(format!("~{quoted}").as_bytes()), Some(Record::Console(text.into_bytes())));
+            assert_eq!(parse(format!("~{quoted}").as_bytes()), Some(MiRecord::Console(text.into_bytes())));
         }
 
         #[test]

@@ -26,8 +26,8 @@ enum Order {
 impl Follower {
     pub fn start(watcher: impl Watcher) -> Self {
         let (orders, inbox) = mpsc::channel();
-        let tracer = Tracer::new(watcher);
-        if let Err(error) = std::thread::Builder::new().name("follower".into()).spawn(move || tracer.run(&inbox)) {
+        let tracees = Tracees::new(watcher);
+        if let Err(error) = std::thread::Builder::new().name("follower".into()).spawn(move || tracees.run(&inbox)) {
             tracing::debug!("cannot start the follower: {error}");
         }
         Self(orders)
@@ -43,7 +43,8 @@ impl Follower {
     }
 }
 
-struct Tracer<W> {
+/// What the tracing thread knows. Only that thread may make ptrace calls about them.
+struct Tracees<W> {
     watcher: W,
     /// The process of each traced thread.
     threads: HashMap<Pid, Pid>,
@@ -54,7 +55,7 @@ struct Tracer<W> {
     arriving: Vec<(Held, Instant)>,
 }
 
-impl<W: Watcher> Tracer<W> {
+impl<W: Watcher> Tracees<W> {
     fn new(watcher: W) -> Self {
         Self { watcher, threads: HashMap::new(), names: HashMap::new(), leaving: HashSet::new(), arriving: Vec::new() }
     }
@@ -299,11 +300,11 @@ mod tests {
         request(libc::PTRACE_DETACH, *child, 0);
 
         let (reporter, sightings) = mpsc::channel();
-        let mut tracer = Tracer::new(Reporter(reporter));
-        assert!(tracer.seize(*child));
+        let mut tracees = Tracees::new(Reporter(reporter));
+        assert!(tracees.seize(*child));
         signal_thread(*child, *child, "SIGWINCH");
         assert!(poll_until(Duration::from_secs(60), || crate::os::is_held(*child)));
-        tracer.receive_newborn(held);
+        tracees.receive_newborn(held);
         assert_eq!(sightings.try_iter().collect::<Vec<_>>(), [(*child, true)]);
     }
 }

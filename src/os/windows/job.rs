@@ -13,9 +13,9 @@ use std::ptr::null;
 use windows_sys::Win32::System::JobObjects::*;
 use windows_sys::Win32::System::Threading::*;
 
-pub struct Job(OwnedHandle);
+pub struct JobObject(OwnedHandle);
 
-impl Job {
+impl JobObject {
     pub fn new() -> io::Result<Self> {
         // SAFETY: both pointers may be null, and the call returns a new handle.
         let job = Self(unsafe { owned(CreateJobObjectW(null(), null())) }?);

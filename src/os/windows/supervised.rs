@@ -1,7 +1,7 @@
 //! Runs a debugger in a job, so that the system clears up behind it even when the server is killed.
 
 use super::arrivals::hold_until_debugged;
-use super::job::Job;
+use super::job::JobObject;
 use super::process::{children, is_alive, is_debugged, kill_process};
 use super::{interrupt, snapshot};
 use crate::model::{Exit, Pid};
@@ -22,7 +22,7 @@ use windows_sys::Win32::System::Diagnostics::Debug::{SEM_FAILCRITICALERRORS, Set
 
 /// The server's handle on a debugger and all that it has started.
 pub struct Supervised {
-    job: Arc<Job>,
+    job: Arc<JobObject>,
     pid: Pid,
     /// While this is open, no other process can get the debugger's number.
     _process: OwnedHandle,
@@ -49,7 +49,7 @@ impl Supervised {
         // SAFETY: the call takes an integer. Children inherit the mode, so a missing DLL opens no dialog box.
         unsafe { SetErrorMode(SEM_FAILCRITICALERRORS) };
         interrupt::let_children_hear_ctrl_c();
-        let job = Arc::new(Job::new()?);
+        let job = Arc::new(JobObject::new()?);
         let mut child = job.spawn(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()))?;
         let (Some(stdin), Some(stdout), Some(errors)) = (child.stdin.take(), child.stdout.take(), child.stderr.take())
         else {
