@@ -34,21 +34,16 @@ fn a_main_thread_that_ends_first(debugger: Debugger) {
 
 fn an_exec_by_another_thread(debugger: Debugger) {
     let (mut client, habits) = (Client::new(debugger), fixture("habits"));
-    let pid =
-        client.call("launch", json!({ "program": habits.path, "args": ["thread exec"], "stop_at_entry": true })).pid();
-    if debugger == Debugger::Gdb {
+    let launched =
+        client.call("launch", json!({ "program": habits.path, "args": ["thread exec"], "stop_at_entry": true }));
+    if debugger == Debugger::Gdb || launched.number_after("debugger: LLDB ") <= 14 {
         client.call("continue", json!({})).has("exited with code 0").has("echoed");
         return;
     }
+    // Later versions of LLDB lose the process, and leave it stopped.
     client.call("continue", json!({ "timeout": 0.01 }));
-    eventually("it has become echo", || status(pid, "Name").is_none_or(|name| name == "echo"));
-    // LLDB 14 follows it, and later versions lose the process.
-    let reply = client.try_call("interrupt", json!({}));
-    match reply.state() {
-        "running" => reply.has("the debugger holds the program").has("backend=\"gdb\""),
-        "paused" => client.call("continue", json!({})).has("exited with code 0"),
-        _ => client.call("get_pending_output", json!({})).has("exited with code 0"),
-    };
+    eventually("it has become echo", || status(launched.pid(), "Name").is_some_and(|name| name == "echo"));
+    client.try_call("interrupt", json!({})).is("running").has("the debugger holds the program").has("backend=\"gdb\"");
 }
 
 fn operators_and_const_methods(debugger: Debugger) {

@@ -1,7 +1,7 @@
 //! A seeded driver of valid, invalid, concurrent and cancelled calls, with kills mixed in.
 //! `RANDOM_CALLS` and `SEED` make a longer or another run.
 
-use crate::support::processes::{eventually, is_alive, signal, status};
+use crate::support::processes::{eventually, is_alive, signal, status, tracer};
 use crate::support::*;
 use serde_json::{Value, json};
 
@@ -61,35 +61,107 @@ fn spoil(random: &mut Random, arguments: &mut Value) {
     arguments[&names[random.below(names.len())]] = junk[random.below(junk.len())].clone();
 }
 
-/// With no call in progress, the state must be the system's, and `next` must hold only tools that the state admits.
-fn check_at_rest(client: &mut Client, random: &mut Random) {
+/// What the system shows of the processes below the server.
+struct Census {
+    /// The server included.
+    processes: usize,
+    has_debugger: bool,
+    programs: Vec<u32>,
+}
+
+impl Census {
+    fn take(client: &Client, fixtures: &[Fixture]) -> Self {
+        let all = client.processes();
+        let is_debugger =
+            |pid: &u32| status(*pid, "Name").is_some_and(|name| name.starts_with("gdb") || name.starts_with("lldb"));
+        let is_program = |pid: &u32| {
+            let Ok(file) = std::fs::read_link(format!("/proc/{pid}/exe")) else { return false };
+            fixtures.iter().any(|fixture| std::fs::canonicalize(&fixture.path).unwrap() == file)
+        };
+        Self {
+            processes: all.len(),
+            has_debugger: all.iter().any(is_debugger),
+            programs: all.into_iter().filter(is_program).collect(),
+        }
+    }
+
+    fn agrees_with(&self, reply: &Reply, after_a_kill: bool) -> bool {
+        match reply.state() {
+            "not-started" => self.processes == 1,
+            // A debugger that was killed is replaced only when one is needed.
+            "started" | "loaded" => self.programs.is_empty() && (self.has_debugger || after_a_kill),
+            "running" => self.programs == [reply.pid()] && tracer(reply.pid()) != 0,
+            "paused" => self.programs == [reply.pid()] && is_held(reply.pid()),
+            "exited" => self.programs.is_empty() && !is_alive(reply.pid()),
+            state => panic!("no call of this driver leads to the state {state:?}"),
+        }
+    }
+}
+
+fn is_held(pid: u32) -> bool {
+    let Ok(threads) = std::fs::read_dir(format!("/proc/{pid}/task")) else { return false };
+    let mut ids = threads.flatten().map(|thread| thread.file_name().to_string_lossy().parse().unwrap());
+    ids.all(|thread| status(thread, "State").is_some_and(|state| state.starts_with('t')))
+}
+
+/// Whether `refusal` only asks for an argument that `tool` cannot do without.
+fn asks_for_argument(client: &mut Client, tool: &str, refusal: &Reply) -> bool {
+    // These need one of several, which a schema does not say.
+    let question = match tool {
+        "attach" => "give exactly one of pid, process_name and remote".to_owned(),
+        "evaluate" => "give `expression`, or up to 100 `expressions`".to_owned(),
+        "send_input" => "give text to send, or eof=true".to_owned(),
+        _ => {
+            let listing = client.request("tools/list", json!({}));
+            let tools = listing["result"]["tools"].as_array().unwrap();
+            let listed = tools.iter().find(|listed| listed["name"] == format!("debug_{tool}")).unwrap();
+            let Some(required) = listed["inputSchema"]["required"][0].as_str() else { return false };
+            format!("debug_{tool} needs `{required}`")
+        }
+    };
+    refusal.text.contains(&question)
+}
+
+/// With no call in progress, the state must be the system's, and a tool in `next` must work.
+/// `victims` are the processes that the driver has killed since the last check that found all well.
+fn check_at_rest(client: &mut Client, random: &mut Random, fixtures: &[Fixture], victims: &mut Vec<u32>) {
+    eventually("the victims are dead", || !victims.iter().any(|victim| is_alive(*victim)));
+    let after_a_kill = !victims.is_empty();
     let mut reply = client.call("get_pending_output", json!({}));
     eventually("the state is the system's", || {
         reply = client.call("get_pending_output", json!({}));
-        match reply.state() {
-            "paused" => status(reply.pid(), "State").is_some_and(|state| state.starts_with('t')),
-            "running" => is_alive(reply.pid()),
-            "exited" => !is_alive(reply.pid()),
-            _ => true,
-        }
+        Census::take(client, fixtures).agrees_with(&reply, after_a_kill)
     });
-    let next: Vec<&str> = reply
-        .text
-        .rsplit_once("\nnext=[debug_")
-        .map(|(_, next)| next.trim_end_matches(']').split(", debug_").collect())
-        .unwrap_or_default();
-    if reply.state() != "running" && !next.is_empty() {
-        let tried = client.try_call(next[random.below(next.len())], json!({}));
-        ["needs a paused", "needs a live", "needs a program", "no debugger is started", "no program is loaded"]
-            .iter()
-            .fold(tried, Reply::lacks);
+    if !reply.text.contains("\nnext=[") {
+        // Before a run, only a refusal says what to do next.
+        reply = client.refused("get_pending_output", json!({ "nonsense": 1 })).is(reply.state());
+    }
+    let (_, next) = reply.text.rsplit_once("\nnext=[debug_").expect("every state has a way on");
+    let next: Vec<&str> = next.trim_end_matches(']').split(", debug_").collect();
+    let tool = next[random.below(next.len())];
+    let tried = client.try_call(tool, json!({}));
+    if tried.is_error && !asks_for_argument(client, tool, &tried) {
+        // A running program may end at any moment, and the server may learn of a kill only now.
+        let may_have_ended = reply.state() == "running" || after_a_kill;
+        let has_ended = reply.state() != "exited" && tried.state() == "exited";
+        assert!(
+            may_have_ended && has_ended,
+            "{tool} was suggested when {}, and refused:\n{}",
+            reply.state(),
+            tried.text
+        );
+        eventually("the program has indeed ended", || Census::take(client, fixtures).programs.is_empty());
+    } else if Census::take(client, fixtures).has_debugger && !tried.is_error {
+        victims.clear();
     }
 }
 
 fn random_calls(debugger: Debugger) {
     let number = |name: &str, usual: u64| std::env::var(name).map_or(usual, |value| value.parse().unwrap());
     let (mut random, total) = (Random(number("SEED", 1)), number("RANDOM_CALLS", 300));
-    let calls = valid_calls(&["sums", "gate", "series"].map(fixture));
+    let fixtures = ["sums", "gate", "series"].map(fixture);
+    let calls = valid_calls(&fixtures);
+    let mut victims = Vec::new();
     let mut client = Client::spawn(
         std::process::Command::new(BINARY).args(debugger.flags()).args(["--markers=en", "--run-timeout=0.3"]),
     );
@@ -109,15 +181,15 @@ fn random_calls(debugger: Debugger) {
         match random.below(60) {
             0 => {
                 // The server and its keepers are the ones that must survive.
-                let victims: Vec<u32> = client
+                let candidates: Vec<u32> = client
                     .processes()
                     .into_iter()
                     .filter(|pid| status(*pid, "Name").is_some_and(|name| !name.starts_with("cpp-debugger")))
                     .collect();
-                victims
-                    .get(random.below(victims.len().max(1)))
-                    .into_iter()
-                    .for_each(|victim| signal(*victim, "SIGKILL"));
+                if let Some(&victim) = candidates.get(random.below(candidates.len().max(1))) {
+                    signal(victim, "SIGKILL");
+                    victims.push(victim);
+                }
             }
             1..=5 => {
                 cancelled.extend(burst.pop());
@@ -133,7 +205,7 @@ fn random_calls(debugger: Debugger) {
         assert!(client.unread.is_empty(), "a second answer: {:?}", client.unread);
         if random.below(8) == 0 {
             client.try_call("list_breakpoints", json!({}));
-            check_at_rest(&mut client, &mut random);
+            check_at_rest(&mut client, &mut random, &fixtures, &mut victims);
         }
     }
     client.try_call("list_breakpoints", json!({}));
