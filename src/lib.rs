@@ -5,11 +5,13 @@
 
 pub mod backend;
 pub mod cli;
+pub mod control;
 pub mod inspect;
 pub mod instance;
 pub mod investigate;
 pub mod mcp;
 pub mod model;
+pub mod monitors;
 pub mod os;
 pub mod patch;
 pub mod platform;

@@ -61,7 +61,6 @@ pub struct Identity {
     pub label: String,
     /// What the debugger said of an init file that failed. It starts all the same.
     pub init_file_failure: Option<String>,
-    pub warning: Option<String>, // TEMPORARY
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -44,7 +44,7 @@ impl Finder {
     }
 
     /// Starts the first debugger of `kinds` that works. Also returns why those before it did not.
-    pub fn start_first(
+    pub fn start(
         &self,
         kinds: &[DebuggerKind],
         setup: &Setup,
@@ -71,17 +71,6 @@ impl Finder {
         }
         failures.extend(missing);
         Err(BackendError::NoWorkingDebugger { tried: kinds.to_vec(), failures }.into())
-    }
-
-    // TEMPORARY
-    pub fn start(
-        &self,
-        kinds: &[DebuggerKind],
-        setup: &Setup,
-        sink: impl Fn() -> EventSink,
-    ) -> Result<(Arc<dyn Backend>, Vec<String>)> {
-        let (backend, failures) = self.start_first(kinds, setup, sink)?;
-        Ok((backend, failures.iter().map(ToString::to_string).collect()))
     }
 }
 

@@ -3,6 +3,8 @@
 mod common;
 mod data;
 pub mod discovery;
+#[cfg(test)]
+pub(crate) mod fake;
 pub mod gdb;
 pub mod lldb;
 mod traits;
@@ -15,6 +17,3 @@ pub use data::{
 pub use traits::{
     Backend, Breakpoints, Console, Debuggee, Evaluation, Execution, Inspection, Loading, LocalProcess, Recorder, Waiter,
 };
-
-// TEMPORARY
-pub use crate::model::{BreakpointSite as Site, DebuggerKind as Kind, Motion};

@@ -111,24 +111,4 @@ pub trait Backend: Debuggee + Loading + Console + LocalProcess {
     fn process(&self) -> &Supervised;
     /// Closes the debugger's input. It detaches or kills as is fitting, and goes.
     fn hang_up(&self);
-
-    // TEMPORARY
-    fn check_can_record(&self) -> Result<()> {
-        self.recorder().map(drop)
-    }
-
-    // TEMPORARY
-    fn start_recording(&self) -> Result<()> {
-        self.recorder()?.start_recording()
-    }
-
-    // TEMPORARY
-    fn await_process(&self, name: &str) -> Result<bool> {
-        self.waiter().map_or(Ok(false), |waiter| waiter.await_process(name).map(|()| true))
-    }
-
-    // TEMPORARY
-    fn awaited_process(&self) -> Result<Option<(Pid, ThreadId)>> {
-        self.waiter().map_or(Ok(None), |waiter| waiter.awaited_process())
-    }
 }

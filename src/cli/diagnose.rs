@@ -1,7 +1,8 @@
 //! `diagnose`: the report that an agent gets, for a person or a CI job.
 
 use super::console::print;
-use crate::instance::{Request, Status};
+use crate::control::Request;
+use crate::instance::Status;
 use crate::investigate::{Evidence, FindingKind};
 use crate::model::text::one_line;
 use crate::model::{Exit, Frame, Mode, Pid, State};
@@ -50,14 +51,14 @@ fn run_program(server: &Server, command: &[String]) -> ToolResult<Reply> {
     let arguments = json!({ "program": command[0], "args": command[1..], "follow_children": crate::os::CAN_FOLLOW });
     let mut reply = call(server, Launch, arguments)?;
     // Our stdin is read only when the program asks for its own, since it may never end.
-    while reply.status.state == State::Running && !reply.content.is_timeout {
+    while reply.status.state() == State::Running && !reply.content.is_timeout {
         let mut input = Vec::new();
         if !std::io::stdin().is_terminal() {
             std::io::stdin().take(INPUT_BYTES as u64).read_to_end(&mut input).context("cannot read standard input")?;
         }
         reply.status.family.send_input(&input, input.len() < INPUT_BYTES)?;
         // The input may have ended the program already.
-        let wait = server.registry.config.run_timeout.as_secs_f64();
+        let wait = server.registry.config().run_timeout.as_secs_f64();
         reply = call(server, GetPendingOutput, json!({ "wait": wait }))?;
     }
     if reply.content.is_timeout { call(server, Diagnose, json!({})) } else { Ok(reply) }
@@ -97,7 +98,7 @@ fn evidence_json(evidence: &Evidence) -> Value {
 
 /// The verdict for the JSON, and the exit code.
 fn verdict(content: &Text, status: &Status) -> ToolResult<(Value, u8)> {
-    Ok(match (&content.finding, &status.exit) {
+    Ok(match (&content.finding, &status.exit()) {
         (Some(finding), _) => (json!(finding.kind()), FOUND),
         (None, Some(Exit::Code(0))) => (json!("clean"), CLEAN),
         (None, Some(Exit::Code(_))) => (json!("failed_exit"), FOUND),
@@ -120,7 +121,7 @@ fn print_json(verdict: Value, content: &Text, status: &Status) {
         "frame": content.culprit.as_ref().map(frame_json),
         "seen": seen,
         "likely": finding.and_then(|finding| finding.problem.likely()).map(|likely| likely.to_string()),
-        "exit_code": if let Some(Exit::Code(code)) = status.exit { Some(code) } else { None },
+        "exit_code": if let Some(Exit::Code(code)) = status.exit() { Some(code) } else { None },
         "report": report.join("\n"),
     }));
 }

@@ -228,7 +228,6 @@ fn pointing_to(nearby: Option<NearbyLocal>, error: Error) -> Error {
     let Some(local) = nearby else { return error };
     let cause = match error {
         Error::Debugger(words) => EvaluationFailure::Debugger(words),
-        Error::Refused(words) => EvaluationFailure::Debugger(words), // TEMPORARY
         Error::Backend(error) => EvaluationFailure::Backend(error),
         Error::Inspection(error) => EvaluationFailure::Inspection(error),
         other => return other,

@@ -84,7 +84,7 @@ impl Inspector<'_> {
             Err(_) => Shown::leaf("<unavailable>"),
         };
         if readiness == Readiness::Unsure {
-            value = Shown::leaf(format!("{value} (may not be initialised yet)"));
+            value = value.doubted();
         }
         if !is_visible {
             variable.name += " (shadowed)";

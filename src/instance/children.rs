@@ -1,192 +1,188 @@
-//! Following child processes, and handing them to debuggers: for a waitfor, for `follow_children`, and on request.
-//!
-//! The debugger of a process sees its forks first. It keeps the newborn stopped while we put it on hold, then lets it
-//! go, and our follower takes it and all its descendants. The follower hands any of them to a debugger of its own.
+//! Handing followed processes to debuggers: for a waitfor, for `follow_children`, and on request.
 
-use super::breakpoints::{Role, Spec};
-use super::reducer::Request;
-use super::targets::program_of;
-use super::{Family, Instance, Registry, Session};
-use crate::backend::{ForkHook, Kind};
-use crate::model::*;
-use crate::os::{self, Follower, Held, Sighting, Watcher};
+use super::family::Family;
+use super::handle::Instance;
+use super::program::Program;
+use super::registry::{Registry, in_background};
+use super::session::Session;
+use super::status::Status;
+use super::targets::live_process;
+use crate::backend::{Halt, Reason};
+use crate::model::{
+    Cause, DebuggerKind, Environment, Exit, Mode, Note, Pid, Process, ProgramError, Result, Stop, ThreadId,
+};
+use crate::monitors::breakpoints::Spec;
+use crate::monitors::{EntryStop, MainTrap};
+use crate::os::{self, Follower, Sighting, Watcher};
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 const HANDOVER_LIMIT: Duration = Duration::from_secs(5);
+/// The server, its client, and what started that.
+const OWN_GENERATIONS: usize = 3;
 
 /// Decides, for one instance's follower, which descendants get a debugger.
 struct Guardian {
     registry: Arc<Registry>,
     family: Weak<Family>,
-    kind: Option<Kind>,
+    kind: DebuggerKind,
+}
+
+/// A followed child that the follower leaves stopped for a debugger.
+struct Handover {
+    pid: Pid,
+    kind: DebuggerKind,
+    family: Arc<Family>,
+    breakpoints: Vec<Spec>,
+    /// A thread, and a signal that the follower took from it and that would not come again by itself.
+    owed_signal: Option<(Pid, String)>,
 }
 
 impl Watcher for Guardian {
     fn wants(&self, process: &Process, sighting: &Sighting) -> bool {
-        let (pid, Some(family)) = (process.pid, self.family.upgrade()) else { return false };
-        if let Some(waiting) = matches!(sighting, Sighting::Executed).then(|| self.registry.claim(pid)).flatten() {
-            return in_background(move || waiting.catch_at_entry(pid, family));
+        let pid = process.pid;
+        let Some(family) = self.family.upgrade() else { return false };
+        if matches!(sighting, Sighting::Executed)
+            && let Some(waiting) = self.registry.claim(pid)
+        {
+            return in_background("handover", move || waiting.catch_at_entry(pid, family)).is_ok();
         }
         let Some(breakpoints) = family.inherited.lock().clone() else { return false };
-        let crash = match sighting {
-            Sighting::Crashing { thread, signal, recurs } => Some((*thread, Some(signal.clone()).filter(|_| !recurs))),
-            _ if (breakpoints.is_empty() && !family.awaits_entry.load(Ordering::Relaxed))
-                || !program_of(pid).is_some_and(|program| program.image.has_own_debug_info()) =>
-            {
+        let mut owed_signal = None;
+        if let Sighting::Crashing { thread, signal, recurs } = sighting {
+            if !recurs {
+                owed_signal = Some((*thread, signal.clone()));
+            }
+        } else {
+            let has_places = !breakpoints.is_empty() || family.awaits_entry.load(Ordering::Relaxed);
+            if !has_places || !Program::of_process(pid).is_some_and(|program| program.image.has_own_debug_info()) {
                 return false;
             }
-            _ => None,
-        };
-        let Ok(child) = self.registry.create() else {
-            family.note(
-                "some children ran without a debugger, since all instances were in use; see --max-instances".into(),
-            );
-            return false;
-        };
-        let (kind, process) = (self.kind, process.clone());
-        self.registry.keep(&child);
-        family.has_debugged_children.store(true, Ordering::Relaxed);
-        in_background(move || {
-            if let Err(error) = child.session().follow(pid, kind, &family, breakpoints, crash) {
-                family.note(format!("{process} could not be debugged, and runs on: {error}"));
-                child.close();
-                child.registry.remove(&child);
-                os::unpause(pid);
-            }
-        })
+        }
+        self.debug(process.clone(), Handover { pid, kind: self.kind, family, breakpoints, owed_signal })
     }
 
     fn ended(&self, process: &Process, exit: Exit) {
-        let is_news = |family: &Arc<Family>| family.follows_children() || matches!(exit, Exit::Signal(_));
-        self.family.upgrade().filter(is_news).into_iter().for_each(|family| family.child_ended(process, &exit));
+        if let Some(family) = self.family.upgrade()
+            && (family.follows_children() || matches!(exit, Exit::Signal(_)))
+        {
+            family.bulletin.child_ended(process, &exit);
+        }
     }
 }
 
-pub(super) fn in_background(work: impl FnOnce() + Send + 'static) -> bool {
-    std::thread::Builder::new().name("handover".into()).stack_size(8 << 20).spawn(work).is_ok()
+impl Guardian {
+    /// Returns whether a debugger is on its way.
+    fn debug(&self, process: Process, handover: Handover) -> bool {
+        let family = handover.family.clone();
+        let Ok(child) = self.registry.create() else {
+            family.bulletin.note(Note::NoInstanceForChildren);
+            return false;
+        };
+        self.registry.keep(&child);
+        family.has_debugged_children.store(true, Ordering::Relaxed);
+        let follow = move || {
+            let pid = process.pid;
+            let Err(error) = child.session().follow(handover) else { return };
+            family.bulletin.note(Note::ChildNotDebugged { process, error });
+            child.close();
+            child.membership.unlist(false);
+            os::unpause(pid);
+        };
+        in_background("handover", follow).is_ok()
+    }
 }
 
 impl Session {
-    /// Starts or stops following the children, as is needed now. The program must not be running.
-    pub(super) fn sync_following(&mut self) -> Result<()> {
-        let status = self.shared.status();
-        if let Some(inherited) = status.family.inherited.lock().as_mut().filter(|_| status.mode == Mode::Launch) {
-            *inherited = self.table.inheritable();
-        }
-        let wanted = os::CAN_FOLLOW
-            && status.mode.is_local()
-            && (status.family.follows_children() || self.shared.registry.is_awaiting());
-        if wanted && (self.follower.is_none() || !self.holds_forks) {
-            let follower = self.follower();
-            let untraced = status
-                .local_pid()
-                .map(os::descendants)
-                .unwrap_or_default()
-                .into_iter()
-                .chain(self.backend()?.process().orphans());
-            untraced.filter(|pid| os::tracer_of(*pid).is_none()).for_each(|pid| follower.follow(Held::running(pid)));
-            let follower = Arc::downgrade(&follower);
-            let hook: ForkHook = Arc::new(move |parent| {
-                follower
-                    .upgrade()
-                    .iter()
-                    .for_each(|follower| Held::newborns(parent).into_iter().for_each(|child| follower.follow(child)))
-            });
-            self.backend()?.hold_forks(Some(hook))?;
-        } else if !wanted && self.holds_forks {
-            self.backend()?.hold_forks(None)?;
-            self.follower = None;
-        }
-        self.holds_forks = wanted;
-        Ok(())
-    }
-
-    fn follower(&mut self) -> Arc<Follower> {
-        let guardian = Guardian {
-            registry: self.shared.registry.clone(),
-            family: Arc::downgrade(&self.shared.family()),
-            kind: self.kind,
-        };
-        self.follower.get_or_insert_with(|| Arc::new(Follower::start(guardian))).clone()
-    }
-
     /// Attaches to a process that the follower has left stopped.
     pub(super) fn take_over(&mut self, pid: Pid, mode: Mode) -> Result<ThreadId> {
         os::poll_until(HANDOVER_LIMIT, || os::is_ready_to_attach(pid));
-        let taken = self.take_process(pid, None, mode);
         // Otherwise the process would stop again at the next two resumes.
-        os::unpause(pid);
-        taken
+        let _unpause = scopeguard::guard(pid, os::unpause);
+        self.take_process(pid, None, mode)
     }
 
-    /// Debugs a followed child unseen. It gets a number if it stops. `crash` is the thread that is about to crash,
-    /// and the signal to send it if the crash would not happen again by itself.
-    fn follow(
-        &mut self,
-        pid: Pid,
-        kind: Option<Kind>,
-        family: &Arc<Family>,
-        breakpoints: Vec<Spec>,
-        crash: Option<(Pid, Option<String>)>,
-    ) -> Result<()> {
-        self.start(kind, Environment::new())?;
-        self.shared.status.lock().family = family.clone();
-        self.focus = FrameRef::top(self.take_over(pid, Mode::Attach)?);
+    /// Debugs a followed child unseen. It gets a number if it stops.
+    fn follow(&mut self, handover: Handover) -> Result<()> {
+        let Handover { pid, kind, family, breakpoints, owed_signal } = handover;
+        self.start(Some(kind), Environment::new())?;
+        self.shared.edit(|status| status.family = family.clone());
+        let thread = self.take_over(pid, Mode::Attach)?;
+        if let Some(run) = self.current_run_mut() {
+            run.controller.hold_attached(Halt { thread, pc: 0, reason: Reason::Incidental });
+        }
         for spec in breakpoints {
-            self.add(spec, Role::User)?;
+            self.add(spec, true)?;
         }
-        if family.awaits_entry.load(Ordering::Relaxed) {
-            self.add(Spec::at(Location::function("main")), Role::Main { is_sanitized: false })?;
+        if family.awaits_entry.load(Ordering::Relaxed)
+            && let Some(run) = self.current_run_mut()
+        {
+            let main = MainTrap::plant(&mut run.controller.target, false)?;
+            run.monitors.entry = EntryStop::of_child(main, family.awaits_entry.clone());
         }
-        if let Some((thread, Some(signal))) = crash {
+        if let Some((thread, signal)) = owed_signal {
             os::signal_thread(pid, thread, &signal);
         }
-        self.resume(Request::proceed())
+        self.apply_events();
+        Ok(())
     }
 }
 
+/// Whether `pid` descends from the instance's program, also through a parent that has ended.
+fn is_descendant(pid: Pid, status: &Status) -> bool {
+    let orphans = status.backend.as_ref().map(|backend| backend.process().orphans()).unwrap_or_default();
+    orphans.contains(&pid)
+        || status.local_pid().into_iter().chain(orphans).any(|root| os::descendants(root).contains(&pid))
+}
+
 impl Registry {
+    pub(super) fn start_follower(self: Arc<Self>, family: &Arc<Family>, kind: DebuggerKind) -> Follower {
+        Follower::start(Guardian { registry: self, family: Arc::downgrade(family), kind })
+    }
+
     /// Attaches `instance` to `pid`. A descendant of one of our programs shares its output, and is handed over by
     /// the follower, which works where only ancestors may trace.
-    pub fn attach(&self, instance: &Arc<Instance>, pid: Pid, program: Option<&str>, asked: Option<Kind>) -> Result<()> {
-        if std::iter::successors(Some(std::process::id()), |own| os::parent_of(*own)).take(3).any(|own| own == pid) {
-            refuse!("process {pid} is this server or what started it, and pausing it could stop all replies");
+    pub fn attach(
+        &self,
+        instance: &Arc<Instance>,
+        pid: Pid,
+        program: Option<&str>,
+        asked: Option<DebuggerKind>,
+    ) -> Result<()> {
+        let ancestors = std::iter::successors(Some(std::process::id()), |own| os::parent_of(*own));
+        if ancestors.take(OWN_GENERATIONS).any(|own| own == pid) {
+            return Err(ProgramError::OwnProcess(pid).into());
         }
-        let others = self.all();
-        if let Some(holder) = others.iter().map(|other| other.status()).find(|status| status.local_pid() == Some(pid)) {
-            refuse!(
-                "process {pid} is already traced, by {}",
-                holder
-                    .id
-                    .map_or("a followed child's debugger".into(), |id| format!("debugger #{id}; use debugger_id={id}"))
-            );
+        let all = self.all();
+        if let Some(holder) = all.iter().map(|other| other.status()).find(|status| status.local_pid() == Some(pid)) {
+            return Err(ProgramError::AlreadyDebugged(pid, holder.id).into());
         }
-        os::process(pid)
-            .filter(|_| os::is_alive(pid))
-            .context(format!("there is no process {pid}; it may have ended"))?;
-        let is_ancestor = |other: &&Arc<Instance>| {
-            let status = other.status();
-            let orphans = status.backend.as_ref().map(|backend| backend.process().orphans()).unwrap_or_default();
-            orphans.contains(&pid)
-                || status.local_pid().into_iter().chain(orphans).any(|root| os::descendants(root).contains(&pid))
-        };
-        let Some(parent) =
-            others.iter().filter(|other| os::CAN_FOLLOW && !Arc::ptr_eq(other, instance)).find(is_ancestor)
-        else {
-            return instance.session().attach(pid, program, asked);
-        };
-        let (follower, kind) = {
-            let mut parent = parent.session();
-            (parent.follower(), parent.kind)
-        };
-        let mut session = instance.session();
-        session.start(asked.or(kind), Environment::new())?;
-        instance.status.lock().family = parent.family();
-        follower.hand_over(pid);
-        let thread = session.take_over(pid, Mode::Attach)?;
-        session.publish(Stop { thread, cause: Cause::Attached });
-        Ok(())
+        live_process(pid)?;
+        let is_parent = |other: &&Arc<Instance>| !Arc::ptr_eq(other, instance) && is_descendant(pid, &other.status());
+        if os::CAN_FOLLOW
+            && let Some(parent) = all.iter().find(is_parent)
+        {
+            return take_from_parent(instance, parent, pid, asked);
+        }
+        instance.session().attach(pid, program, asked)
     }
+}
+
+fn take_from_parent(instance: &Instance, parent: &Instance, pid: Pid, asked: Option<DebuggerKind>) -> Result<()> {
+    let mut parents_session = parent.session();
+    let follower = parents_session.active_debugger()?.monitors.children.follower();
+    let kind = asked.or(parents_session.kind());
+    drop(parents_session);
+
+    let mut session = instance.session();
+    session.start(kind, Environment::new())?;
+    let family = parent.family();
+    instance.edit(|status| status.family = family);
+    if let Some(follower) = &follower {
+        follower.hand_over(pid);
+    }
+    let thread = session.take_over(pid, Mode::Attach)?;
+    session.report_first_stop(Stop { thread, cause: Cause::Attached });
+    Ok(())
 }

@@ -1,34 +1,54 @@
-//! What can be read with no frame.
+//! Expressions and memory, where that takes more than a snapshot.
 
-use super::{Evaluated, Session};
-use crate::model::*;
+use super::session::Session;
+use crate::inspect::Evaluated;
+use crate::model::{Error, Frame, FrameRef, Note, Result, RunError, Shown, State, ValueNote, names, text};
+use crate::symbols::Modules;
 use crate::values::{Limits, expression};
 use std::time::Duration;
 
+const PAGE: u64 = 4096;
+/// How many inlined frames may have come to stand above one.
+const MAX_NEW_FRAMES: usize = 32;
+
 impl Session {
+    /// Evaluates in a frame. A name that nothing is known of may be a library's.
+    pub fn evaluate(&mut self, at: FrameRef, text: &str, limits: Limits, limit: Duration) -> Result<Evaluated> {
+        match self.paused()?.evaluate(at, text, limits, limit) {
+            Err(Error::Inspection(error)) if error.is_unheard_of_name() && !self.has_read_detached_debug_info() => {
+                let before = self.paused()?.frame(at)?;
+                self.read_detached_debug_info()?;
+                self.paused()?.evaluate(self.renumbered(at, &before), text, limits, limit)
+            }
+            outcome => outcome,
+        }
+    }
+
     /// With no process, the debugger can still tell sizes, constants and the first values of globals.
     pub fn evaluate_static(&mut self, text: &str, limits: Limits, limit: Duration) -> Result<Evaluated> {
-        let answer = self.revive()?.evaluate(None, text, limit).map_err(|error| match error {
-            Error::Debugger(said) => Error::Refused(format!("the program is not running, so only sizes, constants and globals can be evaluated; call debug_run with a breakpoint. The debugger said: {said}")),
-            other => other,
-        })?;
+        let answer = match self.revive()?.evaluate(None, text, limit) {
+            Err(Error::Debugger(words)) => return Err(RunError::NeedsProcess(words).into()),
+            outcome => outcome?,
+        };
         let is_constant = answer.address.is_none()
             && (text.trim_start().starts_with("sizeof")
                 || expression::parse(text).is_ok_and(|parsed| parsed.names().is_empty()));
-        let note = (!is_constant).then_some(ValueNote::FromFile);
         Ok(Evaluated {
             value: Shown::leaf(text::clip(&answer.text, limits.bytes)),
             type_name: answer.type_name.as_deref().map(names::tidy_type),
             is_pageable: false,
-            note,
+            note: if is_constant { None } else { Some(ValueNote::FromFile) },
         })
     }
 
     /// As much of the memory as is mapped. It is read page by page, since LLDB gives all or nothing.
     pub fn read_memory(&self, address: u64, length: usize) -> Result<Vec<u8>> {
-        let (backend, mut bytes) = (self.backend()?, Vec::new());
-        while let Some(next) = address.checked_add(bytes.len() as u64).filter(|_| bytes.len() < length) {
-            let wanted = (4096 - next as usize % 4096).min(length - bytes.len());
+        let backend = self.backend()?;
+        let mut bytes = Vec::new();
+        while bytes.len() < length
+            && let Some(next) = address.checked_add(bytes.len() as u64)
+        {
+            let wanted = ((PAGE - next % PAGE) as usize).min(length - bytes.len());
             let page = backend.read_memory(next, wanted)?;
             bytes.extend(&page);
             if page.len() < wanted {
@@ -36,5 +56,40 @@ impl Session {
             }
         }
         Ok(bytes)
+    }
+
+    pub(super) fn has_read_detached_debug_info(&self) -> bool {
+        self.debugger.as_ref().is_some_and(|debugger| debugger.monitors.debug_info.is_read())
+    }
+
+    /// Lets the debugger read detached debug info from now on. The selected frame stays, under its new number.
+    pub(super) fn read_detached_debug_info(&mut self) -> Result<()> {
+        if self.has_read_detached_debug_info() {
+            return Ok(());
+        }
+        let focus = self.focus();
+        let selected = if self.shared.state() == State::Paused { self.paused()?.frame(focus).ok() } else { None };
+        let loaded = if self.current_run().is_some() { self.process_modules().clone() } else { Modules::default() };
+        if let (Some(mut program), _) = self.halted() {
+            program.look_again();
+        }
+        self.active_debugger()?.monitors.debug_info.read(&loaded)?;
+        if let Some(frame) = selected {
+            let renumbered = self.renumbered(focus, &frame);
+            if renumbered != focus {
+                self.note(Note::FrameRenumbered(renumbered.index));
+                self.select(renumbered);
+            }
+        }
+        Ok(())
+    }
+
+    /// Where `frame`, which was at `at`, is now that a library's inlined calls are frames too.
+    fn renumbered(&self, at: FrameRef, frame: &Frame) -> FrameRef {
+        let frames = self.paused().and_then(|inspector| inspector.frames(at.thread, at.index, MAX_NEW_FRAMES));
+        match frames.unwrap_or_default().iter().find(|now| now.pc == frame.pc && now.function == frame.function) {
+            Some(now) => FrameRef { index: now.index, ..at },
+            None => at,
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! The program that an instance has loaded, and what can be said of it before it runs.
 
-use crate::model::{Context, Result, refuse, text};
+use crate::model::{Error, FileProblem, Note, Pid, ProgramError, Result, text};
 use crate::os;
 use crate::symbols::Image;
 use std::ffi::OsStr;
@@ -9,6 +9,13 @@ use std::sync::Arc;
 
 /// As in Linux.
 const MAX_SCRIPT_DEPTH: usize = 5;
+const MAX_SIBLINGS: usize = 5000;
+/// How ELF, PE, Mach-O and universal files begin.
+const BINARY_MAGICS: [&[u8]; 4] = [b"\x7fELF", b"MZ", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe"];
+/// Programs that exist to start another.
+const LAUNCHERS: [&str; 13] =
+    ["env", "sh", "bash", "dash", "zsh", "timeout", "nice", "nohup", "setsid", "stdbuf", "taskset", "time", "xargs"];
+const SANITIZER_SYMBOLS: [&str; 5] = ["__asan_init", "__tsan_init", "__lsan_init", "__msan_init", "__ubsan_handle"];
 
 #[derive(Clone)]
 pub struct Program {
@@ -20,76 +27,88 @@ pub struct Program {
     pub leading_args: Vec<String>,
 }
 
+fn bad_file(path: &Path, problem: FileProblem) -> Error {
+    ProgramError::BadFile(path.to_owned(), problem).into()
+}
+
+fn why_not_found(wanted: &Path) -> FileProblem {
+    if wanted.is_dir() {
+        return FileProblem::Folder;
+    }
+    if wanted.exists() {
+        return FileProblem::NotRegular;
+    }
+    let mut programs = Vec::new();
+    if let Some(Ok(siblings)) = wanted.parent().map(Path::read_dir) {
+        for entry in siblings.flatten().take(MAX_SIBLINGS) {
+            if os::is_executable(&entry.path()) {
+                programs.push(entry.file_name().to_string_lossy().into_owned());
+            }
+        }
+    }
+    FileProblem::Missing { similar: text::nearest(&wanted.file_name().unwrap_or_default().to_string_lossy(), programs) }
+}
+
+fn problem_of_binary(image: &Image) -> Option<FileProblem> {
+    if !BINARY_MAGICS.iter().any(|magic| image.bytes().starts_with(magic)) || image.is_object_file() {
+        Some(FileProblem::NotExecutable)
+    } else if image.is_core() {
+        Some(FileProblem::Core)
+    } else if image.is_cut_short() {
+        Some(FileProblem::CutShort)
+    } else {
+        None
+    }
+}
+
 impl Program {
     /// Looks in `cwd`, in the server's working folder, and for a bare name on the search path.
     pub fn find(name: &str, cwd: Option<&Path>, search_path: &OsStr) -> Result<Self> {
         let here = std::env::current_dir().unwrap_or_default();
-        let in_folder = |folder: &Path| {
-            [name.to_owned(), format!("{name}{}", std::env::consts::EXE_SUFFIX)].map(|name| folder.join(name))
-        };
-        let nearby =
-            cwd.map(|cwd| here.join(cwd)).into_iter().chain([here.clone()]).flat_map(|folder| in_folder(&folder));
-        let Some(path) = nearby.chain(which::which_in(name, Some(search_path), &here)).find(|path| path.is_file())
-        else {
-            let wanted = here.join(name);
-            if wanted.is_dir() {
-                refuse!("{} is a folder; name the executable in it", wanted.display());
-            }
-            if wanted.exists() {
-                refuse!("{} is not a regular file; name the executable", wanted.display());
-            }
-            let siblings =
-                wanted.parent().and_then(|folder| folder.read_dir().ok()).into_iter().flatten().flatten().take(5000);
-            let programs = siblings
-                .filter(|entry| os::is_executable(&entry.path()))
-                .map(|entry| entry.file_name().to_string_lossy().into_owned());
-            let near = text::nearest(&wanted.file_name().unwrap_or_default().to_string_lossy(), programs);
-            refuse!(
-                "there is no file {}; build it, or give its full path{}",
-                wanted.display(),
-                text::suggestion(&near)
-            );
-        };
-        Self::open(&path.components().collect::<PathBuf>())
+        let mut candidates = Vec::new();
+        for folder in cwd.map(|cwd| here.join(cwd)).iter().chain([&here]) {
+            candidates.push(folder.join(name));
+            candidates.push(folder.join(format!("{name}{}", std::env::consts::EXE_SUFFIX)));
+        }
+        candidates.extend(which::which_in(name, Some(search_path), &here));
+        match candidates.iter().find(|path| path.is_file()) {
+            Some(path) => Self::open(&path.components().collect::<PathBuf>()),
+            None => Err(bad_file(&here.join(name), why_not_found(&here.join(name)))),
+        }
     }
 
     pub fn open(path: &Path) -> Result<Self> {
         Self::open_within(path, MAX_SCRIPT_DEPTH)
     }
 
+    pub fn of_process(pid: Pid) -> Option<Self> {
+        Self::open(&os::readable_executable_of(pid)?).ok()
+    }
+
     /// A script's interpreter may be another script, `depth` more times.
     fn open_within(path: &Path, depth: usize) -> Result<Self> {
-        let image = Image::open(path)
-            .context(format!("cannot read {}; check that it exists and is readable", path.display()))?;
-        let Some(line) = image.bytes().strip_prefix(b"#!").and_then(|rest| rest.split(|byte| *byte == b'\n').next())
-        else {
-            let is_binary = [&b"\x7fELF"[..], b"MZ", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe"]
-                .iter()
-                .any(|magic| image.bytes().starts_with(magic));
-            if !is_binary || image.is_object_file() {
-                refuse!("{} is not an executable; compile and link it with -g, and name the result", path.display());
-            }
-            if image.is_core() {
-                refuse!("{} is a core file; give it as core_file, along with the program that made it", path.display());
-            }
-            if image.is_cut_short() {
-                refuse!("{} is cut short; build or copy it again", path.display());
-            }
-            return Ok(Self { path: path.to_owned(), image, leading_args: Vec::new() });
+        let image = Image::open(path).ok_or_else(|| bad_file(path, FileProblem::Unreadable))?;
+        let Some(script) = image.bytes().strip_prefix(b"#!") else {
+            return match problem_of_binary(&image) {
+                Some(problem) => Err(bad_file(path, problem)),
+                None => Ok(Self { path: path.to_owned(), image, leading_args: Vec::new() }),
+            };
         };
-        let line = String::from_utf8_lossy(line).trim().to_owned();
-        let (interpreter, option) = line
-            .split_once([' ', '\t'])
-            .map_or((line.as_str(), None), |(name, rest)| (name, Some(rest.trim().to_owned())));
-        if depth == 0 || !Path::new(interpreter).is_file() {
-            refuse!(
-                "the script's interpreter {interpreter} {}",
-                if depth == 0 { "is one script too many" } else { "does not exist" }
-            );
+        let line = String::from_utf8_lossy(script.split(|byte| *byte == b'\n').next().unwrap_or_default());
+        let (interpreter, option) = line.trim().split_once([' ', '\t']).unwrap_or((line.trim(), ""));
+        if depth == 0 {
+            return Err(ProgramError::TooManyScripts(interpreter.to_owned()).into());
         }
-        let Self { image, mut leading_args, .. } = Self::open_within(Path::new(interpreter), depth - 1)?;
-        leading_args.extend(option.into_iter().chain([path.to_string_lossy().into_owned()]));
-        Ok(Self { path: path.to_owned(), image, leading_args })
+        if !Path::new(interpreter).is_file() {
+            return Err(ProgramError::MissingInterpreter(interpreter.to_owned()).into());
+        }
+        let mut program = Self::open_within(Path::new(interpreter), depth - 1)?;
+        if !option.is_empty() {
+            program.leading_args.push(option.trim().to_owned());
+        }
+        program.leading_args.push(path.to_string_lossy().into_owned());
+        program.path = path.to_owned();
+        Ok(program)
     }
 
     pub fn name(&self) -> String {
@@ -98,19 +117,11 @@ impl Program {
 
     /// A script, or a program such as `env` that exists to start another.
     pub fn is_wrapper(&self) -> bool {
-        const LAUNCHERS: [&str; 13] = [
-            "env", "sh", "bash", "dash", "zsh", "timeout", "nice", "nohup", "setsid", "stdbuf", "taskset", "time",
-            "xargs",
-        ];
         !self.leading_args.is_empty() || (LAUNCHERS.contains(&self.name().as_str()) && !self.image.has_own_debug_info())
     }
 
     pub fn is_sanitized(&self) -> bool {
-        self.image.mentions(|name| {
-            ["__asan_init", "__tsan_init", "__lsan_init", "__msan_init", "__ubsan_handle"]
-                .iter()
-                .any(|start| name.starts_with(start.as_bytes()))
-        })
+        self.image.mentions(|name| SANITIZER_SYMBOLS.iter().any(|start| name.starts_with(start.as_bytes())))
     }
 
     /// Whether the program has code that catches an exception only to call `std::terminate`, as `noexcept` does.
@@ -118,21 +129,28 @@ impl Program {
         self.image.mentions(|name| matches!(name, b"_ZSt9terminatev" | b"__cxa_call_terminate"))
     }
 
+    /// Fails if the system would not start it in `cwd`.
+    pub fn check_can_run(&self, cwd: &Path) -> Result<()> {
+        if !os::is_executable(&self.image.path) {
+            return Err(bad_file(&self.image.path, FileProblem::NoPermission));
+        }
+        match self.image.loader() {
+            Some(loader) if !cwd.join(&loader).exists() => {
+                Err(ProgramError::MissingLoader { program: self.name(), loader }.into())
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// What will keep the user from seeing source and variables.
-    pub fn warning(&self) -> Option<String> {
+    pub fn warning(&self) -> Option<Note> {
         if self.is_wrapper() || !self.image.is_elf() {
             return None;
         }
         if !self.image.has_own_debug_info() && self.image.debug_file().is_none() {
-            return Some(format!(
-                "{} has no debug info, so there are no lines or variables; rebuild it with -g",
-                self.name()
-            ));
+            return Some(Note::NoDebugInfo { program: self.name() });
         }
-        Some(format!(
-            "the split debug info {} is missing or out of date, so there are no variables, and with GDB no lines or callers; rebuild",
-            self.missing_dwo()?.display()
-        ))
+        self.missing_dwo().map(Note::MissingSplitDebugInfo)
     }
 
     fn missing_dwo(&self) -> Option<PathBuf> {

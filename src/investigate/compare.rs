@@ -5,9 +5,12 @@ use super::finding::Problem;
 use super::report;
 use super::trace::{ActiveTrace, Query};
 use super::wait::{self, Waited};
-use crate::instance::{Instance, Request, Row, Rows};
+use crate::control::Request;
+use crate::instance::{Instance, Opening, Registry};
 use crate::model::{Cause, DebuggerKind, Environment, Exit, InvestigationError, Place, Result, RunSettings, Stop};
+use crate::monitors::breakpoints::{Row, Rows};
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 /// Each run stops after this many rows until the other has caught up, which is what bounds the memory.
@@ -57,7 +60,7 @@ impl<'a> Side<'a> {
     fn start(instance: &'a Instance, run: ComparedRun, query: &Query, kind: Option<DebuggerKind>) -> Result<Self> {
         let mut settings = run.settings;
         let mut session = instance.session();
-        session.open(&run.program, &settings, kind, Environment::new())?;
+        session.open(&Opening { program: &run.program, settings: &settings, kind, env: Environment::new() })?;
         // Nobody can type into these runs.
         if settings.stdin_text.is_none() && settings.command_line.stdin.is_none() {
             settings.stdin_text = Some(String::new());
@@ -78,11 +81,11 @@ impl<'a> Side<'a> {
         }
         let status = self.instance.status();
         self.queue.append(&mut self.tracer.rows.lock().last);
-        match status.stop {
+        match status.stop() {
             Some(Stop { cause: Cause::TraceEnded { .. }, .. }) => self.instance.session().resume(Request::proceed())?,
             Some(Stop { cause: Cause::Interrupted, .. }) => {}
-            Some(stop) => self.end = Some(self.end_at(stop)?),
-            None => self.end = status.exit.map(RunEnd::Exited),
+            Some(stop) => self.end = Some(self.end_at(stop.clone())?),
+            None => self.end = status.exit().cloned().map(RunEnd::Exited),
         }
         Ok(())
     }
@@ -131,6 +134,7 @@ impl Comparison {
 
 /// An interrupt of `main` ends the comparison.
 pub fn compare(
+    registry: &Arc<Registry>,
     main: &Instance,
     [first_run, second_run]: [ComparedRun; 2],
     query: Query,
@@ -141,8 +145,8 @@ pub fn compare(
     let deadline = Instant::now() + limit;
     let query = Query { max_hits: Some(BATCH), ..query };
     // If a start fails, dropping these hangs up on their debuggers.
-    let instances = [main.registry.create()?, main.registry.create()?];
-    let _interruptible = main.lend_interrupt(&instances[0]);
+    let instances = [registry.create()?, registry.create()?];
+    let _interruptible = main.lend_interrupt(&instances[0].shared);
     let mut first = Side::start(&instances[0], first_run, &query, kind)?;
     let mut second = Side::start(&instances[1], second_run, &query, kind)?;
     scopeguard::defer! {

@@ -1,7 +1,8 @@
 //! What the verdicts need to know, and only a session has.
 
 use super::abort::AbortFacts;
-use crate::instance::{Output, Session};
+use crate::instance::Session;
+use crate::model::Output;
 use crate::model::text::one_line;
 use crate::model::{Pid, SignalInfo, Stream, ThreadId};
 
@@ -21,7 +22,7 @@ pub fn of_abort(session: &Session, thread: ThreadId) -> AbortFacts {
     AbortFacts {
         stderr,
         sanitizer_output: sanitizer_output(session),
-        last_throw: session.throw_sites.get(&thread).cloned(),
+        last_throw: session.latest_throw(thread).cloned(),
     }
 }
 

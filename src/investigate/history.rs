@@ -3,11 +3,13 @@
 use super::client::{CallProgress, ClientLink};
 use super::wait::{self, Waited};
 use super::writes::{StackOwner, WriteRecorder, Writes};
+use crate::control::Request;
 use crate::inspect::{Inspector, MemoryObject};
-use crate::instance::{Action, Instance, Leg, Request, Role, Session, Spec, Target, Watch};
+use crate::instance::{Instance, JournalEntry, Opening, Registry, Session};
 use crate::model::{
     Access, Cause, Error, Exit, FrameRef, InvestigationError, Mode, Result, RunSettings, Stop, ThreadId,
 };
+use crate::monitors::breakpoints::{Action, Spec, Trigger, Watch};
 use std::mem::discriminant;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -47,7 +49,7 @@ struct FirstRun {
     value: String,
     position: ThreadPosition,
     owner: Option<StackOwner>,
-    journal: Vec<Leg>,
+    journal: Vec<JournalEntry>,
     typed_input: Vec<u8>,
     is_input_closed: bool,
 }
@@ -76,8 +78,8 @@ impl FirstRun {
             return Err(InvestigationError::AddressesRandomised.into());
         }
         let paused = session.paused()?;
-        let stop = status.stop.ok_or(InvestigationError::NotPaused)?;
-        let journal = replayable(session.journal.as_deref(), &stop).ok_or(InvestigationError::StopNotRepeatable)?;
+        let stop = status.stop().ok_or(InvestigationError::NotPaused)?;
+        let journal = replayable(session.journal(), stop).ok_or(InvestigationError::StopNotRepeatable)?;
         let (typed_input, is_input_closed) = status.family.typed().ok_or(InvestigationError::TooMuchInput)?;
         let object = paused.locate(at, expression)?;
         let (bytes, value) = paused.read_object(&object);
@@ -91,14 +93,14 @@ impl FirstRun {
 }
 
 /// The resumes that lead to the present stop. One that an interrupt ended is the same as the continue after it.
-fn replayable(journal: Option<&[Leg]>, stop: &Stop) -> Option<Vec<Leg>> {
+fn replayable(journal: Option<&[JournalEntry]>, stop: &Stop) -> Option<Vec<JournalEntry>> {
     let journal = journal?;
     match stop.cause {
         Cause::Signal { .. } | Cause::Sanitizer | Cause::Deadlock => return Some(continues_to(journal, &stop.cause)),
         Cause::Interrupted => return None,
         _ => {}
     }
-    let mut resumes: Vec<Leg> = Vec::new();
+    let mut resumes: Vec<JournalEntry> = Vec::new();
     for (index, resume) in journal.iter().enumerate() {
         // The first is the launch.
         let request = if index == 0 { Request::proceed() } else { resume.request.clone()? };
@@ -114,24 +116,29 @@ fn replayable(journal: Option<&[Leg]>, stop: &Stop) -> Option<Vec<Leg>> {
                 }
                 last.outcome = resume.outcome.clone();
             }
-            _ => resumes.push(Leg { request: Some(request), ..resume.clone() }),
+            _ => resumes.push(JournalEntry { request: Some(request), ..resume.clone() }),
         }
     }
     Some(resumes)
 }
 
 /// A stop that comes by itself needs no breakpoints, only a continue for each one of its kind.
-fn continues_to(journal: &[Leg], cause: &Cause) -> Vec<Leg> {
+fn continues_to(journal: &[JournalEntry], cause: &Cause) -> Vec<JournalEntry> {
     let mut resumes = Vec::new();
     for resume in journal {
         if resume.outcome.as_ref().map(discriminant) == Some(discriminant(cause)) {
-            resumes.push(Leg { breakpoints: None, request: Some(Request::proceed()), outcome: resume.outcome.clone() });
+            resumes.push(JournalEntry {
+                breakpoints: None,
+                request: Some(Request::proceed()),
+                outcome: resume.outcome.clone(),
+            });
         }
     }
     resumes
 }
 
 pub fn history(
+    registry: &Arc<Registry>,
     instance: &Instance,
     at: FrameRef,
     expression: &str,
@@ -148,10 +155,10 @@ pub fn history(
     let settings = RunSettings { stop_at_entry: true, follow_children: false, ..session.settings.clone() };
     drop(session);
 
-    let second = scopeguard::guard(instance.registry.create()?, |second| {
+    let second = scopeguard::guard(registry.create()?, |second| {
         second.end();
     });
-    second.session().open(&program.to_string_lossy(), &settings, kind, env)?;
+    second.session().open(&Opening { program: &program.to_string_lossy(), settings: &settings, kind, env })?;
     second.session().run(settings)?;
     if second.family().streams().is_some_and(|streams| streams.accepts_input()) {
         second.family().send_input(&first_run.typed_input, first_run.is_input_closed)?;
@@ -202,25 +209,25 @@ impl Replay<'_> {
     }
 
     fn watch(&self, expression: &str) -> Result<()> {
-        let target = Target::Data(Watch::of(Some(self.first_run.object.clone()), Access::Write, false));
+        let watch = Watch { object: Some(self.first_run.object.clone()), access: Access::Write, outlives_run: false };
         let recorder = self.recorder.clone();
         let action =
             Action::Observe(Arc::new(move |paused, thread, old, new| recorder.record(paused, thread, old, new)));
-        self.second.session().add(Spec { action, ..Spec::new(expression.to_owned(), target) }, Role::Borrowed)?;
+        self.second.session().add(Spec { action, ..Spec::new(expression.to_owned(), Trigger::Data(watch)) }, false)?;
         Ok(())
     }
 
     /// The second run's next stop. `None` if time ran out, or it was interrupted.
     fn next_stop(&self) -> Result<Option<Stop>, HistoryError> {
-        let _interruptible = self.first.lend_interrupt(self.second);
+        let _interruptible = self.first.lend_interrupt(&self.second.shared);
         let waited = wait::wait(self.second, self.deadline.saturating_duration_since(Instant::now()), self.client)?;
         let status = self.second.status();
-        match (waited, status.stop) {
+        match (waited, status.stop()) {
             (Waited::Settled, Some(Stop { cause: Cause::Interrupted, .. })) | (Waited::TimedOut(_), _) => Ok(None),
-            (Waited::Settled, Some(stop)) => Ok(Some(stop)),
+            (Waited::Settled, Some(stop)) => Ok(Some(stop.clone())),
             (Waited::NeedsInput, _) => Err(HistoryError::Diverged(Divergence::AskedForInput)),
             (Waited::Replaced, _) => Err(HistoryError::Failed(InvestigationError::SecondRunEnded.into())),
-            _ => Err(HistoryError::Diverged(Divergence::Ended(status.exit))),
+            _ => Err(HistoryError::Diverged(Divergence::Ended(status.exit().cloned()))),
         }
     }
 
@@ -229,7 +236,7 @@ impl Replay<'_> {
         let session = self.second.session();
         let paused = session.paused()?;
         if stop.cause != Cause::Deadlock && ThreadPosition::of(&paused, stop.thread)? != self.first_run.position {
-            let function = paused.frame(session.focus)?.name().to_owned();
+            let function = paused.frame(session.focus())?.name().to_owned();
             return Err(HistoryError::Diverged(Divergence::StoppedElsewhere { function }));
         }
         let (bytes, found) = paused.read_object(&self.first_run.object);
@@ -247,7 +254,7 @@ fn replace_breakpoints(session: &mut Session, specs: &[Spec]) -> Result<()> {
     let old: Vec<_> = session.breakpoints().map(|breakpoint| breakpoint.id).collect();
     session.delete(&old)?;
     for spec in specs {
-        session.add(spec.clone(), Role::User)?;
+        session.add(spec.clone(), true)?;
     }
     Ok(())
 }

@@ -6,7 +6,9 @@ use super::{abort, crash, facts, hang, sanitizer};
 use crate::inspect::Inspector;
 use crate::instance::{Seen, Session, Status};
 use crate::model::text::clip;
-use crate::model::{BreakpointId, Cause, Change, Exit, Frame, FrameRef, Mode, Place, Result, Shown, Stop, Variable};
+use crate::model::{
+    BreakpointId, Cause, Change, Exit, Frame, FrameRef, Mode, Note, Place, Result, Stop, Unbound, Variable,
+};
 use crate::os;
 use crate::symbols::is_library_source;
 use crate::values::Limits;
@@ -56,7 +58,7 @@ pub struct ExitReport {
 pub struct NeverBound {
     pub id: BreakpointId,
     pub typed: String,
-    pub why: String,
+    pub why: Unbound,
 }
 
 pub struct NeverHit {
@@ -68,25 +70,20 @@ pub struct NeverHit {
 
 /// Lines `around` on each side of `place`. It notes once if the file is missing, or newer than the code at `pc`.
 pub fn source_window(session: &Session, place: &Place, around: u32, pc: u64) -> Vec<(u32, String)> {
-    let name = place.file.file_name().unwrap_or_default().display();
-    let Some(file) = session.source(&place.file) else {
-        if session.modules().at(pc).is_none_or(|module| !module.is_system) {
-            session.note_once(
-                "the source is not at the path in the debug info; --source-map OLD=NEW says where it went".into(),
-            );
+    let modules = session.modules();
+    let module = modules.at(pc);
+    let Some(file) = session.source_finder().source(&place.file) else {
+        if module.is_none_or(|module| !module.is_system) {
+            session.note_once(Note::SourceMoved);
         }
         return Vec::new();
     };
-    if let Some(edited) = file.modified
-        && session.built_at(pc).is_some_and(|built| edited > built)
+    if let Some(image) = module.and_then(|module| module.image())
+        && file.modified.zip(image.modified).is_some_and(|(edited, built)| edited > built)
         && !is_library_source(&place.file)
     {
-        let is_rebuilt =
-            session.modules().at(pc).and_then(|module| module.image()).is_some_and(|image| !image.is_current());
-        let remedy = if is_rebuilt { "run it again, as it has been rebuilt" } else { "rebuild" };
-        session.note_once(format!(
-            "{name} is newer than the program, so the lines shown may not be the ones that run; {remedy}"
-        ));
+        let file = place.file.file_name().unwrap_or_default().display().to_string();
+        session.note_once(Note::SourceIsNewer { file, is_rebuilt: !image.is_current() });
     }
     let first = place.line.saturating_sub(around).max(1);
     let last = place.line.saturating_add(around);
@@ -115,11 +112,11 @@ pub fn view_frame(session: &mut Session, at: FrameRef, is_step: bool) -> Result<
         file: frame.place.as_ref().map(|place| place.file.clone()),
         variables: variables.clone(),
     };
-    let changes = match &session.seen {
+    let changes = match session.seen() {
         Some(before) if is_step && before.activation == seen.activation => Some(changes(&before.variables, &variables)),
         _ => None,
     };
-    session.seen = Some(seen);
+    session.set_seen(Some(seen));
     if let Some(place) = &frame.place
         && let Some((_, line)) = source.iter().find(|(number, _)| *number == place.line)
     {
@@ -142,17 +139,11 @@ fn changes(before: &[Variable], now: &[Variable]) -> Vec<Change> {
         }
         match before.iter().filter(|old| old.name == *name).find_map(|old| old.value.as_ref()) {
             Some(old) if old == value => {}
-            Some(old) if !old.is_optimized_out() && !may_be_garbage(old) => {
-                value.changes_since(old, name, &mut changes)
-            }
+            Some(old) if !old.is_optimized_out() && !old.is_doubted() => value.changes_since(old, name, &mut changes),
             _ => changes.push(Change { path: name.clone(), old: None, new: value.to_string() }),
         }
     }
     changes
-}
-
-fn may_be_garbage(value: &Shown) -> bool {
-    matches!(value, Shown::Leaf(notation) if notation.ends_with("initialised yet)"))
 }
 
 /// What the stop's own cause shows to be wrong.
@@ -189,18 +180,18 @@ pub fn stop_report(session: &mut Session, mut stop: Stop, with_deadlock: bool) -
     };
     let mut other_threads = Vec::new();
     if looks_for_deadlock && let Some(deadlock) = hang::deadlock(&paused) {
-        if !deadlock.threads.contains(&session.focus.thread) {
-            session.focus = stack::frame_to_select(&paused, deadlock.threads[0]);
+        if !deadlock.threads.contains(&session.focus().thread) {
+            session.select(stack::frame_to_select(&paused, deadlock.threads[0]));
         } else if stop.cause == Cause::Deadlock {
-            session.focus = stack::frame_to_select(&paused, session.focus.thread);
+            session.select(stack::frame_to_select(&paused, session.focus().thread));
         }
-        stop.thread = session.focus.thread;
+        stop.thread = session.focus().thread;
         finding = Some(deadlock.finding);
         other_threads = deadlock.others;
     }
 
     // After the user has selected another thread, the report is still of the stop.
-    let mut at = session.focus;
+    let mut at = session.focus();
     if at.thread != stop.thread {
         let paused = session.paused()?;
         at = stack::frame_to_select(&paused, stop.thread);
@@ -262,8 +253,10 @@ pub fn exit_report(session: &Session, exit: Exit) -> ExitReport {
         let was_bound = !breakpoint.sites.is_empty() || breakpoint.is_watchpoint() || breakpoint.passes > 0;
         if was_bound {
             report.never_hit.push(NeverHit { id, typed, passes: breakpoint.passes });
-        } else if report.never_bound.len() < MOST_NEVER_BOUND {
-            report.never_bound.push(NeverBound { id, typed, why: session.why_unbound(breakpoint) });
+        } else if report.never_bound.len() < MOST_NEVER_BOUND
+            && let Some(why) = session.why_unbound(id)
+        {
+            report.never_bound.push(NeverBound { id, typed, why });
         }
     }
     report

@@ -20,17 +20,19 @@ pub fn profile(instance: &Instance, client: &ClientLink) -> Result<Profile> {
         if client.is_cancelled() {
             return Err(Error::Cancelled);
         }
-        instance.session().halted(|session| {
-            // It may have ended instead.
-            let Ok(paused) = session.paused() else { return Ok(()) };
-            samples.take(&paused)
-        })?;
+        let mut session = instance.session();
+        session.hold()?;
+        // It may have ended instead.
+        if let Ok(paused) = session.paused() {
+            samples.take(&paused)?;
+        }
+        drop(session);
         if samples.found_no_work() && samples.count() >= IDLE_SAMPLES {
             break;
         }
         // Uneven, so as not to fall in step with a loop.
         let pause = INTERVAL.mul_f64(0.5 + (samples.count() * 7 % 10) as f64 / 10.0);
-        instance.registry.wait_for(pause, || (instance.state() != State::Running).then_some(()));
+        instance.board().wait_for(pause, || (instance.state() != State::Running).then_some(()));
     }
     Ok(samples.into_profile())
 }

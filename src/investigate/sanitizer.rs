@@ -4,7 +4,7 @@ use super::finding::{Fact, Finding, Problem, SanitizerError};
 use super::stack::frame_at;
 use crate::model::text::clip;
 use crate::model::{Frame, Location, Place, names, parse_address};
-use crate::symbols::{Modules, is_library_source};
+use crate::symbols::{FileAddress, Modules, is_library_source};
 
 const FRAMES_EACH: usize = 2;
 const MAX_SECTIONS: usize = 5;
@@ -117,7 +117,7 @@ fn frame(line: &str, modules: &Modules) -> Option<Frame> {
 fn loaded_address(in_module: &str, modules: &Modules) -> Option<u64> {
     let (name, offset) = in_module.rsplit_once('+')?;
     let module = modules.all().iter().find(|module| module.path.ends_with(name))?;
-    Some(module.loaded_address(parse_address(offset)?))
+    Some(module.loaded(FileAddress(parse_address(offset)?)))
 }
 
 /// Reads `name file:12:3`.

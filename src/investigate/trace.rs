@@ -2,8 +2,10 @@
 
 use super::client::ClientLink;
 use super::wait::{self, Waited};
-use crate::instance::{Action, Instance, Request, Role, Rows, Session, Spec, Trace};
-use crate::model::{BreakpointId, Error, InvestigationError, Result, RunSettings, State};
+use crate::control::Request;
+use crate::instance::{Instance, Session};
+use crate::model::{BreakpointId, Error, InvestigationError, Note, Result, RunSettings, State};
+use crate::monitors::breakpoints::{Action, Rows, Spec, Trace};
 use parking_lot::Mutex;
 use std::sync::Arc;
 use std::time::Duration;
@@ -37,20 +39,18 @@ impl<'a> ActiveTrace<'a> {
         };
         let spec =
             Spec { condition: query.condition.clone(), action: Action::Trace(trace), ..Spec::typed(&query.location)? };
-        let id = instance.session().place(spec, Role::Borrowed)?;
+        let id = instance.session().place_unlisted(spec)?;
         let mut tracer = Self { instance, id, rows, suspended: 0 };
-        tracer.suspended = tracer.set_going(&mut instance.session())?;
+        tracer.suspended = tracer.set_going(&mut instance.session(), &query.location)?;
         Ok(tracer)
     }
 
-    fn set_going(&self, session: &mut Session) -> Result<usize> {
-        if let Some(unbound) = session.breakpoint(self.id).filter(|breakpoint| breakpoint.sites.is_empty()) {
-            let why = session.why_unbound(unbound);
-            // With no near name, it may be in a library that is yet to be loaded.
-            if why.ends_with('?') {
-                return Err(InvestigationError::Untraceable { location: unbound.spec.typed.clone(), why }.into());
+    fn set_going(&self, session: &mut Session, location: &str) -> Result<usize> {
+        if let Some(why) = session.why_unbound(self.id) {
+            if why.looks_misspelt() {
+                return Err(InvestigationError::Untraceable { location: location.to_owned(), why }.into());
             }
-            session.note(format!("when the trace began, {why}"));
+            session.note(Note::TraceBeganUnbound(why));
         }
         let suspended = session.suspend_breakpoints(true)?;
         match self.instance.state() {

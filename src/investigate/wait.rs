@@ -4,8 +4,8 @@ use super::activity::Activity;
 use super::blocking::{self, Waits};
 use super::client::{CallProgress, ClientLink};
 use super::hang;
-use crate::instance::{Instance, Notice, NoticeKind, Status};
-use crate::model::{Cause, Error, Frame, FrameRef, InstanceId, Result, State};
+use crate::instance::{Instance, Status};
+use crate::model::{Cause, Error, Frame, FrameRef, InstanceId, News, Notice, Result, State};
 use crate::os;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -29,7 +29,9 @@ pub enum Waited {
     /// Another call ended or replaced the process.
     Replaced,
     /// Another instance stopped, and this one may be waiting for it.
-    Elsewhere(Option<Notice>),
+    Elsewhere,
+    /// A followed child stopped, and has become this instance.
+    HandedOver(InstanceId),
 }
 
 /// An instance, and how things stood when a call began to wait for it.
@@ -49,7 +51,7 @@ pub fn wait(instance: &Instance, limit: Duration, client: &ClientLink) -> Result
     let mut last_look = None;
     loop {
         let time_left = limit.saturating_sub(waiter.start.elapsed());
-        if let Some(waited) = instance.registry.wait_for(pause.min(time_left), || waiter.outcome()) {
+        if let Some(waited) = instance.board().wait_for(pause.min(time_left), || waiter.outcome()) {
             return Ok(waited);
         }
         if client.is_cancelled() {
@@ -64,7 +66,7 @@ pub fn wait(instance: &Instance, limit: Duration, client: &ClientLink) -> Result
         if waiter.stops_of_relatives().iter().any(|stop| !stops_before.contains(stop))
             && relative_stopped_at.get_or_insert(looked_at).elapsed() > RELATIVE_GRACE
         {
-            return Ok(Waited::Elsewhere(None));
+            return Ok(Waited::Elsewhere);
         }
         // Twice the same, since one look at a running program proves nothing.
         if let Some(waits) = &look
@@ -94,41 +96,41 @@ impl<'a> OngoingWait<'a> {
 
     /// The other instances of the same process tree.
     fn relatives(&self) -> Vec<Status> {
-        let mut others: Vec<Status> = self.instance.registry.listed().iter().map(|other| other.status()).collect();
+        let mut others = self.instance.listed();
         others.retain(|other| other.id != self.before.id && Arc::ptr_eq(&other.family, &self.before.family));
         others
     }
 
     /// Each relative that is paused, and which of its stops that is.
     fn stops_of_relatives(&self) -> Vec<(Option<InstanceId>, u64)> {
-        let paused = self.relatives().into_iter().filter(|other| other.state == State::Paused);
+        let paused = self.relatives().into_iter().filter(|other| other.state() == State::Paused);
         paused.map(|other| (other.id, other.stops)).collect()
     }
 
     /// A stop of another instance that no reply has told yet.
     fn news(&self) -> Option<Notice> {
         let own = self.before.id?;
-        let is_stop = |notice: &Notice| matches!(notice.kind, NoticeKind::Stopped | NoticeKind::WaitforTriggered);
-        self.instance.registry.notices().into_iter().find(|notice| notice.id != own && is_stop(notice))
+        let is_stop = |notice: &Notice| matches!(notice.news, News::Stopped(..) | News::Caught(_));
+        self.instance.board().notices().into_iter().find(|notice| notice.id != own && is_stop(notice))
     }
 
     /// `None` while the wait goes on.
     fn outcome(&self) -> Option<Waited> {
         let status = self.instance.status();
         let news = self.news();
-        if status.generation != self.before.generation && self.before.state != State::Waiting {
+        if status.generation != self.before.generation && self.before.state() != State::Waiting {
             return Some(Waited::Replaced);
         }
         if let Some(notice) = &news
             && notice.is_handover
             && self.relatives().iter().any(|other| other.id == Some(notice.id))
         {
-            return Some(Waited::Elsewhere(news));
+            return Some(Waited::HandedOver(notice.id));
         }
-        match status.state {
+        match status.state() {
             State::NotStarted => Some(Waited::Replaced),
             State::Running | State::Waiting if news.is_some() && self.start.elapsed() >= NEWS_GRACE => {
-                Some(Waited::Elsewhere(None))
+                Some(Waited::Elsewhere)
             }
             State::Running | State::Waiting => None,
             _ => Some(Waited::Settled),
@@ -162,30 +164,29 @@ fn needs_input(status: &Status, waits: &Waits) -> bool {
 pub fn pause_if_deadlocked(instance: &Instance, waits: Option<&Waits>) -> Result<bool> {
     let mut session = instance.session();
     let is_old_news = waits
-        .is_some_and(|waits| session.reported_deadlock == blocking::deadlocked(waits) && !blocking::is_stuck(waits));
+        .is_some_and(|waits| session.reported_deadlock() == blocking::deadlocked(waits) && !blocking::is_stuck(waits));
     if instance.state() != State::Running || is_old_news {
         return Ok(false);
     }
-    session.halted(|session| {
-        let Some(deadlock) = session.paused().ok().and_then(|paused| hang::deadlock(&paused)) else {
-            session.reported_deadlock = waits.map(blocking::deadlocked).unwrap_or_default();
-            return Ok(false);
-        };
-        session.reported_deadlock = deadlock.os_ids;
-        session.focus = FrameRef::top(deadlock.threads[0]);
-        session.shared.request_pause(Cause::Deadlock);
-        Ok(true)
-    })
+    session.hold()?;
+    let Some(deadlock) = session.paused().ok().and_then(|paused| hang::deadlock(&paused)) else {
+        session.set_reported_deadlock(waits.map(blocking::deadlocked).unwrap_or_default());
+        return Ok(false);
+    };
+    session.set_reported_deadlock(deadlock.os_ids);
+    session.select(FrameRef::top(deadlock.threads[0]));
+    instance.request_pause(Cause::Deadlock);
+    Ok(true)
 }
 
 /// Where a running program is reading its input.
 pub fn input_reader(instance: &Instance) -> Option<Frame> {
-    let found = instance.session().halted(|session| {
-        let paused = session.paused()?;
-        Ok(hang::input_reader(&paused))
-    });
-    found.unwrap_or_else(|error| {
-        tracing::debug!("cannot tell where the program reads: {error}");
-        None
-    })
+    let mut session = instance.session();
+    match session.hold().and_then(|()| session.paused()) {
+        Ok(paused) => hang::input_reader(&paused),
+        Err(error) => {
+            tracing::debug!("cannot tell where the program reads: {error}");
+            None
+        }
+    }
 }

@@ -9,6 +9,8 @@ pub type ThreadId = u32;
 pub type InstanceId = u32;
 /// Our own number for a breakpoint or watchpoint. It outlives runs and debuggers.
 pub type BreakpointId = u32;
+/// Breakpoints that the user does not see are numbered from here, so that theirs count up from 1 without gaps.
+pub const FIRST_UNLISTED_ID: BreakpointId = 1 << 30;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Default)]
 pub struct FrameRef {

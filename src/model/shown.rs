@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+const DOUBT: &str = " (may not be initialised yet)";
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Shown {
     Leaf(String),
@@ -47,6 +49,15 @@ impl Shown {
 
     pub fn is_optimized_out(&self) -> bool {
         matches!(self, Self::Leaf(text) if text == "<optimized out>")
+    }
+
+    /// Marks the value of a variable that may not have been set yet.
+    pub fn doubted(self) -> Self {
+        Self::Leaf(format!("{self}{DOUBT}"))
+    }
+
+    pub fn is_doubted(&self) -> bool {
+        matches!(self, Self::Leaf(text) if text.ends_with(DOUBT))
     }
 
     pub fn prefixed(self, before: &str) -> Self {

@@ -1,65 +1,6 @@
-//! Run states, and the reasons for which a program stops or ends.
+//! The reasons for which a program stops.
 
 use super::{BreakpointId, Error, Pid, ThreadId};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
-pub enum State {
-    #[default]
-    NotStarted,
-    Started,
-    Loaded,
-    Running,
-    Paused,
-    Exited,
-    Waiting,
-}
-
-impl State {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::NotStarted => "not-started",
-            Self::Started => "started",
-            Self::Loaded => "loaded",
-            Self::Running => "running",
-            Self::Paused => "paused",
-            Self::Exited => "exited",
-            Self::Waiting => "waiting",
-        }
-    }
-}
-
-/// How an instance came by its process.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
-pub enum Mode {
-    #[default]
-    Launch,
-    Attach,
-    Waitfor,
-    Remote,
-    Core,
-}
-
-impl Mode {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Launch => "launch",
-            Self::Attach => "attach",
-            Self::Waitfor => "waitfor",
-            Self::Remote => "remote",
-            Self::Core => "core",
-        }
-    }
-
-    /// The process is not this instance's to end.
-    pub fn is_attached(self) -> bool {
-        matches!(self, Self::Attach | Self::Waitfor | Self::Remote)
-    }
-
-    /// The operating system here can be asked about the process.
-    pub fn is_local(self) -> bool {
-        matches!(self, Self::Launch | Self::Attach | Self::Waitfor)
-    }
-}
 
 /// The parts of `siginfo_t` that we use. The last three overlap, and `code` says which hold.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
@@ -107,7 +48,7 @@ pub enum Cause {
     ConditionFailed {
         id: BreakpointId,
         condition: String,
-        error: String,
+        error: Error,
     },
     Exception {
         id: BreakpointId,
@@ -156,6 +97,8 @@ pub enum Anomaly {
     RecordingFailed(String),
     /// The stop was not meant to be seen, and the program could not be resumed from it.
     CannotGoOn(Error),
+    /// The server panicked while it was working out what the stop meant.
+    Bug,
 }
 
 /// Signals that mean a bug even when the program has a handler for them.

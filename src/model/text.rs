@@ -145,12 +145,6 @@ pub fn clip(text: &str, limit: usize) -> Cow<'_, str> {
     Cow::Owned(format!("{}...(+{} bytes)", &text[..end], text.len() - end))
 }
 
-/// `1 hit`, `2 hits`.
-pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
-    let number = number.try_into().unwrap_or(u64::MAX);
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
-
 /// Up to three of `known` that `wanted` may be a misspelling of, best first.
 pub fn nearest<S: AsRef<str>>(wanted: &str, known: impl IntoIterator<Item = S>) -> Vec<String> {
     let lowered = wanted.to_lowercase();
@@ -170,11 +164,6 @@ pub fn nearest<S: AsRef<str>>(wanted: &str, known: impl IntoIterator<Item = S>) 
     close.sort();
     close.dedup();
     close.into_iter().take(3).map(|(_, name)| name).collect()
-}
-
-/// `; did you mean a or b?`, or nothing.
-pub fn suggestion(names: &[String]) -> String {
-    if names.is_empty() { String::new() } else { format!("; did you mean {}?", names.join(" or ")) }
 }
 
 #[cfg(test)]

@@ -60,6 +60,3 @@ pub fn withdraw_pause(pid: Pid) {
 pub fn is_debug_server(pid: Pid) -> bool {
     process(pid).is_some_and(|process| process.name.starts_with("lldb-server") || process.name == "debugserver")
 }
-
-// TEMPORARY
-pub use {attach_obstacle as attach_restriction, tracing_obstacle as why_tracing_fails};

@@ -1,5 +1,6 @@
 //! What a processor needs in order to have probes. A generator only makes bytes, and touches no process.
 
+use super::injector::SystemCallConvention;
 use super::trampoline::{Addresses, PatchSite, ProbeJob, Trampoline};
 use crate::model::Unfit;
 use crate::platform::{Architecture, Register};
@@ -9,6 +10,8 @@ use crate::values::{FrameScope, Reader};
 
 pub trait CodeGenerator: Sync {
     fn architecture(&self) -> &'static Architecture;
+
+    fn system_calls(&self) -> &'static SystemCallConvention;
 
     /// As [`Self::build`], with `frame` the scope at `address`.
     fn build_in(

@@ -3,14 +3,18 @@
 //! A probe is a filter. It deals with a hit only when that is sure not to stop the program. In every other case, a
 //! fault or a full buffer included, it restores the registers and sends the thread to the ordinary breakpoint.
 
+mod arena;
 mod generator;
+mod injector;
 pub mod layout;
 mod processors;
+mod ring;
 mod trampoline;
 mod x86_64;
 
+pub use arena::{ARENA_CODE_BYTES, Arena, write_code};
 pub use generator::CodeGenerator;
+pub use injector::{Injectee, Injector};
 pub use processors::code_generator;
+pub use ring::{Counts, MAX_PROBES};
 pub use trampoline::{Addresses, Displaced, PatchSite, ProbeJob, Trampoline};
-
-pub use trampoline::ProbeJob as Job; // TEMPORARY

@@ -2,9 +2,10 @@
 
 use super::places::Places;
 use super::words::count;
-use crate::instance::{Action, Breakpoint, Session, Target};
+use crate::instance::Session;
 use crate::model::text::clip;
 use crate::model::{Access, BreakpointSite, Frame, Location, names};
+use crate::monitors::breakpoints::{Action, Breakpoint, Trigger};
 
 const SITES: usize = 6;
 const SIGNATURE_BYTES: usize = 100;
@@ -56,8 +57,8 @@ pub fn describe(session: &Session, breakpoint: &Breakpoint, places: &mut Places,
 fn subject(session: &Session, breakpoint: &Breakpoint, places: &mut Places, occasion: Occasion) -> String {
     let id = breakpoint.id;
     let typed = &breakpoint.spec.typed;
-    match &breakpoint.spec.target {
-        Target::Data(watch) => {
+    match &breakpoint.spec.trigger {
+        Trigger::Data(watch) => {
             let access = match watch.access {
                 Access::Write => "writes to",
                 Access::Read => "reads of",
@@ -65,14 +66,13 @@ fn subject(session: &Session, breakpoint: &Breakpoint, places: &mut Places, occa
             };
             format!("watchpoint {id}: {access} {typed}")
         }
-        Target::Code(Location::Throw(_) | Location::Catch(_)) => format!("breakpoint {id}: {typed}"),
-        Target::Foreign if breakpoint.sites.is_empty() => format!("breakpoint {id}: {typed}"),
-        _ if breakpoint.sites.is_empty() => {
-            let when = if occasion == Occasion::BeforeRun { " at the start" } else { "" };
-            let why = session.why_unbound(breakpoint);
-            format!("breakpoint {id} ({typed}) is pending{when}, in case a library has it: {why}")
-        }
+        Trigger::Code(Location::Throw(_) | Location::Catch(_)) => format!("breakpoint {id}: {typed}"),
+        Trigger::Foreign if breakpoint.sites.is_empty() => format!("breakpoint {id}: {typed}"),
         _ => {
+            if let Some(why) = session.why_unbound(id) {
+                let when = if occasion == Occasion::BeforeRun { " at the start" } else { "" };
+                return format!("breakpoint {id} ({typed}) is pending{when}, in case a library has it: {why}");
+            }
             let listed = sites(session, breakpoint, places).join(", ");
             match breakpoint.sites.len() {
                 1 => format!("breakpoint {id}: {listed}"),
@@ -126,7 +126,7 @@ fn frame_of(session: &Session, site: &BreakpointSite, typed: &str) -> Frame {
             function = Some(own.clone());
         }
     }
-    let place = site.place.as_ref().map(|place| session.relocated(place));
+    let place = site.place.as_ref().map(|place| session.source_finder().relocated(place));
     Frame { pc: site.address, function, place, ..Frame::default() }
 }
 
@@ -136,7 +136,7 @@ fn state(session: &Session, breakpoint: &Breakpoint) -> String {
     if breakpoint.passes > breakpoint.hits {
         state += &format!(" in {} passes", breakpoint.passes);
     }
-    if let Some(how) = session.how_it_runs(breakpoint) {
+    if let Some(how) = session.compilation(breakpoint) {
         state += &format!("; {how}");
     }
     if let Some(number) = breakpoint.other_raw_number() {

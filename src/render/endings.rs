@@ -57,6 +57,7 @@ impl fmt::Display for Anomaly {
             Self::RecordingFailed(words) => {
                 write!(out, "the recording cannot go on (it ends at a new thread or an unknown instruction): {words}")
             }
+            Self::Bug => out.write_str("the server hit a bug of its own at this stop, which its log shows"),
             Self::CannotGoOn(error) => write!(out, "cannot go on: {error}"),
         }
     }

@@ -1,11 +1,11 @@
 //! What stands around a reply's text. Markers are written here and nowhere else.
 
 use super::advice::ToolName;
+use super::notes::event_name;
 use super::text::{Text, TextLine};
 use super::words::{count, join};
-use crate::instance::{Notice, NoticeKind};
 use crate::model::text::{clip, one_line};
-use crate::model::{InstanceId, Process, State};
+use crate::model::{InstanceId, Notice, Process, State};
 
 /// For the line that says what was cut, and for what `clip` adds.
 const CUT_NOTE_BYTES: usize = 130;
@@ -54,19 +54,13 @@ impl Markers {
     }
 
     fn notice(self, notice: &Notice) -> String {
-        let kind = match notice.kind {
-            NoticeKind::WaitforTriggered => "waitfor_triggered",
-            NoticeKind::WaitforFailed => "waitfor_failed",
-            NoticeKind::Stopped => "stopped",
-            NoticeKind::Exited => "exited",
-            NoticeKind::DebuggerDied => "debugger_died",
-        };
+        let kind = event_name(&notice.news);
         format!(
             "⚡ [{}]{}[{}:{kind}] {}",
             self.pick("通知", "notice"),
             self.debugger(notice.id),
             self.pick("事件", "event"),
-            clip(&one_line(&notice.text), 200)
+            clip(&one_line(&notice.news.to_string()), 200)
         )
     }
 
@@ -144,9 +138,10 @@ fn fit(lines: &[TextLine], room: usize) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::{Exit, News};
 
     fn envelope() -> Envelope {
-        let notice = Notice { id: 1, kind: NoticeKind::Exited, text: "exited with code 0".into(), is_handover: false };
+        let notice = Notice { id: 1, news: News::Exited(Exit::Code(0)), is_handover: false };
         let instance = Some((0, Some(Process { pid: 42, name: "app".into() })));
         Envelope {
             instance,

@@ -3,7 +3,7 @@
 use super::advice::{LOG, ToolName::GetProgramOutput};
 use super::text::Text;
 use super::words::count;
-use crate::instance::NewOutput;
+use crate::model::NewOutput;
 use crate::model::Stream;
 
 pub fn stream_name(stream: Stream) -> &'static str {

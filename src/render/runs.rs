@@ -5,12 +5,12 @@ use super::places::Places;
 use super::text::Text;
 use super::words::count;
 use super::{frames, listing};
-use crate::instance::{Row, Rows};
 use crate::investigate::compare::{Comparison, Next, RunEnd};
 use crate::investigate::history::History;
 use crate::investigate::profile::{BusyPlace, Profile, SampledVariables};
 use crate::investigate::writes::Write;
 use crate::model::text::clip;
+use crate::monitors::breakpoints::{Row, Rows};
 
 fn row(row: &Row, with_thread: bool) -> String {
     let thread = if with_thread { format!("{} | ", row.thread) } else { String::new() };

@@ -9,13 +9,11 @@ use crate::investigate::report::{Callers, ExitReport, NeverBound, NeverHit, Stop
 use crate::investigate::stack::StackEntry;
 use crate::investigate::{Finding, FindingKind};
 use crate::model::text::{clip, quote};
-use crate::model::{BreakpointId, Cause, Exception, Frame};
+use crate::model::{Cause, Exception, FIRST_UNLISTED_ID, Frame};
 
 const VARIABLE_BYTES: usize = 640;
 const CHANGE_BYTES: usize = 230;
 const CALLERS: usize = 4;
-/// The ids from here on are of breakpoints that the user has not seen.
-const FIRST_INTERNAL_ID: BreakpointId = 1 << 30;
 
 fn headline(report: &StopReport) -> String {
     let mut line = match &report.finding {
@@ -46,7 +44,7 @@ fn cause(cause: &Cause) -> String {
     match cause {
         Cause::Breakpoint { id, hits: 1 } => format!("breakpoint {id}"),
         Cause::Breakpoint { id, hits } => format!("breakpoint {id}, hit {hits}"),
-        Cause::ConditionFailed { id, condition, error } if *id < FIRST_INTERNAL_ID => {
+        Cause::ConditionFailed { id, condition, error } if *id < FIRST_UNLISTED_ID => {
             format!("breakpoint {id}, whose condition `{condition}` cannot be evaluated: {error}")
         }
         Cause::ConditionFailed { condition, error, .. } => format!("`{condition}` cannot be evaluated: {error}"),

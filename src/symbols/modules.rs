@@ -141,11 +141,6 @@ impl Module {
         FileAddress(address.wrapping_sub(self.bias()))
     }
 
-    // TEMPORARY
-    pub fn loaded_address(&self, in_file: u64) -> u64 {
-        self.loaded(FileAddress(in_file))
-    }
-
     /// The file's own bytes for an address in the process.
     pub fn code(&self, address: u64, size: u64) -> Option<&[u8]> {
         self.image()?.code(self.in_file(address), size)

@@ -2,9 +2,10 @@
 
 use super::call::Call;
 use super::failure::{ToolResult, refuse};
-use crate::instance::{Action, Role, Session, Spec};
+use crate::instance::Session;
 use crate::model::text::clip;
 use crate::model::{Access, BreakpointId};
+use crate::monitors::breakpoints::{Action, Breakpoint, Spec};
 use crate::render::Text;
 use crate::render::advice::BREAKPOINTS_FROM;
 use crate::render::breakpoints::{self, Occasion};
@@ -35,7 +36,7 @@ pub fn set(call: &mut Call<'_>) -> ToolResult<Text> {
         ..Spec::typed(&typed)?
     };
     let mut session = call.instance.session();
-    let id = session.place(spec, Role::User)?;
+    let id = session.place(spec)?;
     Ok(describe(&session, id))
 }
 
@@ -49,7 +50,7 @@ pub fn watch(call: &mut Call<'_>) -> ToolResult<Text> {
     let frame = call.frame_if_paused(&session)?;
     let id = session.watch(&call.args.required("variable"), frame, access, call.args.string("condition"))?;
     let mut text = describe(&session, id);
-    match session.watched_value(id) {
+    match session.breakpoint(id).and_then(Breakpoint::watched_value) {
         Some(value) => text.headline += &format!(", which is now {value}"),
         None => text.headline += ", from main on",
     }
@@ -85,7 +86,7 @@ fn listed(ids: &[BreakpointId]) -> String {
 
 pub fn list(call: &mut Call<'_>) -> ToolResult<Text> {
     let mut session = call.instance.session();
-    session.halted(Session::sync_breakpoints)?;
+    session.sync_breakpoints()?;
     let mut places = Places::default();
     let mut text = Text::new(count(session.breakpoints().count(), "breakpoint"));
     let start = call.args.number("start").unwrap_or(0);

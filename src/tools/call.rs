@@ -3,12 +3,12 @@
 use super::args::Args;
 use super::failure::{ToolResult, refuse};
 use super::turn::Ticket;
-use crate::instance::{Instance, Output, Registry, Session, Status};
+use crate::instance::{Instance, Registry, Session, Status};
 use crate::investigate::client::ClientLink;
 use crate::investigate::wait::{self, Waited};
 use crate::investigate::{FindingKind, report, stack};
 use crate::model::text::clip;
-use crate::model::{Cause, Error, FrameRef, State, Stop, Stream, ThreadId};
+use crate::model::{Cause, Error, FrameRef, Output, State, Stop, Stream, ThreadId};
 use crate::render::advice::STDERR;
 use crate::render::advice::ToolName::{
     self, Backtrace, Continue, Evaluate, Interrupt, SendInput, StepInto, StepOver, ThreadList, ValueHistory,
@@ -80,15 +80,15 @@ impl<'a> Call<'a> {
     }
 
     pub fn timeout(&self) -> Duration {
-        self.args.seconds("timeout").unwrap_or(self.registry.config.run_timeout)
+        self.args.seconds("timeout").unwrap_or(self.registry.config().run_timeout)
     }
 
     /// The frame that `thread` and `frame` name, or else the selected one.
     pub fn frame(&self, session: &Session) -> ToolResult<FrameRef> {
         let paused = session.paused()?;
         let mut at = match self.args.number("thread") {
-            Some(thread) if thread as ThreadId != session.focus.thread => thread_frame(session, thread as ThreadId)?,
-            _ => session.focus,
+            Some(thread) if thread as ThreadId != session.focus().thread => thread_frame(session, thread as ThreadId)?,
+            _ => session.focus(),
         };
         if let Some(index) = self.args.size("frame") {
             at.index = index;
@@ -117,16 +117,15 @@ impl<'a> Call<'a> {
     /// Describes the instance as it is now. `waited` says why, if it is still running.
     pub fn report(&mut self, waited: Waited) -> ToolResult<Text> {
         let mut preamble = Text::default();
-        if let Waited::Elsewhere(Some(notice)) = &waited {
+        if let Waited::HandedOver(child) = waited {
             let parent = self.instance.status();
-            self.instance = self.registry.get(notice.id)?;
+            self.instance = self.registry.get(child)?;
             preamble.line_of(
                 LineKind::Advice,
                 format!(
-                    "a followed child stopped: pass debugger_id={} for it. Its parent, #{}, is {}",
-                    notice.id,
+                    "a followed child stopped: pass debugger_id={child} for it. Its parent, #{}, is {}",
                     parent.id.unwrap_or(0),
-                    parent.state.name()
+                    parent.state().name()
                 ),
             );
         }
@@ -135,7 +134,7 @@ impl<'a> Call<'a> {
         let is_going = matches!(instance.state(), State::Running | State::Waiting);
         let mut session = if is_going || waited == Waited::Replaced { None } else { Some(instance.session()) };
         let status = instance.status();
-        let mut text = match (&mut session, &status.stop, &status.exit) {
+        let mut text = match (&mut session, status.stop(), status.exit()) {
             _ if waited == Waited::Replaced => {
                 Text::new("another call ended or replaced the program that this one was waiting for")
             }
@@ -158,15 +157,15 @@ impl<'a> Call<'a> {
 
     /// Makes the reply show `status`, whose news is then no news to other calls.
     pub fn settle_on(&mut self, status: Status) {
-        if !matches!(status.state, State::Running | State::Waiting) {
-            self.registry.withdraw_notice(status.id);
+        if !matches!(status.state(), State::Running | State::Waiting) {
+            self.registry.board().withdraw_notice(status.id);
         }
         self.reported = Some(status);
     }
 
     pub fn stop_text(&mut self, session: &mut Session, stop: Stop, with_deadlock: bool) -> ToolResult<Text> {
         let is_step = is_step(&stop);
-        let known_file = match &session.seen {
+        let known_file = match session.seen() {
             Some(seen) if is_step => seen.file.clone(),
             _ => None,
         };
@@ -185,17 +184,17 @@ impl<'a> Call<'a> {
         for other in self.registry.listed() {
             let other = other.status();
             if let Some(id) = other.id
-                && other.state == State::Paused
+                && other.state() == State::Paused
                 && Arc::ptr_eq(&other.family, &status.family)
             {
                 held.push(format!("#{id}"));
             }
         }
         let mut text = match waited {
-            _ if status.state == State::Waiting => {
+            _ if status.state() == State::Waiting => {
                 Text::new(format!("waiting for {} to start", status.awaited.as_deref().unwrap_or("the process")))
             }
-            _ if status.state != State::Running => return Text::default(),
+            _ if status.state() != State::Running => return Text::default(),
             Waited::NeedsInput => {
                 self.needs_input = true;
                 self.hints = &[SendInput, Interrupt, ToolName::Stop];
@@ -212,7 +211,7 @@ impl<'a> Call<'a> {
                 text.is_timeout = !self.repeats_output || self.args.seconds("wait").is_some_and(|wait| !wait.is_zero());
                 text
             }
-            Waited::Elsewhere(_) => Text::new("still running; another instance stopped"),
+            Waited::Elsewhere | Waited::HandedOver(_) => Text::new("still running; another instance stopped"),
             Waited::Settled | Waited::Replaced => Text::new("another call has resumed it"),
         };
         if !held.is_empty() {
@@ -230,13 +229,13 @@ impl<'a> Call<'a> {
             if self.repeats_output { output.take_again(NEW_LINES) } else { output.take_new(NEW_LINES) }
         };
         let mut news = take(&mut status.family.output.lock());
-        let log = take(&mut status.family.log.lock());
+        let log = take(&mut status.family.bulletin.log.lock());
         if text.finding.as_ref().is_some_and(|finding| finding.is_digest()) {
             news.retain(|new| new.stream == Stream::Stdout);
             text.line_of(LineKind::Advice, format!("the full report: {STDERR}"));
         }
         render::output::log(text, &log, 700);
-        let room = if status.stop.as_ref().is_some_and(is_step) {
+        let room = if status.stop().is_some_and(is_step) {
             480usize.saturating_sub(text.size()).max(120)
         } else if text.finding.is_some() {
             1700usize.saturating_sub(text.size()).clamp(160, 400)

@@ -54,7 +54,7 @@ impl Tool {
     pub(super) fn check_state(&self, status: &Status) -> ToolResult<()> {
         self.check_mode(status)?;
         let name = self.name;
-        match status.state {
+        match status.state() {
             state if self.states.contains(&state) => Ok(()),
             State::Running | State::Paused if self.has(Trait::StartsDebugger) => {
                 refuse!("a program is being debugged; {Stop} ends it, and {Launch} replaces it")
@@ -68,7 +68,7 @@ impl Tool {
                 refuse!("{name} needs a paused program; pause it with {Interrupt}, or wait for a stop with {Continue}")
             }
             State::Exited => {
-                let exit = status.exit.as_ref().map(ToString::to_string).unwrap_or_default();
+                let exit = status.exit().as_ref().map(ToString::to_string).unwrap_or_default();
                 refuse!("{name} needs a live program, and this one is over ({exit}); set a breakpoint and call {Run}")
             }
             State::Waiting | State::Paused => {
@@ -79,10 +79,12 @@ impl Tool {
 
     fn check_mode(&self, status: &Status) -> ToolResult<()> {
         let needs_own = self.has(Trait::OwnProgram);
-        if status.mode == Mode::Core && status.state == State::Paused && (needs_own || self.has(Trait::Live)) {
+        if status.mode == Mode::Core && status.state() == State::Paused && (needs_own || self.has(Trait::Live)) {
             refuse!("a core file is a snapshot, in which nothing can run; inspect it, or use {Launch} for a live run");
         }
-        if status.mode.is_attached() && status.state != State::NotStarted && (needs_own || self.has(Trait::NotAttached))
+        if status.mode.is_attached()
+            && status.state() != State::NotStarted
+            && (needs_own || self.has(Trait::NotAttached))
         {
             let instead = if self.has(Trait::Replays) {
                 format!("{SetWatchpoint} catches the next write")
@@ -91,7 +93,7 @@ impl Tool {
             };
             refuse!("{} needs a program that we launched, and this process was attached to; {instead}", self.name);
         }
-        let is_gone = status.mode != Mode::Launch && status.state == State::Exited && status.backend.is_none();
+        let is_gone = status.mode != Mode::Launch && status.state() == State::Exited && status.backend.is_none();
         if is_gone && !self.has(Trait::Global) && !self.has(Trait::Urgent) && !self.has(Trait::PostMortem) {
             refuse!("this instance's process is gone; attach or launch again");
         }

@@ -38,7 +38,7 @@ pub fn source(call: &mut Call<'_>) -> ToolResult<Text> {
     let mut lines = report::source_window(&session, &place, wanted / 2, pc);
     if lines.is_empty() {
         let path = place.file.display();
-        match session.source(&place.file) {
+        match session.source_finder().source(&place.file) {
             Some(file) => refuse!("{path} has only {}", count(file.lines().count(), "line")),
             None => refuse!("the source {path} is not here; start the server with --source-map OLD=NEW"),
         }

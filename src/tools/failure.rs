@@ -62,3 +62,34 @@ impl<T> Context<T> for Option<T> {
         self.ok_or_else(|| Failure::Refused(missing.to_string()))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Death;
+
+    /// Rust takes the inherent constant where its bound holds, and else the trait's.
+    struct Asking<T>(T);
+
+    impl<T: Context<()>> Asking<T> {
+        const TAKES_CONTEXT: bool = true;
+    }
+
+    trait Otherwise {
+        const TAKES_CONTEXT: bool = false;
+    }
+
+    impl<T> Otherwise for Asking<T> {}
+
+    #[test]
+    fn a_dead_debugger_cannot_be_turned_into_a_refusal() {
+        let takes_context = [
+            Asking::<std::io::Result<()>>::TAKES_CONTEXT,
+            Asking::<Result<(), Error>>::TAKES_CONTEXT,
+            Asking::<ToolResult<()>>::TAKES_CONTEXT,
+        ];
+        assert_eq!(takes_context, [true, false, false]);
+        let died = Failure::Engine(Error::Died(Death::Gone));
+        assert_eq!(died.clone().within("step 2"), died);
+    }
+}

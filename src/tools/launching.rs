@@ -4,10 +4,11 @@ use super::args::Args;
 use super::call::{Call, debugger_line};
 use super::failure::{ToolResult, refuse};
 use crate::inspect::checking::parse_passive;
-use crate::instance::{Instance, Role, Session, Spec};
+use crate::instance::{Instance, Opening, Session, check_settings};
 use crate::investigate::client::CallProgress;
 use crate::investigate::wait::{self, Waited};
-use crate::model::{BreakpointId, Environment, Error, Exit, Mode, RunSettings, State};
+use crate::model::{BreakpointId, Environment, Exit, Mode, RunSettings, State};
+use crate::monitors::breakpoints::Spec;
 use crate::render::advice::ToolName::{Attach, Launch, Load, Run, SetBreakpoint, Start, Stop};
 use crate::render::breakpoints::{self, Occasion};
 use crate::render::places::Places;
@@ -40,7 +41,7 @@ fn run_settings(args: &Args, earlier: &RunSettings) -> ToolResult<RunSettings> {
         follow_children: args.flag("follow_children") || earlier.follow_children,
         record: args.flag("record") || earlier.record,
     };
-    Session::check_settings(&settings)?;
+    check_settings(&settings)?;
     Ok(settings)
 }
 
@@ -61,20 +62,13 @@ pub fn launch(call: &mut Call<'_>) -> ToolResult<Text> {
     }
     let instance = if args.flag("new_instance") { call.registry.create()? } else { call.instance.clone() };
     let mut session = instance.session();
-    let had_process = instance.status().is_live();
-    open(&instance, &mut session, args, &settings)?;
+    let ids = open(&mut session, args, &settings, specs)?;
 
     let mut preamble = debugger_line(&session)?;
     let mut places = Places::default();
     let mut pending = Vec::new();
-    let is_short = specs.len() <= LISTED_BREAKPOINTS;
-    for spec in specs {
-        let id = session.place(spec, Role::User).map_err(|error| match error {
-            Error::Refused(why) if had_process => Error::Refused(format!(
-                "{why}\nThe earlier process was given up already, and the new one is not started"
-            )),
-            error => error,
-        })?;
+    let is_short = ids.len() <= LISTED_BREAKPOINTS;
+    for id in ids {
         let Some(breakpoint) = session.breakpoint(id) else { continue };
         // With no line, it may be at the stub through which the program calls a library.
         if breakpoint.sites.iter().all(|site| is_short && site.place.is_none()) {
@@ -100,20 +94,17 @@ pub fn launch(call: &mut Call<'_>) -> ToolResult<Text> {
     Ok(text)
 }
 
-fn open(instance: &Instance, session: &mut Session, args: &Args, settings: &RunSettings) -> ToolResult<()> {
+fn open(session: &mut Session, args: &Args, settings: &RunSettings, specs: Vec<Spec>) -> ToolResult<Vec<BreakpointId>> {
     let program = args.required("program");
     let mut backend = args.backend();
     let mut env = Environment::new();
     // After debug_start, its variables and its choice of debugger still hold.
-    if instance.state() == State::Started {
+    if session.shared.state() == State::Started {
         backend = backend.or(session.pinned_kind());
         env = session.env.clone();
     }
-    match args.text("core_file") {
-        Some(core) => session.open_core(Path::new(core), Some(&program), backend)?,
-        None => session.open(&program, settings, backend, env)?,
-    }
-    Ok(())
+    let opening = Opening { program: &program, settings, kind: backend, env };
+    Ok(session.open_with_breakpoints(&opening, args.text("core_file").map(Path::new), specs)?)
 }
 
 /// The lines for breakpoints that were `pending` at the start, as things stand with `report`.
@@ -158,7 +149,7 @@ fn repeat(call: &mut Call<'_>, settings: &RunSettings, times: u64) -> ToolResult
         call.client.set_progress(CallProgress::Run { number: run, of: times });
         instance.session().run(settings.clone())?;
         let waited = wait::wait(&instance, deadline.saturating_duration_since(Instant::now()), call.client)?;
-        let is_clean = waited == Waited::Settled && instance.status().exit == Some(Exit::Code(0));
+        let is_clean = waited == Waited::Settled && instance.status().exit() == Some(&Exit::Code(0));
         if !is_clean
             || run == times
             || Instant::now() >= deadline

@@ -3,8 +3,8 @@
 use super::args::Args;
 use super::call::Call;
 use super::failure::{ToolResult, refuse};
-use crate::instance::Line;
 use crate::investigate::wait;
+use crate::model::Line;
 use crate::model::text::{clip, one_line};
 use crate::model::{Mode, State, Stream};
 use crate::render::Text;
@@ -37,8 +37,11 @@ pub fn program(call: &mut Call<'_>) -> ToolResult<Text> {
     };
     let pattern = grep_pattern(args)?;
     status.family.drain();
-    let output =
-        if args.text("stream") == Some("log") { status.family.log.lock() } else { status.family.output.lock() };
+    let output = if args.text("stream") == Some("log") {
+        status.family.bulletin.log.lock()
+    } else {
+        status.family.output.lock()
+    };
     let total = output.total(only);
     if total == 0 {
         let mut text = Text::default();

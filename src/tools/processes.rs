@@ -2,7 +2,7 @@
 
 use super::call::{Call, debugger_line};
 use super::failure::{Context, ToolResult, refuse};
-use crate::instance::{Instance, Registry, Status};
+use crate::instance::{Instance, Registry, Status, processes_named};
 use crate::investigate::wait::Waited;
 use crate::model::text::{clip, nearest};
 use crate::model::{Error, Mode, Pid, Process, State};
@@ -18,7 +18,7 @@ use std::sync::Arc;
 /// Whether the instance has no program, and nothing that an earlier one started is left.
 fn is_free(instance: &Instance) -> bool {
     let status = instance.status();
-    if matches!(status.state, State::Loaded | State::Running | State::Paused) {
+    if matches!(status.state(), State::Loaded | State::Running | State::Paused) {
         return false;
     }
     status.backend.is_none_or(|backend| backend.process().orphans().iter().all(|pid| os::is_debug_server(*pid)))
@@ -49,7 +49,7 @@ fn attached(
 }
 
 fn pid_named(name: &str) -> ToolResult<Pid> {
-    match Registry::processes_named(name)[..] {
+    match processes_named(name)[..] {
         [only] => Ok(only),
         [] => {
             let near =
@@ -119,7 +119,7 @@ pub fn detach(call: &mut Call<'_>) -> ToolResult<Text> {
             format!("#{id} detached from {process}, which runs on until {Stop} or its parent's next run")
         }
         Some(process) if runs_on => format!("#{id} detached from {process}, which runs on"),
-        _ if status.state == State::Waiting => format!("#{id} has stopped waiting"),
+        _ if status.state() == State::Waiting => format!("#{id} has stopped waiting"),
         _ => format!("#{id} is ended"),
     }))
 }
@@ -150,7 +150,7 @@ pub fn children(call: &mut Call<'_>) -> ToolResult<Text> {
 
 pub fn list(call: &mut Call<'_>) -> ToolResult<Text> {
     let mut instances = statuses(call.registry);
-    instances.retain(|status| status.state != State::NotStarted);
+    instances.retain(|status| status.state() != State::NotStarted);
     let mut text = Text::new(count(instances.len(), "instance"));
     for status in instances {
         let process = match (&status.process, &status.awaited) {
@@ -158,9 +158,9 @@ pub fn list(call: &mut Call<'_>) -> ToolResult<Text> {
             (None, Some(awaited)) => awaited.clone(),
             (None, None) => "no process".into(),
         };
-        let state = match &status.exit {
-            Some(exit) if status.state == State::Exited => exit.to_string(),
-            _ => status.state.name().into(),
+        let state = match &status.exit() {
+            Some(exit) if status.state() == State::Exited => exit.to_string(),
+            _ => status.state().name().into(),
         };
         let mut line = format!("#{} {}: {process}, {}", status.id.unwrap_or(0), status.mode.name(), clip(&state, 100));
         if let Some(backend) = &status.backend {

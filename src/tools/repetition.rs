@@ -33,7 +33,7 @@ impl Repetitions {
         if tries < TRIES {
             return;
         }
-        let instead = match status.state {
+        let instead = match status.state() {
             _ if is_error => "follow the remedy above",
             State::Running => &format!("find out where it is, with {Diagnose} or {Interrupt}"),
             State::Exited => "set a breakpoint on a line that does run, or change the input",
@@ -45,7 +45,7 @@ impl Repetitions {
 
 fn hash_of_result(status: &Status, is_error: bool, text: &Text) -> u64 {
     let mut hasher = DefaultHasher::new();
-    status.state.name().hash(&mut hasher);
+    status.state().name().hash(&mut hasher);
     is_error.hash(&mut hasher);
     status.family.output.lock().total(None).hash(&mut hasher);
     status.passes.hash(&mut hasher);

@@ -3,7 +3,8 @@
 use super::call::Call;
 use super::failure::{ToolResult, refuse};
 use crate::backend::{Code, Instruction};
-use crate::instance::{Request, Session};
+use crate::control::Request;
+use crate::instance::Session;
 use crate::investigate::wait::Waited;
 use crate::model::{FrameRef, Motion, State};
 use crate::render::advice::ToolName::Interrupt;
@@ -41,7 +42,7 @@ fn step(call: &mut Call<'_>, by_line: Motion, by_instruction: Motion) -> ToolRes
         ..Request::proceed()
     };
     let mut text = call.resume(|session| session.resume(request))?;
-    if motion != by_line && call.reported.as_ref().is_some_and(|status| status.state == State::Paused) {
+    if motion != by_line && call.reported.as_ref().is_some_and(|status| status.state() == State::Paused) {
         match instruction_at_pc(&call.instance.session()) {
             Ok(Some(instruction)) => text.line(format!("pc {}", listing::instruction(&instruction))),
             Ok(None) => {}
@@ -52,7 +53,7 @@ fn step(call: &mut Call<'_>, by_line: Motion, by_instruction: Motion) -> ToolRes
 }
 
 fn instruction_at_pc(session: &Session) -> ToolResult<Option<Instruction>> {
-    let pc = session.paused()?.frame(FrameRef::top(session.focus.thread))?.pc;
+    let pc = session.paused()?.frame(FrameRef::top(session.focus().thread))?.pc;
     Ok(session.backend()?.disassemble(Code::At(pc))?.into_iter().next())
 }
 

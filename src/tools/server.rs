@@ -9,7 +9,7 @@ use super::turn::{Lanes, Ticket};
 use crate::instance::{Registry, Status};
 use crate::investigate::client::ClientLink;
 use crate::model::text::{clip, nearest};
-use crate::model::{Error, Mode, State};
+use crate::model::{Error, Mode, Note, State};
 use crate::render::advice::ToolName::{
     self, Attach, Backtrace, Continue, Detach, Diagnose, Evaluate, GetPendingOutput, GetProgramOutput, Interrupt,
     Launch, ListDebuggers, Load, Run, SetBreakpoint, Start, StepOver, Stop, ThreadList,
@@ -107,9 +107,9 @@ impl Server {
         call.instance = self.registry.get(call.args.instance_id())?;
         if !is_urgent && call.ticket.is_some() {
             let wait_for_others = |limit: Duration, may_go_on: fn(State) -> bool| {
-                self.registry.wait_for(limit, || {
+                self.registry.board().wait_for(limit, || {
                     let status = call.instance.status();
-                    (status.waiters == 0 || may_go_on(status.state)).then_some(())
+                    (status.waiters == 0 || may_go_on(status.state())).then_some(())
                 });
             };
             if !tool.states.contains(&State::Running) || tool.has(Trait::PrefersPaused) {
@@ -119,7 +119,7 @@ impl Server {
             wait_for_others(REPORT_LIMIT, |state| matches!(state, State::Running | State::Waiting));
         }
         let status = call.instance.status();
-        call.state_before = status.state;
+        call.state_before = status.state();
         tool.check_state(&status)
     }
 
@@ -128,7 +128,7 @@ impl Server {
         if outcome.is_ok() && call.state_before == State::Paused && call.reported.is_none() && !tool.has(Trait::Urgent)
         {
             call.apply_events();
-            if let Status { state: State::Exited, exit: Some(exit), .. } = call.instance.status() {
+            if let Some(exit) = call.instance.status().exit() {
                 outcome = Err(Failure::Refused(exit.to_string()));
             }
         }
@@ -137,7 +137,7 @@ impl Server {
         if died {
             // So that the state in the reply is the new one.
             call.apply_events();
-            self.registry.withdraw_notice(call.instance.status().id);
+            self.registry.board().withdraw_notice(call.instance.status().id);
         }
         let mut text = outcome.unwrap_or_else(failure_text);
         let status = match &call.reported {
@@ -145,9 +145,10 @@ impl Server {
             _ => call.instance.status(),
         };
         let resumes = tool.has(Trait::Resumes);
-        let mut envelope = Envelope { instance: None, state: status.state, is_error, notices: Vec::new(), next: None };
+        let mut envelope =
+            Envelope { instance: None, state: status.state(), is_error, notices: Vec::new(), next: None };
         if let Some(id) = status.id
-            && status.state != State::NotStarted
+            && status.state() != State::NotStarted
         {
             envelope.instance = Some((id, status.process.clone()));
         }
@@ -160,8 +161,12 @@ impl Server {
             add_notes(&mut text, &status, died);
         }
         let most_notices = if is_read { NOTICES_PER_REPLY.min(self.max_reply_bytes / 800) } else { 0 };
-        envelope.notices = self.registry.take_notices(status.id, most_notices);
-        if is_error || resumes || call.state_before != status.state || call.reported.is_some() || !call.hints.is_empty()
+        envelope.notices = self.registry.board().take_notices(status.id, most_notices);
+        if is_error
+            || resumes
+            || call.state_before != status.state()
+            || call.reported.is_some()
+            || !call.hints.is_empty()
         {
             envelope.next = Some(self.next(&status, call.hints));
         }
@@ -178,7 +183,7 @@ impl Server {
 }
 
 fn usual_next(status: &Status) -> &'static [ToolName] {
-    match status.state {
+    match status.state() {
         State::NotStarted => &[Launch, Start, Attach],
         State::Started => &[Load, Launch, Stop],
         State::Loaded => &[SetBreakpoint, Run, Stop],
@@ -192,11 +197,11 @@ fn usual_next(status: &Status) -> &'static [ToolName] {
 
 /// With `died`, the text says already that the debugger died.
 fn add_notes(text: &mut Text, status: &Status, died: bool) {
-    for note in status.family.take_notes() {
-        if died && note.starts_with("the debugger died") {
+    for note in status.family.bulletin.take_notes() {
+        if died && matches!(note, Note::DebuggerDied(_)) {
             continue;
         }
-        text.line(format!("note: {}", clip(&note, 500)));
+        text.line(format!("note: {}", clip(&note.to_string(), 500)));
     }
 }
 

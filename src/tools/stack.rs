@@ -53,7 +53,7 @@ fn add_frames(
     for entry in stack::backtrace(&paused, thread, start, lines, is_folded)? {
         let mut line = places.entry(&entry);
         if let StackEntry::Frame(frame, _) = &entry
-            && session.focus == (FrameRef { thread, index: frame.index })
+            && session.focus() == (FrameRef { thread, index: frame.index })
         {
             line += " (selected)";
         }
@@ -68,7 +68,7 @@ fn add_frames(
 
 fn select(call: &Call<'_>, session: &mut Session, at: FrameRef) -> ToolResult<Text> {
     let view = report::view_frame(session, at, false)?;
-    session.focus = at;
+    session.select(at);
     let mut text = Text::new(frames::heading(at, &view.frame));
     frames::view(&mut text, &view, call.room().min(900));
     Ok(text)
@@ -76,7 +76,7 @@ fn select(call: &Call<'_>, session: &mut Session, at: FrameRef) -> ToolResult<Te
 
 pub fn select_frame(call: &mut Call<'_>) -> ToolResult<Text> {
     let mut session = call.instance.session();
-    let at = FrameRef { index: call.args.size("frame_index").unwrap_or(0), ..session.focus };
+    let at = FrameRef { index: call.args.size("frame_index").unwrap_or(0), ..session.focus() };
     select(call, &mut session, at)
 }
 
@@ -92,6 +92,6 @@ pub fn threads(call: &mut Call<'_>) -> ToolResult<Text> {
     let groups = threads::all(&paused);
     let total: usize = groups.iter().map(|each| each.group.threads.len()).sum();
     let mut text = Text::new(format!("{}; * is selected", count(total, "thread")));
-    listing::thread_groups(&mut text, &groups, Some(session.focus.thread), call.room() - 150);
+    listing::thread_groups(&mut text, &groups, Some(session.focus().thread), call.room() - 150);
     Ok(text)
 }

@@ -3,13 +3,13 @@
 use super::args::Args;
 use super::call::Call;
 use super::failure::{ToolResult, refuse};
-use crate::instance::Rows;
 use crate::investigate::compare::{self, ComparedRun};
 use crate::investigate::history::{self, HistoryError};
 use crate::investigate::trace::{ActiveTrace, Query};
 use crate::investigate::wait::{self, Waited};
 use crate::investigate::{sample, threads};
-use crate::model::{RunSettings, State};
+use crate::model::{Note, RunSettings, State};
+use crate::monitors::breakpoints::Rows;
 use crate::render::advice::ToolName::{Continue, Evaluate, Interrupt, Run, SetBreakpoint, Stop, Trace};
 use crate::render::words::count;
 use crate::render::{LineKind, Text, listing, runs};
@@ -39,11 +39,11 @@ pub fn diagnose(call: &mut Call<'_>) -> ToolResult<Text> {
     }
     let mut session = instance.session();
     let status = instance.status();
-    let Some(stop) = status.stop.clone() else {
+    let Some(stop) = status.stop().cloned() else {
         drop(session);
         return call.report(Waited::Settled);
     };
-    session.seen = None;
+    session.set_seen(None);
     let mut text = call.stop_text(&mut session, stop, true)?;
     if text.finding.is_none() {
         text.line("no crash and no deadlock was found");
@@ -62,13 +62,13 @@ fn diagnose_running(call: &mut Call<'_>) -> ToolResult<Text> {
         return call.report(Waited::Settled);
     }
     let waited = wait::wait(&instance, Duration::from_millis(60), call.client)?;
-    if !matches!(waited, Waited::TimedOut(_) | Waited::Elsewhere(None)) {
+    if !matches!(waited, Waited::TimedOut(_) | Waited::Elsewhere) {
         return call.report(waited);
     }
     call.end_turn();
     let mut text = runs::profile(&sample::profile(&instance, call.client)?, call.room());
     let status = instance.status();
-    if status.state != State::Running {
+    if status.state() != State::Running {
         return call.report(waited);
     }
     call.add_output(&mut text, &status);
@@ -89,7 +89,7 @@ pub fn trace(call: &mut Call<'_>) -> ToolResult<Text> {
     drop(tracer);
     let family = instance.family();
     // The table shows the rows, so they are not new output too.
-    family.log.lock().take_new(0);
+    family.bulletin.log.lock().take_new(0);
     let mut table = runs::trace(&query.location, &query.expressions, &rows.lock());
     if matches!(waited, Waited::TimedOut(_)) {
         table.line(format!("time ran out, so the program was paused; {Trace} goes on from here"));
@@ -109,11 +109,12 @@ pub fn history(call: &mut Call<'_>) -> ToolResult<Text> {
     let at = call.frame(&call.instance.session())?;
     let expression = call.args.required("expression");
     let keep = call.args.size("last").unwrap_or(10);
-    let found = match history::history(&call.instance, at, &expression, keep, call.timeout(), call.client) {
-        Ok(found) => found,
-        Err(HistoryError::Failed(error)) => return Err(error.into()),
-        Err(HistoryError::Diverged(how)) => refuse!("{how}"),
-    };
+    let found =
+        match history::history(call.registry, &call.instance, at, &expression, keep, call.timeout(), call.client) {
+            Ok(found) => found,
+            Err(HistoryError::Failed(error)) => return Err(error.into()),
+            Err(HistoryError::Diverged(how)) => refuse!("{how}"),
+        };
     call.hints = &[Evaluate, SetBreakpoint, Run, Stop];
     Ok(runs::history(&expression, &found))
 }
@@ -125,11 +126,12 @@ pub fn compare(call: &mut Call<'_>) -> ToolResult<Text> {
     if ["other_program", "other_stdin"].iter().all(|name| args.text(name).is_none())
         && args.command_line("other_args")?.is_none()
     {
-        call.instance.family().note("both runs had the same program, args and stdin".into());
+        call.instance.family().bulletin.note(Note::SameRuns);
     }
     let expressions = query.expressions.clone();
     let both = [compared_run(args, "")?, compared_run(args, "other_")?];
-    let comparison = compare::compare(&call.instance, both, query, args.backend(), call.timeout(), call.client)?;
+    let comparison =
+        compare::compare(call.registry, &call.instance, both, query, args.backend(), call.timeout(), call.client)?;
     Ok(runs::comparison(&expressions, &comparison))
 }
 

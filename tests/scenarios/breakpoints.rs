@@ -18,7 +18,7 @@ scenarios![
     split_debug_info,
     read_watchpoints_and_their_limits,
     a_long_list_is_paged,
-    a_launch_with_a_mistake_says_what_it_cost,
+    a_launch_with_a_mistake_costs_nothing,
 ];
 
 fn options(debugger: Debugger) {
@@ -247,17 +247,19 @@ fn a_long_list_is_paged(debugger: Debugger) {
     client.call("list_breakpoints", json!({ "start": 20 })).has("breakpoint 20: ").lacks("more");
 }
 
-fn a_launch_with_a_mistake_says_what_it_cost(debugger: Debugger) {
+fn a_launch_with_a_mistake_costs_nothing(debugger: Debugger) {
     let (mut client, sums) = (Client::new(debugger), fixture("sums"));
     let launch = |breakpoint: &str| json!({ "program": sums.path, "breakpoints": [breakpoint] });
     let pid = client.call("launch", launch("square")).pid();
     for condition in ["n = 3", "n =="] {
         assert_eq!(client.refused("launch", launch(&format!("square if {condition}"))).is("paused").pid(), pid);
     }
-    client
-        .refused("launch", launch("square if nn == 3"))
-        .is("loaded")
-        .has("no `nn`")
-        .has("earlier process was given up");
-    client.refused("launch", launch("square if nn == 3")).lacks("earlier process");
+    for (breakpoint, why) in [("square if nn == 3", "no `nn`"), ("sums.cpp:9999", "9999"), ("sums.cpp", "line")] {
+        assert_eq!(client.refused("launch", launch(breakpoint)).is("paused").has(why).pid(), pid);
+    }
+    client.call("list_breakpoints", json!({})).has("1 breakpoint").has("1 hit");
+    assert_eq!(client.call("continue", json!({})).is("paused").pid(), pid);
+
+    assert_ne!(client.call("launch", launch("square if n == 3")).has("n = 3").pid(), pid);
+    client.call("list_breakpoints", json!({})).has("1 breakpoint").has("if n == 3");
 }

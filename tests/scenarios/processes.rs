@@ -84,8 +84,9 @@ fn waitfor_outside_our_tree(debugger: Debugger) {
 
 /// No flag selects this, so the server runs in the test's own process. GDB has no waitfor, and falls back to polling.
 fn waitfor_as_on_macos(debugger: Debugger) {
-    use cpp_debugger_mcp::backend::{Kind, discovery::Finder};
+    use cpp_debugger_mcp::backend::discovery::Finder;
     use cpp_debugger_mcp::instance::{Config, Registry};
+    use cpp_debugger_mcp::model::DebuggerKind;
     use cpp_debugger_mcp::{render::Markers, tools};
     let (client, gate) = (Client::new(debugger), fixture("gate"));
     let name = format!("gate{}", client.server.id());
@@ -93,7 +94,7 @@ fn waitfor_as_on_macos(debugger: Debugger) {
     let [gdb, lldb] = ["TEST_GDB", "TEST_LLDB"].map(|name| std::env::var_os(name).map(Into::into));
     let config = Config {
         finder: Finder { search_path: std::env::var_os("PATH").unwrap(), lldb, gdb },
-        backend: Some(if debugger == Debugger::Gdb { Kind::Gdb } else { Kind::Lldb }),
+        backend: Some(if debugger == Debugger::Gdb { DebuggerKind::Gdb } else { DebuggerKind::Lldb }),
         prefers_lldb: false,
         run_timeout: processes::PATIENCE,
         source_map: Vec::new(),

@@ -15,7 +15,7 @@ fn lossy(bytes: &[u8]) -> String {
 pub fn mi(bytes: &[u8]) {
     gdb::mi::parse(bytes);
     let quoted = gdb::mi::quote(&lossy(bytes));
-    assert_eq!(gdb::mi::parse(format!("~{quoted}").as_bytes()), Some(gdb::mi::Record::Console(lossy(bytes).into())));
+    assert_eq!(gdb::mi::parse(format!("~{quoted}").as_bytes()), Some(gdb::mi::MiRecord::Console(lossy(bytes).into())));
 }
 
 pub fn location(bytes: &[u8]) {

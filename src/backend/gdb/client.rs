@@ -131,8 +131,7 @@ impl Gdb {
             }
         };
         wire.listen(stdout, on_line, move |cause| sink(Event::Died(cause)))?;
-        let identity =
-            Identity { kind: DebuggerKind::Gdb, label: String::new(), init_file_failure: None, warning: None };
+        let identity = Identity { kind: DebuggerKind::Gdb, label: String::new(), init_file_failure: None };
         let mut gdb = Self { identity, major_version: 0, wire, observed, state: Mutex::default() };
         gdb.configure()?;
 
@@ -147,8 +146,6 @@ impl Gdb {
                 Err(error) => gdb.identity.init_file_failure = Some(error.to_string()),
             }
         }
-        // TEMPORARY
-        gdb.identity.warning = gdb.identity.init_file_failure.as_ref().map(|why| format!("--init-file failed: {why}"));
         Ok(gdb)
     }
 

@@ -24,8 +24,6 @@ pub enum MiRecord {
     Log(Vec<u8>),
 }
 
-pub use MiRecord as Record; // TEMPORARY
-
 static NOTHING: MiValue = MiValue::Items(Vec::new());
 
 impl MiValue {

@@ -69,8 +69,7 @@ impl Lldb {
             move |wire: &Wire<BridgeReply>, line: &[u8]| on_line(wire, &fork_hook, &sink, line)
         };
         wire.listen(stdout, on_line, move |cause| sink(Event::Died(cause)))?;
-        let identity =
-            Identity { kind: DebuggerKind::Lldb, label: String::new(), init_file_failure: None, warning: None };
+        let identity = Identity { kind: DebuggerKind::Lldb, label: String::new(), init_file_failure: None };
         let mut lldb = Self { identity, wire, fork_hook };
         written.map_err(|error| BackendError::CannotWriteScratch(error.to_string()))?;
 
@@ -84,9 +83,6 @@ impl Lldb {
         let setup =
             json!({ "cwd": folder.to_string_lossy(), "init_file": setup.init_file, "quiet_signals": QUIET_SIGNALS });
         lldb.identity.init_file_failure = lldb.request("set_up", setup)?;
-        // TEMPORARY
-        lldb.identity.warning =
-            lldb.identity.init_file_failure.as_ref().map(|why| format!("--init-file failed: {why}"));
         Ok(lldb)
     }
 

@@ -1,5 +1,6 @@
 //! Why a search, a trace, a history or a comparison has no answer.
 
+use super::Unbound;
 use crate::model::ThreadId;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -16,7 +17,7 @@ pub enum InvestigationError {
     /// The location is in no code, and seems mistyped.
     Untraceable {
         location: String,
-        why: String,
+        why: Unbound,
     },
     ComparisonEnded,
     NotPaused,

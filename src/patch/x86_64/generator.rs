@@ -1,8 +1,9 @@
 //! Ties this folder's files to the trait.
 
-use super::{assembly, site, stack_frame};
+use super::{assembly, site, stack_frame, system_calls};
 use crate::model::Unfit;
 use crate::patch::generator::CodeGenerator;
+use crate::patch::injector::SystemCallConvention;
 use crate::patch::trampoline::{Addresses, PatchSite, ProbeJob, Trampoline};
 use crate::platform::x86_64::abi::ARCHITECTURE;
 use crate::platform::{Architecture, Register};
@@ -15,6 +16,10 @@ pub struct Generator;
 impl CodeGenerator for Generator {
     fn architecture(&self) -> &'static Architecture {
         &ARCHITECTURE
+    }
+
+    fn system_calls(&self) -> &'static SystemCallConvention {
+        &system_calls::LINUX
     }
 
     fn build_in(

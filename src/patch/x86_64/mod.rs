@@ -8,5 +8,6 @@ mod objects;
 mod operators;
 mod site;
 mod stack_frame;
+mod system_calls;
 
 pub use generator::Generator;

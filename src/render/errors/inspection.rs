@@ -1,7 +1,8 @@
 //! The words for a frame, value or expression that cannot be read.
 
-use crate::model::{Damage, EvaluationFailure, InspectionError, Misspelling, NearbyLocal, Unreadable, ValueNote, text};
+use crate::model::{Damage, EvaluationFailure, InspectionError, Misspelling, NearbyLocal, Unreadable, ValueNote};
 use crate::render::advice::ToolName;
+use crate::render::words::suggestion;
 use std::fmt;
 
 const MAX_LISTED_FILES: usize = 8;
@@ -81,10 +82,10 @@ impl fmt::Display for Misspelling {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Name { name, function, similar } => {
-                write!(out, "there is no `{name}` in {function}{}", text::suggestion(similar))
+                write!(out, "there is no `{name}` in {function}{}", suggestion(similar))
             }
             Self::Member { name, type_name, similar } => {
-                write!(out, "{type_name} has no member `{name}`{}", text::suggestion(similar))
+                write!(out, "{type_name} has no member `{name}`{}", suggestion(similar))
             }
         }
     }

@@ -1,0 +1,222 @@
+//! A process that a debugger has stopped, or a core file that it has open, as a snapshot.
+
+use super::address_space::AddressSpace;
+use super::surroundings::Surroundings;
+use crate::backend::TextValue;
+use crate::inspect::{Inspector, SEARCH_DEPTH, SourceFinder};
+use crate::model::{Frame, FrameRef, Pid, Result, Thread, ThreadId, Variable};
+use crate::os::{self, ThreadActivity};
+use crate::platform::{Platform, Register};
+use crate::snapshot::{Debugger, DebuggerValue, Snapshot};
+use crate::symbols::{Modules, Type};
+use crate::values::Reader;
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+/// Frames are fetched this many at a time, which costs about the same as one.
+const FRAME_BATCH: usize = 4;
+const FORMAT_LIMIT: Duration = Duration::from_secs(2);
+
+/// It is made at a stop and ends with it, so what it has fetched is never stale.
+pub struct LiveSnapshot {
+    surroundings: Arc<Surroundings>,
+    space: AddressSpace,
+    context: StopContext,
+    fetched: RefCell<Fetched>,
+}
+
+pub struct StopContext {
+    /// The id that it has or had, on whichever machine.
+    pub pid: Option<Pid>,
+    pub is_local: bool,
+    pub is_reversing: bool,
+    /// Where the debugger looks up the name of a type that it is to format.
+    pub focus: FrameRef,
+}
+
+#[derive(Default)]
+struct Fetched {
+    stacks: HashMap<ThreadId, KnownStack>,
+    registers: HashMap<(FrameRef, Register), Option<u64>>,
+    /// As the stop's event gave them.
+    pcs: HashMap<ThreadId, u64>,
+}
+
+#[derive(Default)]
+struct KnownStack {
+    /// From the top.
+    frames: Vec<Frame>,
+    is_whole: bool,
+}
+
+impl LiveSnapshot {
+    pub fn new(surroundings: Arc<Surroundings>, space: AddressSpace, context: StopContext) -> Self {
+        Self { surroundings, space, context, fetched: RefCell::default() }
+    }
+
+    pub fn inspect(&self) -> Inspector<'_> {
+        let running = self.space.executable.as_ref().map(|executable| &executable.image);
+        let sources = SourceFinder {
+            sources: &self.surroundings.sources,
+            program: self.surroundings.program_path.as_deref(),
+            executable: running.or(self.surroundings.program.as_ref()).map(|image| image.path.as_path()),
+        };
+        Inspector::new(self, sources)
+    }
+
+    pub fn set_space(&mut self, space: AddressSpace) {
+        self.space = space;
+    }
+
+    pub fn set_focus(&mut self, focus: FrameRef) {
+        self.context.focus = focus;
+    }
+
+    pub fn note_pc(&self, thread: ThreadId, pc: u64) {
+        if pc != 0 {
+            self.fetched.borrow_mut().pcs.insert(thread, pc);
+        }
+    }
+
+    fn local_pid(&self) -> Option<Pid> {
+        if self.context.is_local { self.context.pid } else { None }
+    }
+}
+
+impl Snapshot for LiveSnapshot {
+    fn platform(&self) -> Platform {
+        self.space.platform()
+    }
+
+    fn modules(&self) -> &Modules {
+        &self.space.modules
+    }
+
+    fn pid(&self) -> Option<Pid> {
+        self.context.pid
+    }
+
+    fn read(&self, address: u64, length: usize) -> Vec<u8> {
+        match &self.space.memory {
+            Some(memory) => memory.read(address, length),
+            None => self.read_code(address, length).unwrap_or_default(),
+        }
+    }
+
+    fn read_code(&self, address: u64, length: usize) -> Result<Vec<u8>> {
+        self.surroundings.debugger.read_memory(address, length)
+    }
+
+    fn threads(&self) -> Result<Vec<Thread>> {
+        self.surroundings.debugger.threads()
+    }
+
+    fn frames(&self, thread: ThreadId, start: usize, count: usize) -> Result<Vec<Frame>> {
+        let debugger = &self.surroundings.debugger;
+        let mut fetched = self.fetched.borrow_mut();
+        let stack = fetched.stacks.entry(thread).or_default();
+        let known = stack.frames.len();
+        let end = start.saturating_add(count);
+        if !stack.is_whole && start > known + SEARCH_DEPTH {
+            return debugger.frames(thread, start, count);
+        }
+        if !stack.is_whole && end > known {
+            let wanted = (end - known).max(FRAME_BATCH);
+            let more = debugger.frames(thread, known, wanted)?;
+            stack.is_whole = more.len() < wanted;
+            stack.frames.extend(more);
+        }
+        Ok(stack.frames.iter().skip(start).take(count).cloned().collect())
+    }
+
+    fn register(&self, frame: FrameRef, register: Register) -> Option<u64> {
+        let mut fetched = self.fetched.borrow_mut();
+        if let Some(known) = fetched.registers.get(&(frame, register)) {
+            return *known;
+        }
+        let group = self.platform().fetched_with(register);
+        let names: Vec<&str> = group.iter().map(|register| register.name()).collect();
+        let values = self.surroundings.debugger.registers(frame, &names).unwrap_or_else(|error| {
+            tracing::debug!("registers were not read: {error:?}");
+            vec![None; names.len()]
+        });
+        for (each, value) in group.into_iter().zip(values) {
+            fetched.registers.insert((frame, each), value);
+        }
+        *fetched.registers.get(&(frame, register))?
+    }
+
+    fn known_pc(&self, thread: ThreadId) -> Option<u64> {
+        self.fetched.borrow().pcs.get(&thread).copied()
+    }
+
+    fn thread_pointer(&self, thread: ThreadId) -> Option<u64> {
+        let platform = self.platform();
+        if let Some(pointer) = self.register(FrameRef::top(thread), platform.thread_pointer()?) {
+            return Some(pointer);
+        }
+        // LLDB 14 does not show the register.
+        let os_id = self.threads().ok()?.into_iter().find(|own| own.id == thread)?.os_id?;
+        if let Some(core) = &self.space.core {
+            return core.thread_pointers.get(&os_id).copied();
+        }
+        self.local_pid()?;
+        // glibc keeps that list in the thread's block, whose first word points to itself.
+        let pointer = os::robust_list(os_id)?.checked_sub(platform.thread_block()?.robust_list)?;
+        if Reader::new(self).word(pointer) == Ok(pointer) { Some(pointer) } else { None }
+    }
+
+    fn activity(&self) -> Vec<ThreadActivity> {
+        match &self.space.core {
+            Some(core) => core.threads.clone(),
+            None => self.local_pid().and_then(os::thread_activity).unwrap_or_default(),
+        }
+    }
+
+    fn is_reversing(&self) -> bool {
+        self.context.is_reversing
+    }
+
+    fn debugger(&self) -> Option<&dyn Debugger> {
+        Some(self)
+    }
+}
+
+impl Debugger for LiveSnapshot {
+    fn evaluate(&self, frame: FrameRef, expression: &str, limit: Duration) -> Result<DebuggerValue> {
+        self.fetched.take();
+        self.evaluate_passive(frame, expression, limit)
+    }
+
+    fn evaluate_passive(&self, frame: FrameRef, expression: &str, limit: Duration) -> Result<DebuggerValue> {
+        let TextValue { text, type_name, address } =
+            self.surroundings.debugger.evaluate(Some(frame), expression, limit)?;
+        Ok(DebuggerValue { text, type_name, address })
+    }
+
+    fn variables(&self, frame: FrameRef) -> Result<Vec<Variable>> {
+        self.surroundings.debugger.variables(frame)
+    }
+
+    fn format(&self, ty: &Type, address: u64) -> Option<String> {
+        let Surroundings { debugger, formatters, .. } = &*self.surroundings;
+        let Some(record) = ty.record() else {
+            let expression = format!("*({}*){address:#x}", ty.name());
+            return Some(self.evaluate_passive(self.context.focus, &expression, FORMAT_LIMIT).ok()?.text);
+        };
+        if !formatters.may_format(&record.raw_name) {
+            return None;
+        }
+        let formatted = debugger.format_object(&record.raw_name, address);
+        if formatted.is_none() {
+            formatters.note_lacking(&record.raw_name);
+        }
+        formatted
+    }
+
+    fn write_memory(&self, address: u64, bytes: &[u8]) -> Result<()> {
+        self.surroundings.debugger.write_memory(address, bytes)
+    }
+}

@@ -1,0 +1,235 @@
+//! Steps. The debugger does the stepping. We take it up again after a stop that the user does not see, such as a
+//! false condition or a handled signal, and we carry it through library code.
+
+use super::halted::Halted;
+use super::request::Request;
+use super::waypoints::Waypoints;
+use crate::backend::{Halt, Reason};
+use crate::model::{Cause, Frame, FrameRef, Motion, Note, Result, RunError, ThreadId};
+use crate::symbols::Type;
+
+pub struct Step {
+    request: Request,
+    origin: Origin,
+    phase: Phase,
+    waypoints: Waypoints,
+}
+
+/// Where the present one of the `count` steps began.
+struct Origin {
+    at: FrameRef,
+    frame: Frame,
+    sp: u64,
+    return_type: Option<Type>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Phase {
+    /// The debugger is stepping.
+    Native,
+    /// Running to a waypoint.
+    Free,
+    /// Stepping one instruction, into an indirect call.
+    Looking,
+}
+
+pub enum Progress {
+    /// The program has been resumed.
+    Underway,
+    Complete(Cause),
+}
+
+impl Step {
+    /// A step that has not moved the program yet.
+    pub fn plan(program: &Halted<'_>, request: Request, mut at: FrameRef) -> Result<Self> {
+        let inspector = program.inspect();
+        if request.reverse || request.is_by_instruction() {
+            at = FrameRef::top(at.thread);
+        }
+        let frame = inspector.frame(at)?;
+        let mut return_type = None;
+        if request.motion == Motion::Out {
+            if inspector.raw_frame(FrameRef { index: at.index + 1, ..at }).is_err() {
+                return Err(RunError::OutermostFrame(frame.name().to_owned()).into());
+            }
+            if let Some((_, scope)) = inspector.scope_of(at)
+                && !scope.is_inlined()
+            {
+                return_type = Some(scope.return_type());
+            }
+        }
+        let origin = Origin { at, frame, sp: inspector.sp(at).unwrap_or(0), return_type };
+        Ok(Self { request, origin, phase: Phase::Native, waypoints: Waypoints::default() })
+    }
+
+    pub fn begin(&mut self, program: &mut Halted<'_>) -> Result<Progress> {
+        let is_in_callee = self.origin.at.index > 0 && program.inspect().sp(self.top()) < Some(self.origin.sp);
+        if is_in_callee && self.request.motion != Motion::Out {
+            return self.run_home(program, self.origin.frame.pc, self.origin.sp);
+        }
+        program.start(self.origin.at, self.request.motion)?;
+        Ok(Progress::Underway)
+    }
+
+    pub fn thread(&self) -> ThreadId {
+        self.origin.at.thread
+    }
+
+    fn top(&self) -> FrameRef {
+        FrameRef::top(self.thread())
+    }
+
+    /// Whether the user asked to see wherever it lands.
+    pub fn shows_library(&self) -> bool {
+        self.request.into_library || self.request.is_by_instruction() || !self.origin.frame.is_user
+    }
+
+    /// Takes the step further after a stop that is not reported. `begin_catch` is where exceptions are caught.
+    pub fn advance(&mut self, program: &mut Halted<'_>, halts: &[Halt], begin_catch: Option<u64>) -> Result<Progress> {
+        let own = halts.iter().find(|halt| halt.thread == self.thread());
+        let is_catching =
+            own.is_some_and(|halt| Some(halt.pc) == begin_catch && !matches!(halt.reason, Reason::Done { .. }));
+        if is_catching && let Some(progress) = self.follow_exception(program)? {
+            return Ok(progress);
+        }
+        match (self.phase, own) {
+            (Phase::Native, Some(halt @ Halt { reason: Reason::Done { returned }, .. })) => {
+                program.finish_prologue(halt)?;
+                self.landed(program, returned.clone())
+            }
+            (Phase::Native, _) => self.recover(program),
+            (Phase::Looking, Some(halt)) => {
+                self.waypoints.add_exits(program, halt.pc)?;
+                self.at_waypoint(program, halt.pc)
+            }
+            (Phase::Free, Some(halt)) => self.at_waypoint(program, halt.pc),
+            (Phase::Free | Phase::Looking, None) => self.run_freely(program),
+        }
+    }
+
+    /// If the exception has left the code that is being stepped, the step ends in the block that catches it.
+    fn follow_exception(&mut self, program: &mut Halted<'_>) -> Result<Option<Progress>> {
+        let inspector = program.inspect();
+        let catcher = FrameRef { index: 1, ..self.top() };
+        let Some(sp) = inspector.sp(catcher).filter(|sp| *sp >= self.origin.sp) else { return Ok(None) };
+        let pc = inspector.raw_frame(catcher)?.pc;
+        let type_name = inspector.exception_at(self.top(), true).map(|exception| exception.type_name);
+        program.target.bulletin().note(Note::SteppedIntoCatch(type_name));
+        self.request.motion = Motion::Over;
+        self.request.count = 1;
+        self.origin.frame.place = None;
+        Ok(Some(self.run_home(program, pc, sp)?))
+    }
+
+    fn at_waypoint(&mut self, program: &mut Halted<'_>, pc: u64) -> Result<Progress> {
+        if self.waypoints.is_user_code(pc) {
+            return self.complete(program, None);
+        }
+        if self.waypoints.take_look(pc) {
+            self.phase = Phase::Looking;
+            return self.step_again(program, Motion::InstructionInto);
+        }
+        if self.waypoints.home_at(pc).is_some_and(|sp| program.inspect().sp(self.top()) >= Some(sp)) {
+            self.back_in_frame(program)
+        } else {
+            self.run_freely(program)
+        }
+    }
+
+    /// The debugger's step was cut short. Finds out where that left the thread.
+    fn recover(&mut self, program: &mut Halted<'_>) -> Result<Progress> {
+        let inspector = program.inspect();
+        let motion = self.request.motion;
+        let caller = inspector.frame_above(self.thread(), self.origin.sp).map_or(0, |caller| caller.index);
+        let home =
+            FrameRef { index: if motion == Motion::Out { caller } else { caller.saturating_sub(1) }, ..self.top() };
+        if home.index == 0 || inspector.sp(home) == inspector.sp(self.top()) {
+            return self.back_in_frame(program);
+        }
+        let has_entered = home.index == 1
+            && matches!(motion, Motion::Into | Motion::InstructionInto)
+            && inspector.frame(self.top())?.is_user;
+        if has_entered || self.request.reverse {
+            return self.landed(program, None);
+        }
+        let pc = inspector.raw_frame(home)?.pc;
+        let sp = inspector.sp(home).unwrap_or(0);
+        self.run_home(program, pc, sp)
+    }
+
+    /// The thread is in the frame that the step began in, or in its caller.
+    fn back_in_frame(&mut self, program: &mut Halted<'_>) -> Result<Progress> {
+        self.leave_waypoints();
+        let now = program.inspect().frame(self.top())?;
+        let origin = &self.origin;
+        let is_unfinished = if self.request.motion == Motion::Out {
+            program.inspect().sp(self.top()) <= Some(origin.sp) && now.function == origin.frame.function
+        } else if self.request.is_by_instruction() {
+            now.pc == origin.frame.pc
+        } else {
+            now.place.is_some() && now.place == origin.frame.place
+        };
+        if is_unfinished { self.step_again(program, self.request.motion) } else { self.landed(program, None) }
+    }
+
+    /// The step has ended somewhere. If that is library code, it goes on to the user's.
+    fn landed(&mut self, program: &mut Halted<'_>, returned: Option<String>) -> Result<Progress> {
+        let inspector = program.inspect();
+        let motion = self.request.motion;
+        if self.shows_library() || motion == Motion::Out || inspector.frame(self.top())?.is_user {
+            return self.complete(program, returned);
+        }
+        let Some(user) = inspector.user_frame(self.thread()) else {
+            // Past the end of `main` there is nothing to step through.
+            let has_left_main = !self.request.reverse && self.origin.frame.name() == "main";
+            return if has_left_main { self.run_freely(program) } else { self.complete(program, returned) };
+        };
+        if inspector.sp(user) == inspector.sp(self.top()) || self.request.reverse {
+            return self.step_again(program, motion);
+        }
+        let library = inspector.frames(self.thread(), 0, user.index)?;
+        let pc = inspector.raw_frame(user)?.pc;
+        let sp = inspector.sp(user).unwrap_or(0);
+        if motion == Motion::Into {
+            for frame in library {
+                self.waypoints.add_exits(program, frame.pc)?;
+            }
+        }
+        self.run_home(program, pc, sp)
+    }
+
+    fn complete(&mut self, program: &mut Halted<'_>, returned: Option<String>) -> Result<Progress> {
+        self.leave_waypoints();
+        if self.request.count > 1 {
+            let rest = Request { count: self.request.count - 1, ..self.request.clone() };
+            *self = Self::plan(program, rest, self.top())?;
+            return self.begin(program);
+        }
+        if self.request.motion != Motion::Out || self.request.reverse {
+            return Ok(Progress::Complete(Cause::Step));
+        }
+        let read = self.origin.return_type.as_ref().and_then(|ty| program.inspect().returned_value(self.top(), ty));
+        let function = self.origin.frame.name().to_owned();
+        Ok(Progress::Complete(Cause::SteppedOut { function, value: read.or(returned) }))
+    }
+
+    fn step_again(&self, program: &mut Halted<'_>, motion: Motion) -> Result<Progress> {
+        program.start(self.top(), motion)?;
+        Ok(Progress::Underway)
+    }
+
+    fn run_home(&mut self, program: &mut Halted<'_>, pc: u64, sp: u64) -> Result<Progress> {
+        self.waypoints.set_home(program, pc, sp)?;
+        self.run_freely(program)
+    }
+
+    fn run_freely(&mut self, program: &mut Halted<'_>) -> Result<Progress> {
+        self.phase = Phase::Free;
+        self.step_again(program, Motion::Continue)
+    }
+
+    fn leave_waypoints(&mut self) {
+        self.phase = Phase::Native;
+        self.waypoints = Waypoints::default();
+    }
+}

@@ -1,0 +1,100 @@
+//! What is true of one debugger process, and is forgotten with it.
+
+use super::run::{DebuggerMonitors, Run};
+use super::shared::Shared;
+use crate::backend::{Backend, EventSink, Setup};
+use crate::control::{Formatters, Inbox};
+use crate::model::{DebuggerKind, Environment, Note, Result};
+use crate::monitors::{Children, DetachedDebugInfo, FollowPolicy};
+use crate::os::Follower;
+use std::cell::RefCell;
+use std::sync::Arc;
+
+/// Dropping it hangs up, at which the debugger kills a launched process or detaches from an attached one.
+pub struct ActiveDebugger {
+    pub backend: Arc<dyn Backend>,
+    pub inbox: Arc<Inbox>,
+    pub formatters: Arc<Formatters>,
+    pub monitors: DebuggerMonitors,
+    pub run: Option<Run>,
+    /// The user has changed it in ways that we do not know.
+    pub has_had_raw_commands: bool,
+    /// It has state from the last run that would spoil another: a recording's settings, or whatever it was doing when
+    /// the process was killed from outside.
+    pub is_spent: bool,
+}
+
+impl ActiveDebugger {
+    /// Starts the first of `kinds` that works. The notes say what went wrong on the way.
+    pub fn start(shared: &Arc<Shared>, kinds: &[DebuggerKind], env: &Environment) -> Result<(Self, Vec<Note>)> {
+        let config = shared.config();
+        let mut setup = Setup { env: env.clone(), init_file: config.init_file.clone() };
+        setup.env.entry("PATH".into()).or_insert_with(|| config.finder.search_path.to_string_lossy().into_owned());
+        // Each debugger that is tried gets an inbox of its own, so the death of one is no news of the next.
+        let latest_inbox = RefCell::new(Arc::default());
+        let new_sink = || -> EventSink {
+            let inbox = Arc::new(Inbox::default());
+            latest_inbox.replace(inbox.clone());
+            Box::new(move |event| inbox.push(event))
+        };
+        let (backend, failures) = config.finder.start(kinds, &setup, new_sink)?;
+
+        let mut notes: Vec<_> = failures.into_iter().map(Note::DebuggerSkipped).collect();
+        if let Some(words) = &backend.identity().init_file_failure {
+            notes.push(Note::InitFileFailed(words.clone()));
+        }
+        let formatters = Arc::new(Formatters::default());
+        if config.init_file.is_some() {
+            formatters.expect_users_own();
+        }
+        let debugger = Self {
+            monitors: DebuggerMonitors {
+                children: children_for(shared, &backend),
+                debug_info: DetachedDebugInfo::new(backend.clone()),
+            },
+            backend,
+            inbox: latest_inbox.into_inner(),
+            formatters,
+            run: None,
+            has_had_raw_commands: false,
+            is_spent: false,
+        };
+        Ok((debugger, notes))
+    }
+
+    pub fn kind(&self) -> DebuggerKind {
+        self.backend.identity().kind
+    }
+
+    /// For a debugger that was started for another instance, and has run nothing.
+    pub fn move_to(&mut self, shared: &Arc<Shared>) {
+        self.monitors.children = children_for(shared, &self.backend);
+    }
+}
+
+impl Drop for ActiveDebugger {
+    fn drop(&mut self) {
+        self.inbox.close();
+        self.backend.hang_up();
+    }
+}
+
+fn children_for(shared: &Arc<Shared>, backend: &Arc<dyn Backend>) -> Children {
+    let policy = InstanceFollowPolicy { shared: shared.clone(), kind: backend.identity().kind };
+    Children::new(backend.clone(), Box::new(policy))
+}
+
+struct InstanceFollowPolicy {
+    shared: Arc<Shared>,
+    kind: DebuggerKind,
+}
+
+impl FollowPolicy for InstanceFollowPolicy {
+    fn wants_children(&self) -> bool {
+        self.shared.family().follows_children() || self.shared.listed().iter().any(|other| other.awaited.is_some())
+    }
+
+    fn start_follower(&self) -> Option<Follower> {
+        self.shared.membership.start_follower(&self.shared.family(), self.kind)
+    }
+}

@@ -1,0 +1,272 @@
+//! Starting a run of the loaded program, and ending it.
+
+use super::family::Family;
+use super::journal::Journal;
+use super::program::Program;
+use super::run::{Run, RunMonitors};
+use super::session::Session;
+use crate::control::{Controller, SystemProcess, Target, Transition};
+use crate::model::{
+    Acquisition, DebuggerKind, Ending, Environment, Error, Exit, Invocation, Mode, Note, Output, Process, ProgramError,
+    Result, RunSettings, Sink, State,
+};
+use crate::monitors::breakpoints::PatchPolicy;
+use crate::monitors::{EntryStop, MainTrap, Recording, Sanitizers, Throws};
+use crate::os::{self, Streams};
+use crate::symbols::Modules;
+use parking_lot::Mutex;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+/// GDB's recorder does not know AVX, so this steers the C library and the dynamic linker away from it.
+const RECORDING_ENV: [(&str, &str); 2] = [
+    ("LD_BIND_NOW", "1"),
+    (
+        "GLIBC_TUNABLES",
+        "glibc.cpu.hwcaps=-AVX2,-AVX,-AVX512F,-AVX512VL,-AVX512BW,-AVX_Fast_Unaligned_Load,-XSAVEC,-XSAVE,-BMI2",
+    ),
+];
+
+/// Checks what can be checked, so that a mistake does not cost the run that is going on. Returns the working folder.
+pub fn check_settings(settings: &RunSettings) -> Result<PathBuf> {
+    let cwd = std::env::current_dir().unwrap_or_default().join(settings.cwd.clone().unwrap_or_default());
+    if !cwd.is_dir() {
+        return Err(ProgramError::BadFolder(cwd).into());
+    }
+    if let Some(input) = &settings.command_line.stdin {
+        if settings.stdin_text.is_some() {
+            return Err(ProgramError::InputGivenTwice.into());
+        }
+        let file = cwd.join(input);
+        if !file.is_file() && file != Path::new("/dev/null") {
+            return Err(ProgramError::BadInputFile(file).into());
+        }
+    }
+    Ok(cwd.components().collect())
+}
+
+impl Session {
+    /// Starts the program, ending the run before it.
+    pub fn run(&mut self, mut settings: RunSettings) -> Result<()> {
+        let cwd = check_settings(&settings)?;
+        let program = Program::open(&self.program_path().ok_or(ProgramError::NoneLoaded)?)?;
+        program.check_can_run(&cwd)?;
+        if settings.record {
+            self.revive()?.recorder()?;
+        }
+        if settings.follow_children && !os::CAN_FOLLOW {
+            return Err(ProgramError::CannotFollow.into());
+        }
+        settings.follow_children |= program.is_wrapper() && os::CAN_FOLLOW;
+
+        self.end_process()?;
+        if self.has_spent_debugger() {
+            self.drop_debugger();
+        }
+        self.reload_if_changed()?;
+        let stdio = self.begin_family(&settings, &program, &cwd)?;
+        self.settings = settings;
+        let is_sanitized = program.is_sanitized();
+        let invocation = Invocation {
+            program: program.image.path.clone(),
+            args: [&program.leading_args[..], &self.settings.command_line.words].concat(),
+            env: self.program_env(is_sanitized),
+            cwd,
+            stdio,
+        };
+        self.launch(&program, &invocation, is_sanitized)
+    }
+
+    fn launch(&mut self, program: &Program, invocation: &Invocation, is_sanitized: bool) -> Result<()> {
+        let mut target = Target::new(self.surroundings()?, Mode::Launch);
+        // The breakpoints' sites may still be at the addresses of the last run.
+        target.space.modules = self.past_modules.clone();
+        let mut session = scopeguard::guard(self, |session| session.breakpoints.abandon_run());
+        let mut monitors = session.plant_monitors(program, is_sanitized, &mut target)?;
+        let journal = Journal::of_launch(&mut session.breakpoints);
+        session.prepare_monitors(&mut monitors, &mut target)?;
+        let pid = session.backend()?.launch(invocation).map_err(|error| session.explain_launch_failure(error))?;
+        let session = scopeguard::ScopeGuard::into_inner(session);
+
+        target.space.modules = Modules::default();
+        target.reported_pid = Some(pid);
+        let controller = Controller::new(target, Some(Arc::new(SystemProcess(pid))));
+        session.begin_run(Run::new(controller, monitors, journal), Some(Process { pid, name: program.name() }))?;
+        if os::has_fixed_addresses(pid) == Some(false) {
+            session.note(Note::RandomAddresses);
+        }
+        Ok(())
+    }
+
+    fn plant_monitors(&mut self, program: &Program, is_sanitized: bool, target: &mut Target) -> Result<RunMonitors> {
+        let is_wrapper = program.is_wrapper();
+        let mut monitors = RunMonitors::default();
+        let watches_from_main =
+            if self.breakpoints.has_watchpoints() { MainTrap::plant(target, is_wrapper)? } else { MainTrap::default() };
+        self.begin_breakpoints(Mode::Launch, watches_from_main)?;
+        if self.settings.stop_at_entry {
+            let is_awaited = self.shared.family().awaits_entry.clone();
+            monitors.entry = EntryStop::of_launch(MainTrap::plant(target, is_wrapper)?, is_awaited);
+        }
+        if self.settings.record {
+            monitors.recording = Recording(MainTrap::plant(target, is_wrapper)?);
+        }
+        if is_sanitized {
+            let main = MainTrap::plant(target, is_wrapper)?;
+            monitors.sanitizers = Some(Sanitizers::plant(self.backend()?, main, target)?);
+        }
+        if program.may_unwind_before_aborting() {
+            monitors.throws = Throws::plant(target)?;
+        }
+        Ok(monitors)
+    }
+
+    fn prepare_monitors(&mut self, monitors: &mut RunMonitors, target: &mut Target) -> Result<()> {
+        self.share_breakpoints();
+        let Some(debugger) = &mut self.debugger else { return Ok(()) };
+        for monitor in monitors.all(&mut debugger.monitors, &mut self.breakpoints) {
+            monitor.prepare(target)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn begin_breakpoints(&mut self, mode: Mode, main: MainTrap) -> Result<()> {
+        let backend = self.backend()?;
+        let policy =
+            PatchPolicy { is_allowed: self.shared.config().code_patching, scratch: backend.process().scratch().into() };
+        let loses_library_breakpoints =
+            backend.identity().kind == DebuggerKind::Lldb && cfg!(target_os = "linux") && mode.is_local();
+        self.breakpoints.begin_run(policy, loses_library_breakpoints, main);
+        Ok(())
+    }
+
+    /// Makes a process the instance's. It counts as running until a stop is published.
+    pub(super) fn begin_run(&mut self, run: Run, process: Option<Process>) -> Result<()> {
+        let pauser = run.controller.target.pauser().clone();
+        let mode = run.controller.target.mode;
+        self.active_debugger()?.run = Some(run);
+        self.shared.update(|status| {
+            self.shared.board().withdraw_notice(status.id);
+            if status.apply(Transition::Acquire) {
+                status.mode = mode;
+                status.process = process;
+                status.pauser = Some(pauser);
+            }
+        });
+        self.refresh_status();
+        Ok(())
+    }
+
+    fn explain_launch_failure(&self, error: Error) -> Error {
+        if !error.is_debuggers_refusal() {
+            return error;
+        }
+        if let Some(debugger) = &self.debugger {
+            debugger.inbox.forget_process();
+        }
+        let family = self.shared.family();
+        family.drain();
+        let printed: Vec<String> = family.output.lock().take_new(3).into_iter().flat_map(|new| new.lines).collect();
+        if printed.is_empty() && !os::can_trace() {
+            ProgramError::CannotTrace(os::tracing_obstacle(None)).into()
+        } else {
+            Error::NotAcquired(Acquisition::Launch { printed }, Box::new(error))
+        }
+    }
+
+    /// Opens the streams of a new run, and returns the paths that the program gets for them.
+    fn begin_family(&self, settings: &RunSettings, program: &Program, cwd: &Path) -> Result<[PathBuf; 3]> {
+        let output = Arc::default();
+        let streams = open_streams(settings, cwd, self.backend()?.process().scratch(), &output)?;
+        let paths = streams.paths.clone();
+        let family = Family::launched(streams, output);
+        if settings.follow_children {
+            *family.inherited.lock() = Some(Vec::new());
+        }
+        family.awaits_entry.store(settings.stop_at_entry && program.is_wrapper(), Ordering::Relaxed);
+        // What was noted while loading holds for this run, and what was noted of an earlier run does not.
+        if self.shared.state() == State::Loaded {
+            for note in self.shared.family().bulletin.take_notes() {
+                family.bulletin.note(note);
+            }
+        }
+        self.shared.edit(|status| status.family = Arc::new(family));
+        Ok(paths)
+    }
+
+    fn program_env(&self, is_sanitized: bool) -> Environment {
+        let text = |text: &OsStr| text.to_string_lossy().into_owned();
+        let mut env: Environment = std::env::vars_os().map(|(name, value)| (text(&name), text(&value))).collect();
+        // Windows spells it `Path`, and a program would see only one of the two.
+        env.retain(|name, _| !(cfg!(windows) && name.eq_ignore_ascii_case("PATH")));
+        env.insert("PATH".into(), text(&self.shared.config().finder.search_path));
+        if self.settings.record {
+            env.extend(RECORDING_ENV.map(|(name, value)| (name.to_owned(), value.to_owned())));
+        }
+        env.extend(self.env.clone());
+        env.extend(self.settings.env.clone());
+        if is_sanitized {
+            // We stop where the summary is printed, and GCC's UBSan prints none by default. Later options win.
+            let own = env.remove("UBSAN_OPTIONS").map(|options| format!(":{options}"));
+            env.insert("UBSAN_OPTIONS".into(), format!("print_summary=1{}", own.unwrap_or_default()));
+        }
+        env
+    }
+
+    /// Kills a launched process with all its descendants, daemonised ones too.
+    pub(super) fn end_process(&mut self) -> Result<()> {
+        let Ok(backend) = self.backend() else { return Ok(()) };
+        self.shared.membership.end_relatives(&self.shared.family());
+        // GDB never recovers if a process dies while it is stepping over a breakpoint, so it is stopped first.
+        match self.hold() {
+            Err(died @ Error::Died(_)) => return Err(died),
+            Err(error) => tracing::debug!("the program is killed as it runs: {error:?}"),
+            Ok(()) => {}
+        }
+        if let Some(pid) = self.shared.status().local_pid() {
+            for each in os::descendants(pid).into_iter().chain([pid]) {
+                os::kill_process(each);
+            }
+            backend.discard_process()?;
+            self.give_up_process();
+        }
+        backend.process().kill_orphans();
+        if let Some(debugger) = &mut self.debugger {
+            debugger.inbox.forget_process();
+            debugger.monitors.children.stop_following();
+        }
+        Ok(())
+    }
+
+    /// The debugger has let go of the process at our request, which ends any wait for it and is no news.
+    pub(super) fn give_up_process(&mut self) {
+        self.shared.update(|status| {
+            status.apply(Transition::End(Exit::Other(Ending::Replaced)));
+            status.generation += 1;
+        });
+        self.drop_run();
+    }
+}
+
+fn open_streams(
+    settings: &RunSettings,
+    cwd: &Path,
+    scratch: &Path,
+    output: &Arc<Mutex<Output>>,
+) -> Result<Arc<Streams>, ProgramError> {
+    let mut stdin = settings.command_line.stdin.as_ref().map(|file| cwd.join(file));
+    if let Some(text) = &settings.stdin_text {
+        let file = stdin.insert(scratch.join("stdin.txt"));
+        std::fs::write(file, text).map_err(|error| ProgramError::InputNotStored { words: error.to_string() })?;
+    }
+    let absolute = |sink: &Sink| match sink {
+        Sink::File { path, append } => Sink::File { path: cwd.join(path), append: *append },
+        other => other.clone(),
+    };
+    let sinks = [&absolute(&settings.command_line.stdout), &absolute(&settings.command_line.stderr)];
+    let output = output.clone();
+    Streams::open(scratch, stdin, sinks, Box::new(move |stream, bytes| output.lock().push(stream, bytes)))
+        .map_err(|error| ProgramError::NoStreams { words: error.to_string() })
+}

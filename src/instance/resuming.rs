@@ -1,0 +1,86 @@
+//! Setting a paused program going, and holding a running one for a moment.
+
+use super::session::Session;
+use crate::control::{Halted, Request};
+use crate::model::{BreakpointError, BreakpointId, Mode, Result, RunError};
+use crate::monitors::breakpoints::{Action, BreakpointMonitor, Spec};
+use crate::monitors::start_recording;
+
+impl Session {
+    /// Makes a running program stand still, unseen, for as long as the caller keeps the session. It goes on by itself
+    /// after that. If it has ended instead, the state says so.
+    pub fn hold(&mut self) -> Result<()> {
+        let Some(outcome) = self.control(|controller, monitors| controller.hold(monitors)) else { return Ok(()) };
+        self.refresh_status();
+        if !outcome? {
+            self.apply_events();
+        }
+        Ok(())
+    }
+
+    /// The program, if it stands still, along with the breakpoints.
+    pub(super) fn halted(&mut self) -> (Option<Halted<'_>>, &mut BreakpointMonitor) {
+        let run = self.debugger.as_mut().and_then(|debugger| debugger.run.as_mut());
+        (run.and_then(|run| run.controller.halted()), &mut self.breakpoints)
+    }
+
+    /// Resumes a paused program. The stop may be published before this returns.
+    pub fn resume(&mut self, mut request: Request) -> Result<()> {
+        let Some(run) = self.current_run() else { return Err(self.not_paused()) };
+        let target = &run.controller.target;
+        if target.mode == Mode::Core {
+            return Err(RunError::CoreCannotRun.into());
+        }
+        if request.reverse {
+            target.debugger().recorder()?;
+            if !target.is_recording {
+                return Err(RunError::NothingRecorded.into());
+            }
+        }
+        let goal = request.until.as_deref().map(|until| self.place_goal(until)).transpose()?;
+        request.from.get_or_insert(self.focus());
+        self.share_breakpoints();
+        let outcome = self.control(|controller, monitors| controller.resume(&request, monitors));
+        let next_stop = match outcome.unwrap_or_else(|| Err(self.not_paused())) {
+            Ok(next_stop) => next_stop,
+            Err(error) => {
+                if let Some(goal) = goal {
+                    self.breakpoints.retract(goal);
+                }
+                return Err(error);
+            }
+        };
+        self.note_resume(Some(request));
+        if let Some(change) = next_stop {
+            self.apply(change);
+        }
+        Ok(())
+    }
+
+    /// `request` is `None` for a raw command.
+    pub(super) fn note_resume(&mut self, request: Option<Request>) {
+        if let Some(run) = self.debugger.as_mut().and_then(|debugger| debugger.run.as_mut()) {
+            run.journal.note_resume(request, &mut self.breakpoints);
+        }
+        self.show_running();
+    }
+
+    fn place_goal(&mut self, until: &str) -> Result<BreakpointId> {
+        let id = self.place_unlisted(Spec { action: Action::Reach, ..Spec::typed(until)? })?;
+        if let Some(why) = self.why_unbound(id) {
+            self.breakpoints.retract(id);
+            return Err(BreakpointError::UntilUnbound { until: until.to_owned(), why }.into());
+        }
+        Ok(id)
+    }
+
+    /// Starts to record a paused program, so that it can later be run backwards.
+    pub fn start_recording(&mut self) -> Result<()> {
+        let (Some(mut program), breakpoints) = self.halted() else { return Err(self.not_paused()) };
+        if !program.target.is_recording {
+            start_recording(&mut program)?;
+            breakpoints.rearm_watchpoints(&program)?;
+        }
+        Ok(())
+    }
+}

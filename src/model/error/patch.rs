@@ -1,0 +1,39 @@
+//! Why a breakpoint is not compiled into the program.
+
+use super::unfit::Unfit;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum PatchError {
+    Disabled,
+    Unsupported,
+    Attached,
+    Recording,
+    NotInCode,
+    EditedByRawCommand,
+    TooLarge,
+    TooMany(u32),
+    Gone,
+    NoPlace,
+    OnlyDebuggerReads(String),
+    NoThreadId,
+    Unfit(Unfit),
+
+    LogsWithCount,
+    WatchpointSet,
+    CoversBreakpoint,
+    TooManyThreads(usize),
+    ThreadInTheWay,
+    DebuggersBreakpoint,
+    CodeChanged,
+
+    NoRoom,
+    NoCLibrary,
+    UnusualCLibrary,
+    /// With the system's words, as is the next.
+    NoFile(String),
+    CodeNotWritten(String),
+    RegistersUnreadable,
+    KeptFromSystemCall,
+    SystemCallFailed(u64),
+    ArenaFull,
+}

@@ -1,0 +1,93 @@
+//! Things that the user should know, and did not ask about. Each is told once, with the next reply.
+
+use super::error::{Error, StartFailure, Unbound};
+use super::exit::{Ending, Exit};
+use super::program::{BreakpointId, Pid, Process};
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Note {
+    /// A debugger that was tried before the one that works.
+    DebuggerSkipped(StartFailure),
+    /// With the debugger's words.
+    InitFileFailed(String),
+    DebuggerDied(Ending),
+
+    NoDebugInfo {
+        program: String,
+    },
+    MissingSplitDebugInfo(PathBuf),
+    RandomAddresses,
+    LibraryReplaced(String),
+    CoreOfOtherBuild {
+        program: String,
+    },
+    CoreCutShort,
+    SourceMoved,
+    SourceIsNewer {
+        file: String,
+        is_rebuilt: bool,
+    },
+    /// Reading a library's debug info has made frames of its inlined calls.
+    FrameRenumbered(usize),
+
+    /// With the exception's type, if that is known.
+    SteppedIntoCatch(Option<String>),
+    WatchFailed {
+        id: BreakpointId,
+        error: Error,
+    },
+    WatchEnded {
+        id: BreakpointId,
+        expression: String,
+        why: WatchEnd,
+    },
+    RawNumber {
+        id: BreakpointId,
+        number: u32,
+    },
+    ConditionKept {
+        id: BreakpointId,
+        condition: String,
+    },
+    TraceBeganUnbound(Unbound),
+    SameRuns,
+
+    ChildKilled {
+        pid: Pid,
+        signal: String,
+    },
+    NoInstanceForChildren,
+    ChildNotDebugged {
+        process: Process,
+        error: Error,
+    },
+    ChildrenMayBeMissed(Error),
+    RunningAlready {
+        name: String,
+        pid: Pid,
+    },
+
+    NotesLeftOut(usize),
+    SignalsPassed(BTreeMap<String, u64>),
+    ChildrenEnded(Vec<ChildrenEnded>),
+}
+
+/// Why the memory of a watchpoint no longer holds what was watched.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum WatchEnd {
+    FunctionReturned,
+    /// By an exception or a `longjmp`.
+    FunctionLeft,
+    LibraryUnloaded,
+    ProgramExecuted,
+}
+
+/// The children that ended in one way.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ChildrenEnded {
+    pub exit: Exit,
+    pub count: u64,
+    pub first: Process,
+}

@@ -1,0 +1,105 @@
+//! One breakpoint or watchpoint, and what has become of it.
+
+use super::spec::Spec;
+use crate::backend::{Halt, NativeId, Reason};
+use crate::control::Trap;
+use crate::model::{BreakpointId, BreakpointSite, ThreadId};
+use std::path::PathBuf;
+
+pub struct Breakpoint {
+    pub id: BreakpointId,
+    /// False for an investigation's. That acts as the user's do, and is not shown.
+    pub is_listed: bool,
+    pub spec: Spec,
+    pub enabled: bool,
+    /// Hits in this run at which the condition held.
+    pub hits: u64,
+    /// Times in this run that the place was reached.
+    pub passes: u64,
+    pub sites: Vec<BreakpointSite>,
+    /// A condition given by a raw command, which the debugger tests before we see the hit.
+    pub native_condition: Option<String>,
+    pub(super) natives: Vec<NativeId>,
+    /// A raw command has given it commands or a count of its own.
+    pub(super) has_commands: bool,
+    /// Set aside for the length of an investigation.
+    pub(super) is_suspended: bool,
+    pub(super) watched: Option<Watched>,
+    pub(super) scope_end: Option<ScopeEnd>,
+}
+
+/// The memory of a watchpoint that is armed.
+pub(super) struct Watched {
+    pub last: WatchedValue,
+    /// The bytes at the latest stop. They differ from `last` if a hit has yet to be reported.
+    pub at_stop: Vec<u8>,
+    pub home: MemoryHome,
+}
+
+#[derive(Clone)]
+pub(super) struct WatchedValue {
+    pub bytes: Vec<u8>,
+    pub text: String,
+}
+
+/// The files that had the address when the watchpoint was armed.
+pub(super) struct MemoryHome {
+    pub executable: Option<PathBuf>,
+    pub library: Option<String>,
+}
+
+/// Where the frame of a watched local returns.
+pub(super) struct ScopeEnd {
+    pub trap: Trap,
+    pub at: ReturnPoint,
+}
+
+#[derive(Clone, Copy)]
+pub struct ReturnPoint {
+    pub(super) thread: ThreadId,
+    pub(super) pc: u64,
+    pub(super) sp: u64,
+}
+
+impl Breakpoint {
+    pub(super) fn new(id: BreakpointId, spec: Spec, is_listed: bool) -> Self {
+        Self {
+            id,
+            is_listed,
+            spec,
+            enabled: true,
+            hits: 0,
+            passes: 0,
+            sites: Vec::new(),
+            native_condition: None,
+            natives: Vec::new(),
+            has_commands: false,
+            is_suspended: false,
+            watched: None,
+            scope_end: None,
+        }
+    }
+
+    /// The debugger's number for it, if that is not our id.
+    pub fn other_raw_number(&self) -> Option<u32> {
+        let (NativeId::Breakpoint(number) | NativeId::Watchpoint(number)) = *self.natives.first()?;
+        if number == self.id { None } else { Some(number) }
+    }
+
+    pub fn is_watchpoint(&self) -> bool {
+        self.spec.watch().is_some() || matches!(self.natives[..], [NativeId::Watchpoint(_)])
+    }
+
+    /// The value of a watchpoint that is armed.
+    pub fn watched_value(&self) -> Option<&str> {
+        Some(&self.watched.as_ref()?.last.text)
+    }
+
+    pub(super) fn is_active(&self) -> bool {
+        self.enabled && !self.is_suspended
+    }
+
+    pub(super) fn is_hit(&self, halt: &Halt) -> bool {
+        matches!(&halt.reason, Reason::Hit(hit) if self.natives.iter().any(|native| hit.contains(native)))
+    }
+}

@@ -1,0 +1,199 @@
+//! Puts the jumps of hot breakpoints in, at a moment when that is safe.
+
+use super::building::check_can_patch;
+use super::set::{Patch, PatchedProcess, Probes};
+use super::standing::{HOT_PASSES, PatchAttempt, Standing};
+use crate::backend::{Halt, Reason};
+use crate::control::Halted;
+use crate::inspect::Inspector;
+use crate::model::{BreakpointId, Error, FrameRef, PatchError, Result, ThreadId, linux_signal_name};
+use crate::monitors::breakpoints::breakpoint::Breakpoint;
+use crate::monitors::breakpoints::spec::Action;
+use crate::monitors::breakpoints::table::Table;
+use crate::os;
+use crate::patch::{PatchSite, write_code};
+
+const MAX_THREADS: usize = 256;
+const MAX_HANDLER_FRAMES: usize = 64;
+const MAX_HANDLER_BYTES: usize = 256 << 10;
+
+impl Probes {
+    /// Called after a stop that the user does not see, just before a continue.
+    pub fn arm_hot(&mut self, table: &mut Table, program: &mut Halted<'_>, halts: &[Halt]) -> Result<()> {
+        let mut hot = Vec::new();
+        for breakpoint in table.entries.values().filter(|breakpoint| breakpoint.passes >= HOT_PASSES) {
+            if let Some(halt) = halts.iter().find(|halt| breakpoint.is_hit(halt)) {
+                hot.push((breakpoint.id, halt.thread));
+            }
+        }
+        for (id, thread) in hot {
+            if !matches!(self.standings.get(&id), Some(Standing::Unfit(_))) {
+                let attempt = self.attempt(id, table, program, thread, halts)?;
+                self.standings.insert(id, Standing::after(self.standings.get(&id), attempt, table.removals));
+            }
+        }
+        Ok(())
+    }
+
+    fn attempt(
+        &mut self,
+        id: BreakpointId,
+        table: &mut Table,
+        program: &mut Halted<'_>,
+        thread: ThreadId,
+        halts: &[Halt],
+    ) -> Result<PatchAttempt> {
+        let mut obstacle = self.obstacle(id, table, program)?;
+        if obstacle.is_none() && !self.patched.as_ref().is_some_and(|patched| patched.probes.contains_key(&id)) {
+            match self.build(id, table, program, thread) {
+                Ok(()) => {}
+                Err(fatal @ (Error::Died(_) | Error::Cancelled)) => return Err(fatal),
+                Err(why) => return Ok(PatchAttempt::Unfit(why)),
+            }
+            // Only now is it known which code the jump covers.
+            obstacle = self.obstacle(id, table, program)?;
+        }
+        match (obstacle, &mut self.patched) {
+            (Some(why), _) => Ok(PatchAttempt::Obstructed(why.into())),
+            (None, Some(patched)) => patched.arm(id, table, program, halts),
+            (None, None) => Ok(PatchAttempt::Unfit(PatchError::Gone.into())),
+        }
+    }
+
+    /// What keeps a breakpoint from being compiled until the user or the program changes it.
+    fn obstacle(&self, id: BreakpointId, table: &Table, program: &Halted<'_>) -> Result<Option<PatchError>> {
+        let Some(breakpoint) = table.entries.get(&id) else { return Ok(Some(PatchError::Gone)) };
+        if let Err(why) = check_can_patch(&self.policy, breakpoint, program) {
+            return Ok(Some(why));
+        }
+        let spec = &breakpoint.spec;
+        if !matches!(spec.action, Action::Stop) && (spec.ignore_count > breakpoint.hits || spec.temporary) {
+            return Ok(Some(PatchError::LogsWithCount));
+        }
+        let others = || table.entries.values().filter(|other| other.id != id && other.is_active());
+        if others().any(Breakpoint::is_watchpoint) {
+            return Ok(Some(PatchError::WatchpointSet));
+        }
+        if let Some(probe) = self.patched.as_ref().and_then(|patched| patched.probes.get(&id)) {
+            for Patch { site, .. } in &probe.patches {
+                let covered = site.address..site.inside().end;
+                let is_covered = others().flat_map(|other| &other.sites).any(|other| covered.contains(&other.address));
+                if is_covered || program.target.traps.is_any_in(&covered) {
+                    return Ok(Some(PatchError::CoversBreakpoint));
+                }
+            }
+        }
+        if program.inspect().threads()?.len() > MAX_THREADS {
+            return Ok(Some(PatchError::TooManyThreads(MAX_THREADS)));
+        }
+        Ok(None)
+    }
+}
+
+impl PatchedProcess {
+    fn times_scheduled(&self, thread: ThreadId) -> Option<u64> {
+        os::times_scheduled(self.os_id_of(thread)?)
+    }
+
+    fn arm(
+        &mut self,
+        id: BreakpointId,
+        table: &Table,
+        program: &mut Halted<'_>,
+        halts: &[Halt],
+    ) -> Result<PatchAttempt> {
+        let pcs = self.thread_pcs(program)?;
+        for halt in halts.iter().filter(|halt| matches!(halt.reason, Reason::Hit(_))) {
+            self.at_last_hit.insert(halt.thread, self.times_scheduled(halt.thread));
+        }
+        let (Some(probe), Some(breakpoint)) = (self.probes.get(&id), table.entries.get(&id)) else {
+            return Ok(PatchAttempt::Unfit(PatchError::Gone.into()));
+        };
+        if probe.patches.iter().any(|patch| self.is_thread_in_the_way(&patch.site, &pcs, program)) {
+            return Ok(PatchAttempt::BadMoment(PatchError::ThreadInTheWay.into()));
+        }
+
+        table.enable_natives(id, false)?;
+        if let Some(attempt) = self.changed_code(&probe.patches, program) {
+            table.enable_natives(id, true)?;
+            return Ok(attempt);
+        }
+        self.arena.ring.allow(probe.number, hits_without_stop(breakpoint));
+        // From here on a failure leaves a probe that the next withdrawal takes out.
+        if let Some(probe) = self.probes.get_mut(&id) {
+            probe.is_armed = true;
+        }
+        for Patch { site, trampoline, .. } in &self.probes[&id].patches {
+            write_code(&self.memory, site.address, &trampoline.jump)?;
+            // These hits have been dealt with. Other threads at the site have yet to be counted, by the probe.
+            for (thread, pc) in &pcs {
+                if *pc == site.address && self.at_last_hit.get(thread) == Some(&self.times_scheduled(*thread)) {
+                    program.set_pc(*thread, trampoline.resume_address())?;
+                }
+            }
+        }
+        Ok(PatchAttempt::JumpsWritten)
+    }
+
+    fn is_thread_in_the_way(&self, site: &PatchSite, pcs: &[(ThreadId, u64)], program: &Halted<'_>) -> bool {
+        for (thread, pc) in pcs {
+            if site.inside().contains(pc) || (*pc == site.address && !self.at_last_hit.contains_key(thread)) {
+                return true;
+            }
+        }
+        // A signal handler that is running now returns to wherever the signal came.
+        !site.is_one_instruction()
+            && has_signal_handlers(program)
+            && pcs.iter().any(|(thread, _)| may_return_into(site, *thread, &program.inspect()))
+    }
+
+    /// What it means if the code at a site is not what the probe was built for.
+    fn changed_code(&self, patches: &[Patch], program: &Halted<'_>) -> Option<PatchAttempt> {
+        let opcode = program.inspect().platform().breakpoint_instruction().unwrap_or_default();
+        let mut outcome = None;
+        for Patch { site, .. } in patches {
+            let code = self.memory.read(site.address, site.original.len());
+            if code == site.original {
+                continue;
+            }
+            // A breakpoint of the debugger's own, as during a signal handler, will be gone by another time.
+            if memchr::memmem::find(&code, opcode).is_some() {
+                return Some(PatchAttempt::BadMoment(PatchError::DebuggersBreakpoint.into()));
+            }
+            outcome = Some(PatchAttempt::Unfit(PatchError::CodeChanged.into()));
+        }
+        outcome
+    }
+}
+
+/// How many more hits a probe may deal with by itself.
+fn hits_without_stop(breakpoint: &Breakpoint) -> u64 {
+    match &breakpoint.spec.action {
+        Action::Stop => breakpoint.spec.ignore_count.saturating_sub(breakpoint.hits),
+        Action::Trace(trace) => trace.batch - trace.rows.lock().count % trace.batch - 1,
+        Action::Reach | Action::Log(_) | Action::Observe(_) => u64::MAX,
+    }
+}
+
+fn has_signal_handlers(program: &Halted<'_>) -> bool {
+    // The C library handles the two between these for itself.
+    (1..32).chain(34..=64).any(|number| program.target.has_handler(&linux_signal_name(number)))
+}
+
+fn may_return_into(site: &PatchSite, thread: ThreadId, inspector: &Inspector<'_>) -> bool {
+    let frames = inspector.frames(thread, 0, MAX_HANDLER_FRAMES).unwrap_or_default();
+    if frames.iter().any(|frame| site.inside().contains(&frame.pc)) {
+        return true;
+    }
+    let is_whole = (2..MAX_HANDLER_FRAMES).contains(&frames.len())
+        && frames.last().is_some_and(|last| last.name() == "main" || last.name().contains("clone"));
+    if is_whole {
+        return false;
+    }
+    // Where unwinding fails, any word on the stack may be the place to return to.
+    let Some(sp) = inspector.sp(FrameRef::top(thread)) else { return true };
+    let word_size = inspector.platform().word_size();
+    let stack = inspector.read(sp - sp % word_size, MAX_HANDLER_BYTES);
+    let mut words = stack.chunks_exact(word_size as usize);
+    words.any(|word| site.inside().any(|address| address.to_le_bytes().starts_with(word)))
+}

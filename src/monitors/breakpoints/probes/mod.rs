@@ -1,0 +1,13 @@
+//! When a breakpoint is hot, replaces it with a probe for as long as the program simply runs.
+//!
+//! A probe goes in at a hit that the user does not see. It comes out when it has a hit for us, and before anything
+//! looks at the program, so no stop, backtrace or memory read ever shows it.
+
+mod arming;
+mod building;
+mod collecting;
+mod set;
+mod standing;
+mod withdrawing;
+
+pub use set::{PatchPolicy, Probes};

@@ -1,0 +1,149 @@
+//! The probes of one run.
+
+use super::standing::Standing;
+use crate::backend::Halt;
+use crate::control::{Halted, Trap, Traps};
+use crate::model::{BreakpointId, Compilation, Pid, Result, ThreadId};
+use crate::monitors::breakpoints::breakpoint::Breakpoint;
+use crate::monitors::breakpoints::table::Table;
+use crate::os::ProcessMemory;
+use crate::patch::{Arena, Counts, PatchSite, Trampoline, write_code};
+use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+#[derive(Default)]
+pub struct PatchPolicy {
+    pub is_allowed: bool,
+    /// A private folder, for the file that probes share with us.
+    pub scratch: PathBuf,
+}
+
+#[derive(Default)]
+pub struct Probes {
+    pub(super) policy: PatchPolicy,
+    /// Each hot breakpoint's. They stay when the process has gone, for the list of breakpoints.
+    pub(super) standings: BTreeMap<BreakpointId, Standing>,
+    pub(super) patched: Option<PatchedProcess>,
+}
+
+/// What we have put into a process.
+pub(super) struct PatchedProcess {
+    pub arena: Arena,
+    pub memory: Arc<ProcessMemory>,
+    /// An `exec` takes all of this away.
+    pub execution: u64,
+    pub probes: BTreeMap<BreakpointId, Probe>,
+    /// Where the program is about to replace or unload code that probes may be in.
+    pub unpatch_traps: Vec<Trap>,
+    pub thread_numbers: HashMap<Pid, ThreadId>,
+    /// How often each thread had been scheduled at its last hit. If that is unchanged, it has not left the place yet.
+    pub at_last_hit: HashMap<ThreadId, Option<u64>>,
+}
+
+pub(super) struct Probe {
+    pub number: u32,
+    pub patches: Vec<Patch>,
+    pub is_armed: bool,
+    /// The counters as they were last read.
+    pub counted: Counts,
+}
+
+pub(super) struct Patch {
+    pub site: PatchSite,
+    pub trampoline: Trampoline,
+    /// In the trampoline, where it hands a hit to the ordinary breakpoint.
+    pub trap: Trap,
+}
+
+impl PatchedProcess {
+    /// The patch whose trampoline holds `pc`.
+    pub fn patch_at(&self, pc: u64) -> Option<(BreakpointId, &Patch)> {
+        for (id, probe) in &self.probes {
+            if let Some(patch) = probe.patches.iter().find(|patch| patch.trampoline.contains(pc)) {
+                return Some((*id, patch));
+            }
+        }
+        None
+    }
+
+    pub fn os_id_of(&self, thread: ThreadId) -> Option<Pid> {
+        self.thread_numbers.iter().find(|(_, number)| **number == thread).map(|(os_id, _)| *os_id)
+    }
+
+    pub fn thread_pcs(&mut self, program: &Halted<'_>) -> Result<Vec<(ThreadId, u64)>> {
+        let mut pcs = Vec::new();
+        for thread in program.inspect().threads()? {
+            if let Some(os_id) = thread.os_id {
+                self.thread_numbers.insert(os_id, thread.id);
+            }
+            if let Some(pc) = program.pc(thread.id) {
+                pcs.push((thread.id, pc));
+            }
+        }
+        Ok(pcs)
+    }
+
+    /// Takes the jumps out. A thread that is in the trampoline can still finish there.
+    pub fn disarm(&mut self, id: BreakpointId, table: &Table) -> Result<()> {
+        let Some(probe @ Probe { is_armed: true, .. }) = self.probes.get_mut(&id) else { return Ok(()) };
+        probe.is_armed = false;
+        for Patch { site, trampoline, .. } in &probe.patches {
+            if self.memory.read(site.address, trampoline.jump.len()) == trampoline.jump {
+                write_code(&self.memory, site.address, &site.original)?;
+            }
+        }
+        table.enable_natives(id, true)
+    }
+
+    pub fn disarm_all(&mut self, table: &Table) -> Result<()> {
+        for id in self.probes.keys().copied().collect::<Vec<_>>() {
+            self.disarm(id, table)?;
+        }
+        Ok(())
+    }
+}
+
+impl Probes {
+    pub fn new(policy: PatchPolicy) -> Self {
+        Self { policy, ..Self::default() }
+    }
+
+    pub fn compilation(&self, breakpoint: &Breakpoint, table: &Table) -> Option<Compilation> {
+        let spec = &breakpoint.spec;
+        if spec.condition.is_none() && spec.ignore_count == 0 && spec.columns().is_empty() {
+            return None;
+        }
+        Some(Standing::compilation(self.standings.get(&breakpoint.id), breakpoint.passes, table.removals))
+    }
+
+    fn is_armed(&self, id: BreakpointId) -> bool {
+        self.patched.as_ref().and_then(|patched| patched.probes.get(&id)).is_some_and(|probe| probe.is_armed)
+    }
+
+    /// Brings the table up to date with the debugger, in which the breakpoint of an armed probe is disabled.
+    pub fn sync(&self, table: &mut Table, traps: &Traps) -> Result<()> {
+        let Some(debugger) = &table.debugger else { return Ok(()) };
+        let mut natives = debugger.breakpoints()?.into_iter().map(|native| (native.id, native)).collect();
+        traps.sync(&mut natives);
+        table.sync(natives, |id| self.is_armed(id))
+    }
+
+    pub fn on_hit(&mut self, table: &Table, halt: &Halt) -> Result<()> {
+        let Some(patched) = &mut self.patched else { return Ok(()) };
+        if patched.unpatch_traps.iter().any(|trap| trap.is_hit(halt)) {
+            return patched.disarm_all(table);
+        }
+        match patched.patch_at(halt.pc) {
+            Some((id, patch)) if patch.trap.is_hit(halt) => patched.disarm(id, table),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn disarm_all(&mut self, table: &Table) -> Result<()> {
+        match &mut self.patched {
+            Some(patched) => patched.disarm_all(table),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! The table of breakpoints, and their counterparts in the debugger.
+
+use super::breakpoint::Breakpoint;
+use super::spec::{Action, Spec, Trigger};
+use crate::backend::{Debuggee, NativeBreakpoint, NativeId};
+use crate::inspect::places::linker_names;
+use crate::model::{BreakpointError, BreakpointId, Death, Error, FIRST_UNLISTED_ID, Location, Result};
+use crate::symbols::Modules;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+const MAX_BREAKPOINTS: usize = 10_000;
+
+#[derive(Default)]
+pub struct Table {
+    pub entries: BTreeMap<BreakpointId, Breakpoint>,
+    /// The debugger that has the natives.
+    pub debugger: Option<Arc<dyn Debuggee>>,
+    /// Changed since the last resume, other than by hits.
+    pub is_edited: bool,
+    /// How often places were passed in this run, those of deleted breakpoints included.
+    pub passes: u64,
+    /// How many of the user's have been removed.
+    pub removals: u64,
+    last_listed_id: BreakpointId,
+    unlisted_ids: BreakpointId,
+}
+
+impl Table {
+    pub fn debugger(&self) -> Result<Arc<dyn Debuggee>> {
+        self.debugger.clone().ok_or(Error::Died(Death::Gone))
+    }
+
+    /// The debugger does not have it yet.
+    pub fn insert(&mut self, spec: Spec, is_listed: bool) -> Result<&mut Breakpoint> {
+        if self.entries.len() >= MAX_BREAKPOINTS {
+            return Err(BreakpointError::TooMany(MAX_BREAKPOINTS).into());
+        }
+        let id = if is_listed {
+            self.last_listed_id += 1;
+            self.last_listed_id
+        } else {
+            self.unlisted_ids = (self.unlisted_ids + 1) % FIRST_UNLISTED_ID;
+            FIRST_UNLISTED_ID + self.unlisted_ids
+        };
+        self.is_edited |= !matches!(spec.action, Action::Reach);
+        Ok(self.entries.entry(id).or_insert(Breakpoint::new(id, spec, is_listed)))
+    }
+
+    pub fn ids(&self, is_wanted: impl Fn(&Breakpoint) -> bool) -> Vec<BreakpointId> {
+        self.entries.values().filter(|breakpoint| is_wanted(breakpoint)).map(|breakpoint| breakpoint.id).collect()
+    }
+
+    pub fn count_passes(&mut self, id: BreakpointId, passes: u64) {
+        self.passes += passes;
+        if let Some(breakpoint) = self.entries.get_mut(&id) {
+            breakpoint.passes += passes;
+        }
+    }
+
+    /// Gives the debugger a breakpoint in the code. A watchpoint needs a process, and is armed instead.
+    pub fn install(&mut self, id: BreakpointId, modules: &Modules) -> Result<()> {
+        let debugger = self.debugger()?;
+        let Some(breakpoint) = self.entries.get_mut(&id) else { return Ok(()) };
+        let Some(location) = breakpoint.spec.location() else { return Ok(()) };
+        let natives = set_natives(&*debugger, location, modules)?;
+        breakpoint.natives = natives.iter().map(|native| native.id).collect();
+        breakpoint.sites = natives.into_iter().flat_map(|native| native.sites).collect();
+        if !breakpoint.is_active() {
+            self.enable_natives(id, false)?;
+        }
+        Ok(())
+    }
+
+    pub fn enable_natives(&self, id: BreakpointId, enabled: bool) -> Result<()> {
+        let Some(breakpoint) = self.entries.get(&id) else { return Ok(()) };
+        for native in &breakpoint.natives {
+            self.debugger()?.enable(*native, enabled)?;
+        }
+        Ok(())
+    }
+
+    /// It must not be compiled into the program at this moment.
+    pub fn uninstall(&mut self, id: BreakpointId) -> Result<()> {
+        let Some(breakpoint) = self.entries.get_mut(&id) else { return Ok(()) };
+        breakpoint.watched = None;
+        for native in std::mem::take(&mut breakpoint.natives) {
+            self.debugger()?.delete(native)?;
+        }
+        Ok(())
+    }
+
+    /// It leaves the table even if the debugger refuses.
+    pub fn remove(&mut self, id: BreakpointId) -> Result<()> {
+        let uninstalled = self.uninstall(id);
+        if self.entries.remove(&id).is_some_and(|removed| removed.is_listed) {
+            self.removals += 1;
+        }
+        uninstalled
+    }
+
+    pub fn remove_where(&mut self, is_unwanted: impl Fn(&Breakpoint) -> bool) -> Result<()> {
+        for id in self.ids(is_unwanted) {
+            self.remove(id)?;
+        }
+        Ok(())
+    }
+
+    /// Removes a breakpoint that was just added, as if it never had been.
+    pub fn retract(&mut self, id: BreakpointId) {
+        if id == self.last_listed_id {
+            self.last_listed_id -= 1;
+        }
+        if let Err(error) = self.remove(id) {
+            tracing::debug!("a refused breakpoint was not deleted: {error:?}");
+        }
+    }
+
+    /// Takes in the debugger's list, since it binds breakpoints late and obeys raw commands. A breakpoint that
+    /// `is_compiled` is disabled there by us, and not by the user.
+    pub fn sync(
+        &mut self,
+        mut natives: BTreeMap<NativeId, NativeBreakpoint>,
+        is_compiled: impl Fn(BreakpointId) -> bool,
+    ) -> Result<()> {
+        self.entries.retain(|id, breakpoint| {
+            let mut own: Vec<_> = breakpoint.natives.iter().filter_map(|id| natives.remove(id)).collect();
+            let sites: Vec<_> = own.iter_mut().flat_map(|native| std::mem::take(&mut native.sites)).collect();
+            let Some(native) = own.into_iter().next() else { return breakpoint.natives.is_empty() };
+            if !breakpoint.is_suspended && !is_compiled(*id) {
+                breakpoint.enabled = native.enabled;
+            }
+            // A library's breakpoints are unbound again when the process ends, and that says nothing of the run.
+            if !sites.is_empty() {
+                breakpoint.sites = sites;
+            }
+            breakpoint.native_condition = native.condition;
+            breakpoint.has_commands = native.has_commands;
+            true
+        });
+        for native in natives.into_values() {
+            let adopted = self.insert(Spec::new(native.description, Trigger::Foreign), true)?;
+            adopted.natives = vec![native.id];
+            adopted.sites = native.sites;
+            adopted.enabled = native.enabled;
+            adopted.native_condition = native.condition;
+        }
+        Ok(())
+    }
+}
+
+fn set_natives(debugger: &dyn Debuggee, location: &Location, modules: &Modules) -> Result<Vec<NativeBreakpoint>> {
+    let mut natives = vec![debugger.set_breakpoint(location)?];
+    // GDB 10 finds no template by its bare name, GDB no const method by its parameters, and LLDB no `operator()`.
+    if let Location::Function { name, file: None } = location
+        && natives[0].sites.is_empty()
+    {
+        for symbol in linker_names(modules, name) {
+            match debugger.set_breakpoint(&Location::function(symbol)) {
+                Ok(native) => natives.push(native),
+                Err(error) => tracing::debug!("no breakpoint on {symbol}: {error:?}"),
+            }
+        }
+    }
+    Ok(natives)
+}

@@ -1,0 +1,90 @@
+//! Passes the program's children to a follower, for as long as anyone wants them.
+//!
+//! The debugger of a process sees its forks first. It keeps the newborn stopped while we put it on hold, then lets it
+//! go, and the follower takes it and all its descendants.
+
+use crate::backend::{Backend, ForkHook, Halt, Reason};
+use crate::control::{Halted, Monitor, Target, Verdict};
+use crate::model::{Note, Pid, Result, linux_signal_name};
+use crate::os::{self, Follower, Held};
+use std::sync::Arc;
+
+/// The values of `si_code` for a child that died of a signal.
+const CHILD_KILLED: [i32; 2] = [2, 3];
+
+pub trait FollowPolicy: Send {
+    fn wants_children(&self) -> bool;
+    /// `None` once the server is shutting down.
+    fn start_follower(&self) -> Option<Follower>;
+}
+
+pub struct Children {
+    backend: Arc<dyn Backend>,
+    policy: Box<dyn FollowPolicy>,
+    /// It outlasts the process, whose children may still crash or start what a waitfor wants.
+    follower: Option<Arc<Follower>>,
+    holds_forks: bool,
+}
+
+impl Children {
+    pub fn new(backend: Arc<dyn Backend>, policy: Box<dyn FollowPolicy>) -> Self {
+        Self { backend, policy, follower: None, holds_forks: false }
+    }
+
+    pub fn follower(&mut self) -> Option<Arc<Follower>> {
+        if self.follower.is_none() {
+            self.follower = self.policy.start_follower().map(Arc::new);
+        }
+        self.follower.clone()
+    }
+
+    pub fn stop_following(&mut self) {
+        self.follower = None;
+    }
+
+    fn start_following(&mut self, root: Option<Pid>) -> Result<()> {
+        let Some(follower) = self.follower() else { return Ok(()) };
+        let mut existing = root.map(os::descendants).unwrap_or_default();
+        existing.extend(self.backend.process().orphans());
+        for pid in existing {
+            if os::tracer_of(pid).is_none() {
+                follower.follow(Held::running(pid));
+            }
+        }
+        let follower = Arc::downgrade(&follower);
+        let hook: ForkHook = Arc::new(move |parent| {
+            let Some(follower) = follower.upgrade() else { return };
+            for child in Held::newborns(parent) {
+                follower.follow(child);
+            }
+        });
+        self.backend.hold_forks(Some(hook))
+    }
+}
+
+impl Monitor for Children {
+    fn prepare(&mut self, target: &mut Target) -> Result<()> {
+        let is_wanted = os::CAN_FOLLOW && target.mode.is_local() && self.policy.wants_children();
+        if is_wanted && (self.follower.is_none() || !self.holds_forks) {
+            self.start_following(target.pid())?;
+        } else if !is_wanted && self.holds_forks {
+            self.backend.hold_forks(None)?;
+            self.stop_following();
+        }
+        self.holds_forks = is_wanted;
+        Ok(())
+    }
+
+    /// A child that is not followed shows its crash only in the signal to its parent.
+    fn judge(&mut self, program: &mut Halted<'_>, halt: &Halt) -> Result<Verdict> {
+        if matches!(&halt.reason, Reason::Signal(name) if name == "SIGCHLD")
+            && self.follower.is_none()
+            && let Some(info) = self.backend.signal_info(halt.thread)
+            && CHILD_KILLED.contains(&info.code)
+        {
+            let note = Note::ChildKilled { pid: info.sender, signal: linux_signal_name(info.status) };
+            program.target.bulletin().note(note);
+        }
+        Ok(Verdict::GoOn)
+    }
+}
