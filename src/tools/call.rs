@@ -172,6 +172,10 @@ impl<'a> Call<'a> {
         let report = report::stop_report(session, stop, with_deadlock)?;
         self.hints = match report.finding.as_ref().map(|finding| finding.kind()) {
             Some(FindingKind::Deadlock) => &[Backtrace, Evaluate, ThreadList, ToolName::Stop],
+            // GDB cannot step through a line where there is none.
+            Some(FindingKind::Signal) | None if report.view.frame.place.is_none() => {
+                &[Continue, Backtrace, Evaluate, ToolName::Stop]
+            }
             Some(FindingKind::Signal) | None if is_step => &[StepOver, StepInto, Continue],
             Some(FindingKind::Signal) | None => &[],
             Some(_) => &[Evaluate, ValueHistory, Backtrace, ToolName::Stop],

@@ -4,6 +4,7 @@ use crate::support::*;
 use serde_json::json;
 
 scenarios![
+    no_step_is_offered_where_there_is_no_line,
     a_step_shows_only_what_changed,
     into_passes_through_the_library,
     unseen_stops_do_not_derail_a_step,
@@ -136,4 +137,12 @@ fn reverse(debugger: Debugger) {
     client.refused("continue", json!({ "reverse": true })).has("nothing is recorded");
     client.call("continue", json!({ "record": true, "until": "square" }));
     client.call("step_out", json!({ "reverse": true })).at(sums.at("add"));
+}
+
+fn no_step_is_offered_where_there_is_no_line(debugger: Debugger) {
+    let mut client = Client::new(debugger);
+    client
+        .call("launch", json!({ "program": fixture("sums").path, "breakpoints": ["main"] }))
+        .has("next=[debug_step_over");
+    client.call("step_out", json!({})).is("paused").has("libc.so").has("next=[debug_continue").lacks("debug_step");
 }
