@@ -162,6 +162,10 @@ impl Inspection for FakeDebugger {
         Ok(names.iter().map(|name| Some(state.registers.get(*name).copied().unwrap_or(0))).collect())
     }
 
+    fn whole_register(&self, frame: FrameRef, name: &str) -> Result<Option<u128>> {
+        Ok(self.registers(frame, &[name])?[0].map(u128::from))
+    }
+
     fn set_registers(&self, _thread: ThreadId, values: &[(&str, u64)]) -> Result<()> {
         self.alive()?.registers.extend(values.iter().map(|(name, value)| ((*name).to_owned(), *value)));
         Ok(())

@@ -45,6 +45,8 @@ pub trait Inspection {
     fn frames(&self, thread: ThreadId, start: usize, count: usize) -> Result<Vec<Frame>>;
     /// The low 64 bits of each register. `pc` and `sp` work on every processor.
     fn registers(&self, frame: FrameRef, names: &[&str]) -> Result<Vec<Option<u64>>>;
+    /// Up to 128 bits of one.
+    fn whole_register(&self, frame: FrameRef, name: &str) -> Result<Option<u128>>;
     /// Takes the same names as [`Self::registers`].
     fn set_registers(&self, thread: ThreadId, values: &[(&str, u64)]) -> Result<()>;
     /// As many of the bytes as can be read, without the debugger's breakpoints in them.

@@ -105,6 +105,21 @@ impl<'a> Halted<'a> {
         Ok(())
     }
 
+    /// LLDB ends a step in the stub that adjusts `this` before a virtual method. Returns where the thread is now.
+    pub fn leave_thunk(&mut self, halt: &Halt) -> Result<Halt> {
+        let mut now = halt.clone();
+        for _ in 0..MAX_PROLOGUE_STEPS {
+            let is_in_thunk = self.target.modules().at(now.pc).is_some_and(|module| module.is_thunk(now.pc));
+            if !is_in_thunk || self.target.is_reversing {
+                break;
+            }
+            let halts = self.advance(halt.thread, Motion::InstructionInto)?;
+            let Some(own) = halts.into_iter().find(|own| own.thread == halt.thread) else { break };
+            now = own;
+        }
+        Ok(now)
+    }
+
     /// Lends one thread out for system calls that return to `landing`.
     pub fn lend<'h>(&'h mut self, thread: ThreadId, landing: u64) -> Result<impl Injectee + use<'h, 'a>> {
         let trap = self.target.plant(Location::Address(landing))?;

@@ -42,6 +42,7 @@ struct Fetched {
     registers: HashMap<(FrameRef, Register), Option<u64>>,
     /// As the stop's event gave them.
     pcs: HashMap<ThreadId, u64>,
+    activity: Option<Vec<ThreadActivity>>,
 }
 
 #[derive(Default)]
@@ -79,10 +80,6 @@ impl LiveSnapshot {
             self.fetched.borrow_mut().pcs.insert(thread, pc);
         }
     }
-
-    fn local_pid(&self) -> Option<Pid> {
-        if self.context.is_local { self.context.pid } else { None }
-    }
 }
 
 impl Snapshot for LiveSnapshot {
@@ -96,6 +93,10 @@ impl Snapshot for LiveSnapshot {
 
     fn pid(&self) -> Option<Pid> {
         self.context.pid
+    }
+
+    fn local_pid(&self) -> Option<Pid> {
+        if self.context.is_local { self.context.pid } else { None }
     }
 
     fn read(&self, address: u64, length: usize) -> Vec<u8> {
@@ -148,6 +149,11 @@ impl Snapshot for LiveSnapshot {
         *fetched.registers.get(&(frame, register))?
     }
 
+    fn whole_register(&self, frame: FrameRef, register: Register) -> Option<u128> {
+        let read = self.surroundings.debugger.whole_register(frame, register.name());
+        read.inspect_err(|error| tracing::debug!("a register was not read: {error:?}")).ok()?
+    }
+
     fn known_pc(&self, thread: ThreadId) -> Option<u64> {
         self.fetched.borrow().pcs.get(&thread).copied()
     }
@@ -171,7 +177,10 @@ impl Snapshot for LiveSnapshot {
     fn activity(&self) -> Vec<ThreadActivity> {
         match &self.space.core {
             Some(core) => core.threads.clone(),
-            None => self.local_pid().and_then(os::thread_activity).unwrap_or_default(),
+            None => {
+                let read = || self.local_pid().and_then(os::thread_activity).unwrap_or_default();
+                self.fetched.borrow_mut().activity.get_or_insert_with(read).clone()
+            }
         }
     }
 

@@ -20,7 +20,16 @@ struct Origin {
     at: FrameRef,
     frame: Frame,
     sp: u64,
-    return_type: Option<Type>,
+    result: ExpectedResult,
+}
+
+/// What a step out can say of the value that comes back.
+enum ExpectedResult {
+    Typed(Type),
+    /// The call is inlined, or the optimiser has changed how it returns.
+    Unknowable,
+    /// We cannot read the function's debug info, and the debugger may.
+    LeftToDebugger,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -47,18 +56,21 @@ impl Step {
             at = FrameRef::top(at.thread);
         }
         let frame = inspector.frame(at)?;
-        let mut return_type = None;
+        let mut result = ExpectedResult::LeftToDebugger;
         if request.motion == Motion::Out {
             if inspector.raw_frame(FrameRef { index: at.index + 1, ..at }).is_err() {
                 return Err(RunError::OutermostFrame(frame.name().to_owned()).into());
             }
-            if let Some((_, scope)) = inspector.scope_of(at)
-                && !scope.is_inlined()
-            {
-                return_type = Some(scope.return_type());
+            if let Some((module, scope)) = inspector.scope_of(at) {
+                // GCC names a copy with changed arguments or no result `f.isra.0`.
+                let is_copy = module
+                    .symbol_at(frame.pc)
+                    .is_some_and(|symbol| symbol.mangled.contains(".isra") || symbol.mangled.contains(".constprop"));
+                let is_usual = !scope.is_inlined() && !is_copy && scope.keeps_calling_convention();
+                result = if is_usual { ExpectedResult::Typed(scope.return_type()) } else { ExpectedResult::Unknowable };
             }
         }
-        let origin = Origin { at, frame, sp: inspector.sp(at).unwrap_or(0), return_type };
+        let origin = Origin { at, frame, sp: inspector.sp(at).unwrap_or(0), result };
         Ok(Self { request, origin, phase: Phase::Native, waypoints: Waypoints::default() })
     }
 
@@ -94,7 +106,8 @@ impl Step {
         }
         match (self.phase, own) {
             (Phase::Native, Some(halt @ Halt { reason: Reason::Done { returned }, .. })) => {
-                program.finish_prologue(halt)?;
+                let halt = if self.request.is_by_instruction() { halt.clone() } else { program.leave_thunk(halt)? };
+                program.finish_prologue(&halt)?;
                 self.landed(program, returned.clone())
             }
             (Phase::Native, _) => self.recover(program),
@@ -208,9 +221,13 @@ impl Step {
         if self.request.motion != Motion::Out || self.request.reverse {
             return Ok(Progress::Complete(Cause::Step));
         }
-        let read = self.origin.return_type.as_ref().and_then(|ty| program.inspect().returned_value(self.top(), ty));
+        let value = match &self.origin.result {
+            ExpectedResult::Typed(ty) => program.inspect().returned_value(self.top(), ty),
+            ExpectedResult::Unknowable => None,
+            ExpectedResult::LeftToDebugger => returned,
+        };
         let function = self.origin.frame.name().to_owned();
-        Ok(Progress::Complete(Cause::SteppedOut { function, value: read.or(returned) }))
+        Ok(Progress::Complete(Cause::SteppedOut { function, value }))
     }
 
     fn step_again(&self, program: &mut Halted<'_>, motion: Motion) -> Result<Progress> {

@@ -36,11 +36,23 @@ pub(super) enum Attempt<T> {
 
 impl Inspector<'_> {
     pub fn evaluate(&self, at: FrameRef, text: &str, limits: Limits, limit: Duration) -> Result<Evaluated> {
+        self.evaluate_with(at, text, limits, limit, || self.local_elsewhere(at, text))
+    }
+
+    /// `find_nearby` is asked only if the expression is left to the debugger.
+    fn evaluate_with(
+        &self,
+        at: FrameRef,
+        text: &str,
+        limits: Limits,
+        limit: Duration,
+        find_nearby: impl FnOnce() -> Option<NearbyLocal>,
+    ) -> Result<Evaluated> {
         let misspelling = match self.attempt(at, text, |frame, parsed| self.evaluate_in(frame, parsed, limits))? {
             Attempt::Done(evaluated) => return Ok(evaluated),
             Attempt::LeftToDebugger(misspelling) => misspelling,
         };
-        let nearby = self.local_elsewhere(at, text);
+        let nearby = find_nearby();
         let answer = match self.ask_debugger(at, text, limit, misspelling) {
             Ok(answer) => answer,
             Err(error) => return Err(pointing_to(nearby, error)),
@@ -61,7 +73,25 @@ impl Inspector<'_> {
 
     /// Short values for one row of a trace.
     pub fn cells(&self, at: FrameRef, expressions: &[String]) -> Vec<Result<Shown>> {
-        expressions.iter().map(|text| Ok(self.evaluate(at, text, CELL, HIT_LIMIT)?.value)).collect()
+        // A trace has no other frame to offer.
+        let cell = |text: &String| {
+            self.check_debugger_variables(at, text)?;
+            Ok(self.evaluate_with(at, text, CELL, HIT_LIMIT, || None)?.value)
+        };
+        expressions.iter().map(cell).collect()
+    }
+
+    /// GDB makes up any `$variable` that it does not know, as `void`, and takes that for false.
+    fn check_debugger_variables(&self, at: FrameRef, text: &str) -> Result<()> {
+        if !text.contains('$') {
+            return Ok(());
+        }
+        for name in expression::leading_names(text).into_iter().filter(|name| name.starts_with('$')) {
+            if self.debugger()?.evaluate_passive(at, name, HIT_LIMIT)?.text == "void" {
+                return Err(InspectionError::UnsetVariable { name: name.into() }.into());
+            }
+        }
+        Ok(())
     }
 
     /// What a pointer or integer holds, or where any other object is.
@@ -92,6 +122,7 @@ impl Inspector<'_> {
         match self.attempt(at, condition, |frame, parsed| Evaluator::new(frame).with_alias(alias).holds(parsed))? {
             Attempt::Done(holds) => Ok(holds),
             Attempt::LeftToDebugger(misspelling) => {
+                self.check_debugger_variables(at, condition)?;
                 let answer = self.ask_debugger(at, &format!("!!({condition})"), HIT_LIMIT, misspelling)?;
                 Ok(matches!(answer.text.as_str(), "true" | "1"))
             }
@@ -137,11 +168,13 @@ impl Inspector<'_> {
             }
             _ => evaluator.evaluate(parsed)?,
         };
-        let is_early =
-            |name: &&str| frame.local(name).is_some_and(|local| frame.readiness(local, || None) == Readiness::NotYet);
+        let is_early = |name: &&str| {
+            let meant = frame.local(name).or_else(|| frame.early_local(name));
+            meant.is_some_and(|local| frame.readiness(local, || None) == Readiness::NotYet)
+        };
         let early_name = parsed.names().into_iter().find(is_early);
         Ok(Evaluated {
-            value: frame.reader.show(&value, limits),
+            value: frame.reader.show_dynamic(&value, limits),
             type_name: Some(value.ty.name().to_owned()),
             is_pageable: evaluator.is_pageable(&value),
             note: early_name.map(|name| ValueNote::Uninitialised { name: name.into() }),
@@ -160,10 +193,8 @@ impl Inspector<'_> {
         if outside_strings.filter(|c| !c.is_alphanumeric() && *c != '_').count() > MAX_SIGNS {
             return Err(InspectionError::TooManyOperators { limit: MAX_SIGNS }.into());
         }
-        let answer = match self.debugger() {
-            Ok(debugger) => debugger.evaluate(at, self.rewritten(at, text).as_deref().unwrap_or(text), limit),
-            Err(error) => Err(error),
-        };
+        let text = self.fit_for_debugger(at, text)?;
+        let answer = self.debugger().and_then(|debugger| debugger.evaluate(at, &text, limit));
         if let Err(Error::Debugger(_) | Error::Inspection(InspectionError::NoDebugger)) = answer
             && let Some(misspelling) = misspelling
         {
@@ -177,11 +208,26 @@ impl Inspector<'_> {
         parse_address(&answer.text).ok_or_else(|| InspectionError::NotANumber { expression: text.into() }.into())
     }
 
-    /// An expression that calls a function, with its container accesses done by us.
-    fn rewritten(&self, at: FrameRef, text: &str) -> Option<String> {
-        let parsed = expression::parse(text).ok().filter(Expr::calls)?;
+    /// The expression, with the parts that the debugger cannot do or gets wrong done by us.
+    fn fit_for_debugger(&self, at: FrameRef, text: &str) -> Result<String> {
         let reader = self.reader();
-        Evaluator::new(&self.frame_scope(&reader, at)?).rewritten(&parsed)
+        let Some(frame) = self.frame_scope(&reader, at) else { return Ok(text.to_owned()) };
+        let misread_in = |text: &str| {
+            let is_misread = |name: &&str| *name == "dynamic_cast" || frame.debugger_misreads(name);
+            expression::leading_names(text).into_iter().find(is_misread).map(str::to_owned)
+        };
+        let mut fit = text.to_owned();
+        if let Ok(parsed) = expression::parse(text)
+            && (parsed.calls() || misread_in(text).is_some())
+            && let Some(rewritten) = Evaluator::new(&frame).rewritten(&parsed)
+        {
+            fit = rewritten;
+        }
+        // A qualified name is misread only now and then, and we may be unable to read it at all.
+        match misread_in(&fit) {
+            Some(part) if !part.contains("::") => Err(InspectionError::DebuggerMisreads { part }.into()),
+            _ => Ok(fit),
+        }
     }
 
     /// Reads the debugger's result ourselves, so that it is in the same words as other values.

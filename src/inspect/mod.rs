@@ -6,6 +6,7 @@ mod frames;
 mod inspector;
 mod objects;
 pub mod places;
+mod results;
 mod scopes;
 #[cfg(test)]
 mod tests;

@@ -1,9 +1,9 @@
-//! Objects that are known by where they are: a watched one, a function's result, an exception.
+//! Objects that are known by where they are: a watched one, or an exception.
 
 use super::evaluation::Attempt;
 use super::inspector::Inspector;
 use crate::model::{Exception, FrameRef, InspectionError, Result};
-use crate::symbols::{RecordType, Type, TypeKind};
+use crate::symbols::{Type, TypeKind};
 use crate::values::{Evaluator, Limits, Value, expression};
 
 /// A piece of the program's memory.
@@ -55,22 +55,6 @@ impl Inspector<'_> {
         (bytes, shown.to_string())
     }
 
-    /// What a function of return type `ty` has just returned, where the calling convention makes that plain.
-    pub fn returned_value(&self, top: FrameRef, ty: &Type) -> Option<String> {
-        let architecture = self.platform().architecture()?;
-        let registers = &architecture.registers;
-        let value = match ty.kind() {
-            TypeKind::Record(record) if ty.size() > architecture.largest_register_result || owns_memory(record) => {
-                Value::at(ty.clone(), self.register(top, registers.integer_result)?)
-            }
-            TypeKind::Void | TypeKind::Opaque | TypeKind::Record(_) => return None,
-            _ if ty.size() > architecture.word_size => return None,
-            TypeKind::Float => Value::from_bits(ty.clone(), self.register(top, registers.float_result)?),
-            _ => Value::from_bits(ty.clone(), self.register(top, registers.integer_result)?),
-        };
-        Some(self.reader().show(&value, Limits::within(300, 2)).to_string())
-    }
-
     /// The exception at the first instruction of `__cxa_throw`, or of `__cxa_begin_catch`.
     pub fn exception_at(&self, top: FrameRef, caught: bool) -> Option<Exception> {
         let argument = |index| self.register(top, self.platform().argument(index)?);
@@ -80,9 +64,4 @@ impl Inspector<'_> {
             self.reader().thrown_exception(argument(0)?, argument(1)?)
         }
     }
-}
-
-/// Such a type has a destructor, and so comes back in memory however small it is.
-fn owns_memory(record: &RecordType) -> bool {
-    matches!(record.standard.as_deref(), Some("basic_string" | "unique_ptr" | "shared_ptr" | "weak_ptr"))
 }

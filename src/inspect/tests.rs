@@ -75,7 +75,7 @@ fn results_and_objects_are_found_through_the_platform() {
     snapshot.write(STACK, &(-2i32).to_le_bytes());
     inspect(&snapshot, |inspector| {
         assert_eq!(inspector.returned_value(at(0), &Type::int(4, true)).unwrap(), "42");
-        assert_eq!(inspector.returned_value(at(0), &Type::float(8)).unwrap(), "1.5");
+        assert_eq!(inspector.returned_value(at(0), &Type::float(crate::platform::FloatFormat::Double)).unwrap(), "1.5");
         assert_eq!(inspector.read_object(&MemoryObject { address: STACK, size: 4, ty: None }).1, "-2");
     });
 }

@@ -5,7 +5,7 @@ use super::inspector::{Inspector, logged};
 use crate::model::{FrameRef, InspectionError, Result, Shown, Variable, text};
 use crate::snapshot::DebuggerValue;
 use crate::symbols::{Local, NameKind, is_library_source};
-use crate::values::{FrameScope, Limits, Readiness};
+use crate::values::{EvalError, FrameScope, Limits, Readiness};
 
 impl Inspector<'_> {
     /// The arguments and locals of a frame, each within `limits`.
@@ -76,10 +76,14 @@ impl Inspector<'_> {
         if readiness == Readiness::NotYet {
             return variable;
         }
-        let is_visible = frame.local(&local.name).is_some_and(|visible| std::ptr::eq(visible, local));
-        let found = if is_visible { frame.lookup(&local.name) } else { frame.variable(&local.die, &frame.module) };
-        let mut value = match found {
-            Ok(value) => frame.reader.show(&value, limits),
+        let meant = frame.local(&local.name).or(frame.later_local(&local.name));
+        let is_visible = meant.is_some_and(|meant| std::ptr::eq(meant, local));
+        let mut value = match frame.value_of(local) {
+            Ok(value) => {
+                variable.type_name = Some(value.ty.name().to_owned());
+                frame.reader.show(&value, limits)
+            }
+            Err(EvalError::Failed(_)) => Shown::leaf("<optimized out>"),
             Err(_) if is_visible => shown_or(self.ask_for_local(at, &local.name), "<optimized out>", limits),
             Err(_) => Shown::leaf("<unavailable>"),
         };

@@ -2,7 +2,9 @@
 
 use super::session::Session;
 use crate::inspect::Evaluated;
-use crate::model::{Error, Frame, FrameRef, Note, Result, RunError, Shown, State, ValueNote, names, text};
+use crate::model::{
+    Error, Frame, FrameRef, InspectionError, Note, Result, RunError, Shown, State, ValueNote, names, text,
+};
 use crate::symbols::Modules;
 use crate::values::{Limits, expression};
 use std::time::Duration;
@@ -15,13 +17,20 @@ impl Session {
     /// Evaluates in a frame. A name that nothing is known of may be a library's.
     pub fn evaluate(&mut self, at: FrameRef, text: &str, limits: Limits, limit: Duration) -> Result<Evaluated> {
         match self.paused()?.evaluate(at, text, limits, limit) {
-            Err(Error::Inspection(error)) if error.is_unheard_of_name() && !self.has_read_detached_debug_info() => {
+            Err(Error::Inspection(error)) if !self.has_read_detached_debug_info() && self.may_be_of_library(&error) => {
                 let before = self.paused()?.frame(at)?;
                 self.read_detached_debug_info()?;
                 self.paused()?.evaluate(self.renumbered(at, &before), text, limits, limit)
             }
             outcome => outcome,
         }
+    }
+
+    fn may_be_of_library(&self, error: &InspectionError) -> bool {
+        let Some((name, similar)) = error.unknown_name() else { return false };
+        let modules = self.modules();
+        let mut debug_files = modules.all().iter().filter_map(|module| module.image()?.debug_file());
+        similar.is_empty() || debug_files.any(|file| file.address_of(name).is_some())
     }
 
     /// With no process, the debugger can still tell sizes, constants and the first values of globals.

@@ -11,7 +11,7 @@ use crate::model::{
     Result, RunSettings, Sink, State,
 };
 use crate::monitors::breakpoints::PatchPolicy;
-use crate::monitors::{EntryStop, MainTrap, Recording, Sanitizers, Throws};
+use crate::monitors::{Alarms, EntryStop, MainTrap, Recording, Sanitizers, Throws};
 use crate::os::{self, Streams};
 use crate::symbols::Modules;
 use parking_lot::Mutex;
@@ -103,6 +103,9 @@ impl Session {
     fn plant_monitors(&mut self, program: &Program, is_sanitized: bool, target: &mut Target) -> Result<RunMonitors> {
         let is_wrapper = program.is_wrapper();
         let mut monitors = RunMonitors::default();
+        if !is_wrapper {
+            monitors.alarms = Alarms::plant(&program.image, target)?;
+        }
         let watches_from_main =
             if self.breakpoints.has_watchpoints() { MainTrap::plant(target, is_wrapper)? } else { MainTrap::default() };
         self.begin_breakpoints(Mode::Launch, watches_from_main)?;

@@ -3,8 +3,8 @@
 use super::session::Session;
 use crate::inspect::{checking, places};
 use crate::model::{BreakpointError, BreakpointId, BreakpointSite, Location, Mode, Place, Result, Unbound, text};
-use crate::monitors::breakpoints::{Action, Spec, Trigger};
-use crate::symbols::is_library_source;
+use crate::monitors::breakpoints::{Action, Breakpoint, Spec, Trigger};
+use crate::symbols::{Modules, is_library_source};
 
 const MAX_MOVED_LINES: u32 = 50;
 const MAX_CHECKED_SITES: usize = 20;
@@ -140,6 +140,19 @@ impl Session {
         let site = self.first_site(typed)?;
         let place = site.place.ok_or_else(|| BreakpointError::NoSourceLines(typed.to_owned()))?;
         Ok((self.source_finder().relocated(&place), site.address))
+    }
+
+    /// Whether the breakpoint's code can run without passing it.
+    pub fn is_in_optimised_code(&self, breakpoint: &Breakpoint) -> bool {
+        // After a run, the debugger may give either the addresses of the file or those that the process had.
+        let layouts = [self.last_modules(), self.modules()];
+        let is_optimised = |site: &BreakpointSite| {
+            let scope = |modules: &Modules| {
+                modules.at(site.address).filter(|own| !own.is_system)?.scopes_at(site.address).last().cloned()
+            };
+            layouts.iter().find_map(scope).is_some_and(|scope| scope.is_optimised())
+        };
+        breakpoint.sites.iter().take(MAX_CHECKED_SITES).any(is_optimised)
     }
 
     /// Why a breakpoint has no place in the code that is loaded. `None` if it has one.

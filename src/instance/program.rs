@@ -13,8 +13,10 @@ const MAX_SIBLINGS: usize = 5000;
 /// How ELF, PE, Mach-O and universal files begin.
 const BINARY_MAGICS: [&[u8]; 4] = [b"\x7fELF", b"MZ", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe"];
 /// Programs that exist to start another.
-const LAUNCHERS: [&str; 13] =
-    ["env", "sh", "bash", "dash", "zsh", "timeout", "nice", "nohup", "setsid", "stdbuf", "taskset", "time", "xargs"];
+const LAUNCHERS: [&str; 17] = [
+    "env", "sh", "bash", "dash", "zsh", "timeout", "nice", "nohup", "setsid", "stdbuf", "taskset", "time", "xargs",
+    "ctest", "make", "ninja", "meson",
+];
 const SANITIZER_SYMBOLS: [&str; 5] = ["__asan_init", "__tsan_init", "__lsan_init", "__msan_init", "__ubsan_handle"];
 
 #[derive(Clone)]

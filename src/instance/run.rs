@@ -4,7 +4,9 @@ use super::journal::Journal;
 use crate::control::{Controller, Monitor};
 use crate::model::{Pid, ThreadId, Variable};
 use crate::monitors::breakpoints::BreakpointMonitor;
-use crate::monitors::{Children, DetachedDebugInfo, EntryStop, Recording, Sanitizers, Signals, Throws};
+use crate::monitors::{
+    Alarms, Children, DetachedDebugInfo, EntryStop, Recording, Restarts, Sanitizers, Signals, Throws,
+};
 use std::path::PathBuf;
 
 pub struct Run {
@@ -35,6 +37,8 @@ pub struct RunMonitors {
     pub entry: EntryStop,
     pub throws: Throws,
     pub signals: Signals,
+    pub alarms: Alarms,
+    pub restarts: Restarts,
 }
 
 /// The monitors that last as long as a debugger.
@@ -65,6 +69,8 @@ impl RunMonitors {
             &mut self.throws,
             &mut debugger.children,
             &mut self.signals,
+            &mut self.alarms,
+            &mut self.restarts,
         ];
         if let Some(sanitizers) = &mut self.sanitizers {
             all.push(sanitizers);

@@ -136,6 +136,10 @@ impl Session {
         self.current_run()?.monitors.throws.latest(thread)
     }
 
+    pub fn may_have_alarm(&self) -> bool {
+        self.current_run().is_none_or(|run| run.monitors.alarms.may_be_set(run.controller.target.modules()))
+    }
+
     pub fn kind(&self) -> Option<DebuggerKind> {
         self.kind
     }

@@ -33,7 +33,8 @@ fn remote_address(typed: &str) -> Result<String> {
 
 /// `None` where we do not read core files, and leave them to the debugger.
 fn read_core(path: &Path) -> Result<Option<CoreFile>> {
-    let core = CoreFile::open(path);
+    // Without its notes, the threads and the signal are unknown. `gcore` writes them last.
+    let core = CoreFile::open(path).filter(|core| core.has_whole_notes);
     if core.is_some() || !cfg!(target_os = "linux") {
         Ok(core)
     } else if Image::open(path).is_some_and(|image| image.is_core()) {

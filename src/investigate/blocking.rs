@@ -2,11 +2,13 @@
 //! no debug info for the C library.
 
 use crate::model::{Pid, Syscall, Thread};
-use crate::os::ThreadActivity;
+use crate::os::{self, ThreadActivity};
 use crate::platform::{HeldLock, Platform, Processor, SyscallKind};
 use std::collections::{BTreeMap, HashSet};
 
 const FUTEX_WAIT: u64 = 0;
+const FUTEX_LOCK_PI: u64 = 6;
+const FUTEX_LOCK_PI2: u64 = 13;
 const FUTEX_WAIT_BITSET: u64 = 9;
 const FUTEX_COMMAND_MASK: u64 = 0x7f;
 const FUTEX_PRIVATE_FLAG: u64 = 0x80;
@@ -28,6 +30,7 @@ pub enum Wait {
     Timed,
     /// For input on one descriptor, with no time limit.
     Read(u64),
+    Write(u64),
     Child,
     Other(Blocker),
 }
@@ -40,7 +43,6 @@ pub enum Blocker {
     Poll,
     /// On several, or with a time limit.
     Descriptors,
-    Write,
     Accept,
     Connect,
     Signal,
@@ -61,15 +63,23 @@ impl Wait {
 struct Classifier<'a> {
     processor: &'a dyn Processor,
     threads: &'a [ThreadActivity],
+    local_pid: Option<Pid>,
     read: &'a dyn Fn(u64, usize) -> Vec<u8>,
 }
 
-/// `read` gives the bytes at an address.
-pub fn classify(platform: Platform, threads: &[ThreadActivity], read: &dyn Fn(u64, usize) -> Vec<u8>) -> Waits {
+/// `read` gives the bytes at an address. Without a `local_pid`, any memory may be shared with another process.
+pub fn classify(
+    platform: Platform,
+    threads: &[ThreadActivity],
+    local_pid: Option<Pid>,
+    read: &dyn Fn(u64, usize) -> Vec<u8>,
+) -> Waits {
     let mut waits = Waits::new();
     for thread in threads {
         let wait = match (thread.syscall, platform.processor()) {
-            (Some(syscall), Some(processor)) => Classifier { processor, threads, read }.wait_in(syscall),
+            (Some(syscall), Some(processor)) => {
+                Classifier { processor, threads, local_pid, read }.wait_in(thread.os_id, syscall)
+            }
             (Some(_), None) => Wait::Other(Blocker::Unknown),
             (None, _) => Wait::Running,
         };
@@ -83,10 +93,10 @@ impl Classifier<'_> {
         Some(u32::from_le_bytes((self.read)(address, size_of::<u32>()).try_into().ok()?))
     }
 
-    fn wait_in(&self, Syscall { number, args }: Syscall) -> Wait {
+    fn wait_in(&self, thread: Pid, Syscall { number, args }: Syscall) -> Wait {
         match (self.processor.syscall_kind(number), args) {
             (SyscallKind::Futex, [address, operation, value, timeout, ..]) => {
-                self.futex(address, operation, value as u32, timeout != 0)
+                self.futex(thread, address, operation, value as u32, timeout != 0)
             }
             (SyscallKind::Read, [descriptor, ..]) => Wait::Read(descriptor),
             (SyscallKind::Poll, [entry, 1, timeout, ..]) if (timeout as i32) < 0 => self.poll_of_one(entry),
@@ -98,7 +108,7 @@ impl Classifier<'_> {
             }
             (SyscallKind::Sleep, _) => Wait::Timed,
             (SyscallKind::WaitForChild, _) => Wait::Child,
-            (SyscallKind::Write, _) => Wait::Other(Blocker::Write),
+            (SyscallKind::Write, [descriptor, ..]) => Wait::Write(descriptor),
             (SyscallKind::Accept, _) => Wait::Other(Blocker::Accept),
             (SyscallKind::Connect, _) => Wait::Other(Blocker::Connect),
             (SyscallKind::WaitForSignal, _) => Wait::Other(Blocker::Signal),
@@ -117,36 +127,55 @@ impl Classifier<'_> {
     }
 
     /// The thread sleeps for as long as the `int` at `address` is `value`.
-    fn futex(&self, address: u64, operation: u64, value: u32, is_timed: bool) -> Wait {
+    fn futex(&self, thread: Pid, address: u64, operation: u64, value: u32, is_timed: bool) -> Wait {
         let command = operation & FUTEX_COMMAND_MASK;
-        if command != FUTEX_WAIT && command != FUTEX_WAIT_BITSET {
+        if ![FUTEX_WAIT, FUTEX_WAIT_BITSET, FUTEX_LOCK_PI, FUTEX_LOCK_PI2].contains(&command) {
             return Wait::Other(Blocker::Futex);
         }
         if is_timed {
             return Wait::Timed;
         }
-        let is_private = operation & FUTEX_PRIVATE_FLAG != 0;
+        // Futures, robust mutexes and the guards of statics do not say that their futex is private.
+        let has_private_flag = operation & FUTEX_PRIVATE_FLAG != 0;
+        let is_private = || has_private_flag || self.local_pid.is_some_and(|pid| os::is_private_memory(pid, address));
+        let mutex = |HeldLock { address, owner }| Wait::Mutex { address, owner, is_private: is_private() };
         let locks = self.processor.lock_layout();
         let int = |address: u64| self.int(address);
-        if command == FUTEX_WAIT
-            && let Some(HeldLock { address, owner }) = locks.held_mutex(address, value, &int)
-        {
-            return Wait::Mutex { address, owner, is_private };
+        if matches!(command, FUTEX_LOCK_PI | FUTEX_LOCK_PI2) {
+            return match locks.held_by_id(address, &int) {
+                Some(held) if held.owner != thread => mutex(held),
+                _ => Wait::Other(Blocker::Futex),
+            };
         }
         if self.int(address) != Some(value) {
             return Wait::Running;
         }
-        if is_private {
-            return match locks.held_by_writer(address, value, &int) {
-                Some(HeldLock { address, owner }) => Wait::Mutex { address, owner, is_private },
-                None => Wait::Untimed,
-            };
+        if command == FUTEX_WAIT
+            && let Some(held) = locks.held_mutex(address, value, &int).or_else(|| locks.held_by_id(address, &int))
+        {
+            return mutex(held);
         }
-        // A join waits for the kernel to clear the other thread's id.
-        if value > HIGHEST_LOCK_WORD && self.threads.iter().any(|thread| thread.os_id == value) {
-            return Wait::Join(value);
+        if has_private_flag {
+            return locks.held_by_writer(address, value, &int).map_or(Wait::Untimed, mutex);
         }
-        Wait::Other(Blocker::Futex)
+        if let Some(joined) = self.joined_thread(address, value) {
+            return Wait::Join(joined);
+        }
+        if is_private() { Wait::Untimed } else { Wait::Other(Blocker::Futex) }
+    }
+
+    /// A join waits for the kernel to clear a word in the other thread's block: its id, or since glibc 2.43 a state.
+    fn joined_thread(&self, address: u64, value: u32) -> Option<Pid> {
+        let mut threads = self.threads.iter().map(|thread| thread.os_id);
+        if value > HIGHEST_LOCK_WORD {
+            return threads.find(|thread| *thread == value);
+        }
+        self.local_pid?;
+        let block = self.processor.architecture().thread_block;
+        threads.find(|thread| {
+            let start = os::robust_list(*thread).and_then(|list| list.checked_sub(block.robust_list));
+            start.is_some_and(|start| (start..start + block.size).contains(&address))
+        })
     }
 }
 

@@ -1,5 +1,6 @@
 //! What is wrong with a program, as data. `render/findings.rs` has the words.
 
+use super::blocking::Waits;
 use crate::model::{Access, Frame, Pid, ThreadId};
 use serde::Serialize;
 
@@ -27,6 +28,11 @@ pub enum Problem {
     LoneDeadlock(ThreadId),
     Deadlock {
         threads: usize,
+    },
+    /// Every thread waits, and nothing can end that.
+    Stuck {
+        threads: usize,
+        child_may_have_alarm: bool,
     },
 }
 
@@ -173,13 +179,54 @@ pub enum Fact {
     AwaitsMutex {
         thread: ThreadId,
         address: u64,
-        name: MutexName,
+        name: ObjectName,
         holder: Holder,
+    },
+    /// `alike` more threads wait for the same at the same place.
+    Awaits {
+        thread: ThreadId,
+        alike: usize,
+        awaited: Awaited,
+    },
+    StuckChild {
+        pid: Pid,
+        is_deadlocked: bool,
+        waits: Waits,
     },
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum MutexName {
+pub enum Awaited {
+    Object {
+        primitive: Primitive,
+        address: u64,
+        name: ObjectName,
+        holder: Option<ThreadId>,
+    },
+    Thread(Option<ThreadId>),
+    /// With the descriptor.
+    PipeData(u64),
+    PipeRoom(u64),
+    Child,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Primitive {
+    StaticGuard,
+    Once,
+    Future,
+    Latch,
+    Barrier,
+    Semaphore,
+    SharedMutex,
+    ConditionVariable,
+    Mutex,
+    Atomic,
+    Futex,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum ObjectName {
     Global(String),
     /// An expression in a frame of the waiting thread.
     Local(String),
@@ -254,7 +301,7 @@ impl Finding {
             Problem::Signal { .. } => FindingKind::Signal,
             Problem::Sanitizer(SanitizerError::Leak { .. }) => FindingKind::Leak,
             Problem::Sanitizer(_) => FindingKind::Sanitizer,
-            Problem::LoneDeadlock(_) | Problem::Deadlock { .. } => FindingKind::Deadlock,
+            Problem::LoneDeadlock(_) | Problem::Deadlock { .. } | Problem::Stuck { .. } => FindingKind::Deadlock,
         }
     }
 }

@@ -1,19 +1,16 @@
 //! Why a program does not move: a deadlock, or a wait for input.
 
 use super::blocking::{self, Wait, Waits};
-use super::finding::{Fact, Finding, Holder, MutexName, Problem};
+use super::finding::{Fact, Finding, Holder, Problem};
 use super::stack::{self, Group};
+use super::{glance, naming};
 use crate::inspect::Inspector;
-use crate::model::{Frame, FrameRef, Pid, Thread, ThreadId};
-use crate::os::{self, ProcessMemory};
-use crate::platform::Platform;
-use crate::symbols::{Image, NameKind};
-use crate::values::Value;
+use crate::model::{Frame, Pid, Thread, ThreadId};
+use crate::os;
 
 const MAX_EDGES: usize = 8;
 /// The library's locking functions are among this many innermost frames.
 const LOCKING_FRAMES: usize = 6;
-const SEARCHED_FRAMES: usize = 32;
 
 pub struct Deadlock {
     pub finding: Finding,
@@ -23,22 +20,11 @@ pub struct Deadlock {
     pub others: Vec<Group>,
 }
 
-/// That of the file which a process runs now.
-pub fn platform_of(pid: Pid) -> Platform {
-    let image = os::readable_executable_of(pid).and_then(|path| Image::open(&path));
-    image.map(|image| image.platform()).unwrap_or_default()
-}
-
-/// Looks at a running process without stopping it, so the threads are not seen at one instant.
-pub fn glance(pid: Pid, platform: Platform) -> Option<Waits> {
-    let threads = os::thread_activity(pid)?;
-    let memory = ProcessMemory::open(pid)?;
-    Some(blocking::classify(platform, &threads, &|address, length| memory.read(address, length)))
-}
-
 pub fn waits(inspector: &Inspector<'_>) -> Waits {
     let threads = inspector.snapshot().activity();
-    blocking::classify(inspector.platform(), &threads, &|address, length| inspector.read(address, length))
+    blocking::classify(inspector.platform(), &threads, inspector.snapshot().local_pid(), &|address, length| {
+        inspector.read(address, length)
+    })
 }
 
 /// Whether the program and its children can do nothing until their stdin gives them something.
@@ -46,7 +32,7 @@ pub fn needs_input(pid: Pid, waits: &Waits, streams: &os::Streams) -> bool {
     let Some(mut readers) = starved_readers(pid, waits, streams) else { return false };
     if waits.values().any(|wait| *wait == Wait::Child) {
         for child in os::descendants(pid) {
-            let Some(waits) = glance(child, platform_of(child)) else { return false };
+            let Some(waits) = glance::at(child) else { return false };
             let Some(more) = starved_readers(child, &waits, streams) else { return false };
             readers += more;
         }
@@ -107,7 +93,12 @@ pub fn deadlock(inspector: &Inspector<'_>) -> Option<Deadlock> {
                     Some(holder) if waits.contains_key(&owner) => Holder::Thread(holder),
                     _ => Holder::Gone(owner),
                 };
-                Fact::AwaitsMutex { thread, address, name: mutex_name(inspector, thread, address, bytes), holder }
+                Fact::AwaitsMutex {
+                    thread,
+                    address,
+                    name: naming::object_at(inspector, thread, address, bytes),
+                    holder,
+                }
             }
             _ => continue,
         };
@@ -132,47 +123,4 @@ fn size_of_awaited_lock(inspector: &Inspector<'_>, thread: ThreadId) -> Option<u
     } else {
         None
     }
-}
-
-fn mutex_name(inspector: &Inspector<'_>, thread: ThreadId, address: u64, bytes: u64) -> MutexName {
-    if let Some(path) = path_from_global(inspector, address, bytes) {
-        MutexName::Global(path)
-    } else if let Some(path) = path_from_local(inspector, thread, address, bytes) {
-        MutexName::Local(path)
-    } else {
-        MutexName::Unknown
-    }
-}
-
-/// An expression for the object at `address`, through the global that holds it.
-fn path_from_global(inspector: &Inspector<'_>, address: u64, bytes: u64) -> Option<String> {
-    let modules = inspector.modules();
-    let module = modules.all().iter().find(|module| !module.is_system && module.symbol_at(address).is_some())?;
-    let symbol = module.symbol_at(address)?;
-    let name = symbol.name();
-    let start = module.start_of(symbol);
-    if let Some(image) = module.image()
-        && let Some(info) = image.debug_info()
-        && let Some(variable) = info.find(NameKind::Variable, &name)
-        && let Some(path) = inspector.reader().path_to(&name, &Value::at(variable.value_type(), start), address, bytes)
-    {
-        return Some(path);
-    }
-    (start == address).then_some(name)
-}
-
-/// The same through a variable of the waiting thread.
-fn path_from_local(inspector: &Inspector<'_>, thread: ThreadId, address: u64, bytes: u64) -> Option<String> {
-    let reader = inspector.reader();
-    for frame in inspector.frames(thread, 0, SEARCHED_FRAMES).ok()?.iter().filter(|frame| frame.is_user) {
-        let Some(scope) = inspector.frame_scope(&reader, FrameRef { thread, index: frame.index }) else { continue };
-        for local in scope.locals.iter().filter(|local| !local.is_hidden) {
-            if let Ok(value) = scope.lookup(&local.name)
-                && let Some(path) = reader.path_to(&local.name, &value, address, bytes)
-            {
-                return Some(path);
-            }
-        }
-    }
-    None
 }

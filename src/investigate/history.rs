@@ -1,6 +1,7 @@
 //! "Who wrote this?" We run the program a second time, along the same stops, with a watchpoint on the address.
 
 use super::client::{CallProgress, ClientLink};
+use super::variation::{Variation, variations};
 use super::wait::{self, Waited};
 use super::writes::{StackOwner, WriteRecorder, Writes};
 use crate::control::Request;
@@ -20,6 +21,7 @@ pub struct History {
     pub writes: Writes,
     /// False if time ran out before the second run reached the stop.
     pub is_complete: bool,
+    pub variations: Vec<Variation>,
 }
 
 pub enum HistoryError {
@@ -151,6 +153,7 @@ pub fn history(
     let first_run = FirstRun::examine(&session, at, expression)?;
     let program = session.program_path().unwrap_or_default();
     let kind = session.kind();
+    let variations = variations(&session.modules());
     let env = session.env.clone();
     let settings = RunSettings { stop_at_entry: true, follow_children: false, ..session.settings.clone() };
     drop(session);
@@ -169,7 +172,7 @@ pub fn history(
         Replay { first: instance, second: &second, first_run: &first_run, recorder: &recorder, deadline, client };
     let is_complete = replay.run(expression)?;
     drop(second);
-    Ok(History { address, value: first_run.value, writes: recorder.writes(), is_complete })
+    Ok(History { address, value: first_run.value, writes: recorder.writes(), is_complete, variations })
 }
 
 struct Replay<'a> {

@@ -7,12 +7,17 @@ pub mod activity;
 pub mod blocking;
 pub mod crash;
 pub mod finding;
+mod glance;
 pub mod hang;
+mod naming;
 pub mod profile;
 pub mod sanitizer;
 pub mod stack;
+pub mod standstill;
+mod stuck;
 pub mod symbols;
 pub mod threads;
+pub mod variation;
 pub mod writes;
 
 // These work through an instance.

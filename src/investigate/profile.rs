@@ -1,7 +1,8 @@
 //! Where a program spends its time, from a few looks at it.
 
-use super::blocking::{Wait, wait_of};
+use super::blocking::{Wait, Waits, wait_of};
 use super::hang;
+use super::standstill::WayOut;
 use super::threads::{self, ThreadGroup};
 use crate::inspect::Inspector;
 use crate::model::{Change, Frame, FrameRef, Result, Shown, ThreadId, Variable};
@@ -19,6 +20,13 @@ pub struct Profile {
     pub places: Vec<BusyPlace>,
     pub variables: Option<SampledVariables>,
     pub blocked: Vec<ThreadGroup>,
+    pub idle: Option<Idleness>,
+}
+
+/// Of a program that no sample found running.
+pub struct Idleness {
+    pub waits: Waits,
+    pub way_out: Option<WayOut>,
 }
 
 /// A place in the user's code at which a thread was running.
@@ -58,6 +66,10 @@ impl Samples {
 
     pub fn found_no_work(&self) -> bool {
         self.places.is_empty()
+    }
+
+    pub fn count_idle(&mut self) {
+        self.count += 1;
     }
 
     pub fn take(&mut self, inspector: &Inspector<'_>) -> Result<()> {
@@ -117,6 +129,7 @@ impl Samples {
             variables: seen_most.map(compare_looks),
             places: self.places,
             blocked: self.blocked,
+            idle: None,
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::finding::{Finding, FindingKind, Problem, SanitizerError};
 use super::stack::{self, Group, StackEntry};
-use super::{abort, crash, facts, hang, sanitizer};
+use super::{abort, crash, facts, hang, sanitizer, stuck};
 use crate::inspect::Inspector;
 use crate::instance::{Seen, Session, Status};
 use crate::model::text::clip;
@@ -66,6 +66,7 @@ pub struct NeverHit {
     pub typed: String,
     /// How often its condition was false.
     pub passes: u64,
+    pub is_optimised: bool,
 }
 
 /// Lines `around` on each side of `place`. It notes once if the file is missing, or newer than the code at `pc`.
@@ -179,7 +180,11 @@ pub fn stop_report(session: &mut Session, mut stop: Stop, with_deadlock: bool) -
         None => with_deadlock || matches!(stop.cause, Cause::Deadlock | Cause::Interrupted | Cause::Attached),
     };
     let mut other_threads = Vec::new();
-    if looks_for_deadlock && let Some(deadlock) = hang::deadlock(&paused) {
+    let mut deadlock = if looks_for_deadlock { hang::deadlock(&paused) } else { None };
+    if looks_for_deadlock && deadlock.is_none() && finding.is_none() {
+        deadlock = stuck::verdict(&paused, session.may_have_alarm(), stop.cause == Cause::Deadlock);
+    }
+    if let Some(deadlock) = deadlock {
         if !deadlock.threads.contains(&session.focus().thread) {
             session.select(stack::frame_to_select(&paused, deadlock.threads[0]));
         } else if stop.cause == Cause::Deadlock {
@@ -252,7 +257,12 @@ pub fn exit_report(session: &Session, exit: Exit) -> ExitReport {
         let typed = breakpoint.spec.typed.clone();
         let was_bound = !breakpoint.sites.is_empty() || breakpoint.is_watchpoint() || breakpoint.passes > 0;
         if was_bound {
-            report.never_hit.push(NeverHit { id, typed, passes: breakpoint.passes });
+            report.never_hit.push(NeverHit {
+                id,
+                typed,
+                passes: breakpoint.passes,
+                is_optimised: session.is_in_optimised_code(breakpoint),
+            });
         } else if report.never_bound.len() < MOST_NEVER_BOUND
             && let Some(why) = session.why_unbound(id)
         {

@@ -1,9 +1,13 @@
 //! Samples a running program, in a few brief stops that it does not notice.
 
 use super::client::ClientLink;
-use super::profile::{Profile, Samples};
+use super::profile::{Idleness, Profile, Samples};
+use super::standstill::standstill;
+use super::{blocking, glance};
 use crate::instance::Instance;
 use crate::model::{Error, Result, State};
+use crate::monitors::fragile_calls;
+use crate::os;
 use std::time::{Duration, Instant};
 
 const SAMPLES: usize = 20;
@@ -20,13 +24,7 @@ pub fn profile(instance: &Instance, client: &ClientLink) -> Result<Profile> {
         if client.is_cancelled() {
             return Err(Error::Cancelled);
         }
-        let mut session = instance.session();
-        session.hold()?;
-        // It may have ended instead.
-        if let Ok(paused) = session.paused() {
-            samples.take(&paused)?;
-        }
-        drop(session);
+        take_sample(instance, &mut samples)?;
         if samples.found_no_work() && samples.count() >= IDLE_SAMPLES {
             break;
         }
@@ -34,5 +32,30 @@ pub fn profile(instance: &Instance, client: &ClientLink) -> Result<Profile> {
         let pause = INTERVAL.mul_f64(0.5 + (samples.count() * 7 % 10) as f64 / 10.0);
         instance.board().wait_for(pause, || (instance.state() != State::Running).then_some(()));
     }
-    Ok(samples.into_profile())
+    let mut profile = samples.into_profile();
+    if profile.places.is_empty()
+        && let Some(pid) = instance.status().local_pid()
+        && let Some(waits) = glance::at(pid)
+    {
+        let way_out = standstill(pid, &waits, instance.session().may_have_alarm()).err();
+        profile.idle = Some(Idleness { waits, way_out });
+    }
+    Ok(profile)
+}
+
+/// A program in which nothing runs is stopped at most once, for its stacks, and only if no wait would notice.
+fn take_sample(instance: &Instance, samples: &mut Samples) -> Result<()> {
+    if let Some(pid) = instance.status().local_pid()
+        && glance::at(pid).is_some_and(|waits| !blocking::any_runs(&waits))
+    {
+        let threads = os::thread_activity(pid).unwrap_or_default();
+        if samples.count() > 0 || !fragile_calls(pid, glance::platform(pid), &threads).is_empty() {
+            samples.count_idle();
+            return Ok(());
+        }
+    }
+    let mut session = instance.session();
+    session.hold()?;
+    // It may have ended instead.
+    session.paused().map_or(Ok(()), |paused| samples.take(&paused))
 }

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 /// A function with a longer signature is given by its name.
 const SIGNATURE_BYTES: usize = 150;
 /// Beyond those that are shown, no more matches than this are counted.
-const MOST_COUNTED: usize = 2000;
+pub const MOST_COUNTED: usize = 2000;
 
 /// Matches that are otherwise as good come in this order.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -52,6 +52,9 @@ impl<'a> ActiveTrace<'a> {
             }
             session.note(Note::TraceBeganUnbound(why));
         }
+        if session.breakpoint(self.id).is_some_and(|own| session.is_in_optimised_code(own)) {
+            session.note(Note::TraceMayMissHits);
+        }
         let suspended = session.suspend_breakpoints(true)?;
         match self.instance.state() {
             State::Running => {}

@@ -3,7 +3,8 @@
 use super::activity::Activity;
 use super::blocking::{self, Waits};
 use super::client::{CallProgress, ClientLink};
-use super::hang;
+use super::standstill::{Standstill, standstill};
+use super::{glance, hang, stuck};
 use crate::instance::{Instance, Status};
 use crate::model::{Cause, Error, Frame, FrameRef, InstanceId, News, Notice, Result, State};
 use crate::os;
@@ -49,6 +50,7 @@ pub fn wait(instance: &Instance, limit: Duration, client: &ClientLink) -> Result
     let mut relative_stopped_at = None;
     let mut pause = FIRST_LOOK;
     let mut last_look = None;
+    let mut last_standstill = None;
     loop {
         let time_left = limit.saturating_sub(waiter.start.elapsed());
         if let Some(waited) = instance.board().wait_for(pause.min(time_left), || waiter.outcome()) {
@@ -59,7 +61,7 @@ pub fn wait(instance: &Instance, limit: Duration, client: &ClientLink) -> Result
         }
         let status = instance.status();
         let looked_at = Instant::now();
-        let look = status.local_pid().and_then(|pid| hang::glance(pid, hang::platform_of(pid)));
+        let look = status.local_pid().and_then(glance::at);
         if waiter.start.elapsed() >= limit {
             return Ok(Waited::TimedOut(look.map(|waits| waiter.activity(&status, waits))));
         }
@@ -77,6 +79,12 @@ pub fn wait(instance: &Instance, limit: Duration, client: &ClientLink) -> Result
                 pause_if_deadlocked(instance, Some(waits))?;
             } else if waits == earlier && needs_input(&status, waits) {
                 return Ok(Waited::NeedsInput);
+            } else if waits == earlier {
+                let still = standstill_of(instance, waits);
+                if still.is_some() && still == last_standstill {
+                    pause_if_deadlocked(instance, None)?;
+                }
+                last_standstill = still;
             }
         }
         if status.passes > 0 {
@@ -160,8 +168,30 @@ fn needs_input(status: &Status, waits: &Waits) -> bool {
     status.family.streams().is_some_and(|streams| hang::needs_input(pid, waits, streams))
 }
 
-/// Checks with the program stopped. A deadlock that was reported ends another wait only if nothing else can move.
-pub fn pause_if_deadlocked(instance: &Instance, waits: Option<&Waits>) -> Result<bool> {
+fn standstill_of(instance: &Instance, waits: &Waits) -> Option<Standstill> {
+    let pid = instance.status().local_pid()?;
+    let still = standstill(pid, waits, false).ok()?;
+    // Asked last, since it needs the session.
+    if os::is_asleep(pid) && !instance.session().may_have_alarm() { Some(still) } else { None }
+}
+
+/// Pauses a program that looks deadlocked or stuck, also if that has been reported before. Others are not stopped.
+pub fn pause_if_hopeless(instance: &Instance) -> Result<bool> {
+    let look = || instance.status().local_pid().and_then(glance::at);
+    let Some(waits) = look() else { return Ok(false) };
+    let still = standstill_of(instance, &waits);
+    let has_stood_still =
+        still.is_some() && look().is_some_and(|again| again == waits && standstill_of(instance, &again) == still);
+    if has_stood_still || !blocking::deadlocked(&waits).is_empty() {
+        pause_if_deadlocked(instance, None)
+    } else {
+        Ok(false)
+    }
+}
+
+/// Checks with the program stopped. With the `waits` that showed a cycle, one that was reported ends another wait only
+/// if nothing else can move.
+fn pause_if_deadlocked(instance: &Instance, waits: Option<&Waits>) -> Result<bool> {
     let mut session = instance.session();
     let is_old_news = waits
         .is_some_and(|waits| session.reported_deadlock() == blocking::deadlocked(waits) && !blocking::is_stuck(waits));
@@ -169,7 +199,9 @@ pub fn pause_if_deadlocked(instance: &Instance, waits: Option<&Waits>) -> Result
         return Ok(false);
     }
     session.hold()?;
-    let Some(deadlock) = session.paused().ok().and_then(|paused| hang::deadlock(&paused)) else {
+    let verdict =
+        |paused| hang::deadlock(&paused).or_else(|| stuck::verdict(&paused, session.may_have_alarm(), waits.is_none()));
+    let Some(deadlock) = session.paused().ok().and_then(verdict) else {
         session.set_reported_deadlock(waits.map(blocking::deadlocked).unwrap_or_default());
         return Ok(false);
     };

@@ -1,6 +1,8 @@
 //! Places in a program, as people type them.
 
 use super::error::{InputError, Result};
+use regex::Regex;
+use std::sync::LazyLock;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Location {
@@ -73,6 +75,20 @@ impl Location {
     }
 }
 
+/// Splits `LOCATION if CONDITION`. An `if` in the name of a folder or file is none.
+pub fn split_condition(typed: &str) -> (&str, Option<&str>) {
+    static REST_OF_PATH: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?i)^[^"'=<>?]*\.(c|cc|cpp|cxx|h|hh|hpp|hxx|inl|ipp):\w"#).expect("it is valid")
+    });
+    for (at, word) in typed.match_indices(" if") {
+        let after = &typed[at + word.len()..];
+        if after.starts_with([' ', '(']) && !REST_OF_PATH.is_match(after) {
+            return (typed[..at].trim_end(), Some(after.trim()));
+        }
+    }
+    (typed, None)
+}
+
 /// Splits `file:12`, `file:12:`, `file(12)` and a bare `12`.
 fn split_line(text: &str) -> Option<(&str, &str)> {
     let is_number = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
@@ -100,6 +116,17 @@ pub fn parse_address(text: &str) -> Option<u64> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_condition_is_split_off_and_a_path_is_not() {
+        assert_eq!(split_condition("f if(x>1)"), ("f", Some("(x>1)")));
+        assert_eq!(split_condition("what if so/a.cpp:3"), ("what if so/a.cpp:3", None));
+        assert_eq!(
+            split_condition("what if so/a.cpp:3 if s == \"a.c:1\""),
+            ("what if so/a.cpp:3", Some("s == \"a.c:1\""))
+        );
+        assert_eq!(split_condition("f if a ? p.c:0"), ("f", Some("a ? p.c:0")));
+    }
 
     #[test]
     fn places_are_read_as_people_type_them() {

@@ -20,7 +20,34 @@ fn without_inline_namespaces(name: &str) -> String {
     for namespace in INLINE_NAMESPACES {
         name = name.replace(namespace, "");
     }
-    name
+    match abi_namespace_in(&name) {
+        Some(namespace) => name.replace(&format!("std::{namespace}::"), "std::"),
+        None => name,
+    }
+}
+
+/// A vendor may give libc++'s inline namespace any name, such as `__Cr`. Unlike a private one, it has public names in it.
+fn abi_namespace_in(name: &str) -> Option<&str> {
+    const OF_LIBSTDCXX: [&str; 5] = ["__cxx1998", "__debug", "__detail", "__exception_ptr", "__parallel"];
+    name.match_indices("std::__").find_map(|(at, _)| {
+        let (namespace, inside) = name[at + "std::".len()..].split_once("::")?;
+        let is_word = namespace[2..].chars().all(|c| c.is_ascii_alphanumeric());
+        (is_word && !OF_LIBSTDCXX.contains(&namespace) && !inside.starts_with('_')).then_some(namespace)
+    })
+}
+
+/// `a::b<c::d>::e` is `a::b<c::d>` and `e`.
+pub fn split_qualifier(name: &str) -> Option<(&str, &str)> {
+    let mut depth = 0;
+    for (at, c) in name.char_indices().rev() {
+        match c {
+            '>' => depth += 1,
+            '<' => depth -= 1,
+            ':' if depth == 0 && at > 0 && name[at..].starts_with("::") => return Some((&name[..at], &name[at + 2..])),
+            _ => {}
+        }
+    }
+    None
 }
 
 /// Drops inline namespaces and default template arguments, and spells GCC's and Clang's names alike.
@@ -213,6 +240,8 @@ mod tests {
         for (raw, tidy) in [
             (map.as_str(), "std::map<std::string, long>"),
             ("std::__1::array<const char *, 3UL>", "std::array<const char*, 3>"),
+            ("std::__Cr::list<int, std::__Cr::allocator<int> >", "std::list<int>"),
+            ("std::__debug::list<int>", "std::__debug::list<int>"),
             ("std::set<int, std::greater<int>, std::allocator<int> >", "std::set<int, std::greater<int>>"),
             ("std::stack<int, std::deque<int, std::allocator<int> > >", "std::stack<int>"),
             ("std::pair<int, std::less<int> >", "std::pair<int, std::less<int>>"),

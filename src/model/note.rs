@@ -2,7 +2,7 @@
 
 use super::error::{Error, StartFailure, Unbound};
 use super::exit::{Ending, Exit};
-use super::program::{BreakpointId, Pid, Process};
+use super::program::{BreakpointId, Pid, Process, ThreadId};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
@@ -52,7 +52,13 @@ pub enum Note {
         condition: String,
     },
     TraceBeganUnbound(Unbound),
+    TraceMayMissHits,
     SameRuns,
+    /// A stop has ended a read or write after `done` bytes.
+    CallCutShort {
+        thread: ThreadId,
+        done: u64,
+    },
 
     ChildKilled {
         pid: Pid,

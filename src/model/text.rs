@@ -13,14 +13,7 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     if let Ok(text) = str::from_utf8(bytes) {
         return Cow::Borrowed(text);
     }
-    let strictly = |encoding: &'static Encoding| encoding.decode_without_bom_handling_and_without_replacement(bytes);
-    let is_kana = |c: &char| ('\u{3041}'..='\u{30ff}').contains(c);
-    if let Some(text) = strictly(SHIFT_JIS).filter(|text| text.chars().filter(is_kana).count() >= 2) {
-        return text;
-    }
-    if is_common_chinese(bytes)
-        && let Some(text) = strictly(GBK)
-    {
+    if let Some((text, _)) = decode_legacy(bytes) {
         return text;
     }
     let mut text = String::new();
@@ -31,6 +24,18 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
         }
     }
     Cow::Owned(text)
+}
+
+fn decode_legacy(bytes: &[u8]) -> Option<(Cow<'_, str>, &'static Encoding)> {
+    if str::from_utf8(bytes).is_ok() {
+        return None;
+    }
+    let strictly = |encoding: &'static Encoding| encoding.decode_without_bom_handling_and_without_replacement(bytes);
+    let is_kana = |c: &char| ('\u{3041}'..='\u{30ff}').contains(c);
+    if let Some(text) = strictly(SHIFT_JIS).filter(|text| text.chars().filter(is_kana).count() >= 2) {
+        return Some((text, SHIFT_JIS));
+    }
+    if is_common_chinese(bytes) { Some((strictly(GBK)?, GBK)) } else { None }
 }
 
 /// At least two characters, nearly all from GB 2312's everyday rows, and not one fill pattern repeated.
@@ -117,10 +122,28 @@ fn push_escaped(text: &mut String, c: char) {
 
 /// A C string literal for `bytes`.
 pub fn quote_bytes(bytes: &[u8]) -> String {
-    match str::from_utf8(bytes) {
-        Ok(text) => quote(text),
-        // The backslashes that decoding adds are escapes already.
-        Err(_) => quote(&decode(bytes)).replace("\\\\x", "\\x"),
+    let mut quoted = String::from('"');
+    for chunk in bytes.utf8_chunks() {
+        let valid = quote(chunk.valid());
+        quoted += &valid[1..valid.len() - 1];
+        for byte in chunk.invalid() {
+            let _ = write!(quoted, "\\x{byte:02x}");
+        }
+    }
+    quoted + "\""
+}
+
+/// A string of the program's. Any bytes can pass for a legacy encoding, so the decoded text never stands alone.
+pub fn quote_value(bytes: &[u8]) -> String {
+    const SHOWN_BYTES: usize = 16;
+    match decode_legacy(bytes) {
+        Some((text, _)) if text.contains(|c: char| c.is_control() && !c.is_whitespace()) => quote_bytes(bytes),
+        Some((text, encoding)) if bytes.len() <= SHOWN_BYTES => {
+            let escaped: String = bytes.escape_ascii().to_string();
+            format!("{} (if {}; the bytes are \"{escaped}\")", quote(&text), encoding.name())
+        }
+        Some((text, encoding)) => format!("{} (in {})", quote(&text), encoding.name()),
+        None => quote_bytes(bytes),
     }
 }
 
@@ -169,6 +192,12 @@ pub fn nearest<S: AsRef<str>>(wanted: &str, known: impl IntoIterator<Item = S>) 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn bytes_that_pass_for_text_are_still_shown() {
+        assert_eq!(quote_value(b"\xca\xfe\xba\xbe"), r#""漱壕" (if GBK; the bytes are "\xca\xfe\xba\xbe")"#);
+        assert_eq!(quote_value(b"\\x\xff"), r#""\\x\xff""#);
+    }
 
     #[test]
     fn legacy_text_is_decoded_and_other_bytes_are_escaped() {

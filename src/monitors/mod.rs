@@ -1,20 +1,24 @@
 //! Whatever waits for the program to get somewhere. Each is a [`Monitor`](crate::control::Monitor).
 
+mod alarms;
 pub mod breakpoints;
 mod children;
 mod debug_info;
 mod entry;
 mod main_trap;
 mod recording;
+mod restarts;
 mod sanitizers;
 mod signals;
 mod throws;
 
+pub use alarms::{Alarms, can_set_alarm};
 pub use children::{Children, FollowPolicy};
 pub use debug_info::DetachedDebugInfo;
 pub use entry::EntryStop;
 pub use main_trap::MainTrap;
 pub use recording::{Recording, start_recording};
+pub use restarts::{Restarts, fragile_calls};
 pub use sanitizers::Sanitizers;
 pub use signals::Signals;
 pub use throws::Throws;

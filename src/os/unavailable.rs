@@ -79,6 +79,30 @@ mod without_proc {
         None
     }
 
+    pub fn is_asleep(_pid: Pid) -> bool {
+        false
+    }
+
+    pub fn handled_outside_signals(_pid: Pid) -> Option<Vec<String>> {
+        None
+    }
+
+    pub fn has_timers(_pid: Pid) -> bool {
+        false
+    }
+
+    pub fn is_private_memory(_pid: Pid, _address: u64) -> bool {
+        false
+    }
+
+    pub fn shows_open_files(_pid: Pid) -> bool {
+        false
+    }
+
+    pub fn holders_of(_files: &[std::path::PathBuf]) -> Vec<Pid> {
+        Vec::new()
+    }
+
     pub fn threads_about_to_stop(_pid: Pid) -> Vec<Pid> {
         Vec::new()
     }

@@ -14,7 +14,7 @@ mod x86_64;
 
 pub use arena::{ARENA_CODE_BYTES, Arena, write_code};
 pub use generator::CodeGenerator;
-pub use injector::{Injectee, Injector};
+pub use injector::{Injectee, Injector, SystemCallConvention};
 pub use processors::code_generator;
 pub use ring::{Counts, MAX_PROBES};
 pub use trampoline::{Addresses, Displaced, PatchSite, ProbeJob, Trampoline};

@@ -1,5 +1,6 @@
 //! The facts about a processor and its ABI that are plain data.
 
+use super::floats::FloatFormat;
 use super::register::RegisterSet;
 use crate::model::Syscall;
 
@@ -10,8 +11,7 @@ pub struct Architecture {
     pub word_size: u64,
     /// A function that calls nothing keeps its locals up to this far below the stack pointer.
     pub red_zone: u64,
-    /// A larger struct is returned in memory.
-    pub largest_register_result: u64,
+    pub long_double: FloatFormat,
     pub breakpoint_instruction: &'static [u8],
     pub watch_registers: WatchRegisters,
     pub thread_block: ThreadBlock,
@@ -30,6 +30,8 @@ pub struct WatchRegisters {
 pub struct ThreadBlock {
     pub thread_id: u64,
     pub robust_list: u64,
+    /// It has been at least this large in every version.
+    pub size: u64,
 }
 
 /// What a core file's registers say of a thread.

@@ -9,6 +9,10 @@ const THREAD_IDS: Range<u32> = 1..1 << 22;
 const CONTENDED: u32 = 2;
 /// The bits of a mutex's kind that no plain, recursive, error-checking or adaptive one has.
 const UNUSUAL_KINDS: u32 = 0x7c;
+/// The kinds whose lock word is the owner's id: robust, and priority-inheriting.
+const OWNER_IN_WORD_KINDS: u32 = 0x30;
+/// In such a word.
+const HAS_WAITERS: u32 = 1 << 31;
 /// Of a read-write lock's state: it is in a write phase, and a writer has it.
 const WRITE_LOCKED: u32 = 3;
 /// A read-write lock's futex while it is taken, and the same once someone waits.
@@ -47,6 +51,13 @@ impl LockLayout {
         let kind = int(address.wrapping_add(self.kind_offset))?;
         let is_plausible = THREAD_IDS.contains(&owner) && users > 0 && kind & UNUSUAL_KINDS == 0;
         is_plausible.then_some(HeldLock { address, owner })
+    }
+
+    /// The same for a robust or priority-inheriting mutex.
+    pub fn held_by_id(&self, address: u64, int: ReadInt<'_>) -> Option<HeldLock> {
+        let owner = int(address)?.checked_sub(HAS_WAITERS)?;
+        let kind = int(address.wrapping_add(self.kind_offset))?;
+        (THREAD_IDS.contains(&owner) && kind & OWNER_IN_WORD_KINDS != 0).then_some(HeldLock { address, owner })
     }
 
     /// The same for a read-write lock that a writer holds. Readers leave no record of who they are.

@@ -4,20 +4,24 @@
 
 mod architecture;
 mod faults;
+mod floats;
 mod instructions;
 pub mod itanium;
 mod locks;
 mod processor;
 mod register;
+mod results;
 mod syscalls;
 mod target;
 pub mod x86_64;
 
 pub use architecture::{Architecture, SavedThread, ThreadBlock, WatchRegisters};
 pub use faults::{FaultingInstruction, MemoryAccess, OperandSource, Operation, ReadRegister};
+pub use floats::FloatFormat;
 pub use instructions::{Branch, Getter};
 pub use locks::{HeldLock, LockLayout};
 pub use processor::Processor;
 pub use register::{Register, RegisterSet};
-pub use syscalls::SyscallKind;
+pub use results::{ResultLocation, ResultPiece, ResultScalar, ResultShape};
+pub use syscalls::{Fragility, SyscallKind};
 pub use target::Platform;

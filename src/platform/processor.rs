@@ -4,17 +4,24 @@ use super::architecture::{Architecture, SavedThread};
 use super::faults::{FaultingInstruction, ReadRegister};
 use super::instructions::{Branch, Getter};
 use super::locks::LockLayout;
-use super::syscalls::SyscallKind;
+use super::results::{ResultLocation, ResultShape};
+use super::syscalls::{Fragility, SyscallKind};
+use crate::model::Syscall;
+use std::collections::BTreeSet;
 
 pub trait Processor: Sync {
     fn architecture(&self) -> &'static Architecture;
 
-    fn long_double(&self, bits: u128) -> f64;
+    /// `None` where compilers differ.
+    fn result_location(&self, shape: &ResultShape) -> Option<ResultLocation>;
 
     /// Reads the registers in a core file's `NT_PRSTATUS` note.
     fn saved_thread(&self, registers: &[u8]) -> SavedThread;
 
     fn branches(&self, code: &[u8], address: u64) -> Vec<Branch>;
+
+    /// The addresses of the instructions that a function can come to by its own jumps. `None` if it has a computed one.
+    fn reached_without_exceptions(&self, code: &[u8], address: u64) -> Option<BTreeSet<u64>>;
 
     /// For a stub in the linkage table, the table entry that it jumps through.
     fn linkage_slot(&self, code: &[u8], address: u64) -> Option<u64>;
@@ -35,6 +42,9 @@ pub trait Processor: Sync {
     fn is_canonical(&self, address: u64) -> bool;
 
     fn syscall_kind(&self, number: u64) -> SyscallKind;
+
+    /// `None` for a call that a stop does not disturb.
+    fn fragility(&self, call: &Syscall) -> Option<Fragility>;
 
     fn lock_layout(&self) -> LockLayout;
 }

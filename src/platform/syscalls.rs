@@ -21,3 +21,18 @@ pub enum SyscallKind {
     Open,
     Other,
 }
+
+/// How a stop by a debugger ends a call that the kernel does not then make again.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Fragility {
+    /// It fails with `EINTR`.
+    Always,
+    /// The same, on a socket that has a time limit.
+    OnSocket,
+    /// As `OnSocket`, or it returns having moved part of the buffer in its second and third arguments.
+    Buffer,
+    /// The same with an array of `iovec`.
+    Pieces,
+    /// The same with a `msghdr`.
+    Message,
+}

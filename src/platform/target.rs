@@ -1,6 +1,7 @@
 //! The platform of one program. It is chosen from the program's file, and never from the host.
 
 use super::architecture::{Architecture, ThreadBlock, WatchRegisters};
+use super::floats::FloatFormat;
 use super::processor::Processor;
 use super::register::{Register, RegisterSet};
 use super::x86_64::X86_64;
@@ -53,6 +54,10 @@ impl Platform {
 
     pub fn red_zone(self) -> u64 {
         self.architecture().map_or(USUAL_RED_ZONE, |architecture| architecture.red_zone)
+    }
+
+    pub fn long_double(self) -> FloatFormat {
+        self.architecture().map_or(FloatFormat::Double, |architecture| architecture.long_double)
     }
 
     pub fn watch_registers(self) -> WatchRegisters {

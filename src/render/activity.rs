@@ -4,6 +4,7 @@ use super::words::count;
 use crate::investigate::activity::Activity;
 use crate::investigate::blocking::{Blocker, Wait, Waits};
 use crate::investigate::client::CallProgress;
+use crate::investigate::standstill::WayOut;
 use crate::investigate::threads::{Peer, ThreadState};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -21,6 +22,7 @@ impl fmt::Display for Wait {
             Self::Timed => out.write_str("sleeping or in a timed wait"),
             Self::Read(0) => out.write_str("reading stdin"),
             Self::Read(descriptor) => write!(out, "reading descriptor {descriptor}"),
+            Self::Write(descriptor) => write!(out, "writing to descriptor {descriptor}"),
             Self::Child => out.write_str("waiting for a child process"),
             Self::Other(blocker) => blocker.fmt(out),
         }
@@ -33,7 +35,6 @@ impl fmt::Display for Blocker {
             Self::Futex => "waiting on a futex",
             Self::Poll => "in poll",
             Self::Descriptors => "in poll, select or epoll",
-            Self::Write => "writing",
             Self::Accept => "in accept",
             Self::Connect => "in connect",
             Self::Signal => "waiting for a signal",
@@ -51,6 +52,17 @@ impl fmt::Display for ThreadState {
             Self::Joining(other) => write!(out, "joining {other}"),
             Self::Locking(owner) => write!(out, "waiting for a mutex that {owner} holds"),
             Self::Waiting(wait) => wait.fmt(out),
+        }
+    }
+}
+
+impl fmt::Display for WayOut {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::OwnWait => out.write_str("a time limit or something outside may end a wait"),
+            Self::Handlers(signals) => write!(out, "only a signal that it handles can wake it: {}", signals.join(", ")),
+            Self::Timer => out.write_str("only a timer or an alarm can end the waits, and it may have set one"),
+            Self::Process(pid) => write!(out, "process {pid} may end a wait"),
         }
     }
 }
@@ -84,7 +96,7 @@ impl fmt::Display for Activity {
 }
 
 /// `2 threads running, 4 threads sleeping or in a timed wait`.
-fn tally(waits: &Waits) -> String {
+pub(super) fn tally(waits: &Waits) -> String {
     // Waits that read the same are counted together, whatever else tells them apart.
     let mut by_words: BTreeMap<String, Vec<&Wait>> = BTreeMap::new();
     for wait in waits.values() {

@@ -7,6 +7,7 @@ use crate::model::text::clip;
 use crate::model::{Access, BreakpointSite, Frame, Location, names};
 use crate::monitors::breakpoints::{Action, Breakpoint, Trigger};
 
+pub const MAY_MISS_HITS: &str = "the code is optimised, and can run without a hit";
 const SITES: usize = 6;
 const SIGNATURE_BYTES: usize = 100;
 
@@ -138,6 +139,9 @@ fn state(session: &Session, breakpoint: &Breakpoint) -> String {
     }
     if let Some(how) = session.compilation(breakpoint) {
         state += &format!("; {how}");
+    }
+    if session.is_in_optimised_code(breakpoint) {
+        state += &format!("; {MAY_MISS_HITS}");
     }
     if let Some(number) = breakpoint.other_raw_number() {
         state += &format!("; number {number} in raw commands");

@@ -1,12 +1,13 @@
 //! The words for what is wrong with a program.
 
+use super::activity::tally;
 use super::advice::ToolName::ValueHistory;
 use super::places::Places;
 use super::text::Text;
 use super::words::{count, join};
 use crate::investigate::finding::{
-    Abort, BadAddress, Evidence, Fact, Fault, Finding, Holder, Inference, MutexName, Problem, SanitizerError,
-    SignalOrigin,
+    Abort, Awaited, BadAddress, Evidence, Fact, Fault, Finding, Holder, Inference, ObjectName, Primitive, Problem,
+    SanitizerError, SignalOrigin,
 };
 use crate::model::Access;
 use crate::model::text::{clip, quote, quote_bytes};
@@ -35,7 +36,7 @@ pub fn lead_in(evidence: &Evidence) -> String {
 /// What makes one sentence of a fact and its frames, if they are one.
 fn joint(evidence: &Evidence) -> Option<&'static str> {
     match evidence.fact {
-        Fact::Joins { .. } | Fact::AwaitsMutex { .. } => Some(", in"),
+        Fact::Joins { .. } | Fact::AwaitsMutex { .. } | Fact::Awaits { .. } => Some(", in"),
         Fact::Recursion { .. } if !evidence.frames.is_empty() => Some(", entered from"),
         Fact::LastThrow | Fact::SanitizerSection { is_open: true, .. } => Some(""),
         _ => None,
@@ -65,9 +66,9 @@ fn fact(fact: &Fact) -> String {
         Fact::Joins { thread, other } => format!("thread {thread} joins thread {other}"),
         Fact::AwaitsMutex { thread, address, name, holder } => {
             let mutex = match name {
-                MutexName::Global(name) => name.clone(),
-                MutexName::Local(path) => format!("{path} ({address:#x})"),
-                MutexName::Unknown => format!("the mutex at {address:#x}"),
+                ObjectName::Global(name) => name.clone(),
+                ObjectName::Local(path) => format!("{path} ({address:#x})"),
+                ObjectName::Unknown => format!("the mutex at {address:#x}"),
             };
             let holder = match holder {
                 Holder::Itself => "which it holds itself".into(),
@@ -76,6 +77,51 @@ fn fact(fact: &Fact) -> String {
             };
             format!("thread {thread} waits for {mutex}, {holder}")
         }
+        Fact::Awaits { thread, alike: 0, awaited: what } => format!("thread {thread} waits {}", awaited(what)),
+        Fact::Awaits { thread, alike, awaited: what } => {
+            format!("thread {thread} and {alike} more wait {}", awaited(what))
+        }
+        Fact::StuckChild { pid, is_deadlocked: true, .. } => format!("child process {pid} is in a deadlock of its own"),
+        Fact::StuckChild { pid, waits, .. } => format!("child process {pid} is stuck too: {}", tally(waits)),
+    }
+}
+
+fn awaited(awaited: &Awaited) -> String {
+    match awaited {
+        Awaited::Object { primitive, address, name, holder } => {
+            let mut words = match name {
+                ObjectName::Global(name) | ObjectName::Local(name) => format!("on the {primitive} {name}"),
+                ObjectName::Unknown if *primitive == Primitive::StaticGuard => "on the guard of a static".into(),
+                ObjectName::Unknown => format!("on the {primitive} at {address:#x}"),
+            };
+            if let Some(holder) = holder {
+                words += &format!(", held by thread {holder}");
+            }
+            words
+        }
+        Awaited::Thread(Some(other)) => format!("to join thread {other}"),
+        Awaited::Thread(None) => "to join a thread".into(),
+        Awaited::PipeData(descriptor) => format!("on an empty pipe (descriptor {descriptor}) that nobody else writes"),
+        Awaited::PipeRoom(descriptor) => format!("on a full pipe (descriptor {descriptor}) that nobody else reads"),
+        Awaited::Child => "for a child process".into(),
+    }
+}
+
+impl fmt::Display for Primitive {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Self::StaticGuard => "guard of the static",
+            Self::Once => "call_once flag",
+            Self::Future => "future",
+            Self::Latch => "latch",
+            Self::Barrier => "barrier",
+            Self::Semaphore => "semaphore",
+            Self::SharedMutex => "shared_mutex",
+            Self::ConditionVariable => "condition variable",
+            Self::Mutex => "mutex",
+            Self::Atomic => "atomic",
+            Self::Futex => "futex",
+        })
     }
 }
 
@@ -96,6 +142,13 @@ impl fmt::Display for Problem {
             }
             Self::LoneDeadlock(thread) => write!(out, "deadlock: thread {thread} can never get its mutex"),
             Self::Deadlock { threads } => write!(out, "deadlock: {threads} threads can never go on"),
+            Self::Stuck { child_may_have_alarm: true, .. } => {
+                out.write_str("deadlock: stuck for ever, unless its child has set an alarm, which cannot be seen")
+            }
+            Self::Stuck { threads: 1, .. } => out.write_str("deadlock: stuck for ever; nothing can end its wait"),
+            Self::Stuck { threads, .. } => {
+                write!(out, "deadlock: stuck for ever; nothing can end the waits of its {threads} threads")
+            }
         }
     }
 }

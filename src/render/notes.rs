@@ -2,6 +2,7 @@
 
 use super::advice::LAUNCH_FOLLOWING;
 use super::advice::ToolName::Attach;
+use super::breakpoints::MAY_MISS_HITS;
 use super::words::count;
 use crate::model::{Cause, ChildrenEnded, Frame, News, Note, WatchEnd, text};
 use std::fmt;
@@ -67,6 +68,12 @@ impl fmt::Display for Note {
                  to change that, delete it and set it again"
             ),
             Self::TraceBeganUnbound(why) => write!(out, "when the trace began, {why}"),
+            Self::CallCutShort { thread, done } => write!(
+                out,
+                "stopping the program cut short a read or write of thread {thread}, which returns after {}",
+                count(*done, "byte")
+            ),
+            Self::TraceMayMissHits => write!(out, "{MAY_MISS_HITS}, so rows may be missing"),
             Self::SameRuns => out.write_str("both runs had the same program, args and stdin"),
             Self::ChildKilled { pid, signal } => {
                 write!(out, "child process {pid} was killed by {signal}; {LAUNCH_FOLLOWING} stops where that happens")

@@ -1,13 +1,16 @@
 //! What the whole-run tools found: traces, histories, comparisons and profiles.
 
+use super::activity::tally;
 use super::advice::LOG_FROM;
+use super::advice::ToolName::Interrupt;
 use super::places::Places;
 use super::text::Text;
-use super::words::count;
+use super::words::{count, join};
 use super::{frames, listing};
 use crate::investigate::compare::{Comparison, Next, RunEnd};
 use crate::investigate::history::History;
-use crate::investigate::profile::{BusyPlace, Profile, SampledVariables};
+use crate::investigate::profile::{BusyPlace, Idleness, Profile, SampledVariables};
+use crate::investigate::variation::Variation;
 use crate::investigate::writes::Write;
 use crate::model::text::clip;
 use crate::monitors::breakpoints::{Row, Rows};
@@ -72,12 +75,27 @@ fn history_headline(expression: &str, history: &History) -> String {
     if writes.total > writes.last.len() as u64 {
         changes = format!("the last {} of {changes}", writes.last.len());
     }
-    if !history.is_complete {
+    let mut headline = if !history.is_complete {
         format!("{subject}: the second run was stopped before it got here; {changes} so far, which may not be the last")
     } else if writes.total == 0 {
-        format!("{subject} was not changed by the program's own code after main began")
+        format!("{subject} was not changed by the program's own code after main began, in a second run")
     } else {
-        format!("{subject}: {changes}, oldest first")
+        format!("{subject}: {changes} in a second run, oldest first")
+    };
+    if !history.variations.is_empty() {
+        let used = join(history.variations.iter().map(|own| variation(*own)), ", ");
+        headline += &format!(". This run's may differ, as the program has code that uses {used}");
+    }
+    headline
+}
+
+fn variation(variation: Variation) -> &'static str {
+    match variation {
+        Variation::Threads => "threads",
+        Variation::Clock => "the clock",
+        Variation::Randomness => "randomness",
+        Variation::Files => "files",
+        Variation::Processes => "process ids or other processes",
     }
 }
 
@@ -153,7 +171,7 @@ pub fn comparison(expressions: &[String], comparison: &Comparison) -> Text {
 pub fn profile(profile: &Profile, room: usize) -> Text {
     let samples = count(profile.samples, "sample");
     let mut text = if profile.places.is_empty() {
-        Text::new(format!("no deadlock; in {samples} every thread was waiting"))
+        Text::new(format!("in {samples} every thread was waiting"))
     } else {
         Text::new(format!("busy; where it ran in {samples}:"))
     };
@@ -173,6 +191,14 @@ pub fn profile(profile: &Profile, room: usize) -> Text {
         if !same.is_empty() {
             text.line(format!("the same at every sample in {function}:"));
             text.quote_within(same.iter().filter_map(frames::name_and_value), 300);
+        }
+    }
+    if let Some(Idleness { waits, way_out }) = &profile.idle {
+        if let Some(way_out) = way_out {
+            text.headline += &format!("; whether it is stuck is unknown, since {way_out}");
+        }
+        if profile.blocked.is_empty() {
+            text.line(format!("waiting: {}; it was not stopped, and {Interrupt} shows where", tally(waits)));
         }
     }
     if !profile.blocked.is_empty() {

@@ -1,6 +1,7 @@
 //! Stops and exits.
 
 use super::advice::ToolName::{self, Backtrace, ThreadList};
+use super::breakpoints::MAY_MISS_HITS;
 use super::places::{self, Places};
 use super::text::{LineKind, Text};
 use super::words::{count, join};
@@ -167,10 +168,13 @@ pub fn exit(report: &ExitReport) -> Text {
     text
 }
 
-fn never_hit(NeverHit { id, typed, passes }: &NeverHit) -> String {
-    if *passes == 0 {
-        format!("{id} ({typed})")
-    } else {
-        format!("{id} ({typed}; its condition was false {})", count(*passes, "time"))
+fn never_hit(NeverHit { id, typed, passes, is_optimised }: &NeverHit) -> String {
+    let mut words = format!("{id} ({typed}");
+    if *passes > 0 {
+        words += &format!("; its condition was false {}", count(*passes, "time"));
     }
+    if *is_optimised {
+        words += &format!("; {MAY_MISS_HITS}");
+    }
+    words + ")"
 }

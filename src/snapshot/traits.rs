@@ -13,6 +13,11 @@ pub trait Snapshot {
 
     fn pid(&self) -> Option<Pid>;
 
+    /// The process, if the system here can be asked about it.
+    fn local_pid(&self) -> Option<Pid> {
+        None
+    }
+
     /// As many of the bytes as can be read. A debugger's breakpoints may show in them.
     fn read(&self, address: u64, length: usize) -> Vec<u8>;
 
@@ -26,6 +31,11 @@ pub trait Snapshot {
 
     /// The low 64 bits.
     fn register(&self, frame: FrameRef, register: Register) -> Option<u64>;
+
+    /// For a register that can be wider than a word.
+    fn whole_register(&self, frame: FrameRef, register: Register) -> Option<u128> {
+        self.register(frame, register).map(u128::from)
+    }
 
     /// The thread's pc, if that can be had for nothing.
     fn known_pc(&self, thread: ThreadId) -> Option<u64>;

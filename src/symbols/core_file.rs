@@ -21,6 +21,7 @@ pub struct CoreFile {
     pub threads: Vec<ThreadActivity>,
     pub thread_pointers: HashMap<Pid, u64>,
     pub is_truncated: bool,
+    pub has_whole_notes: bool,
     entry: u64,
 }
 
@@ -54,10 +55,14 @@ impl CoreFile {
             threads: Vec::new(),
             thread_pointers: HashMap::new(),
             is_truncated: false,
+            has_whole_notes: true,
             entry: 0,
         };
         for segment in program_headers(bytes)? {
-            core.is_truncated |= segment.data(LittleEndian, bytes).is_err();
+            if segment.data(LittleEndian, bytes).is_err() {
+                core.is_truncated = true;
+                core.has_whole_notes &= segment.p_type(LittleEndian) != elf::PT_NOTE;
+            }
             let Ok(Some(mut notes)) = segment.notes(LittleEndian, bytes) else { continue };
             while let Ok(Some(note)) = notes.next() {
                 if note.name() != b"CORE" {

@@ -1,13 +1,14 @@
-//! Units and entries of DWARF, read on demand.
+//! Units of DWARF, read on demand.
 
 use super::address::FileAddress;
 use super::bytes::Bytes;
-use super::tables::{LineTable, NameTable};
+use super::tables::{LineTable, NameTable, UnitKey};
 use super::types::Type;
 use crate::os;
-use gimli::{AttributeValue, DebugInfoOffset, DwAt, DwTag, UnitOffset, constants as dw};
+use crate::platform::Platform;
+use gimli::{AttributeValue, DebugInfoOffset, DwTag, UnitHeader, UnitOffset, UnitType, constants as dw};
 use parking_lot::Mutex;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock, Weak};
@@ -19,22 +20,38 @@ pub type Entry = gimli::DebuggingInformationEntry<Bytes>;
 /// Bounds every chain of references, which a damaged file could make endless.
 pub const MAX_HOPS: usize = 32;
 
+/// Where the units of split DWARF are to be found.
+pub(super) struct SplitSources {
+    pub folder: PathBuf,
+    pub open_dwo: SplitOpener,
+    pub package: Option<gimli::DwarfPackage<Bytes>>,
+}
+
+/// A unit that holds one type, to which others refer by its signature.
+struct TypeUnit {
+    dwarf: Arc<gimli::Dwarf<Bytes>>,
+    header: UnitHeader<Bytes>,
+    type_offset: usize,
+}
+
 pub struct DebugInfo {
     dwarf: Arc<gimli::Dwarf<Bytes>>,
-    folder: PathBuf,
-    open_split: SplitOpener,
+    pub(super) platform: Platform,
+    split: SplitSources,
+    type_units: BTreeMap<u64, TypeUnit>,
     pub(super) supplement: Option<Arc<DebugInfo>>,
+    /// Those of the units that have code.
     pub(super) unit_offsets: Vec<usize>,
-    units: Mutex<HashMap<usize, Arc<Unit>>>,
+    units: Mutex<HashMap<UnitKey, Arc<Unit>>>,
     by_address: OnceLock<Vec<(Range<FileAddress>, usize)>>,
     pub(super) index: OnceLock<NameTable>,
     pub(super) files: OnceLock<Vec<PathBuf>>,
-    pub(super) types: Mutex<HashMap<(usize, usize), Type>>,
+    pub(super) types: Mutex<HashMap<(UnitKey, usize), Type>>,
 }
 
 pub struct Unit {
     pub(super) info: Weak<DebugInfo>,
-    pub(super) offset: usize,
+    pub(super) key: UnitKey,
     pub(super) dwarf: Arc<gimli::Dwarf<Bytes>>,
     pub(super) raw: gimli::Unit<Bytes>,
     /// With split DWARF, the part that stayed in the program and has the line table.
@@ -60,7 +77,7 @@ pub struct Die {
 }
 
 /// Leaves out code that the linker discarded, which some linkers put at -1.
-fn live_ranges(mut ranges: gimli::RangeIter<Bytes>) -> Vec<Range<FileAddress>> {
+pub(super) fn live_ranges(mut ranges: gimli::RangeIter<Bytes>) -> Vec<Range<FileAddress>> {
     let all = std::iter::from_fn(|| ranges.next().ok()?);
     all.map(file_range).filter(|range| !range.start.is_discarded() && !range.is_empty()).collect()
 }
@@ -82,20 +99,48 @@ fn containing(sorted: &[(Range<FileAddress>, usize)], address: FileAddress) -> O
         .min()
 }
 
+/// Adds the type units among the headers of `dwarf`, and returns the offsets of the others.
+fn sort_units(dwarf: &Arc<gimli::Dwarf<Bytes>>, type_units: &mut BTreeMap<u64, TypeUnit>) -> Vec<usize> {
+    let mut in_info = dwarf.units();
+    let mut in_types = dwarf.type_units();
+    let headers = std::iter::from_fn(|| in_info.next().ok()?).chain(std::iter::from_fn(|| in_types.next().ok()?));
+    let mut offsets = Vec::new();
+    for header in headers {
+        match header.type_() {
+            UnitType::Type { type_signature, type_offset } | UnitType::SplitType { type_signature, type_offset } => {
+                type_units
+                    .insert(type_signature.0, TypeUnit { dwarf: dwarf.clone(), header, type_offset: type_offset.0 });
+            }
+            _ => offsets.extend(header.debug_info_offset().map(|offset| offset.0)),
+        }
+    }
+    offsets
+}
+
 impl DebugInfo {
     pub(super) fn new(
         mut dwarf: gimli::Dwarf<Bytes>,
-        folder: &Path,
+        platform: Platform,
         supplement: Option<Arc<Self>>,
-        open_split: SplitOpener,
+        split: SplitSources,
     ) -> Self {
         dwarf.sup = supplement.as_ref().map(|info| info.dwarf.clone());
-        let mut headers = dwarf.units();
-        let unit_offsets = std::iter::from_fn(|| Some(headers.next().ok()??.debug_info_offset()?.0)).collect();
+        // Thousands of type units can share one table.
+        dwarf.populate_abbreviations_cache(gimli::AbbreviationsCacheStrategy::Duplicates);
+        let dwarf = Arc::new(dwarf);
+        let mut type_units = BTreeMap::new();
+        let unit_offsets = sort_units(&dwarf, &mut type_units);
+        if let Some(package) = &split.package {
+            for row in 1..=package.tu_index.unit_count() {
+                let Ok(own) = package.tu_sections(row, &dwarf) else { break };
+                sort_units(&Arc::new(own), &mut type_units);
+            }
+        }
         Self {
-            dwarf: Arc::new(dwarf),
-            folder: folder.to_owned(),
-            open_split,
+            dwarf,
+            platform,
+            split,
+            type_units,
             supplement,
             unit_offsets,
             units: Mutex::default(),
@@ -106,39 +151,56 @@ impl DebugInfo {
         }
     }
 
-    pub(super) fn unit(self: &Arc<Self>, offset: usize) -> Option<Arc<Unit>> {
-        if let Some(unit) = self.units.lock().get(&offset) {
+    pub(super) fn unit_keys(&self) -> impl Iterator<Item = UnitKey> {
+        let with_code = self.unit_offsets.iter().copied().map(UnitKey::Offset);
+        with_code.chain(self.type_units.keys().copied().map(UnitKey::Signature))
+    }
+
+    pub(super) fn unit(self: &Arc<Self>, key: UnitKey) -> Option<Arc<Unit>> {
+        if let Some(unit) = self.units.lock().get(&key) {
             return Some(unit.clone());
         }
-        let unit = self.parse_unit(offset)?;
-        Some(self.units.lock().entry(offset).or_insert(unit).clone())
+        let unit = self.parse_unit(key)?;
+        Some(self.units.lock().entry(key).or_insert(unit).clone())
     }
 
     /// Not cached, so that a pass over a large program does not keep all of it.
-    pub(super) fn parse_unit(self: &Arc<Self>, offset: usize) -> Option<Arc<Unit>> {
-        let raw = self.dwarf.unit(self.dwarf.unit_header(DebugInfoOffset(offset)).ok()?).ok()?;
-        let text = |bytes: &Bytes| os::path_from_bytes(bytes.bytes());
-        let dwo_name = raw.dwo_name().ok().flatten().and_then(|name| self.dwarf.attr_string(&raw, name).ok());
-        let dwo = dwo_name.map(|name| raw.comp_dir.as_ref().map(text).unwrap_or_default().join(text(&name)));
+    pub(super) fn parse_unit(self: &Arc<Self>, key: UnitKey) -> Option<Arc<Unit>> {
+        let (dwarf, header) = match key {
+            UnitKey::Offset(offset) => (&self.dwarf, self.dwarf.unit_header(DebugInfoOffset(offset)).ok()?),
+            UnitKey::Signature(signature) => {
+                self.type_units.get(&signature).map(|own| (&own.dwarf, own.header.clone()))?
+            }
+        };
         let mut unit = Unit {
             info: Arc::downgrade(self),
-            offset,
-            dwarf: self.dwarf.clone(),
-            raw,
+            key,
+            dwarf: dwarf.clone(),
+            raw: dwarf.unit(header).ok()?,
             skeleton: None,
             missing_dwo: None,
             outline: OnceLock::new(),
             lines: OnceLock::new(),
             index: OnceLock::new(),
         };
-        if let Some((dwarf, split)) = dwo.as_ref().and_then(|path| self.split_unit(path, &unit.raw)) {
-            let skeleton = std::mem::replace(&mut unit.raw, split);
-            unit.skeleton = Some((self.dwarf.clone(), skeleton));
-            unit.dwarf = Arc::new(dwarf);
-        } else {
-            unit.missing_dwo = dwo;
+        if matches!(key, UnitKey::Offset(_))
+            && let Some(path) = self.dwo_path(&unit.raw)
+        {
+            if let Some((dwarf, split)) = self.split_unit(&path, &unit.raw) {
+                let skeleton = std::mem::replace(&mut unit.raw, split);
+                unit.skeleton = Some((self.dwarf.clone(), skeleton));
+                unit.dwarf = Arc::new(dwarf);
+            } else {
+                unit.missing_dwo = Some(path);
+            }
         }
         Some(Arc::new(unit))
+    }
+
+    fn dwo_path(&self, skeleton: &gimli::Unit<Bytes>) -> Option<PathBuf> {
+        let path = |bytes: &Bytes| os::path_from_bytes(bytes.bytes());
+        let name = self.dwarf.attr_string(skeleton, skeleton.dwo_name().ok()??).ok()?;
+        Some(skeleton.comp_dir.as_ref().map(path).unwrap_or_default().join(path(&name)))
     }
 
     fn split_unit(
@@ -146,15 +208,26 @@ impl DebugInfo {
         path: &Path,
         skeleton: &gimli::Unit<Bytes>,
     ) -> Option<(gimli::Dwarf<Bytes>, gimli::Unit<Bytes>)> {
-        let mut dwarf = (self.open_split)(path, &self.folder)?;
-        dwarf.make_dwo(&self.dwarf);
+        let from_package = || self.split.package.as_ref()?.find_cu(skeleton.dwo_id?, &self.dwarf).ok()?;
+        let dwarf = match from_package() {
+            Some(dwarf) => dwarf,
+            None => {
+                let mut dwarf = (self.split.open_dwo)(path, &self.split.folder)?;
+                dwarf.make_dwo(&self.dwarf);
+                dwarf
+            }
+        };
         let mut unit = dwarf.unit(dwarf.units().next().ok()??).ok().filter(|unit| unit.dwo_id == skeleton.dwo_id)?;
         unit.copy_relocated_attributes(skeleton);
         Some((dwarf, unit))
     }
 
+    pub(super) fn type_with_signature(self: &Arc<Self>, signature: u64) -> Option<Die> {
+        self.unit(UnitKey::Signature(signature))?.die(self.type_units.get(&signature)?.type_offset)
+    }
+
     pub fn unit_at(self: &Arc<Self>, address: FileAddress) -> Option<Arc<Unit>> {
-        self.unit(containing(self.by_address.get_or_init(|| self.address_ranges()), address)?)
+        self.unit(UnitKey::Offset(containing(self.by_address.get_or_init(|| self.address_ranges()), address)?))
     }
 
     fn address_ranges(&self) -> Vec<(Range<FileAddress>, usize)> {
@@ -182,9 +255,9 @@ impl DebugInfo {
         ranges
     }
 
-    fn die_at(self: &Arc<Self>, offset: usize) -> Option<Die> {
+    pub(super) fn die_at(self: &Arc<Self>, offset: usize) -> Option<Die> {
         let start = self.unit_offsets[self.unit_offsets.partition_point(|start| *start <= offset).checked_sub(1)?];
-        self.unit(start)?.die(offset - start)
+        self.unit(UnitKey::Offset(start))?.die(offset - start)
     }
 }
 
@@ -195,6 +268,13 @@ pub(super) fn is_record(tag: DwTag) -> bool {
 impl Unit {
     pub(super) fn die(self: &Arc<Self>, offset: usize) -> Option<Die> {
         Some(Die { unit: self.clone(), entry: self.raw.entry(UnitOffset(offset)).ok()? })
+    }
+
+    /// The namespace, type or function around the entry at `offset`.
+    pub(super) fn parent_of(self: &Arc<Self>, offset: usize) -> Option<Die> {
+        let parents = &self.outline().parents;
+        let at = parents.binary_search_by_key(&(offset as u32), |(child, _)| *child).ok()?;
+        self.die(parents[at].1 as usize)
     }
 
     pub(super) fn function_at(self: &Arc<Self>, address: FileAddress) -> Option<Die> {
@@ -267,114 +347,5 @@ impl Unit {
 
     pub(super) fn string(&self, value: AttributeValue<Bytes>) -> Option<String> {
         Some(String::from_utf8_lossy(self.dwarf.attr_string(&self.raw, value).ok()?.bytes()).into_owned())
-    }
-}
-
-impl Die {
-    pub(super) fn tag(&self) -> DwTag {
-        self.entry.tag()
-    }
-
-    pub(super) fn own(&self, name: DwAt) -> Option<AttributeValue<Bytes>> {
-        self.entry.attr_value(name)
-    }
-
-    pub(super) fn own_number(&self, name: DwAt) -> Option<u64> {
-        self.entry.attr(name)?.udata_value()
-    }
-
-    pub(super) fn own_reference(&self, name: DwAt) -> Option<Self> {
-        match self.own(name)? {
-            AttributeValue::UnitRef(offset) => self.unit.die(offset.0),
-            AttributeValue::DebugInfoRef(offset) => self.unit.info.upgrade()?.die_at(offset.0),
-            AttributeValue::DebugInfoRefSup(offset) => self.unit.info.upgrade()?.supplement.as_ref()?.die_at(offset.0),
-            _ => None,
-        }
-    }
-
-    /// This entry, and then the declarations that it completes.
-    pub(super) fn origins(&self) -> impl Iterator<Item = Self> {
-        let origin = |die: &Self| {
-            die.own_reference(dw::DW_AT_abstract_origin).or_else(|| die.own_reference(dw::DW_AT_specification))
-        };
-        std::iter::successors(Some(self.clone()), origin).take(MAX_HOPS)
-    }
-
-    pub(super) fn number(&self, name: DwAt) -> Option<u64> {
-        self.origins().find_map(|die| die.own_number(name))
-    }
-
-    pub(super) fn has(&self, name: DwAt) -> bool {
-        self.origins().any(|die| die.entry.has_attr(name))
-    }
-
-    pub(super) fn type_die(&self) -> Option<Self> {
-        self.origins().find_map(|die| die.own_reference(dw::DW_AT_type))
-    }
-
-    pub fn name(&self) -> Option<String> {
-        self.origins().find_map(|die| die.unit.string(die.own(dw::DW_AT_name)?))
-    }
-
-    pub(super) fn children(&self) -> Vec<Self> {
-        let mut children = Vec::new();
-        let Ok(mut tree) = self.unit.raw.entries_tree(Some(self.entry.offset())) else { return children };
-        if let Ok(mut nodes) = tree.root().map(gimli::EntriesTreeNode::children) {
-            while let Ok(Some(node)) = nodes.next() {
-                children.push(Self { unit: self.unit.clone(), entry: node.entry().clone() });
-            }
-        }
-        children
-    }
-
-    /// The children, with those of each pack in its place.
-    pub(super) fn children_with_packs(&self, pack: DwTag) -> Vec<Self> {
-        let mut children = Vec::new();
-        for child in self.children() {
-            if child.tag() == pack {
-                children.extend(child.children());
-            } else {
-                children.push(child);
-            }
-        }
-        children
-    }
-
-    pub(super) fn word_size(&self) -> u64 {
-        self.unit.raw.encoding().address_size.into()
-    }
-
-    pub(super) fn ranges(&self) -> Vec<Range<FileAddress>> {
-        self.unit.dwarf.die_ranges(&self.unit.raw, &self.entry).map(live_ranges).unwrap_or_default()
-    }
-
-    /// The namespace, type or function in which this was declared.
-    pub(super) fn parent(&self) -> Option<Self> {
-        let declaration = self.origins().last()?;
-        let parents = &declaration.unit.outline().parents;
-        let at = parents.binary_search_by_key(&(declaration.entry.offset().0 as u32), |(child, _)| *child).ok()?;
-        declaration.unit.die(parents[at].1 as usize)
-    }
-
-    /// The name with its namespaces and classes, as the compiler spelt them. A type's name stops at a function.
-    pub(super) fn qualified_name(&self) -> String {
-        let is_function = self.tag() == dw::DW_TAG_subprogram || self.tag() == dw::DW_TAG_inlined_subroutine;
-        let scopes = std::iter::successors(Some(self.clone()), Self::parent).take(MAX_HOPS);
-        let part = |die: Self| match (die.name(), die.tag()) {
-            (Some(name), _) if name.starts_with("<lambda") || name.starts_with("._anon") => Some("<lambda>".to_owned()),
-            (Some(name), _) => Some(name),
-            (None, dw::DW_TAG_namespace) => None,
-            (None, _) if is_function || die.is_closure() => Some("<lambda>".to_owned()),
-            (None, _) => Some("<unnamed>".to_owned()),
-        };
-        let mut parts: Vec<_> =
-            scopes.take_while(|die| is_function || die.tag() != dw::DW_TAG_subprogram).filter_map(part).collect();
-        parts.reverse();
-        parts.join("::")
-    }
-
-    fn is_closure(&self) -> bool {
-        is_record(self.tag())
-            && self.children().iter().any(|child| child.name().is_some_and(|name| name.starts_with("operator()")))
     }
 }

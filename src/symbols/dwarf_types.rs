@@ -3,8 +3,9 @@
 use super::bytes::Bytes;
 use super::dwarf::{Die, MAX_HOPS, is_record};
 use super::tables::NameKind;
-use super::types::{Field, LazyType, RecordType, Type, TypeEntry, TypeKind, standard_name};
+use super::types::{Field, LazyType, RecordType, Type, TypeEntry, TypeKind, spell_array, standard_name};
 use crate::model::names;
+use crate::platform::FloatFormat;
 use gimli::{AttributeValue, constants as dw};
 use std::sync::Arc;
 
@@ -29,7 +30,7 @@ impl TypeEntry for Die {
     }
 
     fn fields(&self) -> Vec<Field> {
-        self.children().iter().filter_map(field).collect()
+        self.children().iter().filter_map(|child| field(child, self.tag() == dw::DW_TAG_class_type)).collect()
     }
 
     fn type_arguments(&self) -> Vec<Type> {
@@ -39,6 +40,18 @@ impl TypeEntry for Die {
 
     fn result_of(&self, method: &str) -> Option<Type> {
         Some(self.children().iter().find(|child| child.name().as_deref() == Some(method))?.value_type())
+    }
+
+    fn static_members(&self) -> Vec<String> {
+        let is_static = |child: &&Self| {
+            matches!(child.tag(), dw::DW_TAG_member | dw::DW_TAG_variable)
+                && child.entry.has_attr(dw::DW_AT_declaration)
+        };
+        self.children().iter().filter(is_static).filter_map(Self::name).collect()
+    }
+
+    fn is_trivial_for_calls(&self) -> Option<bool> {
+        Self::is_trivial_for_calls(self)
     }
 }
 
@@ -62,7 +75,12 @@ impl Die {
 fn read_type(die: Option<&Die>, hops: usize) -> Type {
     let Some(die) = die else { return Type::void() };
     let Some(info) = die.unit.info.upgrade() else { return Type::void() };
-    let key = (die.unit.offset, die.entry.offset().0);
+    if hops < MAX_HOPS
+        && let Some(definition) = die.own_reference(dw::DW_AT_signature)
+    {
+        return read_type(Some(&definition), hops + 1);
+    }
+    let key = (die.unit.key, die.entry.offset().0);
     if let Some(known) = info.types.lock().get(&key) {
         return known.clone();
     }
@@ -104,12 +122,23 @@ fn fundamental(die: &Die, size: u64) -> TypeKind {
     let is_integer = signed || matches!(encoding, dw::DW_ATE_unsigned | dw::DW_ATE_unsigned_char);
     match encoding {
         dw::DW_ATE_boolean => TypeKind::Bool,
-        dw::DW_ATE_float if size <= size_of::<f64>() as u64 || name == "long double" => TypeKind::Float,
+        dw::DW_ATE_float => float_format(die, &name, size).map_or(TypeKind::Opaque, TypeKind::Float),
         dw::DW_ATE_UTF => TypeKind::Char { signed: false },
         _ if is_integer && (name == "char" || name == "wchar_t") => TypeKind::Char { signed },
         _ if is_integer => TypeKind::Int { signed },
         _ => TypeKind::Opaque,
     }
+}
+
+fn float_format(die: &Die, name: &str, size: u64) -> Option<FloatFormat> {
+    let format = match name {
+        "long double" | "_Float64x" | "__float80" => die.unit.info.upgrade()?.platform.long_double(),
+        "__float128" | "_Float128" => FloatFormat::Quad,
+        "_Float16" | "__fp16" => FloatFormat::Half,
+        _ if size == FloatFormat::Single.size() => FloatFormat::Single,
+        _ => FloatFormat::Double,
+    };
+    (format.size() == size).then_some(format)
 }
 
 fn enumeration(die: &Die, underlying: &Type) -> TypeKind {
@@ -139,11 +168,10 @@ fn array(die: &Die, mut element: Type) -> (TypeKind, u64) {
 }
 
 fn record(die: &Die) -> (TypeKind, u64) {
-    let is_declaration = |die: &Die| die.entry.has_attr(dw::DW_AT_declaration);
     let raw_name = die.qualified_name();
     let string_size = string_size(&raw_name, die.word_size());
     let mut die = die.clone();
-    if is_declaration(&die)
+    if die.is_declaration()
         && string_size.is_none()
         && let Some(info) = die.unit.info.upgrade()
         && let Some(definition) = info.find(NameKind::Type, &names::tidy_type(&raw_name))
@@ -153,7 +181,7 @@ fn record(die: &Die) -> (TypeKind, u64) {
     }
     let size = die.own_number(dw::DW_AT_byte_size).or(string_size).unwrap_or(0);
     let is_union = die.tag() == dw::DW_TAG_union_type;
-    let is_complete = !is_declaration(&die);
+    let is_complete = !die.is_declaration();
     (TypeKind::Record(Arc::new(RecordType::described_by(Box::new(die), raw_name, is_union, is_complete))), size)
 }
 
@@ -174,6 +202,7 @@ fn string_size(raw_name: &str, word_size: u64) -> Option<u64> {
 
 fn spell(die: Option<Die>, hops: usize) -> String {
     let Some(die) = die else { return "void".into() };
+    let die = die.own_reference(dw::DW_AT_signature).unwrap_or(die);
     if hops >= MAX_HOPS {
         return "void".into();
     }
@@ -213,18 +242,7 @@ fn spell(die: Option<Die>, hops: usize) -> String {
     }
 }
 
-/// An array of three `int[4]` is `int[3][4]`.
-fn spell_array(element: &str, length: Option<u64>) -> String {
-    let mut split = element.len();
-    if element.ends_with(']') {
-        let after_base = element.rfind(['>', '*']).map_or(0, |at| at + 1);
-        split = element[after_base..].find('[').map_or(split, |at| after_base + at);
-    }
-    let (base, dimensions) = element.split_at(split);
-    format!("{base}[{}]{dimensions}", length.map(|length| length.to_string()).unwrap_or_default())
-}
-
-fn field(die: &Die) -> Option<Field> {
+fn field(die: &Die, is_private_by_default: bool) -> Option<Field> {
     let is_base = die.tag() == dw::DW_TAG_inheritance;
     if !is_base && (die.tag() != dw::DW_TAG_member || die.entry.has_attr(dw::DW_AT_declaration)) {
         return None;
@@ -242,6 +260,10 @@ fn field(die: &Die) -> Option<Field> {
         offset,
         bits,
         is_base,
+        is_public: match die.own(dw::DW_AT_accessibility) {
+            Some(AttributeValue::Accessibility(access)) => access == dw::DW_ACCESS_public,
+            _ => !is_private_by_default,
+        },
         virtual_slot: virtual_slot(die),
         ty: die.lazy_type(),
     })

@@ -26,6 +26,8 @@ struct Indexer<'a> {
     prefix: String,
     /// The qualified names of declarations, by offset, for the definitions that refer to them.
     declared: HashMap<usize, String>,
+    /// The offsets of variables and of their declarations. Clang puts a definition first.
+    early_definitions: Vec<(usize, usize)>,
     /// The depth of the outermost function that the walk is inside.
     function_depth: Option<isize>,
 }
@@ -38,9 +40,15 @@ fn add_names(unit: &Unit, table: &mut NameTable, seen: &mut HashSet<u64>) {
         scopes: Vec::new(),
         prefix: String::new(),
         declared: HashMap::new(),
+        early_definitions: Vec::new(),
         function_depth: None,
     };
     unit.walk(may_be_indexed, |depth, offset, tag, entry| indexer.visit(depth, offset, tag, entry));
+    for (offset, declaration) in std::mem::take(&mut indexer.early_definitions) {
+        if let Some(name) = indexer.declared.get(&declaration).cloned() {
+            indexer.add(NameKind::Variable, &name, offset, false);
+        }
+    }
 }
 
 fn may_be_indexed(abbreviation: &gimli::Abbreviation) -> bool {
@@ -68,8 +76,12 @@ impl Indexer<'_> {
         while let Some(closed) = self.scopes.pop_if(|scope| scope.depth >= depth) {
             self.prefix.truncate(closed.prefix_length);
         }
-        let own_name = entry.attr_value(dw::DW_AT_name).and_then(|name| self.unit.string(name));
+        let own_name = self.name_of(entry);
         let name = match entry.attr_value(dw::DW_AT_specification) {
+            Some(AttributeValue::UnitRef(declaration)) if tag == dw::DW_TAG_variable && declaration.0 > offset => {
+                self.early_definitions.push((offset, declaration.0));
+                None
+            }
             Some(AttributeValue::UnitRef(declaration)) => self.declared.get(&declaration.0).cloned(),
             _ => own_name.as_ref().map(|name| format!("{}{name}", self.prefix)),
         };
@@ -77,7 +89,13 @@ impl Indexer<'_> {
         if is_record(tag) || matches!(tag, dw::DW_TAG_namespace | dw::DW_TAG_enumeration_type) {
             self.scopes.push(OpenScope { depth, offset, prefix_length: self.prefix.len() });
             let qualifies = tag != dw::DW_TAG_enumeration_type || entry.has_attr(dw::DW_AT_enum_class);
-            if qualifies && let Some(own_name) = own_name {
+            // A type unit defines its type at the top, and declares it inside its namespaces.
+            if qualifies
+                && entry.has_attr(dw::DW_AT_specification)
+                && let Some(full) = name.as_ref().and_then(|name| name.strip_prefix(&self.prefix))
+            {
+                self.prefix = format!("{}{full}::", self.prefix);
+            } else if qualifies && let Some(own_name) = own_name {
                 self.prefix += &own_name;
                 self.prefix += "::";
             }
@@ -87,26 +105,39 @@ impl Indexer<'_> {
         if tag == dw::DW_TAG_namespace || (is_library && !is_record(tag)) {
             return;
         }
-        if entry.has_attr(dw::DW_AT_declaration) && !entry.has_attr(dw::DW_AT_const_value) {
-            self.declared.insert(offset, name);
-            return;
+        let is_declaration = entry.has_attr(dw::DW_AT_declaration) || entry.has_attr(dw::DW_AT_signature);
+        if is_declaration {
+            self.declared.insert(offset, name.clone());
+            if !entry.has_attr(dw::DW_AT_const_value) {
+                return;
+            }
         }
         match tag {
-            dw::DW_TAG_variable | dw::DW_TAG_member => self.add(NameKind::Variable, &name, offset, false),
+            dw::DW_TAG_variable | dw::DW_TAG_member => self.add(NameKind::Variable, &name, offset, is_declaration),
             dw::DW_TAG_enumerator => self.add(NameKind::Enumerator, &name, enclosing, false),
             _ => self.add(NameKind::Type, &name, offset, tag == dw::DW_TAG_typedef),
         }
     }
 
-    fn add(&mut self, kind: NameKind, name: &str, offset: usize, is_typedef: bool) {
+    /// The stand-in for a type that has a unit of its own may have no name.
+    fn name_of(&self, entry: &Entry) -> Option<String> {
+        match (entry.attr_value(dw::DW_AT_name), entry.attr_value(dw::DW_AT_signature)) {
+            (Some(name), _) => self.unit.string(name),
+            (None, Some(AttributeValue::DebugTypesRef(signature))) => {
+                self.unit.info.upgrade()?.type_with_signature(signature.0)?.name()
+            }
+            _ => None,
+        }
+    }
+
+    fn add(&mut self, kind: NameKind, name: &str, offset: usize, is_weak: bool) {
         let entries = &mut self.table.entries;
-        if !self.seen.insert(entries.hasher().hash_one((kind, is_typedef, name))) {
+        if !self.seen.insert(entries.hasher().hash_one((kind, is_weak, name))) {
             return;
         }
-        let found = NamedEntry { unit: self.unit.offset, offset, is_typedef };
-        // In C, `typedef struct s s` may come before the struct, or stand for one that is only declared.
+        let found = NamedEntry { unit: self.unit.key, offset, is_weak };
         let known = entries.entry((kind, names::tidy_type(name))).or_insert(found);
-        if known.is_typedef && !is_typedef {
+        if known.is_weak && !is_weak {
             *known = found;
         }
     }
@@ -135,7 +166,7 @@ impl DebugInfo {
         self.index.get_or_init(|| {
             let mut index = NameTable::default();
             let mut seen = HashSet::new();
-            for unit in self.unit_offsets.iter().filter_map(|offset| self.parse_unit(*offset)) {
+            for unit in self.unit_keys().filter_map(|key| self.parse_unit(key)) {
                 add_names(&unit, &mut index, &mut seen);
             }
             index

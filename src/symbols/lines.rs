@@ -4,7 +4,7 @@ use super::address::FileAddress;
 use super::bytes::Bytes;
 use super::dwarf::{DebugInfo, Die, Unit};
 use super::source::normalize;
-use super::tables::{LineRow, LineTable};
+use super::tables::{LineRow, LineTable, UnitKey};
 use crate::model::Place;
 use crate::os;
 use gimli::{AttributeValue, constants as dw};
@@ -101,7 +101,7 @@ impl Die {
 impl DebugInfo {
     pub fn files(self: &Arc<Self>) -> &[PathBuf] {
         self.files.get_or_init(|| {
-            let units = self.unit_offsets.iter().filter_map(|offset| self.parse_unit(*offset));
+            let units = self.unit_offsets.iter().filter_map(|offset| self.parse_unit(UnitKey::Offset(*offset)));
             let mut files = BTreeSet::new();
             for unit in units {
                 files.extend(unit.read_files());

@@ -1,7 +1,7 @@
-//! Finds an image's DWARF: in itself, in a detached file, in a file shared through `dwz`, or split into `.dwo` files.
+//! Finds an image's DWARF: in itself, in a detached file, in a file shared through `dwz`, or split into `.dwo` or `.dwp` files.
 
 use super::bytes::Bytes;
-use super::dwarf::DebugInfo;
+use super::dwarf::{DebugInfo, SplitSources};
 use super::image::Image;
 use gimli::SectionId;
 use std::path::Path;
@@ -13,20 +13,31 @@ impl Image {
             if !self.platform().is_known() {
                 return None;
             }
-            load(if self.has_own_debug_info() { self } else { self.debug_file()? })
+            load(if self.has_own_debug_info() { self } else { self.debug_file()? }, self)
         };
         self.debug_info.get_or_init(read).as_ref()
     }
 }
 
-fn load(image: &Image) -> Option<Arc<DebugInfo>> {
+/// `image` has the DWARF of `program`.
+fn load(image: &Image, program: &Image) -> Option<Arc<DebugInfo>> {
     let dwarf = sections(image, |id| Some(id.name()).filter(|name| !name.contains("macro")))?;
     let supplement = match image.supplement() {
         // One with a supplement of its own could lead round in a circle.
-        Some(file) if file.supplement().is_none() => load(&file),
+        Some(file) if file.supplement().is_none() => load(&file, &file),
         _ => None,
     };
-    Some(Arc::new(DebugInfo::new(dwarf, image.path.parent()?, supplement, open_split)))
+    let split =
+        SplitSources { folder: image.path.parent()?.to_owned(), open_dwo: open_split, package: package(program) };
+    Some(Arc::new(DebugInfo::new(dwarf, program.platform(), supplement, split)))
+}
+
+/// The `.dwp` file beside a program has all its `.dwo` files.
+fn package(program: &Image) -> Option<gimli::DwarfPackage<Bytes>> {
+    let mut path = program.path.clone().into_os_string();
+    path.push(".dwp");
+    let file = Image::open(Path::new(&path))?;
+    gimli::DwarfPackage::load(|id| Ok::<_, gimli::Error>(section(&file, id.dwo_name())), no_bytes()).ok()
 }
 
 /// A `.dwo` file that is not where it was built may have been moved along with the program.
@@ -36,9 +47,14 @@ fn open_split(recorded: &Path, program_folder: &Path) -> Option<gimli::Dwarf<Byt
 }
 
 fn sections(image: &Image, name_of: impl Fn(SectionId) -> Option<&'static str>) -> Option<gimli::Dwarf<Bytes>> {
-    let section = |id| match name_of(id).and_then(|name| image.section(name)) {
-        Some((_, bytes)) => Ok::<_, ()>(bytes),
-        None => Ok(Bytes::new(Vec::new().into(), gimli::LittleEndian)),
-    };
-    gimli::Dwarf::load(section).ok()
+    gimli::Dwarf::load(|id| Ok::<_, ()>(section(image, name_of(id)))).ok()
+}
+
+/// One that is missing counts as empty.
+fn section(image: &Image, name: Option<&str>) -> Bytes {
+    name.and_then(|name| image.section(name)).map_or_else(no_bytes, |(_, bytes)| bytes)
+}
+
+fn no_bytes() -> Bytes {
+    Bytes::new(Vec::new().into(), gimli::LittleEndian)
 }

@@ -2,7 +2,7 @@
 
 use super::address::FileAddress;
 use super::bytes::{Bytes, little_endian};
-use super::dwarf::Die;
+use super::dwarf::{Die, MAX_HOPS};
 use super::modules::Module;
 use super::scope::Scope;
 use gimli::{AttributeValue, EvaluationResult, Expression, Operation, UnwindSection, constants as dw};
@@ -59,9 +59,21 @@ impl Die {
         matches!(first, Ok(Some(Operation::FrameOffset { .. } | Operation::RegisterOffset { .. })))
     }
 
+    /// Clang gives a static member's first value as a constant, even if the program can change it.
+    fn has_true_constant(&self) -> bool {
+        let Some(owner) = self.origins().find(|die| die.entry.has_attr(dw::DW_AT_const_value)) else { return false };
+        let layers = std::iter::successors(owner.type_die(), Self::type_die).take(MAX_HOPS);
+        let mut qualifiers = layers.take_while(|layer| layer.tag() != dw::DW_TAG_pointer_type);
+        !owner.is_declaration() || qualifiers.any(|layer| layer.tag() == dw::DW_TAG_const_type)
+    }
+
     fn constant(&self) -> Option<Vec<u8>> {
+        if !self.has_true_constant() {
+            return None;
+        }
         Some(match self.origins().find_map(|die| Some(die.entry.attr(dw::DW_AT_const_value)?.raw_value()))? {
             AttributeValue::Block(bytes) => bytes.bytes().to_vec(),
+            AttributeValue::Data16(value) => value.to_le_bytes().to_vec(),
             AttributeValue::Sdata(value) => i128::from(value).to_le_bytes().to_vec(),
             other => u128::from(other.udata_value()?).to_le_bytes().to_vec(),
         })
@@ -71,12 +83,27 @@ impl Die {
         if let Some((expression, owner)) = self.expression_at(dw::DW_AT_location, scope.address) {
             return evaluate(expression, &owner, module, scope, machine).unwrap_or(VariableLocation::Unknown);
         }
-        if !self.has(dw::DW_AT_const_value) {
+        if !self.has_true_constant() {
             return VariableLocation::OptimizedOut;
         }
         match self.constant() {
             Some(bytes) => VariableLocation::Bytes(bytes.into_iter().map(Some).collect()),
             None => VariableLocation::Unknown,
+        }
+    }
+
+    /// The value of an expression that is one of this entry's attributes.
+    pub(super) fn computed_number(
+        &self,
+        expression: Expression<Bytes>,
+        module: &Module,
+        scope: &Scope,
+        machine: &dyn Machine,
+    ) -> Option<u64> {
+        // What would be a variable's address is the number here.
+        match evaluate(expression, self, module, scope, machine)? {
+            VariableLocation::Memory(number) => Some(number),
+            _ => None,
         }
     }
 

@@ -7,9 +7,12 @@
 mod address;
 mod bytes;
 mod calls;
+mod closing;
+mod copying;
 mod core_file;
 mod dwarf;
 mod dwarf_types;
+mod entries;
 mod image;
 mod index;
 mod lines;
@@ -20,6 +23,7 @@ mod scope;
 pub mod source;
 mod tables;
 mod types;
+mod variable_length;
 
 pub use address::FileAddress;
 pub use bytes::little_endian;

@@ -122,6 +122,15 @@ impl Module {
         Some(pc..self.loaded(scope.after_prologue()?))
     }
 
+    pub fn is_thunk(&self, pc: u64) -> bool {
+        // The symbols are read only for code that no ordinary function of the debug info has.
+        if self.is_system || !self.scopes_at(pc).is_empty() {
+            return false;
+        }
+        self.symbol_at(pc)
+            .is_some_and(|symbol| symbol.mangled.starts_with("_ZTh") || symbol.mangled.starts_with("_ZTv"))
+    }
+
     /// Whether `pc` is in a prologue that has yet to store the arguments.
     pub fn is_before_arguments(&self, pc: u64) -> bool {
         self.scopes_at(pc).last().is_some_and(|scope| scope.is_in_prologue() && scope.has_argument_slots())

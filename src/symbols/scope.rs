@@ -1,12 +1,12 @@
 //! The functions and variables that are in scope at an address.
 
 use super::address::FileAddress;
-use super::dwarf::{Die, MAX_HOPS, Unit};
+use super::dwarf::{Die, MAX_HOPS, Unit, is_record};
 use super::image::Image;
 use super::tables::LineRow;
 use super::types::Type;
 use crate::model::names;
-use gimli::constants as dw;
+use gimli::{AttributeValue, constants as dw};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -30,6 +30,8 @@ pub struct Local {
     pub is_argument: bool,
     /// Made up by the compiler, such as the iterators of a range `for`.
     pub is_hidden: bool,
+    /// It has no declaration in the function: `this`, or a capture.
+    pub is_artificial: bool,
     pub line: u32,
     pub column: u32,
 }
@@ -90,6 +92,36 @@ impl Scope {
 
     pub fn return_type(&self) -> Type {
         self.function.value_type()
+    }
+
+    /// The class whose method this is.
+    pub fn class(&self) -> Option<Type> {
+        let parent = self.function.parent().filter(|parent| is_record(parent.tag()))?;
+        Some(Type::of(Some(&parent)))
+    }
+
+    /// False if the optimiser has changed how the function is called.
+    pub fn keeps_calling_convention(&self) -> bool {
+        let is_changed = |die: Die| matches!(die.own(dw::DW_AT_calling_convention), Some(AttributeValue::CallingConvention(own)) if own != dw::DW_CC_normal);
+        !self.function.origins().any(is_changed)
+    }
+
+    /// The types that the function declares in the enclosing blocks, innermost first.
+    pub fn local_types(&self) -> Vec<Die> {
+        let is_type =
+            |die: &Die| is_record(die.tag()) || matches!(die.tag(), dw::DW_TAG_typedef | dw::DW_TAG_enumeration_type);
+        self.blocks.iter().rev().chain([&self.function]).flat_map(Die::children).filter(is_type).collect()
+    }
+
+    /// GCC records its flags. Clang describes a function's calls only when it optimises.
+    pub fn is_optimised(&self) -> bool {
+        let unit = self.unit();
+        let root = unit.die(unit.raw.header.root_offset().0);
+        let producer = root.and_then(|root| unit.string(root.own(dw::DW_AT_producer)?)).unwrap_or_default();
+        if producer.starts_with("GNU") {
+            return producer.split(' ').rfind(|flag| flag.starts_with("-O")).is_some_and(|level| level != "-O0");
+        }
+        self.concrete.has(dw::DW_AT_call_all_calls) || self.concrete.has(dw::DW_AT_GNU_all_call_sites)
     }
 
     pub fn is_inlined(&self) -> bool {
@@ -167,6 +199,7 @@ fn local(die: Die) -> Option<Local> {
         name,
         is_argument,
         is_hidden,
+        is_artificial,
         line: position(dw::DW_AT_decl_line),
         column: position(dw::DW_AT_decl_column),
         die,

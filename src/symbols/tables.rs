@@ -38,9 +38,16 @@ pub(super) struct NameTable {
 
 #[derive(Clone, Copy)]
 pub(super) struct NamedEntry {
-    pub unit: usize,
+    pub unit: UnitKey,
     pub offset: usize,
-    pub is_typedef: bool,
+    /// It gives way to another of its name: a typedef to its struct, and a declaration to its definition.
+    pub is_weak: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum UnitKey {
+    Offset(usize),
+    Signature(u64),
 }
 
 impl NameTable {

@@ -1,6 +1,7 @@
 //! C and C++ types. Members and pointees are resolved when first asked for.
 
 use crate::model::names;
+use crate::platform::FloatFormat;
 use std::sync::{Arc, OnceLock};
 
 /// Bounds the nesting of members, which a damaged file could make endless.
@@ -16,6 +17,8 @@ pub trait TypeEntry: Send + Sync {
     fn fields(&self) -> Vec<Field>;
     fn type_arguments(&self) -> Vec<Type>;
     fn result_of(&self, method: &str) -> Option<Type>;
+    fn static_members(&self) -> Vec<String>;
+    fn is_trivial_for_calls(&self) -> Option<bool>;
 }
 
 #[derive(Clone)]
@@ -38,7 +41,7 @@ pub enum TypeKind {
     Int {
         signed: bool,
     },
-    Float,
+    Float(FloatFormat),
     Enum {
         signed: bool,
         values: Arc<[(String, i128)]>,
@@ -70,6 +73,8 @@ pub struct RecordType {
     entry: Option<Box<dyn TypeEntry>>,
     fields: OnceLock<Vec<Field>>,
     arguments: OnceLock<Vec<Type>>,
+    statics: OnceLock<Vec<String>>,
+    tidy_name: OnceLock<String>,
 }
 
 pub struct Field {
@@ -79,6 +84,7 @@ pub struct Field {
     /// The first bit after `offset`, and the width.
     pub bits: Option<(u64, u64)>,
     pub is_base: bool,
+    pub is_public: bool,
     /// For a virtual base, how far before the vtable's address point its offset is kept.
     pub virtual_slot: Option<u64>,
     pub ty: LazyType,
@@ -107,13 +113,21 @@ impl Type {
             1 => "char",
             2 => "short",
             4 => "int",
+            16 => "__int128",
             _ => "long",
         };
         Self::named(format!("{}{name}", if signed { "" } else { "unsigned " }), TypeKind::Int { signed }, size)
     }
 
-    pub fn float(size: u64) -> Self {
-        Self::named(if size == 4 { "float" } else { "double" }.into(), TypeKind::Float, size)
+    pub fn float(format: FloatFormat) -> Self {
+        let name = match format {
+            FloatFormat::Half => "_Float16",
+            FloatFormat::Single => "float",
+            FloatFormat::Double => "double",
+            FloatFormat::Extended => "long double",
+            FloatFormat::Quad => "__float128",
+        };
+        Self::named(name.into(), TypeKind::Float(format), format.size())
     }
 
     pub fn boolean() -> Self {
@@ -136,12 +150,13 @@ impl Type {
         Self::named(format!("{}*", self.name()), TypeKind::Pointer(LazyType::Ready(self.clone())), word_size)
     }
 
+    pub(super) fn reference(&self, word_size: u64) -> Self {
+        Self::named(format!("{}&", self.name()), TypeKind::Reference(LazyType::Ready(self.clone())), word_size)
+    }
+
     pub fn array(&self, length: u64) -> Self {
-        Self::named(
-            format!("{}[{length}]", self.name()),
-            TypeKind::Array(self.clone(), Some(length)),
-            self.size().saturating_mul(length),
-        )
+        let size = self.size().saturating_mul(length);
+        Self::named(spell_array(self.name(), Some(length)), TypeKind::Array(self.clone(), Some(length)), size)
     }
 
     /// The element of a map. Compilers often leave the real type out of the debug info.
@@ -162,7 +177,15 @@ impl Type {
             end = offset.saturating_add(ty.size());
             alignment = own_alignment.max(alignment);
             let ty = LazyType::Ready(ty.clone());
-            fields.push(Field { name: name.into(), offset, bits: None, is_base: false, virtual_slot: None, ty });
+            fields.push(Field {
+                name: name.into(),
+                offset,
+                bits: None,
+                is_base: false,
+                is_public: true,
+                virtual_slot: None,
+                ty,
+            });
         }
         let arguments: Vec<Self> = arguments.iter().copied().cloned().collect();
         let record = RecordType {
@@ -173,6 +196,8 @@ impl Type {
             entry: None,
             fields: fields.into(),
             arguments: arguments.into(),
+            statics: OnceLock::new(),
+            tidy_name: OnceLock::new(),
         };
         Self::named(name.into(), TypeKind::Record(Arc::new(record)), round_up(end, alignment))
     }
@@ -186,7 +211,33 @@ impl Type {
     }
 
     pub fn is_float(&self) -> bool {
-        matches!(self.kind(), TypeKind::Float)
+        self.float_format().is_some()
+    }
+
+    pub fn float_format(&self) -> Option<FloatFormat> {
+        if let TypeKind::Float(format) = self.kind() { Some(*format) } else { None }
+    }
+
+    /// Its own name, whatever typedef or qualifier it was reached through.
+    pub fn class_name(&self) -> String {
+        self.record().map_or(self.name(), RecordType::tidy_name).to_owned()
+    }
+
+    /// Each unit has its own entry for a class, so this goes by the name and the size.
+    pub fn is_same_class(&self, other: &Self) -> bool {
+        let (Some(own), Some(others)) = (self.record(), other.record()) else { return false };
+        own.tidy_name() == others.tidy_name()
+            && (self.size() == other.size() || !own.is_complete || !others.is_complete)
+    }
+
+    pub fn derives_from(&self, base: &Self) -> bool {
+        self.has_ancestor(base, 0)
+    }
+
+    fn has_ancestor(&self, ancestor: &Self, nesting: usize) -> bool {
+        let mut bases = self.fields().iter().filter(|field| field.is_base).map(|field| field.ty.get());
+        nesting < MAX_NESTING
+            && bases.any(|base| base.is_same_class(ancestor) || base.has_ancestor(ancestor, nesting + 1))
     }
 
     pub fn is_pointer(&self) -> bool {
@@ -262,6 +313,8 @@ impl RecordType {
             entry: Some(entry),
             fields: OnceLock::new(),
             arguments: OnceLock::new(),
+            statics: OnceLock::new(),
+            tidy_name: OnceLock::new(),
         }
     }
 
@@ -272,6 +325,24 @@ impl RecordType {
     /// The template's type arguments, with packs spread out.
     pub fn type_arguments(&self) -> &[Type] {
         self.arguments.get_or_init(|| self.entry.as_ref().map(|entry| entry.type_arguments()).unwrap_or_default())
+    }
+
+    fn tidy_name(&self) -> &str {
+        self.tidy_name.get_or_init(|| names::tidy_type(&self.raw_name))
+    }
+
+    pub fn has_static(&self, name: &str) -> bool {
+        let read = || self.entry.as_ref().map(|entry| entry.static_members()).unwrap_or_default();
+        self.statics.get_or_init(read).iter().any(|own| own == name)
+    }
+
+    /// Whether the class itself can be copied as bytes, which its members may yet prevent. `None` if that is unknown.
+    pub fn is_trivial_for_calls(&self) -> Option<bool> {
+        match &self.entry {
+            _ if !self.is_complete => None,
+            Some(entry) => entry.is_trivial_for_calls(),
+            None => Some(true),
+        }
     }
 
     /// What the method returns.
@@ -304,11 +375,20 @@ impl RecordType {
     }
 
     pub fn is_polymorphic(&self) -> bool {
-        let is_inherited = |field: &Field| {
-            field.is_base && field.offset == 0 && field.ty.get().record().is_some_and(Self::is_polymorphic)
-        };
+        let is_inherited = |field: &Field| field.is_base && field.ty.get().record().is_some_and(Self::is_polymorphic);
         self.fields().iter().any(|field| field.name.starts_with("_vptr") || is_inherited(field))
     }
+}
+
+/// An array of three `int[4]` is `int[3][4]`.
+pub(super) fn spell_array(element: &str, length: Option<u64>) -> String {
+    let mut split = element.len();
+    if element.ends_with(']') {
+        let after_base = element.rfind(['>', '*']).map_or(0, |at| at + 1);
+        split = element[after_base..].find('[').map_or(split, |at| after_base + at);
+    }
+    let (base, dimensions) = element.split_at(split);
+    format!("{base}[{}]{dimensions}", length.map(|length| length.to_string()).unwrap_or_default())
 }
 
 pub(super) fn standard_name(raw: &str) -> Option<String> {

@@ -5,7 +5,7 @@ use crate::model::{CommandLine, DebuggerKind, Environment, InstanceId};
 use serde_json::{Map, Value};
 use std::time::Duration;
 
-#[derive(Default)]
+#[derive(Default, Hash)]
 pub struct Args(Map<String, Value>);
 
 impl Args {

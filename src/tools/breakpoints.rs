@@ -4,7 +4,7 @@ use super::call::Call;
 use super::failure::{ToolResult, refuse};
 use crate::instance::Session;
 use crate::model::text::clip;
-use crate::model::{Access, BreakpointId};
+use crate::model::{Access, BreakpointId, split_condition};
 use crate::monitors::breakpoints::{Action, Breakpoint, Spec};
 use crate::render::Text;
 use crate::render::advice::BREAKPOINTS_FROM;
@@ -22,7 +22,7 @@ pub fn set(call: &mut Call<'_>) -> ToolResult<Text> {
     let mut typed = args.required("location");
     let mut condition = args.string("condition");
     if condition.is_none()
-        && let Some((location, after)) = typed.split_once(" if ")
+        && let (location, Some(after)) = split_condition(&typed)
     {
         condition = Some(after.to_owned());
         typed = location.to_owned();

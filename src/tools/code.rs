@@ -107,13 +107,14 @@ pub fn find_symbol(call: &mut Call<'_>) -> ToolResult<Text> {
     };
     let modules = session.modules();
     let (matches, total) = symbols::find(&modules, &pattern, only, SYMBOLS)?;
-    let mut text = Text::new(format!("{total} found"));
+    let at_least = if total == SYMBOLS + symbols::MOST_COUNTED { "at least " } else { "" };
+    let mut text = Text::new(format!("{at_least}{total} found"));
     if total == 0 {
         text.headline += &suggestion(&nearest(&pattern, places::functions(&modules).map(|(name, _)| name)));
     }
     render::symbols::matches(&mut text, &matches);
     if total > matches.len() {
-        text.line(format!("{} or so are not shown; narrow the pattern, or give kind", total - matches.len()));
+        text.line(format!("{at_least}{} are not shown; narrow the pattern, or give kind", total - matches.len()));
     }
     Ok(text)
 }

@@ -7,7 +7,7 @@ use crate::inspect::checking::parse_passive;
 use crate::instance::{Instance, Opening, Session, check_settings};
 use crate::investigate::client::CallProgress;
 use crate::investigate::wait::{self, Waited};
-use crate::model::{BreakpointId, Environment, Exit, Mode, RunSettings, State};
+use crate::model::{BreakpointId, Environment, Exit, Mode, RunSettings, State, split_condition};
 use crate::monitors::breakpoints::Spec;
 use crate::render::advice::ToolName::{Attach, Launch, Load, Run, SetBreakpoint, Start, Stop};
 use crate::render::breakpoints::{self, Occasion};
@@ -47,10 +47,9 @@ fn run_settings(args: &Args, earlier: &RunSettings) -> ToolResult<RunSettings> {
 
 /// Reads `LOCATION` or `LOCATION if CONDITION`.
 fn breakpoint_spec(entry: &str) -> ToolResult<Spec> {
-    let Some(at) = entry.find(" if ").or(entry.find(" if(")) else { return Ok(Spec::typed(entry)?) };
-    let condition = entry[at + " if".len()..].trim();
+    let (location, Some(condition)) = split_condition(entry) else { return Ok(Spec::typed(entry)?) };
     parse_passive(condition)?;
-    Ok(Spec { condition: Some(condition.to_owned()), ..Spec::typed(&entry[..at])? })
+    Ok(Spec { condition: Some(condition.to_owned()), ..Spec::typed(location)? })
 }
 
 pub fn launch(call: &mut Call<'_>) -> ToolResult<Text> {

@@ -110,6 +110,9 @@ pub fn detach(call: &mut Call<'_>) -> ToolResult<Text> {
     }
     call.instance.session().detach()?;
     call.instance = call.registry.main();
+    for note in status.family.bulletin.take_notes() {
+        call.instance.family().bulletin.note(note);
+    }
     call.state_before = call.instance.state();
     call.hints = &[ListDebuggers, Continue, Launch, Stop];
     let id = status.id.unwrap_or(0);

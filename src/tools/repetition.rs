@@ -1,5 +1,6 @@
 //! Notices an agent that resumes again and again with the same result.
 
+use super::args::Args;
 use crate::instance::Status;
 use crate::model::{InstanceId, State};
 use crate::render::advice::ToolName::{self, Diagnose, Interrupt};
@@ -13,7 +14,7 @@ const TRIES: u32 = 3;
 #[derive(Default)]
 pub struct Repetitions(Mutex<HashMap<Option<InstanceId>, Streak>>);
 
-/// The last resuming tool, a hash of where it led, and how often in a row.
+/// The last resuming tool, a hash of its arguments and of where it led, and how often in a row.
 struct Streak {
     tool: ToolName,
     result: u64,
@@ -22,8 +23,8 @@ struct Streak {
 
 impl Repetitions {
     /// Counts a try, and adds a line to its `text` if it is one too many.
-    pub fn count(&self, tool: ToolName, status: &Status, is_error: bool, text: &mut Text) {
-        let result = hash_of_result(status, is_error, text);
+    pub fn count(&self, tool: ToolName, args: &Args, status: &Status, is_error: bool, text: &mut Text) {
+        let result = hash_of_result(args, status, is_error, text);
         let mut streaks = self.0.lock();
         let tries = match streaks.get(&status.id) {
             Some(streak) if streak.tool == tool && streak.result == result => streak.tries + 1,
@@ -43,9 +44,10 @@ impl Repetitions {
     }
 }
 
-fn hash_of_result(status: &Status, is_error: bool, text: &Text) -> u64 {
+fn hash_of_result(args: &Args, status: &Status, is_error: bool, text: &Text) -> u64 {
     let mut hasher = DefaultHasher::new();
     status.state().name().hash(&mut hasher);
+    args.hash(&mut hasher);
     is_error.hash(&mut hasher);
     status.family.output.lock().total(None).hash(&mut hasher);
     status.passes.hash(&mut hasher);

@@ -156,7 +156,7 @@ impl Server {
         let is_read = !call.client.is_cancelled();
         if is_read {
             if resumes {
-                self.repetitions.count(tool.name, &status, is_error, &mut text);
+                self.repetitions.count(tool.name, &call.args, &status, is_error, &mut text);
             }
             add_notes(&mut text, &status, died);
         }

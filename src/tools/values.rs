@@ -14,7 +14,6 @@ use crate::values::{Format, Limits};
 use std::time::Duration;
 
 const CALL_LIMIT: Duration = Duration::from_secs(5);
-const DEPTH: usize = 3;
 const MAX_EXPRESSIONS: usize = 100;
 /// What one row of memory takes in a reply.
 const ROW_TEXT_BYTES: usize = 88;
@@ -26,7 +25,7 @@ pub fn variables(call: &mut Call<'_>) -> ToolResult<Text> {
     let frame = paused.frame(at)?;
     let limits = match call.args.size("depth") {
         Some(depth) => Limits::within(1200, depth),
-        None => Limits::within(300, DEPTH),
+        None => Limits::within(300, Limits::USUAL_DEPTH),
     };
     let mut text = Text::new(frames::heading(at, &frame));
     let (variables, total) = match call.args.text("scope") {
@@ -76,12 +75,13 @@ fn limits(args: &Args, expressions: &[String], room: usize) -> Limits {
         || args.number("depth").is_some()
         || expressions.iter().any(|text| text.contains(".."));
     Limits {
-        depth: args.size("depth").unwrap_or(DEPTH),
+        depth: args.size("depth").unwrap_or(Limits::USUAL_DEPTH),
         start: args.number("start").unwrap_or(0),
         count: args.number("count"),
         bytes: if asks_for_more { share } else { share.min(1500) },
         format,
         follows_pointers: true,
+        is_asked_for: true,
     }
 }
 

@@ -46,7 +46,7 @@ pub fn diagnose(call: &mut Call<'_>) -> ToolResult<Text> {
     session.set_seen(None);
     let mut text = call.stop_text(&mut session, stop, true)?;
     if text.finding.is_none() {
-        text.line("no crash and no deadlock was found");
+        text.line("no crash was found, and no wait that is sure to last for ever");
         let paused = session.paused()?;
         let blocked = threads::blocked(&paused);
         listing::thread_groups(&mut text, &blocked, None, 600);
@@ -57,7 +57,7 @@ pub fn diagnose(call: &mut Call<'_>) -> ToolResult<Text> {
 
 fn diagnose_running(call: &mut Call<'_>) -> ToolResult<Text> {
     let instance = call.instance.clone();
-    if wait::pause_if_deadlocked(&instance, None)? {
+    if wait::pause_if_hopeless(&instance)? {
         instance.pause()?;
         return call.report(Waited::Settled);
     }

@@ -1,19 +1,36 @@
 //! Members, elements, and the calls that we can answer without running anything.
 
 use super::arithmetic::Number;
+use super::bindings::Bindings;
+use super::classes::MemberMeaning;
 use super::error::EvalError;
 use super::evaluate::{EvalResult, Evaluator};
 use super::expression::Expr;
 use super::limits::Limits;
-use super::printers::{Arrangement, Sequence, SequenceKind, View};
+use super::printers::{Arrangement, Sequence, SequenceKind, View, has_printer};
 use super::reader::{Reader, Value};
 use crate::model::{InspectionError, Misspelling, text};
 use crate::symbols::Type;
 
+impl MemberMeaning {
+    pub(super) fn value(self, name: &str, bindings: &dyn Bindings) -> EvalResult {
+        match self {
+            Self::Field(value) => Ok(value?),
+            Self::Static(qualified) => match bindings.value_named(&qualified) {
+                Err(EvalError::UnknownName(_)) => Err(EvalError::Unsupported),
+                found => found,
+            },
+            Self::Ambiguous(candidates) => {
+                Err(InspectionError::AmbiguousMember { name: name.into(), candidates }.into())
+            }
+        }
+    }
+}
+
 impl Evaluator<'_> {
     pub(super) fn member(&self, owner: Value, name: &str) -> EvalResult {
-        if let Some(member) = self.reader.member(&owner, name) {
-            return Ok(member?);
+        if let Some(meaning) = self.reader.look_up_member(&owner, name) {
+            return meaning.value(name, self.bindings);
         }
         // As the debuggers do, `.` is taken for `->`.
         if owner.ty.is_pointer() || matches!(self.reader.view(&owner)?, Some(View::Pointer { .. })) {
@@ -21,9 +38,9 @@ impl Evaluator<'_> {
             return if target.ty.record().is_some() { self.member(target, name) } else { Err(EvalError::Unsupported) };
         }
         if let Some((_, Some(whole))) = self.reader.dynamic(&owner)
-            && let Some(member) = self.reader.member(&whole, name)
+            && let Some(meaning) = self.reader.look_up_member(&whole, name)
         {
-            return Ok(member?);
+            return meaning.value(name, self.bindings);
         }
         if owner.ty.record().is_some_and(|record| !record.is_complete) {
             return Err(EvalError::Unsupported);
@@ -37,7 +54,7 @@ impl Evaluator<'_> {
     }
 
     pub(super) fn index(&self, container: &Value, key: Value) -> EvalResult {
-        let view = self.reader.view(container)?;
+        let view = self.view_for_access(container)?;
         if let Some(View::Tuple(elements)) = &view {
             let index = self.integer(key)?;
             let element = usize::try_from(index).ok().and_then(|index| elements.get(index));
@@ -50,6 +67,19 @@ impl Evaluator<'_> {
             Some(sequence) if !is_unchecked => self.nth(&sequence, self.integer(key)?),
             _ => self.dereference(self.binary("+", container.clone(), key)?),
         }
+    }
+
+    /// Both debuggers can crash on a container whose base has no debug info, so that is not left to them.
+    fn view_for_access(&self, container: &Value) -> EvalResult<Option<View>> {
+        let view = self.reader.view(container)?;
+        if view.is_none() && container.ty.record().is_some_and(has_printer) {
+            for part in self.reader.subobjects(container)? {
+                if part.value.ty.record().is_some_and(|record| !record.is_complete) {
+                    return Err(InspectionError::UndescribedType(part.value.ty.class_name()).into());
+                }
+            }
+        }
+        Ok(view)
     }
 
     fn nth(&self, sequence: &Sequence, index: i128) -> EvalResult {
@@ -104,6 +134,7 @@ impl Evaluator<'_> {
     fn function(&self, name: &str, arguments: &[Expr]) -> EvalResult {
         let text = |argument: &Expr| self.text(&self.evaluate(argument)?)?.ok_or(EvalError::Unsupported);
         match (name, arguments) {
+            ("sizeof", [Expr::Text(literal)]) => Ok(self.size(literal.len() as u64 + 1)),
             ("sizeof", [operand]) => match self.evaluate(operand) {
                 Ok(value) if value.ty.size() > 0 => Ok(self.size(value.ty.size())),
                 _ => Err(EvalError::Unsupported),
@@ -118,7 +149,7 @@ impl Evaluator<'_> {
     }
 
     fn method(&self, owner: Value, name: &str, argument: Option<Value>) -> EvalResult {
-        let view = self.reader.view(&owner)?.ok_or(EvalError::Unsupported)?;
+        let view = self.view_for_access(&owner)?.ok_or(EvalError::Unsupported)?;
         match (view, name, &argument) {
             (View::Optional(inner), "has_value", None) => Ok(Value::boolean(inner.is_some())),
             (View::Optional(_), "value", None) => self.dereference(owner),

@@ -1,35 +1,42 @@
 //! C's arithmetic: promotions, conversions and operators.
 
 use super::error::EvalError;
+use super::floats::{self, Quad};
 use super::reader::{Reader, Value};
 use crate::model::InspectionError;
 use crate::symbols::{Type, TypeKind};
+use rustc_apfloat::Float;
+use std::cmp::Ordering;
 
-/// Wider scalars are shown, but arithmetic on them is left to the debugger.
-pub(super) const MAX_SCALAR_BYTES: u64 = size_of::<u64>() as u64;
+const INT_BYTES: u64 = 4;
+const WIDEST_INTEGER_BYTES: u64 = size_of::<u128>() as u64;
 
 /// An integer is held as the number it stands for, whatever its type.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Number {
     Int(i128),
-    Float(f64),
+    /// One that only `unsigned __int128` can hold.
+    Huge(u128),
+    Float(Quad),
 }
 
 /// The type that a scalar has in arithmetic.
 pub fn promoted(ty: &Type) -> Option<Type> {
     match ty.kind() {
-        TypeKind::Float => Some(Type::float(ty.size().min(MAX_SCALAR_BYTES))),
-        TypeKind::Bool | TypeKind::Char { .. } | TypeKind::Int { .. } | TypeKind::Enum { .. } if ty.size() < 4 => {
-            Some(Type::int(4, true))
+        TypeKind::Float(format) => Some(Type::float(*format)),
+        TypeKind::Bool | TypeKind::Char { .. } | TypeKind::Int { .. } | TypeKind::Enum { .. }
+            if ty.size() < INT_BYTES =>
+        {
+            Some(Type::int(INT_BYTES, true))
         }
         // An enum whose values all fit in `int` is promoted to that, though compilers store it unsigned.
         TypeKind::Enum { values, .. }
-            if ty.size() == 4 && values.iter().all(|(_, value)| i32::try_from(*value).is_ok()) =>
+            if ty.size() == INT_BYTES && values.iter().all(|(_, value)| i32::try_from(*value).is_ok()) =>
         {
-            Some(Type::int(4, true))
+            Some(Type::int(INT_BYTES, true))
         }
         TypeKind::Char { signed } | TypeKind::Int { signed } | TypeKind::Enum { signed, .. }
-            if ty.size() <= MAX_SCALAR_BYTES =>
+            if ty.size() <= WIDEST_INTEGER_BYTES =>
         {
             Some(Type::int(ty.size(), *signed))
         }
@@ -40,13 +47,13 @@ pub fn promoted(ty: &Type) -> Option<Type> {
 
 /// The usual arithmetic conversions.
 pub fn common_type(left: &Type, right: &Type) -> Option<Type> {
-    let rank = |ty: &Type| (ty.is_float(), ty.size(), matches!(ty.kind(), TypeKind::Int { signed: false }));
+    let rank = |ty: &Type| (ty.float_format(), ty.size(), matches!(ty.kind(), TypeKind::Int { signed: false }));
     [promoted(left)?, promoted(right)?].into_iter().max_by_key(rank)
 }
 
 /// How many of 128 bits a value of `size` bytes leaves over.
 fn unused_bits(size: u64) -> u64 {
-    128 - size.clamp(1, 16) * 8
+    128 - size.clamp(1, WIDEST_INTEGER_BYTES) * 8
 }
 
 pub(super) fn sign_extended(bits: u128, size: u64) -> i128 {
@@ -54,51 +61,92 @@ pub(super) fn sign_extended(bits: u128, size: u64) -> i128 {
 }
 
 impl Number {
+    /// The integer that `ty` makes of the low end of `bits`.
+    fn from_integer_bits(bits: u128, ty: &Type) -> Self {
+        if ty.is_signed() {
+            return Self::Int(sign_extended(bits, ty.size()));
+        }
+        let unused = unused_bits(ty.size());
+        let number = bits << unused >> unused;
+        i128::try_from(number).map_or(Self::Huge(number), Self::Int)
+    }
+
+    /// In two's complement, without any fraction.
+    pub fn integer_bits(self) -> u128 {
+        match self {
+            Self::Int(value) => value as u128,
+            Self::Huge(value) => value,
+            Self::Float(value) if value.is_negative() => value.to_i128(128).value as u128,
+            Self::Float(value) => value.to_u128(128).value,
+        }
+    }
+
     pub fn is_true(self) -> bool {
-        self != Self::Int(0) && self != Self::Float(0.0)
+        self != Self::Int(0) && self != Self::Float(Quad::ZERO)
+    }
+
+    pub(super) fn negated(self) -> Self {
+        match self {
+            Self::Float(value) => Self::Float(-value),
+            whole => Self::Int(whole.integer_bits().wrapping_neg() as i128),
+        }
     }
 
     /// As a cast to `ty` would leave it.
     pub fn converted(self, ty: &Type) -> Self {
-        let unused = unused_bits(ty.size());
         match (self, ty.kind()) {
             (_, TypeKind::Bool) => Self::Int(self.is_true().into()),
-            (Self::Int(value), TypeKind::Float) if ty.size() == 4 => Self::Float((value as f32).into()),
-            (Self::Int(value), TypeKind::Float) => Self::Float(value as f64),
-            (Self::Float(value), TypeKind::Float) if ty.size() == 4 => Self::Float((value as f32).into()),
-            (Self::Float(_), TypeKind::Float) => self,
-            (Self::Float(value), _) => Self::Int(value as i128).converted(ty),
-            (Self::Int(value), _) if ty.is_signed() => Self::Int(sign_extended(value as u128, ty.size())),
-            (Self::Int(value), _) => Self::Int(((value as u128) << unused >> unused) as i128),
+            (Self::Float(value), TypeKind::Float(format)) => Self::Float(floats::rounded(value, *format)),
+            (Self::Int(value @ ..0), TypeKind::Float(format)) => {
+                Self::Float(-floats::from_magnitude(value.unsigned_abs(), *format))
+            }
+            (_, TypeKind::Float(format)) => Self::Float(floats::from_magnitude(self.integer_bits(), *format)),
+            _ => Self::from_integer_bits(self.integer_bits(), ty),
+        }
+    }
+
+    /// The bits that it has as a `ty`.
+    pub fn bits_as(self, ty: &Type) -> u128 {
+        match (self.converted(ty), ty.float_format()) {
+            (Self::Float(value), Some(format)) => floats::to_bits(value, format),
+            (whole, _) => whole.integer_bits(),
         }
     }
 
     pub fn into_value(self, ty: Type) -> Value {
-        let bits = match self.converted(&ty) {
-            Self::Int(value) => value as u128,
-            Self::Float(value) if ty.size() == 4 => (value as f32).to_bits().into(),
-            Self::Float(value) => value.to_bits().into(),
-        };
+        let bits = self.bits_as(&ty);
         Value::from_bytes(ty, &bits.to_le_bytes())
+    }
+
+    /// For two numbers of one type.
+    fn order(self, other: Self) -> Option<Ordering> {
+        match (self, other) {
+            (Self::Float(left), Self::Float(right)) => left.partial_cmp(&right),
+            (Self::Int(left), Self::Int(right)) => Some(left.cmp(&right)),
+            _ => Some(self.integer_bits().cmp(&other.integer_bits())),
+        }
     }
 }
 
 impl Reader<'_> {
-    pub(super) fn float_from_bits(&self, bits: u128, size: u64) -> f64 {
-        match size {
-            4 => f32::from_bits(bits as u32).into(),
-            8 => f64::from_bits(bits as u64),
-            _ => self.platform.processor().map_or(f64::NAN, |processor| processor.long_double(bits)),
-        }
-    }
-
     pub fn number(&self, value: &Value) -> Result<Number, EvalError> {
         promoted(&value.ty).ok_or(EvalError::Unsupported)?;
         let bits = self.bits(value)?;
         Ok(match value.ty.kind() {
-            TypeKind::Float => Number::Float(self.float_from_bits(bits, value.ty.size())),
+            TypeKind::Float(format) => Number::Float(floats::from_bits(bits, *format)),
             _ => Number::Int(bits as i128).converted(&value.ty),
         })
+    }
+
+    /// A bit-field is promoted by its width and not by its type, so `unsigned x : 3` counts as an `int`.
+    pub(super) fn promoted_bit_field(&self, value: Value) -> Result<Value, EvalError> {
+        const INT_BITS: u64 = INT_BYTES * 8;
+        let (Some(width @ ..=INT_BITS), TypeKind::Int { signed } | TypeKind::Char { signed }) =
+            (value.bit_width, value.ty.kind())
+        else {
+            return Ok(value);
+        };
+        Ok(self.number(&value)?.into_value(Type::int(INT_BYTES, *signed || width < INT_BITS)))
     }
 
     /// A binary operator on two scalars, other than `&&` and `||`.
@@ -108,23 +156,22 @@ impl Reader<'_> {
         let ty = ty.ok_or(EvalError::Unsupported)?;
         let left = self.number(left)?.converted(&ty);
         let right = if is_shift { self.number(right)? } else { self.number(right)?.converted(&ty) };
-        let result = match (left, right) {
-            (Number::Int(a), Number::Int(b)) => match integer(operator, a, b, ty.size())? {
-                Some(number) => Some(Number::Int(number).into_value(ty)),
-                None => compared(operator, a.partial_cmp(&b)),
-            },
-            (Number::Float(a), Number::Float(b)) => match float(operator, a, b) {
-                Some(number) => Some(Number::Float(number).into_value(ty)),
-                None => compared(operator, a.partial_cmp(&b)),
-            },
-            _ => None,
+        if let Some(holds) = compared(operator, left.order(right)) {
+            return Ok(holds);
+        }
+        let result = match (left, right, ty.float_format()) {
+            (Number::Float(a), Number::Float(b), Some(format)) => {
+                Number::Float(floats::apply(operator, a, b, format).ok_or(EvalError::Unsupported)?)
+            }
+            (Number::Float(_), ..) | (_, Number::Float(_), _) => return Err(EvalError::Unsupported),
+            _ => Number::Int(integer(operator, left.integer_bits(), right.integer_bits(), &ty)? as i128),
         };
-        result.ok_or(EvalError::Unsupported)
+        Ok(result.into_value(ty))
     }
 }
 
 /// The result of a comparison operator, given how its operands are ordered.
-pub(super) fn compared(operator: &str, order: Option<std::cmp::Ordering>) -> Option<Value> {
+pub(super) fn compared(operator: &str, order: Option<Ordering>) -> Option<Value> {
     let holds = match operator {
         "==" => order.is_some_and(|order| order.is_eq()),
         "!=" => order.is_none_or(|order| order.is_ne()),
@@ -137,32 +184,25 @@ pub(super) fn compared(operator: &str, order: Option<std::cmp::Ordering>) -> Opt
     Some(Value::boolean(holds))
 }
 
-fn integer(operator: &str, a: i128, b: i128, size: u64) -> Result<Option<i128>, EvalError> {
-    Ok(Some(match operator {
+fn integer(operator: &str, a: u128, b: u128, ty: &Type) -> Result<u128, EvalError> {
+    Ok(match operator {
         "/" | "%" if b == 0 => return Err(InspectionError::DivisionByZero.into()),
-        "<<" | ">>" if !(0..i128::from(size) * 8).contains(&b) => {
-            return Err(InspectionError::UndefinedShift { by: b }.into());
+        "<<" | ">>" if b >= u128::from(ty.size()) * 8 => {
+            return Err(InspectionError::UndefinedShift { by: b as i128 }.into());
         }
-        "+" => a + b,
-        "-" => a - b,
+        "/" if ty.is_signed() => (a as i128).wrapping_div(b as i128) as u128,
+        "%" if ty.is_signed() => (a as i128).wrapping_rem(b as i128) as u128,
+        ">>" if ty.is_signed() => (a as i128 >> b) as u128,
+        "+" => a.wrapping_add(b),
+        "-" => a.wrapping_sub(b),
         "*" => a.wrapping_mul(b),
         "/" => a / b,
         "%" => a % b,
         "&" => a & b,
         "|" => a | b,
         "^" => a ^ b,
-        "<<" => a.wrapping_shl(b as u32),
+        "<<" => a << b,
         ">>" => a >> b,
-        _ => return Ok(None),
-    }))
-}
-
-fn float(operator: &str, a: f64, b: f64) -> Option<f64> {
-    match operator {
-        "+" => Some(a + b),
-        "-" => Some(a - b),
-        "*" => Some(a * b),
-        "/" => Some(a / b),
-        _ => None,
-    }
+        _ => return Err(EvalError::Unsupported),
+    })
 }

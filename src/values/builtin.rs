@@ -1,6 +1,6 @@
 //! The types that need no debug info.
 
-use crate::platform::Platform;
+use crate::platform::{FloatFormat, Platform};
 use crate::symbols::Type;
 
 /// A fundamental type, or one of the usual typedefs, by its name.
@@ -10,8 +10,12 @@ pub fn builtin_type(name: &str, platform: Platform) -> Option<Type> {
         "void" => Some(Type::void()),
         "bool" => Some(Type::boolean()),
         "char" => Some(Type::character(1)),
-        "float" => Some(Type::float(4)),
-        "double" => Some(Type::float(8)),
+        "float" => Some(Type::float(FloatFormat::Single)),
+        "double" => Some(Type::float(FloatFormat::Double)),
+        "long double" => Some(Type::float(platform.long_double())),
+        "__float128" => Some(Type::float(FloatFormat::Quad)),
+        "__int128" | "__int128_t" => Some(Type::int(16, true)),
+        "unsigned __int128" | "__uint128_t" => Some(Type::int(16, false)),
         "size_t" | "uintptr_t" => Some(Type::int(word_size, false)),
         "ssize_t" | "ptrdiff_t" | "intptr_t" => Some(Type::int(word_size, true)),
         name => fixed_width_integer(name).or_else(|| keyword_integer(name, word_size)),

@@ -1,14 +1,16 @@
 //! Evaluates expressions by reading memory. It never calls into the program, so `v[i]` and `m["key"]` work where the
 //! program has no such member, and on core files.
 
-use super::arithmetic::{MAX_SCALAR_BYTES, Number, common_type, compared, promoted};
+use super::arithmetic::{Number, compared, promoted};
 use super::bindings::Bindings;
-use super::builtin::builtin_type;
+use super::casts::may_move_pointer;
 use super::error::EvalError;
-use super::expression::Expr;
+use super::expression::{CastKind, Expr};
+use super::floats;
 use super::printers::View;
 use super::reader::{Reader, Value};
 use crate::model::InspectionError;
+use crate::platform::FloatFormat;
 use crate::symbols::{Type, TypeKind};
 use std::ops::Range;
 
@@ -19,7 +21,7 @@ const SHORT_TEXT: usize = 256;
 pub(super) type EvalResult<T = Value> = Result<T, EvalError>;
 
 pub struct Evaluator<'a> {
-    bindings: &'a dyn Bindings,
+    pub(super) bindings: &'a dyn Bindings,
     pub(super) reader: &'a Reader<'a>,
     alias: Option<(Expr, Value)>,
 }
@@ -43,7 +45,7 @@ impl<'a> Evaluator<'a> {
         let value = match expression {
             Expr::Name(name) => self.bindings.value_named(name)?,
             Expr::Int { value, size, signed } => Value::from_bits(Type::int(*size, *signed), *value),
-            Expr::Float { value, size } => Number::Float(*value).into_value(Type::float(*size)),
+            Expr::Float(digits, suffix) => self.float_literal(digits, *suffix)?,
             Expr::Bool(holds) => Value::boolean(*holds),
             Expr::Char(byte) => Value::from_bits(Type::character(1), (*byte).into()),
             Expr::Text(bytes) => Value::from_bytes(Type::character(1).array(bytes.len() as u64), bytes),
@@ -58,11 +60,20 @@ impl<'a> Evaluator<'a> {
             Expr::Member(owner, name) => self.member(self.evaluate(owner)?, name)?,
             Expr::Index(container, key) => self.index(&self.evaluate(container)?, self.evaluate(key)?)?,
             Expr::Call(callee, arguments) => self.call(callee, arguments)?,
-            Expr::Cast(name, stars, operand) => self.cast(name, *stars, operand)?,
+            Expr::Cast(kind, name, operand) => self.cast(*kind, name, operand)?,
             Expr::Assign(..) => return Err(EvalError::Unsupported),
             Expr::Range(_) => return Err(InspectionError::RangeAsOperand.into()),
         };
         Ok(self.reader.without_reference(value)?)
+    }
+
+    fn float_literal(&self, digits: &str, suffix: Option<char>) -> EvalResult {
+        let format = match suffix {
+            Some('f') => FloatFormat::Single,
+            Some(_) => self.reader.platform.long_double(),
+            None => FloatFormat::Double,
+        };
+        Ok(Number::Float(floats::parse(digits, format).ok_or(EvalError::Unsupported)?).into_value(Type::float(format)))
     }
 
     pub fn holds(&self, condition: &Expr) -> EvalResult<bool> {
@@ -92,11 +103,11 @@ impl<'a> Evaluator<'a> {
     /// For `target = source` on scalars in memory: the target, and the bytes to write there.
     pub fn assignment(&self, target: &Expr, source: &Expr) -> EvalResult<(Value, Vec<u8>)> {
         let target = self.evaluate(target)?;
-        if promoted(&target.ty).is_none() || target.address().is_none() || target.ty.size() > MAX_SCALAR_BYTES {
+        if promoted(&target.ty).is_none() || target.address().is_none() {
             return Err(EvalError::Unsupported);
         }
         let source = self.operand(self.evaluate(source)?)?;
-        let converted = self.reader.number(&source)?.into_value(target.ty.clone());
+        let converted = self.converted(CastKind::Static, source, target.ty.clone())?;
         let bytes = self.reader.bytes(&converted, target.ty.size() as usize)?;
         Ok((target, bytes))
     }
@@ -115,18 +126,18 @@ impl<'a> Evaluator<'a> {
         match self.reader.view(&value)? {
             Some(View::Pointer { target, .. }) => self.pointer_to(&target).ok_or(EvalError::Unsupported),
             Some(View::Transparent(inner)) => Ok(inner),
-            _ => Ok(value),
+            _ => self.reader.promoted_bit_field(value),
         }
     }
 
-    fn pointer_to(&self, target: &Value) -> Option<Value> {
+    pub(super) fn pointer_to(&self, target: &Value) -> Option<Value> {
         Some(Value::from_bits(self.reader.pointer_type(&target.ty), target.address()?))
     }
 
     pub(super) fn integer(&self, value: Value) -> EvalResult<i128> {
         match self.reader.number(&self.operand(value)?)? {
             Number::Int(number) => Ok(number),
-            Number::Float(_) => Err(EvalError::Unsupported),
+            Number::Huge(_) | Number::Float(_) => Err(EvalError::Unsupported),
         }
     }
 
@@ -151,26 +162,11 @@ impl<'a> Evaluator<'a> {
         let value = self.operand(self.evaluate(operand)?)?;
         let result = match (operator, self.reader.number(&value)?) {
             ('+', number) => number,
-            ('-', Number::Int(number)) => Number::Int(-number),
-            ('-', Number::Float(number)) => Number::Float(-number),
-            (_, Number::Int(number)) => Number::Int(!number),
-            _ => return Err(EvalError::Unsupported),
+            ('-', number) => number.negated(),
+            (_, Number::Float(_)) => return Err(EvalError::Unsupported),
+            (_, number) => Number::Int(!number.integer_bits() as i128),
         };
         Ok(result.into_value(promoted(&value.ty).ok_or(EvalError::Unsupported)?))
-    }
-
-    fn conditional(&self, [test, then, otherwise]: &[Expr; 3]) -> EvalResult {
-        let (taken, other) = if self.holds(test)? { (then, otherwise) } else { (otherwise, then) };
-        let value = self.evaluate(taken)?;
-        // The branch that is not taken has a say in the result's type.
-        if !value.ty.is_pointer()
-            && let Ok(other) = self.evaluate(other)
-            && other.ty.name() != value.ty.name()
-            && let Some(ty) = common_type(&value.ty, &other.ty)
-        {
-            return Ok(self.reader.number(&value)?.into_value(ty));
-        }
-        Ok(value)
     }
 
     /// The bytes of a narrow string of any kind, or `None` for other values.
@@ -212,11 +208,10 @@ impl<'a> Evaluator<'a> {
             let (left, right) = self.text(&left)?.zip(self.text(&right)?).ok_or(EvalError::Unsupported)?;
             return compared(operator, Some(left.cmp(&right))).ok_or(EvalError::Unsupported);
         }
-        let left = self.operand(left)?;
-        let right = self.operand(right)?;
+        let (left, right) = self.with_common_class(self.operand(left)?, self.operand(right)?)?;
         match (operator, stride(&left.ty), stride(&right.ty)) {
             ("-", Some(stride), Some(_)) => {
-                let distance = (self.integer(left)? - self.integer(right)?) / stride;
+                let distance = self.integer(left)?.wrapping_sub(self.integer(right)?) / stride;
                 Ok(Number::Int(distance).into_value(self.reader.long_type()))
             }
             ("+", Some(stride), None) => self.advanced(left, right, stride),
@@ -231,17 +226,16 @@ impl<'a> Evaluator<'a> {
         Ok(Number::Int(self.integer(pointer.clone())?.wrapping_add(offset)).into_value(pointer.ty))
     }
 
-    fn cast(&self, name: &str, stars: usize, operand: &Expr) -> EvalResult {
-        let named = builtin_type(name, self.reader.platform).or_else(|| self.bindings.type_named(name));
-        let mut ty = named.ok_or(EvalError::Unsupported)?;
-        for _ in 0..stars {
-            ty = self.reader.pointer_type(&ty);
+    /// Of pointers to a class and to its base, the first is converted before they are compared.
+    fn with_common_class(&self, left: Value, right: Value) -> EvalResult<(Value, Value)> {
+        if !may_move_pointer(&left.ty, &right.ty) {
+            return Ok((left, right));
         }
-        let value = self.operand(self.evaluate(operand)?)?;
-        if promoted(&ty).is_none() || ty.size() > MAX_SCALAR_BYTES || may_move_pointer(&value.ty, &ty) {
-            return Err(EvalError::Unsupported);
+        if left.ty.target().zip(right.ty.target()).is_some_and(|(own, other)| own.derives_from(&other)) {
+            Ok((self.converted(CastKind::Static, left, right.ty.clone())?, right))
+        } else {
+            Ok((left.clone(), self.converted(CastKind::Static, right, left.ty)?))
         }
-        Ok(self.reader.number(&value)?.into_value(ty))
     }
 }
 
@@ -249,12 +243,4 @@ impl<'a> Evaluator<'a> {
 fn stride(ty: &Type) -> Option<i128> {
     let TypeKind::Pointer(target) = ty.kind() else { return None };
     Some(target.get().size().max(1).into())
-}
-
-/// A cast between pointers to classes does, if a base does not lie at the start.
-fn may_move_pointer(from: &Type, to: &Type) -> bool {
-    let (Some(from), Some(to)) = (from.target(), to.target()) else { return false };
-    let (Some(from), Some(to)) = (from.record(), to.record()) else { return false };
-    let mut fields = from.fields().iter().chain(to.fields());
-    fields.any(|field| field.is_base && (field.offset != 0 || field.virtual_slot.is_some()))
 }

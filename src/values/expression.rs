@@ -1,5 +1,9 @@
 //! A parser for the C++ expressions that we evaluate ourselves. Anything else goes to the debugger.
 
+use super::spelling::{is_word, template_arguments_length};
+
+pub use super::spelling::{TypeName, leading_names};
+
 const MAX_NESTING: usize = 100;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -10,10 +14,8 @@ pub enum Expr {
         size: u64,
         signed: bool,
     },
-    Float {
-        value: f64,
-        size: u64,
-    },
+    /// Its digits, and its suffix: `f`, `l` or none.
+    Float(String, Option<char>),
     Bool(bool),
     Char(u8),
     Text(Vec<u8>),
@@ -28,9 +30,23 @@ pub enum Expr {
     /// `v[from..to]`, without `to`.
     Range(Box<[Expr; 3]>),
     Call(Box<Expr>, Vec<Expr>),
-    /// The type's words, and how many stars follow them.
-    Cast(String, usize, Box<Expr>),
+    Cast(CastKind, TypeName, Box<Expr>),
 }
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum CastKind {
+    /// Also a cast in C's notation, and `const_cast`.
+    Static,
+    Dynamic,
+    Reinterpret,
+}
+
+const NAMED_CASTS: [(&str, CastKind); 4] = [
+    ("static_cast", CastKind::Static),
+    ("const_cast", CastKind::Static),
+    ("dynamic_cast", CastKind::Dynamic),
+    ("reinterpret_cast", CastKind::Reinterpret),
+];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ParseError {
@@ -173,8 +189,8 @@ impl<'a> Parser<'a> {
             self.take(1);
             return Ok(Expr::Unary(operator, self.unary()?.into()));
         }
-        if let Some((name, stars)) = self.cast_prefix() {
-            return Ok(Expr::Cast(name, stars, self.unary()?.into()));
+        if let Some(name) = self.cast_prefix() {
+            return Ok(Expr::Cast(CastKind::Static, name, self.unary()?.into()));
         }
         let mut value = self.primary()?;
         loop {
@@ -207,25 +223,28 @@ impl<'a> Parser<'a> {
     }
 
     /// Takes `(type)` if that cannot be a bracketed variable: by its words, its stars or what follows.
-    fn cast_prefix(&mut self) -> Option<(String, usize)> {
+    fn cast_prefix(&mut self) -> Option<TypeName> {
+        const KEYWORDS: [&str; 9] = ["int", "unsigned", "long", "short", "char", "bool", "double", "float", "__int128"];
         let (inside, after) = self.rest.strip_prefix('(')?.split_once(')')?;
-        let name = inside.trim_end_matches(['*', ' ']).trim();
-        let stars = inside.matches('*').count();
-        let is_word = |c: char| c.is_alphanumeric() || c == '_';
-        let is_name = name.starts_with(|c: char| c.is_alphabetic() || c == '_')
-            && name.chars().all(|c| is_word(c) || " :".contains(c));
-        let is_keyword = name
-            .split(' ')
-            .any(|word| ["int", "unsigned", "long", "short", "char", "bool", "double", "float"].contains(&word))
-            || name.ends_with("_t");
+        let name = TypeName::parse(inside)?;
+        let is_keyword = name.words.split(' ').any(|word| KEYWORDS.contains(&word)) || name.words.ends_with("_t");
         let has_operand = after.trim_start().starts_with(|c: char| is_word(c) || "('".contains(c));
-        if !is_name || !(stars > 0 || is_keyword || has_operand) {
+        if name.stars == 0 && !name.is_reference && !is_keyword && !has_operand {
             return None;
         }
         self.rest = after;
-        let is_qualifier = |word: &str| ["const", "volatile", "struct", "class", "enum", "union"].contains(&word);
-        let words: Vec<&str> = name.split_whitespace().filter(|word| !is_qualifier(word)).collect();
-        Some((words.join(" "), stars))
+        Some(name)
+    }
+
+    /// The rest of `static_cast<type>(operand)`.
+    fn named_cast(&mut self, kind: CastKind) -> Parsed<Expr> {
+        self.rest = self.rest.trim_start();
+        let length = template_arguments_length(self.rest).ok_or_else(|| self.failure())?;
+        let name = TypeName::parse(&self.take(length)[1..length - 1]).ok_or(ParseError::Unsupported)?;
+        self.expect("(")?;
+        let operand = self.conditional()?;
+        self.expect(")")?;
+        Ok(Expr::Cast(kind, name, operand.into()))
     }
 
     fn name(&mut self) -> Parsed<String> {
@@ -242,6 +261,11 @@ impl<'a> Parser<'a> {
                 return Err(self.failure());
             }
             length += word;
+            if let Some(arguments) = template_arguments_length(&self.rest[length..])
+                && self.rest[length + arguments..].starts_with("::")
+            {
+                length += arguments;
+            }
             if !self.rest[length..].starts_with("::") {
                 return Ok(self.take(length).to_owned());
             }
@@ -267,10 +291,14 @@ impl<'a> Parser<'a> {
         if self.rest.starts_with(|c: char| c.is_ascii_digit()) {
             return self.number();
         }
-        Ok(match self.name()? {
-            name if name == "true" || name == "false" => Expr::Bool(name == "true"),
-            name if name == "nullptr" || name == "NULL" => Expr::Null,
-            name => Expr::Name(name),
+        let name = self.name()?;
+        if let Some((_, kind)) = NAMED_CASTS.into_iter().find(|(keyword, _)| *keyword == name) {
+            return self.named_cast(kind);
+        }
+        Ok(match name.as_str() {
+            "true" | "false" => Expr::Bool(name == "true"),
+            "nullptr" | "NULL" => Expr::Null,
+            _ => Expr::Name(name),
         })
     }
 
@@ -305,12 +333,9 @@ impl<'a> Parser<'a> {
         let length = self.rest.char_indices().take_while(continues).count();
         let literal = self.take(length).replace('\'', "").to_lowercase();
         if !is_hex && literal.contains(['.', 'e']) {
-            let value: f64 = literal.trim_end_matches('f').parse().map_err(|_| ParseError::Unsupported)?;
-            return Ok(if literal.ends_with('f') {
-                Expr::Float { value: f64::from(value as f32), size: 4 }
-            } else {
-                Expr::Float { value, size: 8 }
-            });
+            let digits = literal.strip_suffix(['f', 'l']).unwrap_or(&literal);
+            digits.parse::<f64>().map_err(|_| ParseError::Unsupported)?;
+            return Ok(Expr::Float(digits.to_owned(), literal[digits.len()..].chars().next()));
         }
         let digits = literal.trim_end_matches(['u', 'l']);
         let suffix = &literal[digits.len()..];
@@ -342,7 +367,10 @@ mod tests {
         assert_eq!(parse("a + b * c == d && !e"), parse("((a + (b * c)) == d) && (!e)"));
         assert_eq!(parse("p->x"), parse("(*p).x"));
         assert_eq!(parse("(a) - b"), parse("a - b"));
-        assert!(matches!(parse("(unsigned char) -b"), Ok(Expr::Cast(name, 0, _)) if name == "unsigned char"));
+        assert!(matches!(parse("(unsigned char) -b"), Ok(Expr::Cast(_, name, _)) if name.words == "unsigned char"));
+        assert_eq!(parse("static_cast<const Box<int> *>(p)->x"), parse("((Box<int>*)p)->x"));
+        assert_eq!(parse("Box<int>::made"), Ok(Expr::Name("Box<int>::made".into())));
+        assert_eq!(parse("(a<b) + (c>d)"), parse("((a) < (b)) + ((c) > (d))"));
         assert!(matches!(parse("v[1..20]"), Ok(Expr::Range(_))));
         assert_eq!(parse("0xffffffff"), Ok(Expr::Int { value: 0xffff_ffff, size: 4, signed: false }));
         assert_eq!(parse("4294967295"), Ok(Expr::Int { value: 0xffff_ffff, size: 8, signed: true }));
@@ -360,7 +388,7 @@ mod tests {
 
     proptest::proptest! {
         #[test]
-        fn no_text_panics(text in "(int|::|0x|->|[-+*&!()\\[\\].,?:='\"\\\\ ae019é]){0,24}") {
+        fn no_text_panics(text in "(int|::|0x|->|static_cast|[-+*&!<>()\\[\\].,?:='\"\\\\ ae019é]){0,24}") {
             let _ = parse(&text);
         }
     }

@@ -1,12 +1,9 @@
-//! What names mean in one frame.
+//! The variables of one frame: where each is, and whether it has been declared yet.
 
-use super::arithmetic::MAX_SCALAR_BYTES;
-use super::bindings::Bindings;
 use super::error::EvalError;
 use super::reader::{Reader, Value, ValueStorage};
-use crate::model::{Misspelling, names, text};
-use crate::symbols::{Die, Local, Machine, Module, NameKind, Scope, Type, TypeKind, VariableLocation};
-
+use crate::model::Unreadable;
+use crate::symbols::{Die, Local, Machine, Module, Scope, TypeKind, VariableLocation};
 use std::sync::Arc;
 
 pub struct FrameScope<'a> {
@@ -67,21 +64,6 @@ impl Machine for FrameScope<'_> {
     }
 }
 
-impl Bindings for FrameScope<'_> {
-    fn reader(&self) -> &Reader<'_> {
-        self.reader
-    }
-
-    fn value_named(&self, name: &str) -> Result<Value, EvalError> {
-        self.lookup(name)
-    }
-
-    fn type_named(&self, name: &str) -> Option<Type> {
-        let (die, _) = self.find(NameKind::Type, name)?;
-        Some(Type::of(Some(&die)))
-    }
-}
-
 impl<'a> FrameScope<'a> {
     pub fn new(reader: &'a Reader<'a>, module: Arc<Module>, scope: Scope, state: impl FrameState + 'a) -> Self {
         Self { reader, module, locals: scope.locals(), scope, state: Box::new(state) }
@@ -100,10 +82,16 @@ impl<'a> FrameScope<'a> {
             VariableLocation::Unknown => self.ask_debugger(die).ok_or(EvalError::Unsupported)?,
         };
         let ty = die.value_type();
+        if matches!(ty.kind(), TypeKind::Opaque | TypeKind::Array(..) | TypeKind::Pointer(_) | TypeKind::Reference(_))
+            && die.has_variable_length()
+        {
+            let sized = die.type_in_frame(module, &self.scope, self).ok_or(Unreadable::OptimizedOut)?;
+            return Ok(Value::stored(sized, storage));
+        }
         if matches!(ty.kind(), TypeKind::Opaque | TypeKind::Array(_, None)) {
             Err(EvalError::Unsupported)
         } else {
-            Ok(Value { ty, storage })
+            Ok(Value::stored(ty, storage))
         }
     }
 
@@ -121,7 +109,7 @@ impl<'a> FrameScope<'a> {
             None => ValueStorage::Bytes([].into()),
         };
         let ty = die.value_type();
-        let is_small_argument = local.is_some_and(|local| local.is_argument) && ty.size() <= MAX_SCALAR_BYTES;
+        let is_small_argument = local.is_some_and(|local| local.is_argument) && ty.size() <= self.reader.word_size();
         match ty.kind() {
             TypeKind::Reference(_) if local.is_some() => Some(bits_of(&format!("&{name}"))),
             TypeKind::Pointer(_)
@@ -170,117 +158,24 @@ impl<'a> FrameScope<'a> {
         }
     }
 
+    /// Whether the declaration comes after the place that is being run, so that the name still means something else.
+    fn is_declared_later(&self, local: &Local) -> bool {
+        if local.is_argument {
+            return false;
+        }
+        if local.die.has_fixed_slot() {
+            return self.readiness(local, || None) == Readiness::NotYet;
+        }
+        let line = self.scope.call_line.or_else(|| Some(self.scope.unit().row_at(self.scope.address)?.line));
+        line.is_some_and(|line| local.line > line)
+    }
+
+    /// The innermost of that name that has been declared.
     pub fn local(&self, name: &str) -> Option<&Local> {
-        let named = || self.locals.iter().rev().filter(|local| local.name == name);
-        named().find(|local| self.readiness(local, || None) != Readiness::NotYet).or_else(|| named().next())
+        self.locals.iter().rev().find(|local| local.name == name && !self.is_declared_later(local))
     }
 
-    /// The objects whose members are in scope: `*this`, a lambda's captures, and the object that it captured.
-    fn implicit_objects(&self) -> Vec<Value> {
-        let mut objects = Vec::new();
-        for name in ["this", "__closure"] {
-            let Some(local) = self.local(name) else { continue };
-            let Ok(pointer) = self.variable(&local.die, &self.module) else { continue };
-            if let Ok(object) = self.reader.follow(&pointer) {
-                objects.push(object);
-            } else if let Some(class) = pointer.ty.target() {
-                // Its members are optimized out, but still hide other things of their names.
-                objects.push(Value::from_bytes(class, &[]));
-            }
-        }
-        let captured: Vec<Value> = objects.iter().filter_map(|object| self.captured_this(object)).collect();
-        objects.extend(captured);
-        objects
-    }
-
-    fn captured_this(&self, closure: &Value) -> Option<Value> {
-        let pointer = self.reader.member(closure, "__this").or_else(|| self.reader.member(closure, "this"))?;
-        self.reader.follow(&pointer.ok()?).ok()
-    }
-
-    pub fn lookup(&self, name: &str) -> Result<Value, EvalError> {
-        let local = self.local(name).map(|local| self.variable(&local.die, &self.module));
-        if let Some(Ok(value)) = &local
-            && self.reader.bytes(value, 1).is_ok()
-        {
-            return Ok(value.clone());
-        }
-        let objects = self.implicit_objects();
-        for closure in objects.iter().filter(|object| object.ty.name().ends_with("<lambda>")) {
-            let capture =
-                self.reader.member(closure, &format!("__{name}")).or_else(|| self.reader.member(closure, name));
-            if let Some(capture) = capture {
-                return Ok(capture?);
-            }
-        }
-        if let Some(unreadable) = local {
-            return unreadable;
-        }
-        if let Some(member) = objects.iter().find_map(|object| self.reader.member(object, name)) {
-            return Ok(member?);
-        }
-        if let Some((die, module)) = self.find(NameKind::Variable, name) {
-            return self.variable(&die, &module);
-        }
-        if let Some(enumerator) = self.enumerator(name) {
-            return Ok(enumerator);
-        }
-        if name == "errno"
-            && let Some(errno) = self.errno()
-        {
-            return Ok(errno);
-        }
-        Err(EvalError::UnknownName(name.to_owned()))
-    }
-
-    /// The debuggers know this macro only from the C library's debug info. The function behind it adds an offset from
-    /// a table to the thread pointer.
-    fn errno(&self) -> Option<Value> {
-        let function = self.reader.modules.libc_symbol("__errno_location")?;
-        let code = self.reader.start_of_function(function)?;
-        let slot = self.reader.platform.processor()?.thread_local_slot(code, function)?;
-        let offset = self.reader.word(slot).ok()?;
-        Some(Value::at(Type::int(4, true), self.thread_pointer()?.wrapping_add(offset)))
-    }
-
-    pub fn enumerator(&self, name: &str) -> Option<Value> {
-        let (qualifier, bare) = name.rsplit_once("::").unwrap_or(("", name));
-        let (enumeration, _) =
-            self.find(NameKind::Enumerator, name).or_else(|| self.find(NameKind::Type, qualifier))?;
-        let ty = Type::of(Some(&enumeration));
-        let TypeKind::Enum { values, .. } = ty.kind() else { return None };
-        let (_, number) = values.iter().find(|(own, _)| own == bare)?;
-        Some(Value::from_bytes(ty.clone(), &number.to_le_bytes()))
-    }
-
-    /// Looks a name up from the innermost namespace out, in this unit before the rest of the user's code.
-    pub fn find(&self, kind: NameKind, name: &str) -> Option<(Die, Arc<Module>)> {
-        let mut prefixes = if name.starts_with("::") { Vec::new() } else { self.scope.enclosing_names() };
-        prefixes.push(String::new());
-        let name = names::tidy_type(name.trim_start_matches("::"));
-        prefixes.iter().find_map(|prefix| self.find_qualified(kind, &format!("{prefix}{name}")))
-    }
-
-    fn find_qualified(&self, kind: NameKind, name: &str) -> Option<(Die, Arc<Module>)> {
-        if let Some(die) = self.scope.unit().find(kind, name) {
-            return Some((die, self.module.clone()));
-        }
-        self.reader.modules.find(kind, name, &self.module)
-    }
-
-    pub fn misspelling_of(&self, name: &str) -> Misspelling {
-        Misspelling::Name { name: name.into(), function: self.scope.name(), similar: self.similar_names(name) }
-    }
-
-    /// The names in scope that `name` may be a misspelling of.
-    pub fn similar_names(&self, name: &str) -> Vec<String> {
-        let locals = self.locals.iter().filter(|local| !local.is_hidden).map(|local| local.name.clone());
-        let members = self.implicit_objects().into_iter().flat_map(|object| Reader::member_names(&object.ty));
-        let near = text::nearest(name, locals.chain(members));
-        if !near.is_empty() {
-            return near;
-        }
-        let own = self.reader.modules.own().filter_map(|(_, image)| image.debug_info());
-        text::nearest(name, own.flat_map(|info| info.names(NameKind::Variable).chain(info.names(NameKind::Enumerator))))
+    pub fn later_local(&self, name: &str) -> Option<&Local> {
+        self.locals.iter().rev().find(|local| local.name == name && self.is_declared_later(local))
     }
 }

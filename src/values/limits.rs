@@ -25,10 +25,22 @@ pub struct Limits {
     pub format: Format,
     /// Without this, a plain pointer is its address alone, unless it is a C string.
     pub follows_pointers: bool,
+    /// The value was asked for by name, so even a stream or a regex shows its insides.
+    pub is_asked_for: bool,
 }
 
 impl Limits {
+    pub const USUAL_DEPTH: usize = 3;
+
     pub const fn within(bytes: usize, depth: usize) -> Self {
-        Self { depth, start: 0, count: None, bytes, format: Format::Natural, follows_pointers: true }
+        Self {
+            depth,
+            start: 0,
+            count: None,
+            bytes,
+            format: Format::Natural,
+            follows_pointers: true,
+            is_asked_for: false,
+        }
     }
 }

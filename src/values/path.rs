@@ -8,14 +8,34 @@ const MAX_POINTERS: usize = 2;
 
 struct PathSearch<'a> {
     reader: &'a Reader<'a>,
-    address: u64,
-    size: u64,
+    sought: Sought,
+}
+
+#[derive(Clone, Copy)]
+pub struct Sought {
+    pub address: u64,
+    /// Without one, it is whichever number or library object has the address in it.
+    pub size: Option<u64>,
+}
+
+impl Sought {
+    fn is_whole_of(&self, value: &Value) -> bool {
+        let (Some(start), false) = (value.address(), value.ty.is_array()) else { return false };
+        if let Some(size) = self.size {
+            return start == self.address && value.ty.size() == size;
+        }
+        let is_whole = match value.ty.record() {
+            Some(record) => record.is_union || record.standard.as_deref().is_some_and(|name| name != "array"),
+            None => matches!(value.ty.kind(), TypeKind::Int { .. }),
+        };
+        is_whole && self.address.checked_sub(start).is_some_and(|offset| offset < value.ty.size())
+    }
 }
 
 impl Reader<'_> {
-    /// The path from `value`, which is called `name`, to the object of `size` bytes at `address`.
-    pub fn path_to(&self, name: &str, value: &Value, address: u64, size: u64) -> Option<String> {
-        let path = PathSearch { reader: self, address, size }.within(name.to_owned(), value, 0)?;
+    /// The path from `value`, which is called `name`, to the object that is sought.
+    pub fn path_to(&self, name: &str, value: &Value, sought: Sought) -> Option<String> {
+        let path = PathSearch { reader: self, sought }.within(name.to_owned(), value, 0)?;
         Some(path.replace("->.", "->").trim_start_matches("this->").to_owned())
     }
 }
@@ -24,7 +44,7 @@ impl PathSearch<'_> {
     /// `pointers` is how many have been followed to get to `value`.
     fn within(&self, path: String, value: &Value, pointers: usize) -> Option<String> {
         let reader = self.reader;
-        if value.address() == Some(self.address) && value.ty.size() == self.size && !value.ty.is_array() {
+        if self.sought.is_whole_of(value) {
             return Some(match path.strip_suffix("->") {
                 Some(pointer) => format!("*{pointer}"),
                 None => path,
@@ -36,7 +56,7 @@ impl PathSearch<'_> {
             (_, Some(View::Pointer { target, .. })) => self.behind(path + "->", &target, pointers),
             (_, Some(View::Sequence(sequence))) => {
                 let Arrangement::Contiguous(first) = &sequence.arrangement else { return None };
-                let index = self.address.checked_sub(first.address()?)?.checked_div(sequence.element.size())?;
+                let index = self.sought.address.checked_sub(first.address()?)?.checked_div(sequence.element.size())?;
                 let element = sequence.elements(reader, index).next()?.ok()?;
                 self.within(format!("{path}[{index}]"), &element, pointers)
             }

@@ -1,9 +1,9 @@
 //! Typed values, and the memory they are read from.
 
-use crate::model::{Unreadable, names};
-use crate::platform::{Platform, itanium};
+use crate::model::Unreadable;
+use crate::platform::Platform;
 use crate::snapshot::Snapshot;
-use crate::symbols::{Field, Modules, NameKind, Type, TypeKind, little_endian};
+use crate::symbols::{Field, Modules, Type, TypeKind, little_endian};
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -13,7 +13,6 @@ use std::time::{Duration, Instant};
 
 const PAGE: u64 = 4096;
 const MAX_CACHED_PAGES: usize = 1024;
-const MAX_TYPE_NAME: usize = 2000;
 const FUNCTION_START_BYTES: u64 = 24;
 const TIME_LIMIT: Duration = Duration::from_secs(3);
 
@@ -21,6 +20,8 @@ const TIME_LIMIT: Duration = Duration::from_secs(3);
 pub struct Value {
     pub ty: Type,
     pub(super) storage: ValueStorage,
+    /// For a bit-field.
+    pub(super) bit_width: Option<u64>,
 }
 
 #[derive(Clone)]
@@ -33,12 +34,16 @@ pub(super) enum ValueStorage {
 pub type Read<T> = Result<T, Unreadable>;
 
 impl Value {
+    pub(super) fn stored(ty: Type, storage: ValueStorage) -> Self {
+        Self { ty, storage, bit_width: None }
+    }
+
     pub fn at(ty: Type, address: u64) -> Self {
-        Self { ty, storage: ValueStorage::Memory(address) }
+        Self::stored(ty, ValueStorage::Memory(address))
     }
 
     pub fn from_bytes(ty: Type, bytes: &[u8]) -> Self {
-        Self { ty, storage: ValueStorage::Bytes(bytes.iter().copied().map(Some).collect()) }
+        Self::stored(ty, ValueStorage::Bytes(bytes.iter().copied().map(Some).collect()))
     }
 
     pub fn from_bits(ty: Type, bits: u64) -> Self {
@@ -59,7 +64,7 @@ impl Value {
             ValueStorage::Memory(address) => ValueStorage::Memory(address.wrapping_add(offset)),
             ValueStorage::Bytes(bytes) => ValueStorage::Bytes(bytes.get(offset as usize..).unwrap_or_default().into()),
         };
-        Self { ty, storage }
+        Self::stored(ty, storage)
     }
 }
 
@@ -198,15 +203,19 @@ impl<'a> Reader<'a> {
             let vtable = self.unsigned(&owner.part(self.size_type(), 0))?;
             return Ok(owner.part(ty, self.word(vtable.wrapping_sub(slot))?));
         }
-        let Some((first, width @ 1..=64)) = field.bits else { return Ok(owner.part(ty, field.offset)) };
+        let Some((first, width @ 1..=128)) = field.bits else { return Ok(owner.part(ty, field.offset)) };
         let bytes = self.bytes(&owner.part(ty.clone(), field.offset), (first + width).div_ceil(8) as usize)?;
-        let unused = 128 - width;
-        let top_aligned = (little_endian(&bytes) >> first) << unused;
-        let bits = if ty.is_signed() { (top_aligned as i128 >> unused) as u128 } else { top_aligned >> unused };
-        Ok(Value::from_bytes(ty, &bits.to_le_bytes()))
+        let bit = |index: u64| bytes[(index / 8) as usize] >> (index % 8) & 1 == 1;
+        let is_negative = ty.is_signed() && bit(first + width - 1);
+        let mut bits = if is_negative { u128::MAX } else { 0 };
+        for index in (first..first + width).rev() {
+            bits = bits << 1 | u128::from(bit(index));
+        }
+        Ok(Value { bit_width: Some(width), ..Value::from_bytes(ty, &bits.to_le_bytes()) })
     }
 
-    /// A data member, also of a base class or an anonymous union.
+    /// The first data member of that name, also of a base class or an anonymous union. It is for printers, which know
+    /// their types; what a user names goes through [`Self::look_up_member`].
     pub fn member(&self, owner: &Value, name: &str) -> Option<Read<Value>> {
         let fields = owner.ty.record()?.fields();
         if let Some(field) = fields.iter().find(|field| field.name == name) {
@@ -242,29 +251,5 @@ impl<'a> Reader<'a> {
             }
         }
         names
-    }
-
-    /// The name of the most derived type of a polymorphic object, from its RTTI, and the whole object if we know
-    /// that type.
-    pub fn dynamic(&self, value: &Value) -> Option<(String, Option<Value>)> {
-        let record = value.ty.record().filter(|record| record.is_polymorphic())?;
-        let address = value.address()?;
-        let vtable = self.word(address).ok()?;
-        let module = self.modules.at(vtable)?;
-        let name = self.type_name_of(self.word_at(vtable, itanium::VTABLE_TYPE_INFO).ok()?)?;
-        if name == names::tidy_type(&record.raw_name) {
-            return None;
-        }
-        let local_name = name.rsplit(")::").next().unwrap_or(&name);
-        let found = self.modules.find(NameKind::Type, local_name, module);
-        let whole = address.wrapping_add(self.word_at(vtable, itanium::VTABLE_OFFSET_TO_TOP).ok()?);
-        Some((local_name.to_owned(), found.map(|(die, _)| Value::at(Type::of(Some(&die)), whole))))
-    }
-
-    /// The type that a `std::type_info` stands for.
-    pub(super) fn type_name_of(&self, type_info: u64) -> Option<String> {
-        let mangled = self.c_string(self.word_at(type_info, itanium::TYPE_INFO_NAME).ok()?, MAX_TYPE_NAME);
-        let is_name = !mangled.is_empty() && mangled.iter().all(|byte| byte.is_ascii_graphic());
-        is_name.then(|| names::demangle_type(&String::from_utf8_lossy(&mangled)))
     }
 }

@@ -2,7 +2,7 @@
 //! program never used. We evaluate those parts, and put in where their results are.
 
 use super::evaluate::Evaluator;
-use super::expression::Expr;
+use super::expression::{CastKind, Expr, TypeName};
 
 use crate::model::text;
 use crate::symbols::TypeKind;
@@ -19,10 +19,15 @@ impl Evaluator<'_> {
         is_changed.then_some(spelt)
     }
 
-    /// For an access to a container or member, C++ that names its result directly.
+    /// For what the debugger cannot do or may get wrong, C++ that names the result directly.
     fn stand_in(&self, part: &Expr) -> Option<String> {
         let is_method = matches!(part, Expr::Call(callee, _) if matches!(**callee, Expr::Member(..)));
-        if !is_method && !matches!(part, Expr::Index(..) | Expr::Unary('*', _) | Expr::Member(..)) {
+        let is_misread = matches!(part, Expr::Name(name) if self.bindings.debugger_misreads(name));
+        let is_access = matches!(
+            part,
+            Expr::Index(..) | Expr::Unary('*', _) | Expr::Member(..) | Expr::Cast(CastKind::Dynamic, ..)
+        );
+        if !is_method && !is_misread && !is_access {
             return None;
         }
         let value = self.evaluate(part).ok()?;
@@ -50,7 +55,7 @@ fn spell(expression: &Expr, stand_in: &mut dyn FnMut(&Expr) -> Option<String>) -
         Expr::Int { value, size, signed } => {
             format!("{value}{}{}", if *signed { "" } else { "u" }, if *size == 8 { "l" } else { "" })
         }
-        Expr::Float { value, size } => format!("{value:?}{}", if *size == 4 { "f" } else { "" }),
+        Expr::Float(digits, suffix) => format!("{digits}{}", String::from_iter(*suffix)),
         Expr::Bool(holds) => holds.to_string(),
         Expr::Char(byte) => format!("((char){byte})"),
         Expr::Text(bytes) => text::quote_bytes(bytes),
@@ -65,6 +70,13 @@ fn spell(expression: &Expr, stand_in: &mut dyn FnMut(&Expr) -> Option<String>) -
         Expr::Call(callee, arguments) => {
             format!("{}({})", inner(callee), arguments.iter().map(&mut inner).collect::<Vec<_>>().join(", "))
         }
-        Expr::Cast(name, stars, operand) => format!("(({name}{}){})", "*".repeat(*stars), inner(operand)),
+        Expr::Cast(kind, TypeName { words, stars, is_reference }, operand) => {
+            let ty = format!("{words}{}{}", "*".repeat(*stars), if *is_reference { "&" } else { "" });
+            match kind {
+                CastKind::Static => format!("(({ty}){})", inner(operand)),
+                CastKind::Dynamic => format!("dynamic_cast<{ty}>({})", inner(operand)),
+                CastKind::Reinterpret => format!("reinterpret_cast<{ty}>({})", inner(operand)),
+            }
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! The notation of numbers, characters, flags and enumerators.
 
 use super::arithmetic::sign_extended;
+use super::floats;
 use super::limits::Format;
 use super::reader::{Read, Reader, Value};
 use crate::model::text;
@@ -10,8 +11,7 @@ pub(super) fn scalar(reader: &Reader<'_>, value: &Value, format: Format) -> Read
     let bits = reader.bits(value)?;
     let size = value.ty.size();
     Ok(match (value.ty.kind(), format) {
-        (TypeKind::Float, _) if size == 4 => format!("{:?}", reader.float_from_bits(bits, size) as f32),
-        (TypeKind::Float, _) => format!("{:?}", reader.float_from_bits(bits, size)),
+        (TypeKind::Float(own), _) => floats::notation(floats::from_bits(bits, *own), *own),
         (_, Format::Hex) => format!("{bits:#x}"),
         (_, Format::Binary) => format!("{bits:#b}"),
         (TypeKind::Char { .. }, Format::Natural | Format::Raw) | (_, Format::Char) => character(bits as u32, size),

@@ -1,11 +1,11 @@
 //! Turns a value into text of bounded size. What is cut is counted, and what cannot be read is marked in place.
 
 use super::limits::{Format, Limits};
-use super::printers::{PointerKind, Sequence, SequenceKind, View};
+use super::printers::{PointerKind, Sequence, SequenceKind, View, has_printer};
 use super::reader::{Read, Reader, Value};
 use super::scalars::scalar;
 use crate::model::{Label, Shown, text};
-use crate::symbols::{RecordType, Type, TypeKind, little_endian};
+use crate::symbols::{RecordType, TypeKind, little_endian};
 
 /// How far a C string is searched for its end.
 const MAX_C_STRING: usize = 1 << 20;
@@ -23,7 +23,16 @@ struct ValueWriter<'a> {
 
 impl Reader<'_> {
     pub fn show(&self, value: &Value, limits: Limits) -> Shown {
-        ValueWriter { reader: self, limits, budget: limits.bytes as isize, path: Vec::new() }.value(value, 0)
+        self.writer(limits).value(value, 0)
+    }
+
+    /// As [`Self::show`], for an object that may be part of one of a derived class.
+    pub fn show_dynamic(&self, value: &Value, limits: Limits) -> Shown {
+        self.writer(limits).dynamic(value, 0)
+    }
+
+    fn writer(&self, limits: Limits) -> ValueWriter<'_> {
+        ValueWriter { reader: self, limits, budget: limits.bytes as isize, path: Vec::new() }
     }
 }
 
@@ -42,9 +51,11 @@ impl ValueWriter<'_> {
         let text = match value.ty.kind() {
             TypeKind::Void => "void".into(),
             TypeKind::Function => self.code_address(value.address().unwrap_or(0)),
-            TypeKind::Bool | TypeKind::Char { .. } | TypeKind::Int { .. } | TypeKind::Float | TypeKind::Enum { .. } => {
-                scalar(reader, value, self.limits.format)?
-            }
+            TypeKind::Bool
+            | TypeKind::Char { .. }
+            | TypeKind::Int { .. }
+            | TypeKind::Float(_)
+            | TypeKind::Enum { .. } => scalar(reader, value, self.limits.format)?,
             TypeKind::Pointer(_) => return Ok(self.pointer(None, "", &reader.follow(value)?, level)),
             TypeKind::Reference(_) => return Ok(self.object(&reader.follow(value)?, level)),
             TypeKind::Array(element, length) if element.is_character() && self.limits.format == Format::Natural => {
@@ -228,42 +239,23 @@ impl ValueWriter<'_> {
         if !record.is_complete {
             return Ok(self.leaf(format!("<no debug info for {}>", value.ty.name())));
         }
+        let is_raw = self.limits.format == Format::Raw;
         // The insides of a stream or a regex help nobody who has not asked for them.
-        if record.standard.is_some() && !is_pair && value.ty.size() > 32 && self.limits.format != Format::Raw {
+        let is_opened = is_raw || (self.limits.is_asked_for && (level == 0 || self.limits.depth > Limits::USUAL_DEPTH));
+        if record.standard.is_some() && !is_pair && value.ty.size() > 32 && !is_opened {
             return Ok(self.leaf("{...}".into()));
         }
-        let mut members = Vec::new();
-        self.collect_members(value, &mut members);
+        let prefix = if record.is_union {
+            "union "
+        } else if has_printer(record) && !is_raw {
+            "<unknown layout; raw members> "
+        } else {
+            ""
+        };
         self.path.push((value.address().unwrap_or(0), value.ty.size()));
-        let shown = self.group(if record.is_union { "union " } else { "" }, members, level);
+        let shown = self.group(prefix, self.reader.shown_members(value), level);
         self.path.pop();
         Ok(shown)
-    }
-
-    /// The members of bases and of anonymous structs count as the object's own, as they do in the source.
-    fn collect_members(&self, value: &Value, members: &mut Vec<(Label, Read<Value>)>) {
-        let is_closure = value.ty.name().ends_with("<lambda>");
-        for field in value.ty.fields().iter().filter(|field| !field.name.starts_with("_vptr")) {
-            let part = self.reader.field(value, field);
-            if field.name.is_empty()
-                && let Ok(part) = &part
-                && part.ty.record().is_some_and(|inner| inner.is_complete && !inner.is_union)
-                && matches!(self.reader.view(part), Ok(None))
-            {
-                self.collect_members(part, members);
-                continue;
-            }
-            let label = if field.is_base {
-                Label::Member(base_name(&field.ty.get()))
-            } else if field.name.is_empty() {
-                Label::None
-            } else if is_closure {
-                Label::Member(field.name.trim_start_matches("__").into())
-            } else {
-                Label::Member(field.name.clone())
-            };
-            members.push((label, part));
-        }
     }
 
     fn group(&mut self, prefix: &str, members: Vec<(Label, Read<Value>)>, level: usize) -> Shown {
@@ -354,15 +346,11 @@ fn remainder(shown: usize, missing: u64) -> Option<String> {
 fn quoted(bytes: &[u8], width: usize) -> String {
     let units = bytes.chunks_exact(width).map(little_endian);
     match width {
-        1 => text::quote_bytes(bytes),
+        1 => text::quote_value(bytes),
         2 => text::quote(&String::from_utf16_lossy(&units.map(|unit| unit as u16).collect::<Vec<_>>())),
         _ => {
             let characters = units.map(|unit| char::from_u32(unit as u32).unwrap_or(char::REPLACEMENT_CHARACTER));
             text::quote(&characters.collect::<String>())
         }
     }
-}
-
-fn base_name(base: &Type) -> String {
-    base.name().split('<').next().unwrap_or_default().to_owned()
 }

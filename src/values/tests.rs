@@ -127,7 +127,7 @@ fn a_damaged_vector_is_called_invalid() {
 #[test]
 fn an_unknown_layout_is_shown_by_its_members() {
     let program = Program::new(opaque("std::vector<long>", 2), &[1, 2]);
-    assert_eq!(program.show("v"), "{unknown={1, 2}}");
+    assert_eq!(program.show("v"), "<unknown layout; raw members> {unknown={1, 2}}");
     assert_eq!(program.evaluate("v.size()"), Err(EvalError::Unsupported));
 }
 

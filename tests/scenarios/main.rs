@@ -17,8 +17,10 @@ mod compiled;
 mod corpus;
 mod faults;
 mod flows;
+mod generated;
 mod habits;
 mod inspection;
+mod meanings;
 mod processes;
 mod protocol;
 mod random;
@@ -27,6 +29,7 @@ mod staleness;
 mod stepping;
 mod streams;
 mod targets;
+mod waits;
 mod whole_run;
 
 use libtest_mimic::{Arguments, Trial};
@@ -41,6 +44,9 @@ fn scenarios() -> Vec<(String, Scenario)> {
         ("breakpoints", breakpoints::ALL),
         ("stepping", stepping::ALL),
         ("inspection", inspection::ALL),
+        ("meanings", meanings::ALL),
+        ("generated", generated::ALL),
+        ("waits", waits::ALL),
         ("streams", streams::ALL),
         ("protocol", protocol::ALL),
         ("processes", processes::ALL),

@@ -1,6 +1,6 @@
 //! Threads, frames, registers and memory, through GDB.
 
-use super::client::{Gdb, at, console};
+use super::client::{Gdb, at, console, console_at};
 use super::events::place;
 use super::mi::MiValue;
 use super::x86_64;
@@ -89,6 +89,14 @@ impl Inspection for Gdb {
             }
         }
         Ok(values)
+    }
+
+    fn whole_register(&self, frame: FrameRef, name: &str) -> Result<Option<u128>> {
+        // Only the console has the bits of a floating-point register.
+        let printed = self.request(&console_at(frame, &format!("info registers {name}")))?.console;
+        let digits = ["uint128 = 0x", "(raw 0x", " 0x"].into_iter().find_map(|lead| Some(printed.split_once(lead)?.1));
+        let digits = digits.and_then(|digits| digits.split(|c: char| !c.is_ascii_hexdigit()).next());
+        Ok(digits.and_then(|digits| u128::from_str_radix(digits, 16).ok()))
     }
 
     fn set_registers(&self, thread: ThreadId, values: &[(&str, u64)]) -> Result<()> {

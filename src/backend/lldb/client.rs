@@ -71,7 +71,12 @@ impl Lldb {
         wire.listen(stdout, on_line, move |cause| sink(Event::Died(cause)))?;
         let identity = Identity { kind: DebuggerKind::Lldb, label: String::new(), init_file_failure: None };
         let mut lldb = Self { identity, wire, fork_hook };
-        written.map_err(|error| BackendError::CannotWriteScratch(error.to_string()))?;
+        // A debugger that exits at once takes its folder with it, and then its exit is the cause.
+        if let Err(error) = written
+            && error.kind() != std::io::ErrorKind::NotFound
+        {
+            return Err(BackendError::CannotWriteScratch(error.to_string()).into());
+        }
 
         let banner: String = match lldb.wire.wait(hello) {
             Err(Error::Died(death)) => return Err(BackendError::BrokenPython(death).into()),

@@ -12,6 +12,7 @@ use crate::model::{
     Access, BackendError, Error, Frame, FrameRef, Invocation, Location, Mapping, Motion, Pid, Result, SignalInfo,
     Thread, ThreadId, Variable,
 };
+use crate::symbols::little_endian;
 use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -173,6 +174,13 @@ impl Inspection for Lldb {
 
     fn registers(&self, frame: FrameRef, names: &[&str]) -> Result<Vec<Option<u64>>> {
         self.request("registers", json!({ "at": frame_json(frame), "names": names }))
+    }
+
+    fn whole_register(&self, frame: FrameRef, name: &str) -> Result<Option<u128>> {
+        let hex: String = self.request("whole_register", json!({ "at": frame_json(frame), "name": name }))?;
+        let mut bytes = from_hex(&hex);
+        bytes.truncate(size_of::<u128>());
+        Ok(if bytes.is_empty() { None } else { Some(little_endian(&bytes)) })
     }
 
     fn set_registers(&self, thread: ThreadId, values: &[(&str, u64)]) -> Result<()> {

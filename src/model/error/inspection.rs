@@ -29,6 +29,24 @@ pub enum InspectionError {
         limit: usize,
     },
     Misspelt(Box<Misspelling>),
+    /// One of the debugger's own.
+    UnsetVariable {
+        name: String,
+    },
+    AmbiguousMember {
+        name: String,
+        candidates: Vec<String>,
+    },
+    /// The debug info only declares it.
+    UndescribedType(String),
+    BadCast {
+        target: String,
+        problem: CastProblem,
+    },
+    /// Only the debugger could evaluate the expression, and it gets this part wrong.
+    DebuggerMisreads {
+        part: String,
+    },
     /// It would fail at every place of its breakpoint.
     BoundToFail {
         expression: String,
@@ -48,6 +66,7 @@ pub enum InspectionError {
 
     Unreadable(Unreadable),
     NoAddress,
+    BranchOfUnknownType,
     RangeAsOperand,
     BadRange {
         from: i128,
@@ -72,11 +91,21 @@ pub enum InspectionError {
 }
 
 impl InspectionError {
-    /// A name is unknown, no name is like it, and no frame nearby has it. It may be a library's.
-    pub fn is_unheard_of_name(&self) -> bool {
-        let Self::Misspelt(misspelling) = self else { return false };
-        matches!(&**misspelling, Misspelling::Name { similar, .. } if similar.is_empty())
+    /// A name that is unknown, and that no frame nearby has, with the names that are like it.
+    pub fn unknown_name(&self) -> Option<(&str, &[String])> {
+        let Self::Misspelt(misspelling) = self else { return None };
+        if let Misspelling::Name { name, similar, .. } = &**misspelling { Some((name, similar)) } else { None }
     }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum CastProblem {
+    UnknownType,
+    UnknownDynamicType,
+    OtherDynamicType,
+    RepeatedBase,
+    VirtualBase,
+    PrivateBase,
 }
 
 /// Why an expression that was left to the debugger has no value.

@@ -15,7 +15,9 @@ pub use backend::{
 };
 pub use breakpoint::{BreakpointError, Unbound};
 pub use input::InputError;
-pub use inspection::{Damage, EvaluationFailure, InspectionError, Misspelling, NearbyLocal, Unreadable, ValueNote};
+pub use inspection::{
+    CastProblem, Damage, EvaluationFailure, InspectionError, Misspelling, NearbyLocal, Unreadable, ValueNote,
+};
 pub use investigation::InvestigationError;
 pub use patch::PatchError;
 pub use program::{Acquisition, FileProblem, ProgramError};

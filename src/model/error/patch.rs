@@ -10,6 +10,7 @@ pub enum PatchError {
     Recording,
     NotInCode,
     EditedByRawCommand,
+    InCleanUp,
     TooLarge,
     TooMany(u32),
     Gone,

@@ -2,8 +2,9 @@
 
 use super::spec::Spec;
 use crate::backend::{Halt, NativeId, Reason};
-use crate::control::Trap;
-use crate::model::{BreakpointId, BreakpointSite, ThreadId};
+use crate::control::{Target, Trap};
+use crate::model::{BreakpointId, BreakpointSite, Location, Result, ThreadId};
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 pub struct Breakpoint {
@@ -26,6 +27,8 @@ pub struct Breakpoint {
     pub(super) is_suspended: bool,
     pub(super) watched: Option<Watched>,
     pub(super) scope_end: Option<ScopeEnd>,
+    /// By site: where the line really is, if the debugger has put the breakpoint in clean-up code.
+    pub(super) detours: BTreeMap<u64, Option<Trap>>,
 }
 
 /// The memory of a watchpoint that is armed.
@@ -77,6 +80,7 @@ impl Breakpoint {
             is_suspended: false,
             watched: None,
             scope_end: None,
+            detours: BTreeMap::new(),
         }
     }
 
@@ -101,5 +105,27 @@ impl Breakpoint {
 
     pub(super) fn is_hit(&self, halt: &Halt) -> bool {
         matches!(&halt.reason, Reason::Hit(hit) if self.natives.iter().any(|native| hit.contains(native)))
+            || (self.is_active() && self.detours.values().flatten().any(|trap| trap.is_hit(halt)))
+    }
+
+    /// Whether `site` is in clean-up code, so that a trap at the line's real place stands in for it.
+    pub(super) fn takes_detour(&mut self, site: u64, target: &mut Target) -> Result<bool> {
+        if !matches!(self.spec.location(), Some(Location::Line { .. })) {
+            return Ok(false);
+        }
+        if let Some(known) = self.detours.get(&site) {
+            return Ok(known.is_some());
+        }
+        // A trap is an address, and would outlive a library that is unloaded.
+        let program = target.modules().at(site).filter(|module| module.is_program);
+        let trap = match program.and_then(|module| module.true_closing_brace(site)) {
+            Some(address) => Some(target.plant(Location::Address(address))?),
+            None => None,
+        };
+        Ok(self.detours.entry(site).or_insert(trap).is_some())
+    }
+
+    pub(super) fn has_detour(&self) -> bool {
+        self.detours.values().any(Option::is_some)
     }
 }

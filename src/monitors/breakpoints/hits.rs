@@ -13,6 +13,11 @@ use crate::model::{
 /// Counts and records the hit of `id`, and returns the reason to stop, if there is one.
 pub fn on_hit(table: &mut Table, id: BreakpointId, program: &mut Halted<'_>, halt: &Halt) -> Result<Option<Claim>> {
     let Some(spec) = table.entries.get(&id).map(|breakpoint| breakpoint.spec.clone()) else { return Ok(None) };
+    if let Some(breakpoint) = table.entries.get_mut(&id)
+        && breakpoint.takes_detour(halt.pc, program.target)?
+    {
+        return Ok(None);
+    }
     if matches!(spec.action, Action::Reach) {
         return Ok(Some(Claim { cause: Cause::Reached, breakpoint: Some(id), location: None }));
     }

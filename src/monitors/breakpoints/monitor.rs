@@ -206,6 +206,9 @@ impl BreakpointMonitor {
 
     /// Takes out the traps of a run, also of one whose launch has failed.
     pub fn abandon_run(&mut self) {
+        for breakpoint in self.table.entries.values_mut() {
+            breakpoint.detours.clear();
+        }
         self.replanter = Replanter::default();
         self.main = MainTrap::default();
     }
@@ -241,6 +244,11 @@ impl Monitor for BreakpointMonitor {
 
     fn on_resume(&mut self, program: &mut Halted<'_>) -> Result<()> {
         watches::take_in_edits(&mut self.table, &program.inspect());
+        for breakpoint in self.table.entries.values_mut() {
+            for site in breakpoint.sites.clone() {
+                breakpoint.takes_detour(site.address, program.target)?;
+            }
+        }
         Ok(())
     }
 

@@ -84,6 +84,7 @@ impl Table {
     pub fn uninstall(&mut self, id: BreakpointId) -> Result<()> {
         let Some(breakpoint) = self.entries.get_mut(&id) else { return Ok(()) };
         breakpoint.watched = None;
+        breakpoint.detours.clear();
         for native in std::mem::take(&mut breakpoint.natives) {
             self.debugger()?.delete(native)?;
         }

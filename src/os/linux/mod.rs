@@ -9,10 +9,12 @@ mod process;
 mod ptrace;
 #[cfg(target_arch = "x86_64")]
 mod repair;
+mod waking;
 #[cfg(target_arch = "x86_64")]
 mod x86_64;
 
 pub use process::*;
+pub use waking::*;
 #[cfg(target_arch = "x86_64")]
 pub use {
     follower::{CAN_FOLLOW, Follower},

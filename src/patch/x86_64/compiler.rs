@@ -5,9 +5,10 @@
 
 use super::stack_frame::TEMPORARIES;
 use crate::model::Unfit;
+use crate::platform::FloatFormat;
 use crate::symbols::{Type, TypeKind};
-use crate::values::expression::Expr;
-use crate::values::{Evaluator, FrameScope, Number, Value, builtin_type, promoted};
+use crate::values::expression::{CastKind, Expr, TypeName};
+use crate::values::{Evaluator, FrameScope, Value, builtin_type, promoted};
 use iced_x86::code_asm::*;
 
 pub(super) type Compiled<T = Operand> = Result<T, Unfit>;
@@ -30,6 +31,11 @@ pub(super) struct Compiler<'a> {
     pub frame: &'a FrameScope<'a>,
     pub bail: CodeLabel,
     next_temporary: i32,
+}
+
+pub(super) fn fits_register(ty: &Type) -> bool {
+    let is_scalar = promoted(ty).is_some() || matches!(ty.kind(), TypeKind::Reference(_));
+    is_scalar && ty.size() <= 8 && ty.float_format() != Some(FloatFormat::Half)
 }
 
 pub(super) fn value(ty: Type) -> Compiled {
@@ -73,20 +79,23 @@ impl<'a> Compiler<'a> {
     }
 
     pub(super) fn constant(&mut self, constant: &Value) -> Compiled {
-        let Ok(number) = self.frame.reader.number(constant) else { return Err(Unfit::NotScalar) };
-        self.uses_floats |= constant.ty.is_float();
-        let bits = match number {
-            Number::Int(whole) => whole as u64,
-            Number::Float(real) => real.to_bits(),
+        let (true, Ok(number)) = (fits_register(&constant.ty), self.frame.reader.number(constant)) else {
+            return Err(Unfit::NotScalar);
         };
-        self.code.mov(rax, bits)?;
+        self.uses_floats |= constant.ty.is_float();
+        let bits = if constant.ty.is_float() {
+            number.bits_as(&Type::float(FloatFormat::Double))
+        } else {
+            number.integer_bits()
+        };
+        self.code.mov(rax, bits as u64)?;
         value(constant.ty.clone())
     }
 
     pub(super) fn operand(&mut self, expression: &Expr) -> Compiled {
         let operand = match expression {
             Expr::Name(name) => self.name(name)?,
-            Expr::Int { .. } | Expr::Float { .. } | Expr::Bool(_) | Expr::Char(_) | Expr::Null => {
+            Expr::Int { .. } | Expr::Float(..) | Expr::Bool(_) | Expr::Char(_) | Expr::Null => {
                 let Ok(literal) = Evaluator::new(self.frame).evaluate(expression) else {
                     return Err(Unfit::NotScalar);
                 };
@@ -118,9 +127,8 @@ impl<'a> Compiler<'a> {
                 }
                 _ => return Err(Unfit::Calls),
             },
-            Expr::Cast(name, 0, operand) => {
-                let Some(to) = builtin_type(name, self.frame.reader.platform).filter(|ty| promoted(ty).is_some())
-                else {
+            Expr::Cast(CastKind::Static, TypeName { words, stars: 0, is_reference: false }, operand) => {
+                let Some(to) = builtin_type(words, self.frame.reader.platform).filter(fits_register) else {
                     return Err(Unfit::NotScalar);
                 };
                 let from = self.scalar(operand)?;

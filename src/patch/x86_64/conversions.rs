@@ -1,18 +1,15 @@
 //! Loads values into `rax`, and converts them as C does.
 
-use super::compiler::{Compiled, Compiler, Operand};
+use super::compiler::{Compiled, Compiler, Operand, fits_register};
 use crate::model::Unfit;
 use crate::symbols::{Type, TypeKind};
-use crate::values::promoted;
 use iced_x86::code_asm::*;
 
 impl Compiler<'_> {
     pub(super) fn load(&mut self, Operand { ty, is_address }: Operand) -> Compiled<Type> {
         match ty.kind() {
             TypeKind::Array(element, _) if is_address => return Ok(element.pointer(8)),
-            _ if ty.size() > 8 || (promoted(&ty).is_none() && !matches!(ty.kind(), TypeKind::Reference(_))) => {
-                return Err(Unfit::NotScalar);
-            }
+            _ if !fits_register(&ty) => return Err(Unfit::NotScalar),
             _ if !is_address => return Ok(ty),
             _ => {}
         }
@@ -68,11 +65,11 @@ impl Compiler<'_> {
                 self.code.setne(al)?;
                 Ok(self.code.movzx(eax, al)?)
             }
-            (true, TypeKind::Float) => {
+            (true, TypeKind::Float(_)) => {
                 self.code.movq(xmm0, rax)?;
                 self.round_to(to)
             }
-            (false, TypeKind::Float) => {
+            (false, TypeKind::Float(_)) => {
                 if !from.is_signed() {
                     self.code.test(rax, rax)?;
                     self.code.js(self.bail)?;

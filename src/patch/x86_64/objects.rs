@@ -5,7 +5,7 @@ use super::stack_frame::{FRAME, SAVED, SAVED_XMM};
 use crate::model::Unfit;
 use crate::symbols::{Die, Module, NameKind, SimpleLocation, Type};
 use crate::values::expression::Expr;
-use crate::values::{Value, bounds_of};
+use crate::values::{MemberMeaning, Value, bounds_of};
 use iced_x86::code_asm::*;
 
 /// By DWARF number.
@@ -16,17 +16,25 @@ const VECTOR: [AsmRegisterXmm; 16] =
 impl Compiler<'_> {
     pub(super) fn name(&mut self, name: &str) -> Compiled {
         let frame = self.frame;
-        if let Some(local) = frame.local(name) {
+        let this = frame.local("this").or(frame.local("__closure"));
+        let class = this.and_then(|this| this.die.value_type().target()).unwrap_or_else(Type::void);
+        let is_in_lambda = class.name().ends_with("<lambda>");
+        if name == "this" && is_in_lambda {
+            return Err(Unfit::MayBeCaptured);
+        }
+        if let Some(local) = frame.local(name).or_else(|| frame.early_local(name)) {
             return self.variable(&local.die, &frame.module);
         }
-        if let Some(this) = frame.local("this").or(frame.local("__closure")) {
-            let class = this.die.value_type().target().unwrap_or_else(Type::void);
-            let has = |name: &str| frame.reader.member(&Value::at(class.clone(), 0), name).is_some();
+        if let Some(enumerator) = frame.local_enumerator(name) {
+            return self.constant(&enumerator);
+        }
+        if let Some(this) = this {
+            let has = |name: &str| frame.reader.look_up_member(&Value::at(class.clone(), 0), name).is_some();
             if has(name) {
                 let pointer = self.variable(&this.die, &frame.module)?;
                 return self.member(pointer, name);
             }
-            if class.name().ends_with("<lambda>") && [&format!("__{name}"), "this", "__this"].into_iter().any(has) {
+            if is_in_lambda && [&format!("__{name}"), "this", "__this"].into_iter().any(has) {
                 return Err(Unfit::MayBeCaptured);
             }
         }
@@ -38,6 +46,9 @@ impl Compiler<'_> {
     }
 
     fn variable(&mut self, die: &Die, module: &Module) -> Compiled {
+        if die.has_variable_length() {
+            return Err(Unfit::NoFixedOffset);
+        }
         let ty = die.value_type();
         match die.simple_location(module, &self.frame.scope) {
             Some(SimpleLocation::Static(at)) => self.code.mov(rax, at)?,
@@ -78,12 +89,17 @@ impl Compiler<'_> {
 
     pub(super) fn member(&mut self, owner: Operand, name: &str) -> Compiled {
         let owner = if owner.ty.is_pointer() { self.dereference(owner)? } else { owner };
-        let (offset, ty) = self.layout(&owner.ty, name).ok_or(Unfit::NoFixedOffset)?;
+        let member = match self.frame.reader.look_up_member(&Value::at(owner.ty.clone(), 0), name) {
+            Some(MemberMeaning::Static(qualified)) => return self.name(&qualified),
+            Some(MemberMeaning::Field(Ok(member))) if !has_virtual_base(&owner.ty) => member,
+            _ => return Err(Unfit::NoFixedOffset),
+        };
+        let offset = member.address().and_then(|offset| i32::try_from(offset).ok()).ok_or(Unfit::NoFixedOffset)?;
         if !owner.is_address {
             return Err(Unfit::StructInRegisters);
         }
         self.code.lea(rax, rax + offset)?;
-        address(ty)
+        address(member.ty)
     }
 
     /// The offset and type of the member at a path such as `a.b`.

@@ -4,7 +4,7 @@ use super::compiler::{Compiled, Compiler, value};
 use crate::model::Unfit;
 use crate::symbols::Type;
 use crate::values::expression::Expr;
-use crate::values::{common_type, promoted};
+use crate::values::{common_type, may_move_pointer, promoted};
 use iced_x86::code_asm::*;
 
 impl Compiler<'_> {
@@ -45,7 +45,8 @@ impl Compiler<'_> {
             let is_pointer_arithmetic =
                 matches!(operator, "+" | "-") && (left_type.is_pointer() || right_type.is_pointer());
             let common = if is_shift { promoted(&left_type) } else { common_type(&left_type, &right_type) };
-            if is_pointer_arithmetic || (is_shift && right_type.is_float()) {
+            if is_pointer_arithmetic || may_move_pointer(&left_type, &right_type) || (is_shift && right_type.is_float())
+            {
                 return Err(Unfit::PointerArithmetic);
             }
             let ty = common.ok_or(Unfit::PointerArithmetic)?;

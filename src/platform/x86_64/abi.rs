@@ -2,6 +2,7 @@
 
 use crate::model::Syscall;
 use crate::platform::architecture::{Architecture, SavedThread, ThreadBlock, WatchRegisters};
+use crate::platform::floats::FloatFormat;
 use crate::platform::register::{Register, RegisterSet};
 
 macro_rules! registers {
@@ -18,10 +19,10 @@ pub const ARCHITECTURE: Architecture = Architecture {
     elf_machine: 62,
     word_size: 8,
     red_zone: 128,
-    largest_register_result: 16,
+    long_double: FloatFormat::Extended,
     breakpoint_instruction: &[0xcc],
     watch_registers: WatchRegisters { count: 4, largest_size: 8 },
-    thread_block: ThreadBlock { thread_id: 0x2d0, robust_list: 0x2e0 },
+    thread_block: ThreadBlock { thread_id: 0x2d0, robust_list: 0x2e0, size: 0x700 },
     registers: RegisterSet {
         pc: Register::named("rip"),
         sp: Register::named("rsp"),
@@ -35,18 +36,6 @@ pub const ARCHITECTURE: Architecture = Architecture {
         groups: &[6..8, 0..17],
     },
 };
-
-/// x87's 80 bits: a sign, 15 bits of exponent, and a mantissa with its leading one.
-pub(super) fn long_double(bits: u128) -> f64 {
-    let mantissa = bits as u64;
-    let exponent = (bits >> 64) as i32 & 0x7fff;
-    let magnitude = match exponent {
-        0x7fff if mantissa << 1 != 0 => f64::NAN,
-        0x7fff => f64::INFINITY,
-        _ => mantissa as f64 / 2f64.powi(63) * 2f64.powi(exponent - 16383),
-    };
-    if bits >> 79 & 1 == 1 { -magnitude } else { magnitude }
-}
 
 /// Reads a `user_regs_struct`.
 pub(super) fn saved_thread(registers: &[u8]) -> SavedThread {

@@ -2,6 +2,7 @@
 
 use crate::platform::instructions::{Branch, Getter};
 use iced_x86::{Decoder, FlowControl, Instruction, Mnemonic, OpKind, Register};
+use std::collections::BTreeSet;
 
 fn decode(code: &[u8], address: u64) -> impl Iterator<Item = Instruction> {
     Decoder::with_ip(64, code, address, 0).into_iter()
@@ -27,6 +28,30 @@ pub(super) fn branches(code: &[u8], address: u64) -> Vec<Branch> {
         }
     }
     branches
+}
+
+pub(super) fn reached_without_exceptions(code: &[u8], address: u64) -> Option<BTreeSet<u64>> {
+    let mut reached = BTreeSet::new();
+    let mut open = vec![address];
+    while let Some(start) = open.pop() {
+        let Some(rest) = start.checked_sub(address).and_then(|offset| code.get(offset as usize..)) else { continue };
+        for instruction in decode(rest, start) {
+            if !reached.insert(instruction.ip()) {
+                break;
+            }
+            match instruction.flow_control() {
+                FlowControl::IndirectBranch => return None,
+                FlowControl::ConditionalBranch => open.push(instruction.near_branch_target()),
+                FlowControl::UnconditionalBranch => {
+                    open.push(instruction.near_branch_target());
+                    break;
+                }
+                FlowControl::Return | FlowControl::Exception => break,
+                _ => {}
+            }
+        }
+    }
+    Some(reached)
 }
 
 pub(super) fn linkage_slot(code: &[u8], address: u64) -> Option<u64> {

@@ -5,6 +5,7 @@ mod decoding;
 mod faults;
 mod locks;
 mod processor;
+mod results;
 mod syscalls;
 
 #[cfg(test)]

@@ -1,12 +1,15 @@
 //! Ties this folder's files to the trait.
 
-use super::{abi, decoding, faults, locks, syscalls};
+use super::{abi, decoding, faults, locks, results, syscalls};
+use crate::model::Syscall;
 use crate::platform::architecture::{Architecture, SavedThread};
 use crate::platform::faults::{FaultingInstruction, ReadRegister};
 use crate::platform::instructions::{Branch, Getter};
 use crate::platform::locks::LockLayout;
 use crate::platform::processor::Processor;
-use crate::platform::syscalls::SyscallKind;
+use crate::platform::results::{ResultLocation, ResultShape};
+use crate::platform::syscalls::{Fragility, SyscallKind};
+use std::collections::BTreeSet;
 
 pub struct X86_64;
 
@@ -15,8 +18,8 @@ impl Processor for X86_64 {
         &abi::ARCHITECTURE
     }
 
-    fn long_double(&self, bits: u128) -> f64 {
-        abi::long_double(bits)
+    fn result_location(&self, shape: &ResultShape) -> Option<ResultLocation> {
+        results::location(shape)
     }
 
     fn saved_thread(&self, registers: &[u8]) -> SavedThread {
@@ -25,6 +28,10 @@ impl Processor for X86_64 {
 
     fn branches(&self, code: &[u8], address: u64) -> Vec<Branch> {
         decoding::branches(code, address)
+    }
+
+    fn reached_without_exceptions(&self, code: &[u8], address: u64) -> Option<BTreeSet<u64>> {
+        decoding::reached_without_exceptions(code, address)
     }
 
     fn linkage_slot(&self, code: &[u8], address: u64) -> Option<u64> {
@@ -53,6 +60,10 @@ impl Processor for X86_64 {
 
     fn syscall_kind(&self, number: u64) -> SyscallKind {
         syscalls::kind_of(number)
+    }
+
+    fn fragility(&self, call: &Syscall) -> Option<Fragility> {
+        syscalls::fragility(call)
     }
 
     fn lock_layout(&self) -> LockLayout {

@@ -1,6 +1,8 @@
 //! The words for a frame, value or expression that cannot be read.
 
-use crate::model::{Damage, EvaluationFailure, InspectionError, Misspelling, NearbyLocal, Unreadable, ValueNote};
+use crate::model::{
+    CastProblem, Damage, EvaluationFailure, InspectionError, Misspelling, NearbyLocal, Unreadable, ValueNote,
+};
 use crate::render::advice::ToolName;
 use crate::render::words::suggestion;
 use std::fmt;
@@ -34,6 +36,18 @@ impl fmt::Display for InspectionError {
                 write!(out, "the expression has more than {limit} operators, brackets and blanks; evaluate it in parts")
             }
             Self::Misspelt(misspelling) => misspelling.fmt(out),
+            Self::AmbiguousMember { name, candidates } => {
+                write!(out, "`{name}` is ambiguous; say which: {}", candidates.join(" or "))
+            }
+            Self::UnsetVariable { name } => write!(out, "the debugger has no value for `{name}`"),
+            Self::UndescribedType(name) => {
+                write!(out, "there is no debug info for {name}; with Clang, build with -fstandalone-debug")
+            }
+            Self::BadCast { target, problem } => write!(out, "cannot cast to {target}: {problem}"),
+            Self::DebuggerMisreads { part } => write!(
+                out,
+                "only the debugger can evaluate the whole, and it can get `{part}` wrong; evaluate that part first"
+            ),
             Self::BoundToFail { expression, cause } => write!(out, "`{expression}` cannot be evaluated there: {cause}"),
             Self::WrongFrame { cause, local } => write!(out, "{}. {local}", cause.to_string().trim_end_matches('.')),
             Self::NotANumber { expression } => write!(out, "`{expression}` is not a number"),
@@ -58,6 +72,9 @@ impl fmt::Display for InspectionError {
                     "{from}..{to} is not a range; it runs from the first index up to, not including, the second"
                 )
             }
+            Self::BranchOfUnknownType => out.write_str(
+                "the result of ?: depends on the type of its other branch, which is unknown; evaluate the branch alone",
+            ),
             Self::EmptyOptional => out.write_str("the optional is empty"),
             Self::IndexOutOfRange { index, size } => write!(out, "index {index} is out of range; the size is {size}"),
             Self::NoTupleElement { index } => write!(out, "there is no element {index}"),
@@ -65,6 +82,19 @@ impl fmt::Display for InspectionError {
             Self::DivisionByZero => out.write_str("division by zero"),
             Self::UndefinedShift { by } => write!(out, "a shift by {by} is undefined"),
         }
+    }
+}
+
+impl fmt::Display for CastProblem {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Self::UnknownType => "the debug info has no type of that name; give it with its namespaces",
+            Self::UnknownDynamicType => "the object has no vtable, or its class has no RTTI or debug info",
+            Self::OtherDynamicType => "the object is not one",
+            Self::RepeatedBase => "the object has that base more than once; cast to the class between first",
+            Self::VirtualBase => "the base is virtual; use dynamic_cast",
+            Self::PrivateBase => "a base on the way is not public; use static_cast",
+        })
     }
 }
 

@@ -12,6 +12,7 @@ impl fmt::Display for PatchError {
             Self::Recording => out.write_str("the run is being recorded"),
             Self::NotInCode => out.write_str("it is no place in the code"),
             Self::EditedByRawCommand => out.write_str("a raw command has added to it"),
+            Self::InCleanUp => out.write_str("the debugger has put it in clean-up code"),
             Self::TooLarge => out.write_str("it has too many places or values"),
             Self::TooMany(limit) => {
                 write!(out, "{limit} breakpoints have been compiled in this run, which is the limit")

@@ -1,12 +1,11 @@
 //! LLVM's standard library. Its members have been renamed over the years, so many have several paths.
 
+use super::libcxx_string::string;
 use super::printer::{Bounds, Printer};
 use super::sequence::{Arrangement, Links, SequenceKind};
 use super::standard::{self, HASH_MAPS, HASH_SETS, MAPS, MUTEXES, SETS, SPANS, TreeLayout, VariantLayout};
-use super::subject::{Miss, Reading, Subject, require, sequence};
+use super::subject::{Miss, Reading, Subject, sequence};
 use super::view::{PointerKind, View};
-use crate::model::Damage;
-use crate::values::reader::Value;
 
 const VECTOR: Bounds = Bounds { begin: "__begin_", end: "__end_" };
 const VARIANT: VariantLayout = VariantLayout {
@@ -59,24 +58,6 @@ pub const PRINTERS: &[Printer] = &[
         iterator_naming_node(iterator, 1)
     }),
 ];
-
-/// If the lowest bit is set: a capacity, a length and a pointer. Else the rest of that byte is the length, and the
-/// characters follow it.
-fn string(string: &Subject<'_>) -> Reading<View> {
-    let character = standard::character_type(string)?;
-    let size = string.words(3);
-    if string.value.ty.size() != size {
-        return Err(Miss::UnknownLayout);
-    }
-    let first_word = string.word(0)?;
-    if first_word & 1 == 1 {
-        return string.text(Value::at(character, string.word(2)?), string.word(1)?);
-    }
-    let length = (first_word & 0xff) >> 1;
-    let width = character.size();
-    require(length < size / width, Damage::SizeBeyondCapacity)?;
-    string.text(string.value.part(character, width), length)
-}
 
 fn string_view(view: &Subject<'_>) -> Reading<View> {
     view.text(view.target("__data_|__data")?, view.number("__size_|__size")?)

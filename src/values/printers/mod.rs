@@ -4,6 +4,7 @@
 //! To add a library, write a file that lists its printers, and name that list in `registry.rs`.
 
 mod libcxx;
+mod libcxx_string;
 mod libstdcxx;
 mod printer;
 mod registry;
@@ -13,6 +14,6 @@ mod subject;
 mod view;
 
 pub use printer::Bounds;
-pub use registry::bounds_of;
+pub use registry::{bounds_of, has_printer};
 pub use sequence::{Arrangement, Sequence, SequenceKind};
 pub use view::{PointerKind, View};

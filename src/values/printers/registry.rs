@@ -14,6 +14,10 @@ fn printers_for(record: &RecordType) -> impl Iterator<Item = &'static Printer> {
     LIBRARIES.iter().copied().flatten().filter(|printer| printer.recognises(record))
 }
 
+pub fn has_printer(record: &RecordType) -> bool {
+    printers_for(record).next().is_some()
+}
+
 /// The ways in which a container of this type may keep its bounds. Whichever names members that it has is right.
 pub fn bounds_of(ty: &Type) -> Vec<Bounds> {
     let Some(record) = ty.record() else { return Vec::new() };

@@ -27,8 +27,10 @@ pub fn is_of_bool(record: &RecordType) -> bool {
     record.spelt_arguments().first() == Some(&"bool")
 }
 
+/// It has everything in an inline namespace, whose name its vendor chooses.
 pub fn is_in_libcxx(record: &RecordType) -> bool {
-    record.raw_name.starts_with("std::__1::") || record.raw_name.starts_with("std::__ndk1::")
+    const OF_LIBSTDCXX: [&str; 4] = ["std::__cxx11::", "std::__cxx1998::", "std::__debug::", "std::__8::"];
+    record.raw_name.starts_with("std::__") && !OF_LIBSTDCXX.iter().any(|start| record.raw_name.starts_with(start))
 }
 
 fn has_no_elements(array: &RecordType) -> bool {

@@ -8,6 +8,7 @@ import lldb
 
 from .base import Base, Json, describe
 
+FIRST_TO_REPORT_EVERY_HIT = 21
 MACH_EXCEPTIONS = {"EXC_BAD_ACCESS": "SIGSEGV", "EXC_ARITHMETIC": "SIGFPE", "EXC_BAD_INSTRUCTION": "SIGILL"}
 WINDOWS_EXCEPTIONS = {
     "0x80000003": "SIGTRAP",
@@ -46,11 +47,26 @@ class Events(Base):
         while self.suppressed:
             self.process.GetUnixSignals().SetShouldSuppress(self.suppressed.pop(), False)
         halts = [halt for halt in map(self.halt_of, self.process) if halt]
+        halts += self.hits_behind_watchpoints(halts)
         self.hits.update((halt["thread"], halt["pc"]) for halt in halts if halt.get("reason") == "breakpoint")
         for halt in halts:
             for number in self.one_shots.intersection(halt["ids"] if halt.get("reason") == "breakpoint" else ()):
                 self.target.BreakpointDelete(number)
         self.send("stopped", {"halts": halts or [{"thread": self.process.GetSelectedThread().GetIndexID()}]})
+
+    def hits_behind_watchpoints(self, halts: list[Json]) -> list[Json]:
+        """A write can stop a thread just at a breakpoint. Before 21, LLDB then steps over that without a word."""
+        watched = [halt for halt in halts if halt.get("reason") == "watchpoint"]
+        version = re.search(r"version (\d+)", lldb.SBDebugger.GetVersionString()) if watched else None
+        if not version or int(version[1]) >= FIRST_TO_REPORT_EVERY_HIT:
+            return []
+        hits = []
+        for halt in watched:
+            enabled = [each for each in self.target.breakpoint_iter() if each.IsEnabled()]
+            ids = [each.GetID() for each in enabled if each.FindLocationByAddress(halt["pc"]).IsValid()]
+            if ids:
+                hits.append({**halt, "reason": "breakpoint", "ids": ids})
+        return hits
 
     def halt_of(self, thread: lldb.SBThread) -> Json | None:
         reason = thread.GetStopReason()

@@ -31,6 +31,9 @@ class Inspection(Base):
         values = map(bytes_of, map(self.frame(at).FindRegister, names))
         return [int.from_bytes(value[:8], "little") if value else None for value in values]
 
+    def op_whole_register(self, at: list[int], name: str) -> str:
+        return bytes_of(self.frame(at).FindRegister(name)).hex()
+
     def op_general_registers(self, at: list[int]) -> list[list[Any]]:
         registers = [register for register in self.frame(at).GetRegisters().GetValueAtIndex(0) if register.GetValue()]
         widest = max(register.GetByteSize() for register in registers)

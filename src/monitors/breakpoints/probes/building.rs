@@ -41,6 +41,9 @@ pub fn check_can_patch(
     if breakpoint.native_condition.is_some() || breakpoint.has_commands {
         return Err(PatchError::EditedByRawCommand);
     }
+    if breakpoint.has_detour() {
+        return Err(PatchError::InCleanUp);
+    }
     if breakpoint.sites.len() > MAX_SITES || breakpoint.spec.columns().len() > layout::MAX_COLUMNS {
         return Err(PatchError::TooLarge);
     }

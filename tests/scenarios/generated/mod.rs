@@ -1,0 +1,160 @@
+//! Random programs print the truth, and the server must agree or refuse.
+//!
+//! `PROGRAMS` (1) says how many each build makes, from `SEED` on.
+
+mod notation;
+mod program;
+mod types;
+
+use crate::support::*;
+use rustc_apfloat::Float;
+use rustc_apfloat::ieee::{Double, Single, X87DoubleExtended};
+use serde_json::json;
+use std::collections::BTreeMap;
+use std::path::Path;
+
+scenarios![gcc, gcc_optimised, clang, clang_optimised, libcxx, libcxx_optimised];
+
+const PER_CALL: usize = 10;
+
+#[derive(Default, Debug)]
+struct Tally {
+    agreed: usize,
+    refused: usize,
+}
+
+#[derive(Default)]
+struct Findings {
+    /// By what was asked.
+    tallies: BTreeMap<String, Tally>,
+    falsehoods: Vec<String>,
+}
+
+fn gcc(debugger: Debugger) {
+    check(debugger, Toolchain::Gcc, "-O0");
+}
+
+fn gcc_optimised(debugger: Debugger) {
+    check(debugger, Toolchain::Gcc, "-O2");
+}
+
+fn clang(debugger: Debugger) {
+    check(debugger, Toolchain::Clang, "-O0");
+}
+
+fn clang_optimised(debugger: Debugger) {
+    check(debugger, Toolchain::Clang, "-O2");
+}
+
+fn libcxx(debugger: Debugger) {
+    check(debugger, Toolchain::ClangLibcxx, "-O0");
+}
+
+fn libcxx_optimised(debugger: Debugger) {
+    check(debugger, Toolchain::ClangLibcxx, "-O2");
+}
+
+fn check(debugger: Debugger, toolchain: Toolchain, level: &str) {
+    let setting = |name, default| std::env::var(name).map_or(default, |value| value.parse().unwrap());
+    let build_number = toolchain as u64 * 2 + u64::from(level != "-O0");
+    let mut findings = Findings::default();
+    for number in 0..setting("PROGRAMS", 1) {
+        check_program(debugger, toolchain, level, (setting("SEED", 1) + number) * 6 + build_number, &mut findings);
+    }
+    println!("{:?}", findings.tallies);
+    assert!(findings.falsehoods.is_empty(), "{}", findings.falsehoods.join("\n"));
+    if level == "-O0" {
+        assert_eq!(findings.tallies.values().map(|tally| tally.refused).sum::<usize>(), 0);
+    }
+    assert!(findings.tallies["value"].agreed > 50 && findings.tallies["expression"].agreed > 50);
+}
+
+/// Both debuggers use one build of it.
+fn built(source: &str, seed: u64, toolchain: Toolchain, level: &str) -> Fixture {
+    let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("generated_{seed}.cpp"));
+    let lock = std::fs::File::create(path.with_extension("lock")).unwrap();
+    lock.lock().unwrap();
+    if std::fs::read_to_string(&path).ok().as_deref() != Some(source) {
+        std::fs::write(&path, source).unwrap();
+    }
+    build(path, toolchain, &[level, "-fwrapv", "-fno-exceptions"])
+}
+
+fn check_program(debugger: Debugger, toolchain: Toolchain, level: &str, seed: u64, findings: &mut Findings) {
+    let generated = program::generate(seed);
+    let program = built(&generated.source, seed, toolchain, level);
+    let mut client = Client::with(debugger, &["--max-reply-bytes=60000"]);
+    client.is_quiet = true;
+    client.call("launch", json!({ "program": program.path, "args": "> truth", "breakpoints": ["stop"] })).is("paused");
+    let printed = std::fs::read_to_string(client.file("truth")).unwrap();
+    let mut truths = BTreeMap::new();
+    for line in printed.lines() {
+        let [what, expression, truth] = line.split('\t').collect::<Vec<_>>()[..] else { panic!("{line}") };
+        truths.entry(expression).or_insert((what, truth));
+    }
+    let mut judge = |what: &str, expression: &str, truth: &str, answer: Option<&str>| {
+        let tally = findings.tallies.entry(what.to_owned()).or_default();
+        match answer.filter(|answer| !answer.contains("optimized out") && !answer.starts_with("<no debug info")) {
+            None if what == "none" => tally.agreed += 1,
+            Some(answer) if agrees(truth, answer) => tally.agreed += 1,
+            Some(answer) => findings.falsehoods.push(format!("seed {seed}: {expression} is {truth}, not {answer}")),
+            None => {
+                tally.refused += 1;
+                if level == "-O0" {
+                    println!("seed {seed}: {expression} was refused");
+                }
+            }
+        }
+    };
+
+    let expressions: Vec<&str> = truths.keys().copied().collect();
+    for (expression, answer) in expressions.iter().zip(evaluate(&mut client, &expressions)) {
+        let (what, truth) = truths[expression];
+        // A pointer to a base also offers the members of the object's own class.
+        if what != "none" || !expression.starts_with("static_cast") {
+            judge(what, expression, truth, answer.as_deref());
+        }
+    }
+    let variables: Vec<&str> = generated.variables.iter().map(String::as_str).collect();
+    for (variable, shown) in variables.iter().zip(evaluate(&mut client, &variables)) {
+        let mut leaves = Vec::new();
+        notation::leaves(variable, &shown.unwrap_or_else(|| "{}".into()), &mut leaves);
+        for (path, leaf) in leaves {
+            if let Some((_, truth)) = truths.get(path.as_str()) {
+                judge("part of a whole", &path, truth, Some(&leaf));
+            }
+        }
+    }
+}
+
+/// In `main`. `None` for each that is refused.
+fn evaluate(client: &mut Client, expressions: &[&str]) -> Vec<Option<String>> {
+    let mut answers = Vec::new();
+    for batch in expressions.chunks(PER_CALL) {
+        let arguments = json!({ "expressions": batch, "frame": 1, "format": "decimal", "depth": 9 });
+        let reply = client.try_call("evaluate", arguments).is("paused");
+        for expression in batch {
+            let line = reply.text.lines().find_map(|line| line.strip_prefix(&format!("  {expression} = ")));
+            answers.push(line.map(|line| line.rsplit_once("  (").map_or(line, |(value, _)| value).to_owned()));
+        }
+    }
+    answers
+}
+
+fn agrees(truth: &str, answer: &str) -> bool {
+    fn is_same<F: Float>(truth: &str, answer: &str) -> bool {
+        let (Ok(truth), Ok(answer)) = (truth.parse::<F>(), answer.parse::<F>()) else { return false };
+        truth == answer || (truth.is_nan() && answer.is_nan())
+    }
+    match truth.split_at(1) {
+        ("f", digits) => is_same::<Single>(digits, answer),
+        ("d", digits) => is_same::<Double>(digits, answer),
+        ("l", digits) => is_same::<X87DoubleExtended>(digits, answer),
+        ("i", digits) => digits == answer.replace("true", "1").replace("false", "0"),
+        ("s", text) => match answer.split_once("\"... (length ") {
+            Some((start, length)) => format!("\"{text}").starts_with(start) && length == format!("{})", text.len()),
+            None => answer == format!("\"{text}\""),
+        },
+        _ => false,
+    }
+}
