@@ -148,7 +148,9 @@ impl Classifier<'_> {
             };
         }
         if self.int(address) != Some(value) {
-            return Wait::Running;
+            // A latch changes its word without waking anyone. A thread that was stopped will see the change.
+            let sleeps_on = self.local_pid.is_some() && os::is_thread_asleep(thread) && is_private();
+            return if sleeps_on { Wait::Untimed } else { Wait::Running };
         }
         if command == FUTEX_WAIT
             && let Some(held) = locks.held_mutex(address, value, &int).or_else(|| locks.held_by_id(address, &int))

@@ -87,6 +87,10 @@ mod without_proc {
         None
     }
 
+    pub fn is_thread_asleep(_thread: Pid) -> bool {
+        false
+    }
+
     pub fn has_timers(_pid: Pid) -> bool {
         false
     }

@@ -14,12 +14,6 @@ fn refusal(target: &Type, problem: CastProblem) -> EvalError {
     InspectionError::BadCast { target: target.class_name(), problem }.into()
 }
 
-/// Whether the two are pointers to different classes, so that going from one to the other may change the address.
-pub fn may_move_pointer(from: &Type, to: &Type) -> bool {
-    let (Some(from), Some(to)) = (from.target(), to.target()) else { return false };
-    from.derives_from(&to) || to.derives_from(&from)
-}
-
 impl Evaluator<'_> {
     pub(super) fn named_type(&self, name: &TypeName) -> Option<Type> {
         let mut ty =

@@ -47,6 +47,12 @@ impl Subobject {
     }
 }
 
+/// Whether the two are pointers to different classes, so that going from one to the other may change the address.
+pub fn may_move_pointer(from: &Type, to: &Type) -> bool {
+    let (Some(from), Some(to)) = (from.target(), to.target()) else { return false };
+    from.derives_from(&to) || to.derives_from(&from)
+}
+
 /// Whether `typed` names the class, with or without its namespaces and template arguments.
 fn is_called(class: &Type, typed: &str) -> bool {
     let full = class.class_name();

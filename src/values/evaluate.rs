@@ -3,7 +3,7 @@
 
 use super::arithmetic::{Number, compared, promoted};
 use super::bindings::Bindings;
-use super::casts::may_move_pointer;
+use super::classes::may_move_pointer;
 use super::error::EvalError;
 use super::expression::{CastKind, Expr};
 use super::floats;

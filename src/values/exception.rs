@@ -12,7 +12,7 @@ const MAX_MESSAGE: usize = 400;
 const NULL_PAGE: u64 = 4096;
 
 /// A thrown object, or the part of it that is one of its bases.
-struct Subobject {
+struct ThrownPart {
     type_name: String,
     type_info: u64,
     address: u64,
@@ -21,12 +21,12 @@ struct Subobject {
 impl Reader<'_> {
     /// From the first two arguments of `__cxa_throw`.
     pub fn thrown_exception(&self, object: u64, type_info: u64) -> Option<Exception> {
-        let mut lineage = vec![Subobject { type_name: self.type_name_of(type_info)?, type_info, address: object }];
+        let mut lineage = vec![ThrownPart { type_name: self.type_name_of(type_info)?, type_info, address: object }];
         let mut next = 0;
         while next < lineage.len() && lineage.len() < MAX_BASES {
             for (type_info, address) in self.bases(&lineage[next]).unwrap_or_default() {
                 if let Some(type_name) = self.type_name_of(type_info) {
-                    lineage.push(Subobject { type_name, type_info, address });
+                    lineage.push(ThrownPart { type_name, type_info, address });
                 }
             }
             next += 1;
@@ -74,7 +74,7 @@ impl Reader<'_> {
     }
 
     /// The direct bases of a class: each one's `type_info`, and its address.
-    fn bases(&self, derived: &Subobject) -> Option<Vec<(u64, u64)>> {
+    fn bases(&self, derived: &ThrownPart) -> Option<Vec<(u64, u64)>> {
         let field = |index: i64| self.word_at(derived.type_info, index).ok();
         // The class of the `type_info` itself says how it lists the bases.
         let kind = self.type_name_of(self.word_at(field(0)?, itanium::VTABLE_TYPE_INFO).ok()?)?;

@@ -10,6 +10,10 @@ pub fn is_asleep(pid: Pid) -> bool {
     threads_of(pid).into_iter().all(|thread| status(thread).is_some_and(|own| own.state.starts_with(['S', 'Z'])))
 }
 
+pub fn is_thread_asleep(thread: Pid) -> bool {
+    status(thread).is_some_and(|own| own.state.starts_with('S'))
+}
+
 /// The signals that have a handler, without those that only the process's own running can raise.
 pub fn handled_outside_signals(pid: Pid) -> Option<Vec<String>> {
     use libc::{
