@@ -1,6 +1,8 @@
 //! What a debugger is told, and what it reports.
 
-use crate::model::{Anomaly, BreakpointSite, Death, DebuggerKind, Environment, Exit, FrameRef, Pid, ThreadId};
+use crate::model::{
+    Anomaly, BreakpointSite, Confinement, Death, DebuggerKind, Environment, Exit, FrameRef, Pid, ThreadId,
+};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -117,4 +119,6 @@ pub enum RawOutcome {
 pub struct Setup {
     pub env: Environment,
     pub init_file: Option<PathBuf>,
+    /// For all that it launches.
+    pub confinement: Option<Confinement>,
 }

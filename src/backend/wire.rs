@@ -1,7 +1,7 @@
 //! A line protocol with a debugger: always reads, pairs replies with requests by number, and fails every waiter when
 //! the stream ends. A request that gets no reply escalates from deadline to interrupt to kill.
 
-use crate::model::{BackendError, Death, Error, Result, text};
+use crate::model::{BackendError, Confinement, Death, Error, Result, text};
 use crate::os::{self, Supervised};
 use parking_lot::Mutex;
 use std::collections::HashMap;
@@ -35,9 +35,9 @@ struct WireState<R> {
 pub struct Pending<R>(Receiver<R>);
 
 impl<R: Send + 'static> Wire<R> {
-    pub fn spawn(command: &Command) -> Result<(Arc<Self>, ChildStdout)> {
+    pub fn spawn(command: &Command, confinement: Option<Confinement>) -> Result<(Arc<Self>, ChildStdout)> {
         let (process, mut stdin, stdout) =
-            Supervised::spawn(command).map_err(|error| BackendError::CannotSpawn(error.to_string()))?;
+            Supervised::spawn(command, confinement).map_err(|error| BackendError::CannotSpawn(error.to_string()))?;
         let (writer, lines) = mpsc::channel::<String>();
         spawn_thread("debugger-in", move || {
             for line in lines {

@@ -76,8 +76,7 @@ fn debugger_may_know(modules: &Modules, name: &str) -> bool {
     if name == "errno" || name.starts_with("std::") || looks_like_macro {
         return true;
     }
-    let is_the_symbol = |versioned: &[u8]| versioned.split(|byte| *byte == b'@').next() == Some(name.as_bytes());
-    if modules.own().any(|(_, image)| image.mentions(is_the_symbol)) {
+    if modules.own().any(|(_, image)| !image.which_mentioned(&[name]).is_empty()) {
         return true;
     }
     let mut symbols = modules.own().flat_map(|(_, image)| image.symbols());

@@ -4,6 +4,7 @@ use super::inspector::{Inspector, SourceFinder};
 use super::objects::MemoryObject;
 use crate::model::{Death, Error, Frame, FrameRef, InspectionError, Place, Result, Shown, Variable};
 use crate::platform::Platform;
+use crate::platform::Register;
 use crate::platform::x86_64::X86_64;
 use crate::snapshot::{Debugger, DebuggerValue, FilledSnapshot};
 use crate::symbols::Type;
@@ -70,8 +71,8 @@ fn a_stack_address_leads_to_the_caller_of_its_frame() {
 #[test]
 fn results_and_objects_are_found_through_the_platform() {
     let mut snapshot = aborted();
-    snapshot.set_register(at(0), snapshot.platform.integer_result().unwrap(), 42);
-    snapshot.set_register(at(0), snapshot.platform.float_result().unwrap(), 1.5f64.to_bits());
+    snapshot.set_register(at(0), Register::named("rax"), 42);
+    snapshot.set_register(at(0), Register::named("xmm0"), 1.5f64.to_bits());
     snapshot.write(STACK, &(-2i32).to_le_bytes());
     inspect(&snapshot, |inspector| {
         assert_eq!(inspector.returned_value(at(0), &Type::int(4, true)).unwrap(), "42");

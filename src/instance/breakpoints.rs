@@ -21,6 +21,11 @@ impl Session {
         self.breakpoints.compilation(breakpoint)
     }
 
+    /// The nearest address, at `pc` or a little before it, whose passes can be counted without a stop at each.
+    pub fn countable_near(&self, pc: u64) -> Option<u64> {
+        self.breakpoints.countable_near(pc, &self.current_run()?.controller.target)
+    }
+
     /// Adds a breakpoint as it is. The program must not be running.
     pub fn add(&mut self, spec: Spec, is_listed: bool) -> Result<BreakpointId> {
         let modules = self.modules();

@@ -4,8 +4,8 @@ use super::run::{DebuggerMonitors, Run};
 use super::shared::Shared;
 use crate::backend::{Backend, EventSink, Setup};
 use crate::control::{Formatters, Inbox};
-use crate::model::{DebuggerKind, Environment, Note, Result};
-use crate::monitors::{Children, DetachedDebugInfo, FollowPolicy};
+use crate::model::{Confinement, DebuggerKind, Environment, Note, Result};
+use crate::monitors::{Children, DetachedDebugInfo, FollowPolicy, Usage};
 use crate::os::Follower;
 use std::cell::RefCell;
 use std::sync::Arc;
@@ -26,9 +26,14 @@ pub struct ActiveDebugger {
 
 impl ActiveDebugger {
     /// Starts the first of `kinds` that works. The notes say what went wrong on the way.
-    pub fn start(shared: &Arc<Shared>, kinds: &[DebuggerKind], env: &Environment) -> Result<(Self, Vec<Note>)> {
+    pub fn start(
+        shared: &Arc<Shared>,
+        kinds: &[DebuggerKind],
+        env: &Environment,
+        confinement: Option<Confinement>,
+    ) -> Result<(Self, Vec<Note>)> {
         let config = shared.config();
-        let mut setup = Setup { env: env.clone(), init_file: config.init_file.clone() };
+        let mut setup = Setup { env: env.clone(), init_file: config.init_file.clone(), confinement };
         setup.env.entry("PATH".into()).or_insert_with(|| config.finder.search_path.to_string_lossy().into_owned());
         // Each debugger that is tried gets an inbox of its own, so the death of one is no news of the next.
         let latest_inbox = RefCell::new(Arc::default());
@@ -51,6 +56,7 @@ impl ActiveDebugger {
             monitors: DebuggerMonitors {
                 children: children_for(shared, &backend),
                 debug_info: DetachedDebugInfo::new(backend.clone()),
+                usage: Usage::default(),
             },
             backend,
             inbox: latest_inbox.into_inner(),

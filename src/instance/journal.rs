@@ -3,12 +3,16 @@
 use crate::control::Request;
 use crate::model::Cause;
 use crate::monitors::breakpoints::{BreakpointMonitor, Spec};
+use std::time::SystemTime;
 
 const MAX_ENTRIES: usize = 5000;
 
 /// The default is that of a run which cannot be made again.
 #[derive(Default)]
-pub struct Journal(Option<Vec<JournalEntry>>);
+pub struct Journal {
+    pub began: Option<SystemTime>,
+    entries: Option<Vec<JournalEntry>>,
+}
 
 /// One resume.
 #[derive(Clone)]
@@ -23,17 +27,19 @@ pub struct JournalEntry {
 impl Journal {
     pub fn of_launch(breakpoints: &mut BreakpointMonitor) -> Self {
         breakpoints.take_edited();
-        Self(Some(vec![JournalEntry { breakpoints: Some(breakpoints.replayable()), request: None, outcome: None }]))
+        let launch = JournalEntry { breakpoints: Some(breakpoints.replayable()), request: None, outcome: None };
+        Self { began: Some(SystemTime::now()), entries: Some(vec![launch]) }
     }
 
+    /// `None` if they were too many, or the process was not launched here.
     pub fn entries(&self) -> Option<&[JournalEntry]> {
-        self.0.as_deref()
+        self.entries.as_deref()
     }
 
     pub fn note_resume(&mut self, request: Option<Request>, breakpoints: &mut BreakpointMonitor) {
-        let Some(entries) = &mut self.0 else { return };
+        let Some(entries) = &mut self.entries else { return };
         if entries.len() == MAX_ENTRIES {
-            self.0 = None;
+            self.entries = None;
             return;
         }
         let breakpoints = if breakpoints.take_edited() { Some(breakpoints.replayable()) } else { None };
@@ -41,7 +47,7 @@ impl Journal {
     }
 
     pub fn note_stop(&mut self, cause: &Cause) {
-        if let Some(last) = self.0.as_mut().and_then(|entries| entries.last_mut()) {
+        if let Some(last) = self.entries.as_mut().and_then(|entries| entries.last_mut()) {
             last.outcome = Some(cause.clone());
         }
     }

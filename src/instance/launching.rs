@@ -11,7 +11,7 @@ use crate::model::{
     Result, RunSettings, Sink, State,
 };
 use crate::monitors::breakpoints::PatchPolicy;
-use crate::monitors::{Alarms, EntryStop, MainTrap, Recording, Sanitizers, Throws};
+use crate::monitors::{Alarms, EntryStop, MainTrap, Recording, Sanitizers, Throws, Usage};
 use crate::os::{self, Streams};
 use crate::symbols::Modules;
 use parking_lot::Mutex;
@@ -105,6 +105,9 @@ impl Session {
         let mut monitors = RunMonitors::default();
         if !is_wrapper {
             monitors.alarms = Alarms::plant(&program.image, target)?;
+        }
+        if self.confinement.is_some() {
+            self.active_debugger()?.monitors.usage = Usage::plant(&program.image, target)?;
         }
         let watches_from_main =
             if self.breakpoints.has_watchpoints() { MainTrap::plant(target, is_wrapper)? } else { MainTrap::default() };

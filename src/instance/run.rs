@@ -5,7 +5,7 @@ use crate::control::{Controller, Monitor};
 use crate::model::{Pid, ThreadId, Variable};
 use crate::monitors::breakpoints::BreakpointMonitor;
 use crate::monitors::{
-    Alarms, Children, DetachedDebugInfo, EntryStop, Recording, Restarts, Sanitizers, Signals, Throws,
+    Alarms, Children, DetachedDebugInfo, EntryStop, Recording, Restarts, Sanitizers, Signals, Throws, Usage,
 };
 use std::path::PathBuf;
 
@@ -45,6 +45,8 @@ pub struct RunMonitors {
 pub struct DebuggerMonitors {
     pub children: Children,
     pub debug_info: DetachedDebugInfo,
+    /// That of the latest run, which is asked for after its end too.
+    pub usage: Usage,
 }
 
 impl Run {
@@ -71,6 +73,7 @@ impl RunMonitors {
             &mut self.signals,
             &mut self.alarms,
             &mut self.restarts,
+            &mut debugger.usage,
         ];
         if let Some(sanitizers) = &mut self.sanitizers {
             all.push(sanitizers);

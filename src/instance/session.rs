@@ -1,7 +1,7 @@
 //! The state behind an instance's lock: what the user has asked for, and the debugger that serves it now.
 
 use super::debugger::ActiveDebugger;
-use super::journal::JournalEntry;
+use super::journal::Journal;
 use super::program::Program;
 use super::run::{Run, Seen};
 use super::shared::Shared;
@@ -9,7 +9,8 @@ use crate::backend::Backend;
 use crate::control::{Controller, Monitors, Surroundings};
 use crate::inspect::{Inspector, SourceFinder};
 use crate::model::{
-    Death, DebuggerKind, Environment, Error, Frame, FrameRef, Note, Pid, Result, RunError, RunSettings, ThreadId,
+    ConfinedRun, Confinement, Death, DebuggerKind, Environment, Error, Frame, FrameRef, Note, Pid, Result, RunError,
+    RunSettings, ThreadId,
 };
 use crate::monitors::breakpoints::BreakpointMonitor;
 use crate::symbols::{Module, Modules};
@@ -22,6 +23,8 @@ pub struct Session {
     /// The environment from `debug_start`.
     pub env: Environment,
     pub settings: RunSettings,
+    /// Set before the first debugger starts, for a second run.
+    pub confinement: Option<Confinement>,
     pub(super) kind: Option<DebuggerKind>,
     pub(super) is_kind_pinned: bool,
     pub(super) program: Option<Program>,
@@ -37,6 +40,7 @@ impl Session {
             shared,
             env: Environment::new(),
             settings: RunSettings::default(),
+            confinement: None,
             kind: None,
             is_kind_pinned: false,
             program: None,
@@ -126,9 +130,16 @@ impl Session {
         }
     }
 
-    /// The resumes of this run. `None` if they were too many, or the process was not launched here.
-    pub fn journal(&self) -> Option<&[JournalEntry]> {
-        self.current_run()?.journal.entries()
+    pub fn journal(&self) -> Option<&Journal> {
+        Some(&self.current_run()?.journal)
+    }
+
+    /// What a confined run has used so far, or why it was ended.
+    pub fn confined_run(&self) -> ConfinedRun {
+        let Some(debugger) = &self.debugger else { return ConfinedRun::default() };
+        let mut report = crate::os::confined_run(debugger.backend.process().scratch());
+        report.used.extend(debugger.monitors.usage.seen());
+        report
     }
 
     /// The user's frame at the thread's latest throw, where those are noted.

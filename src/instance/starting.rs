@@ -25,7 +25,7 @@ impl Session {
             Some(debugger) => debugger,
             None => {
                 // If no debugger starts, the instance keeps what it has.
-                let (debugger, notes) = ActiveDebugger::start(&self.shared, kinds, &env)?;
+                let (debugger, notes) = ActiveDebugger::start(&self.shared, kinds, &env, self.confinement)?;
                 for note in notes {
                     family.bulletin.note(note);
                 }
@@ -34,7 +34,8 @@ impl Session {
                 debugger
             }
         };
-        *self = Self { env, kind: Some(debugger.kind()), ..Self::new(self.shared.clone()) };
+        *self =
+            Self { env, kind: Some(debugger.kind()), confinement: self.confinement, ..Self::new(self.shared.clone()) };
         self.breakpoints.move_to(Some(debugger.backend.clone()));
         self.debugger = Some(debugger);
         self.shared.update(|status| {
@@ -112,7 +113,7 @@ impl Session {
             }
             let kinds = self.shared.config().kinds(self.kind, false);
             // What went wrong on the way has been noted once, for the first debugger.
-            let (debugger, _) = ActiveDebugger::start(&self.shared, &kinds, &self.env)?;
+            let (debugger, _) = ActiveDebugger::start(&self.shared, &kinds, &self.env, self.confinement)?;
             self.serve(&debugger)?;
             self.breakpoints.move_to(Some(debugger.backend.clone()));
             self.debugger = Some(debugger);

@@ -12,6 +12,8 @@ const FUTEX_LOCK_PI2: u64 = 13;
 const FUTEX_WAIT_BITSET: u64 = 9;
 const FUTEX_COMMAND_MASK: u64 = 0x7f;
 const FUTEX_PRIVATE_FLAG: u64 = 0x80;
+const POLL_INPUT: u32 = 0x41;
+const POLL_ROOM: u32 = 0x104;
 /// A futex that holds no more than this is a lock word, whichever threads there are.
 const HIGHEST_LOCK_WORD: u32 = 2;
 
@@ -39,7 +41,7 @@ pub enum Wait {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Blocker {
     Futex,
-    /// On one descriptor, whose number could not be read.
+    /// On one descriptor, which could not be read or is not plainly awaited for input or for room.
     Poll,
     /// On several, or with a time limit.
     Descriptors,
@@ -102,7 +104,7 @@ impl Classifier<'_> {
             (SyscallKind::Poll, [entry, 1, timeout, ..]) if (timeout as i32) < 0 => self.poll_of_one(entry),
             (SyscallKind::Ppoll, [entry, 1, 0, ..]) => self.poll_of_one(entry),
             // Of the descriptors below 1, with no time limit.
-            (SyscallKind::Select, [1, readable, _, _, 0, _]) if readable != 0 => Wait::Read(0),
+            (SyscallKind::Select, [1, readable, 0, _, 0, _]) if readable != 0 => Wait::Read(0),
             (SyscallKind::Poll | SyscallKind::Ppoll | SyscallKind::Select | SyscallKind::Epoll, _) => {
                 Wait::Other(Blocker::Descriptors)
             }
@@ -118,11 +120,15 @@ impl Classifier<'_> {
         }
     }
 
-    /// `entry` is a `struct pollfd`, which begins with its descriptor.
+    /// `entry` is a `struct pollfd`: a descriptor, and the events that are asked for.
     fn poll_of_one(&self, entry: u64) -> Wait {
-        match self.int(entry) {
-            Some(descriptor) => Wait::Read(descriptor.into()),
-            None => Wait::Other(Blocker::Poll),
+        let (Some(descriptor), Some(events)) = (self.int(entry), self.int(entry + 4)) else {
+            return Wait::Other(Blocker::Poll);
+        };
+        match (events & POLL_INPUT != 0, events & POLL_ROOM != 0) {
+            (true, false) => Wait::Read(descriptor.into()),
+            (false, true) => Wait::Write(descriptor.into()),
+            _ => Wait::Other(Blocker::Poll),
         }
     }
 
@@ -221,6 +227,18 @@ mod tests {
 
     fn mutex(owner: Pid) -> Wait {
         Wait::Mutex { address: 0, owner, is_private: true }
+    }
+
+    #[test]
+    fn a_poll_waits_for_what_it_asks() {
+        const POLL: u64 = 7;
+        let wait_for = |events: u32| {
+            let syscall = Some(Syscall { number: POLL, args: [0, 1, u64::MAX, 0, 0, 0] });
+            let read = |address: u64, _| if address == 0 { 5u32 } else { events }.to_le_bytes().to_vec();
+            let platform = crate::symbols::Image::open(&std::env::current_exe().unwrap()).unwrap().platform();
+            classify(platform, &[ThreadActivity { os_id: 1, syscall }], None, &read).remove(&1).unwrap()
+        };
+        assert_eq!([1, 4, 5].map(wait_for), [Wait::Read(5), Wait::Write(5), Wait::Other(Blocker::Poll)]);
     }
 
     #[test]

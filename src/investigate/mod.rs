@@ -17,16 +17,18 @@ pub mod standstill;
 mod stuck;
 pub mod symbols;
 pub mod threads;
-pub mod variation;
 pub mod writes;
 
 // These work through an instance.
 pub mod client;
 pub mod compare;
 mod facts;
+mod first_run;
 pub mod history;
 pub mod report;
 pub mod sample;
+pub mod second_run;
+mod skips;
 pub mod trace;
 pub mod wait;
 

@@ -8,6 +8,7 @@ use super::{glance, naming, stack};
 use crate::inspect::Inspector;
 use crate::model::{Frame, FrameRef, Pid, Thread, ThreadId};
 use crate::monitors::can_set_alarm;
+use std::collections::HashMap;
 
 const MAX_FACTS: usize = 6;
 const LIBRARY_FRAMES: usize = 24;
@@ -41,7 +42,9 @@ pub fn verdict(inspector: &Inspector<'_>, may_have_alarm: bool, has_stood_still:
     let all = inspector.threads().ok()?;
     let mut finding = Finding::new(Problem::Stuck { threads: all.len(), child_may_have_alarm });
 
-    let key = |thread: &Thread, frames: &[Frame]| (futex_of(inspector, thread), stack::pcs(frames));
+    let futexes = first_arguments(inspector);
+    let futex_of = |thread: &Thread| futexes.get(&thread.os_id?).copied();
+    let key = |thread: &Thread, frames: &[Frame]| (futex_of(thread), stack::pcs(frames));
     let mut groups = stack::group_threads(inspector, all.clone(), key);
     // One that only joins another is the least telling.
     groups.sort_by_key(|group| matches!(blocking::wait_of(&group.threads[0], &waits), Wait::Join(_)));
@@ -49,7 +52,7 @@ pub fn verdict(inspector: &Inspector<'_>, may_have_alarm: bool, has_stood_still:
     let mut threads = Vec::new();
     for group in &groups {
         let first = &group.threads[0];
-        let awaited = awaited(inspector, first, &all, &waits);
+        let awaited = awaited(inspector, first, futex_of(first), &all, &waits);
         let fact = Fact::Awaits { thread: first.id, alike: group.threads.len() - 1, awaited };
         finding.add(fact, stack::innermost_user_frame(inspector, first.id));
         threads.push(first.id);
@@ -61,13 +64,13 @@ pub fn verdict(inspector: &Inspector<'_>, may_have_alarm: bool, has_stood_still:
     Some(Deadlock { finding, os_ids: waits.into_keys().collect(), threads, others })
 }
 
-/// The first argument of the thread's system call.
-fn futex_of(inspector: &Inspector<'_>, thread: &Thread) -> Option<u64> {
-    let own = inspector.snapshot().activity().into_iter().find(|own| Some(own.os_id) == thread.os_id)?;
-    Some(own.syscall?.args[0])
+/// Of each thread's system call.
+fn first_arguments(inspector: &Inspector<'_>) -> HashMap<Pid, u64> {
+    let threads = inspector.snapshot().activity();
+    threads.into_iter().filter_map(|thread| Some((thread.os_id, thread.syscall?.args[0]))).collect()
 }
 
-fn awaited(inspector: &Inspector<'_>, thread: &Thread, all: &[Thread], waits: &Waits) -> Awaited {
+fn awaited(inspector: &Inspector<'_>, thread: &Thread, futex: Option<u64>, all: &[Thread], waits: &Waits) -> Awaited {
     let id_of = |os_id: Pid| hang::thread_id(all, os_id);
     let (address, holder) = match blocking::wait_of(thread, waits) {
         Wait::Join(other) => return Awaited::Thread(id_of(*other)),
@@ -75,7 +78,7 @@ fn awaited(inspector: &Inspector<'_>, thread: &Thread, all: &[Thread], waits: &W
         Wait::Write(descriptor) => return Awaited::PipeRoom(*descriptor),
         Wait::Child => return Awaited::Child,
         Wait::Mutex { address, owner, .. } => (*address, id_of(*owner)),
-        _ => (futex_of(inspector, thread).unwrap_or(0), None),
+        _ => (futex.unwrap_or(0), None),
     };
     let mut library = stack::frames_or_none(inspector, thread.id, 0, LIBRARY_FRAMES);
     library.truncate(library.iter().position(|frame| frame.is_user).unwrap_or(library.len()));

@@ -76,13 +76,13 @@ pub fn wait(instance: &Instance, limit: Duration, client: &ClientLink) -> Result
         {
             let stuck = blocking::deadlocked(waits);
             if !stuck.is_empty() && stuck == blocking::deadlocked(earlier) {
-                pause_if_deadlocked(instance, Some(waits))?;
+                pause_if_deadlocked(instance, Suspicion::Cycle(waits))?;
             } else if waits == earlier && needs_input(&status, waits) {
                 return Ok(Waited::NeedsInput);
             } else if waits == earlier {
                 let still = standstill_of(instance, waits);
                 if still.is_some() && still == last_standstill {
-                    pause_if_deadlocked(instance, None)?;
+                    pause_if_deadlocked(instance, Suspicion::Standstill)?;
                 }
                 last_standstill = still;
             }
@@ -182,16 +182,30 @@ pub fn pause_if_hopeless(instance: &Instance) -> Result<bool> {
     let still = standstill_of(instance, &waits);
     let has_stood_still =
         still.is_some() && look().is_some_and(|again| again == waits && standstill_of(instance, &again) == still);
-    if has_stood_still || !blocking::deadlocked(&waits).is_empty() {
-        pause_if_deadlocked(instance, None)
+    if has_stood_still {
+        pause_if_deadlocked(instance, Suspicion::Standstill)
+    } else if !blocking::deadlocked(&waits).is_empty() {
+        pause_if_deadlocked(instance, Suspicion::AskedAbout)
     } else {
         Ok(false)
     }
 }
 
-/// Checks with the program stopped. With the `waits` that showed a cycle, one that was reported ends another wait only
-/// if nothing else can move.
-fn pause_if_deadlocked(instance: &Instance, waits: Option<&Waits>) -> Result<bool> {
+/// What was seen of a running program.
+#[derive(Clone, Copy, PartialEq)]
+enum Suspicion<'a> {
+    /// In these waits. One that was reported ends another wait only if nothing else can move.
+    Cycle(&'a Waits),
+    /// A cycle, in a program that the user is asking about.
+    AskedAbout,
+    /// No thread has moved between two looks.
+    Standstill,
+}
+
+/// Checks with the program stopped.
+fn pause_if_deadlocked(instance: &Instance, suspicion: Suspicion<'_>) -> Result<bool> {
+    let waits = if let Suspicion::Cycle(waits) = suspicion { Some(waits) } else { None };
+    let has_stood_still = suspicion == Suspicion::Standstill;
     let mut session = instance.session();
     let is_old_news = waits
         .is_some_and(|waits| session.reported_deadlock() == blocking::deadlocked(waits) && !blocking::is_stuck(waits));
@@ -200,7 +214,7 @@ fn pause_if_deadlocked(instance: &Instance, waits: Option<&Waits>) -> Result<boo
     }
     session.hold()?;
     let verdict =
-        |paused| hang::deadlock(&paused).or_else(|| stuck::verdict(&paused, session.may_have_alarm(), waits.is_none()));
+        |paused| hang::deadlock(&paused).or_else(|| stuck::verdict(&paused, session.may_have_alarm(), has_stood_still));
     let Some(deadlock) = session.paused().ok().and_then(verdict) else {
         session.set_reported_deadlock(waits.map(blocking::deadlocked).unwrap_or_default());
         return Ok(false);

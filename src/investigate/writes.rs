@@ -4,7 +4,8 @@ use crate::inspect::Inspector;
 use crate::model::{Frame, FrameRef, ThreadId, Variable};
 use crate::values::Limits;
 use parking_lot::Mutex;
-use std::collections::VecDeque;
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, VecDeque};
 
 const SEARCHED_FRAMES: usize = 24;
 const FRAMES_EACH: usize = 3;
@@ -27,8 +28,12 @@ pub struct Writer {
 
 #[derive(Default, Clone)]
 pub struct Writes {
+    /// Those that were seen.
     pub total: u64,
+    /// With no write between any two of them.
     pub last: VecDeque<Write>,
+    /// The program ran unwatched for a while, before the first of `last`.
+    pub has_gap: bool,
 }
 
 /// The call that an address on the stack belongs to. Writes made under other calls are to other variables.
@@ -51,36 +56,77 @@ pub struct WriteRecorder {
     address: u64,
     owner: Option<StackOwner>,
     keep: usize,
-    writes: Mutex<Writes>,
+    state: Mutex<Recorded>,
+}
+
+#[derive(Default)]
+struct Recorded {
+    writes: Writes,
+    stretch: Stretch,
+    /// Where the user's innermost frame was at each write of this stretch.
+    places: Vec<u64>,
+}
+
+/// How to watch from one resume to the next stop.
+#[derive(Default, Clone, Copy)]
+pub struct Stretch {
+    /// The program is stopped once it has written so often.
+    pub limit: Option<usize>,
+    /// Later writes are sure to take the place of these, so they are only counted.
+    pub is_superseded: bool,
 }
 
 impl WriteRecorder {
     pub fn new(address: u64, owner: Option<StackOwner>, keep: usize) -> Self {
-        Self { address, owner, keep, writes: Mutex::default() }
+        Self { address, owner, keep, state: Mutex::default() }
     }
 
-    /// For a program that is stopped just after a write.
-    pub fn record(&self, inspector: &Inspector<'_>, thread: ThreadId, old: &str, new: &str) {
-        let mut writes = self.writes.lock();
+    pub fn begin(&self, stretch: Stretch) {
+        let mut state = self.state.lock();
+        state.stretch = stretch;
+        state.places.clear();
+    }
+
+    pub fn note_gap(&self) {
+        let writes = &mut self.state.lock().writes;
+        writes.last.clear();
+        writes.has_gap = true;
+    }
+
+    /// For a program that is stopped just after a write. Returns whether the stretch has reached its limit.
+    pub fn record(&self, inspector: &Inspector<'_>, thread: ThreadId, old: &str, new: &str) -> bool {
+        let Recorded { writes, stretch, places } = &mut *self.state.lock();
         if let Some(owner) = &self.owner
             && StackOwner::of(inspector, owner.thread, self.address).as_ref() != Some(owner)
         {
             *writes = Writes::default();
-            return;
+        } else if stretch.is_superseded {
+            writes.total += 1;
+        } else {
+            writes.total += 1;
+            let writer = writer(inspector, thread);
+            writes.last.push_back(Write { old: old.to_owned(), new: new.to_owned(), writer });
+            if writes.last.len() > self.keep {
+                writes.last.pop_front();
+            }
         }
-        writes.total += 1;
-        writes.last.push_back(Write { old: old.to_owned(), new: new.to_owned(), writer: writer(inspector, thread) });
-        if writes.last.len() > self.keep {
-            writes.last.pop_front();
-        }
+        let Some(limit) = stretch.limit else { return false };
+        let frame = if stretch.is_superseded { None } else { inspector.user_frame(thread) };
+        places.push(frame.and_then(|frame| inspector.raw_frame(frame).ok()).map_or(0, |frame| frame.pc));
+        places.len() >= limit
     }
 
-    pub fn total(&self) -> u64 {
-        self.writes.lock().total
+    /// The code that wrote in the later half of this stretch, most often first.
+    pub fn busiest_places(&self) -> Vec<u64> {
+        let places = &self.state.lock().places;
+        let later = &places[places.len() / 2..];
+        let mut distinct = Vec::from_iter(BTreeSet::from_iter(later.iter().copied()));
+        distinct.sort_by_key(|place| Reverse(later.iter().filter(|other| *other == place).count()));
+        distinct
     }
 
     pub fn writes(&self) -> Writes {
-        self.writes.lock().clone()
+        self.state.lock().writes.clone()
     }
 }
 

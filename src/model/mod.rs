@@ -1,5 +1,6 @@
 //! Plain data that every layer shares. Nothing here does I/O.
 
+mod confinement;
 mod debugger;
 mod error;
 mod exit;
@@ -17,6 +18,7 @@ mod state;
 mod stop;
 pub mod text;
 
+pub use confinement::*;
 pub use debugger::*;
 pub use error::*;
 pub use exit::*;

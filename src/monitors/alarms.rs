@@ -14,19 +14,15 @@ pub struct Alarms {
     traps: Vec<Trap>,
 }
 
-fn imports(image: &Image, function: &str) -> bool {
-    image.mentions(|versioned| versioned.split(|byte| *byte == b'@').next() == Some(function.as_bytes()))
-}
-
 pub fn can_set_alarm(image: &Image) -> bool {
-    SETTERS.iter().any(|setter| imports(image, setter))
+    !image.which_mentioned(&SETTERS).is_empty()
 }
 
 impl Alarms {
     /// For a program that is about to be launched.
     pub fn plant(program: &Image, target: &mut Target) -> Result<Self> {
         let mut traps = Vec::new();
-        for setter in SETTERS.into_iter().filter(|setter| imports(program, setter)) {
+        for setter in program.which_mentioned(&SETTERS) {
             traps.push(target.plant(Location::function(setter))?);
         }
         Ok(Self { traps })

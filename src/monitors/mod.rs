@@ -11,6 +11,7 @@ mod restarts;
 mod sanitizers;
 mod signals;
 mod throws;
+mod usage;
 
 pub use alarms::{Alarms, can_set_alarm};
 pub use children::{Children, FollowPolicy};
@@ -22,3 +23,4 @@ pub use restarts::{Restarts, fragile_calls};
 pub use sanitizers::Sanitizers;
 pub use signals::Signals;
 pub use throws::Throws;
+pub use usage::Usage;

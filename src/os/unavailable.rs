@@ -42,9 +42,26 @@ pub use without_proc::*;
 /// What Linux reads from `/proc`, on any processor.
 #[cfg(not(target_os = "linux"))]
 mod without_proc {
-    use crate::model::{Exit, Pid};
+    use crate::model::{CannotConfine, ConfinedRun, Exit, Pid};
     use crate::os::{Disposition, ThreadActivity};
     use std::convert::Infallible;
+
+    pub fn check_can_confine() -> Result<(), CannotConfine> {
+        Err(CannotConfine::OtherSystem)
+    }
+
+    pub fn confined_run(_scratch: &std::path::Path) -> ConfinedRun {
+        ConfinedRun::default()
+    }
+
+    #[cfg(unix)]
+    pub fn spawn_confined(
+        _debugger: std::process::Command,
+        _scratch: &std::path::Path,
+        _confinement: crate::model::Confinement,
+    ) -> std::io::Result<std::process::Child> {
+        Err(std::io::ErrorKind::Unsupported.into())
+    }
 
     /// Cannot be opened, so memory is read through the debugger.
     pub struct ProcessMemory(Infallible);

@@ -36,7 +36,10 @@ pub trait CodeGenerator: Sync {
     ) -> Result<(PatchSite, Trampoline), Unfit> {
         let module = modules.at(address).ok_or(Unfit::NotLoaded)?;
         let scopes = module.scopes_at(address);
-        let scope = scopes.last().filter(|scope| !scope.is_inlined()).ok_or(Unfit::InlinedOrNoDebugInfo)?;
+        let scope = scopes.first().ok_or(Unfit::InlinedOrNoDebugInfo)?;
+        if scopes.len() > 1 && !job.only_counts() {
+            return Err(Unfit::InlinedOrNoDebugInfo);
+        }
         if module.is_before_arguments(address) {
             return Err(Unfit::BeforeArguments);
         }
@@ -46,9 +49,8 @@ pub trait CodeGenerator: Sync {
     }
 
     /// A dry run, so that nothing is mapped for a job that cannot be compiled.
-    fn check(&self, modules: &Modules, address: u64, job: &ProbeJob<'_>) -> Result<(), Unfit> {
+    fn check(&self, modules: &Modules, address: u64, job: &ProbeJob<'_>) -> Result<PatchSite, Unfit> {
         let nearby = Addresses { code: address ^ 0x10000, enabled: 0, counters: 0, rows: 0 };
-        self.build(modules, address, job, &nearby)?;
-        Ok(())
+        Ok(self.build(modules, address, job, &nearby)?.0)
     }
 }

@@ -12,6 +12,14 @@ pub struct ProbeJob<'a> {
     pub columns: &'a [Expr],
 }
 
+impl ProbeJob<'_> {
+    pub const COUNTING: Self = Self { number: 0, condition: None, until: None, columns: &[] };
+
+    pub fn only_counts(&self) -> bool {
+        self.condition.is_none() && self.until.is_none() && self.columns.is_empty()
+    }
+}
+
 pub struct Addresses {
     /// Where the trampoline goes.
     pub code: u64,
@@ -31,6 +39,10 @@ pub struct PatchSite {
 }
 
 impl PatchSite {
+    pub fn covered(&self) -> Range<u64> {
+        self.address..self.inside().end
+    }
+
     /// The addresses at which a thread would be in the middle of the jump.
     pub fn inside(&self) -> Range<u64> {
         self.address + 1..self.address + self.original.len() as u64
@@ -56,6 +68,8 @@ pub struct Trampoline {
     pub trap: u64,
     /// Never empty.
     pub displaced: Vec<Displaced>,
+    /// The jump that follows them, and where it goes.
+    pub rejoin: Displaced,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -72,6 +86,11 @@ impl Trampoline {
     /// Where a thread at the site goes on from, if its pass has been counted already.
     pub fn resume_address(&self) -> u64 {
         self.displaced[0].copy
+    }
+
+    /// If `pc` is just after a displaced instruction, where the thread would be without the probe.
+    pub fn origin_after(&self, pc: u64) -> Option<u64> {
+        Some(self.displaced[1..].iter().chain([&self.rejoin]).find(|instruction| instruction.copy == pc)?.original)
     }
 
     /// If `pc` is at a displaced instruction, where that came from.

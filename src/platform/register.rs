@@ -27,8 +27,6 @@ pub struct RegisterSet {
     /// Where a call's first integer arguments go.
     pub arguments: &'static [Register],
     /// It also has the address of a result that comes back in memory.
-    pub integer_result: Register,
-    pub float_result: Register,
     /// In DWARF's order.
     pub numbered: &'static [Register],
     /// The DWARF numbers of those that are known in a caller's frame.

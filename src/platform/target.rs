@@ -93,14 +93,6 @@ impl Platform {
         self.registers()?.arguments.get(index).copied()
     }
 
-    pub fn integer_result(self) -> Option<Register> {
-        Some(self.registers()?.integer_result)
-    }
-
-    pub fn float_result(self) -> Option<Register> {
-        Some(self.registers()?.float_result)
-    }
-
     pub fn dwarf_register(self, number: u16) -> Option<Register> {
         self.registers()?.numbered.get(usize::from(number)).copied()
     }

@@ -10,9 +10,9 @@ use super::{frames, listing};
 use crate::investigate::compare::{Comparison, Next, RunEnd};
 use crate::investigate::history::History;
 use crate::investigate::profile::{BusyPlace, Idleness, Profile, SampledVariables};
-use crate::investigate::variation::Variation;
 use crate::investigate::writes::Write;
 use crate::model::text::clip;
+use crate::model::{ConfinedRun, Variation};
 use crate::monitors::breakpoints::{Row, Rows};
 
 fn row(row: &Row, with_thread: bool) -> String {
@@ -72,21 +72,34 @@ fn history_headline(expression: &str, history: &History) -> String {
     let writes = &history.writes;
     let subject = format!("{expression} = {} (at {:#x})", history.value, history.address);
     let mut changes = count(writes.total, "change");
-    if writes.total > writes.last.len() as u64 {
+    if writes.has_gap {
+        changes = format!("at least {changes}");
+    }
+    if writes.total > writes.last.len() as u64 && !writes.last.is_empty() {
         changes = format!("the last {} of {changes}", writes.last.len());
     }
     let mut headline = if !history.is_complete {
         format!("{subject}: the second run was stopped before it got here; {changes} so far, which may not be the last")
+    } else if writes.last.is_empty() && writes.has_gap {
+        format!("{subject}: time ran out before the last of {changes} in a second run were found")
     } else if writes.total == 0 {
         format!("{subject} was not changed by the program's own code after main began, in a second run")
     } else {
         format!("{subject}: {changes} in a second run, oldest first")
     };
-    if !history.variations.is_empty() {
-        let used = join(history.variations.iter().map(|own| variation(*own)), ", ");
-        headline += &format!(". This run's may differ, as the program has code that uses {used}");
+    if let Some(used) = what_may_differ(&history.second_run) {
+        headline += &format!(". This run's may differ, since that one used {used}");
     }
     headline
+}
+
+pub fn what_may_differ(run: &ConfinedRun) -> Option<String> {
+    let mut used: Vec<String> = run.used.iter().map(|own| variation(*own).to_owned()).collect();
+    if !run.changed_files.is_empty() {
+        let names = run.changed_files.iter().filter_map(|path| path.file_name()).map(|name| name.to_string_lossy());
+        used.push(format!("files that may have changed since this run began, such as {}", join(names, ", ")));
+    }
+    if used.is_empty() { None } else { Some(used.join(", ")) }
 }
 
 fn variation(variation: Variation) -> &'static str {
@@ -94,7 +107,6 @@ fn variation(variation: Variation) -> &'static str {
         Variation::Threads => "threads",
         Variation::Clock => "the clock",
         Variation::Randomness => "randomness",
-        Variation::Files => "files",
         Variation::Processes => "process ids or other processes",
     }
 }
@@ -114,7 +126,7 @@ pub fn history(expression: &str, history: &History) -> Text {
         let callers = callers.join(", from ");
         text.quote_line(format!("{} (was {}){times}, thread {}: {callers}", last.new, first.old, last.writer.thread));
     }
-    text.line("note: the program ran a second time for this, side effects included; the paused one is untouched");
+    text.line("note: the program ran a second time for this, on copies of the files that it writes; the paused one is untouched");
     text
 }
 

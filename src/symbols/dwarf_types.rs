@@ -43,10 +43,8 @@ impl TypeEntry for Die {
     }
 
     fn static_members(&self) -> Vec<String> {
-        let is_static = |child: &&Self| {
-            matches!(child.tag(), dw::DW_TAG_member | dw::DW_TAG_variable)
-                && child.entry.has_attr(dw::DW_AT_declaration)
-        };
+        let is_static =
+            |child: &&Self| matches!(child.tag(), dw::DW_TAG_member | dw::DW_TAG_variable) && child.is_declaration();
         self.children().iter().filter(is_static).filter_map(Self::name).collect()
     }
 
@@ -244,7 +242,7 @@ fn spell(die: Option<Die>, hops: usize) -> String {
 
 fn field(die: &Die, is_private_by_default: bool) -> Option<Field> {
     let is_base = die.tag() == dw::DW_TAG_inheritance;
-    if !is_base && (die.tag() != dw::DW_TAG_member || die.entry.has_attr(dw::DW_AT_declaration)) {
+    if !is_base && (die.tag() != dw::DW_TAG_member || die.is_declaration()) {
         return None;
     }
     let mut offset = die.own_number(dw::DW_AT_data_member_location).unwrap_or(0);

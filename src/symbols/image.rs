@@ -10,6 +10,7 @@ use object::elf::FileHeader64;
 use object::read::elf::{FileHeader, ProgramHeader};
 use object::{LittleEndian, Object, ObjectSection, ObjectSegment, ObjectSymbol, ObjectSymbolTable, SymbolKind};
 use parking_lot::Mutex;
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock, Weak};
@@ -270,6 +271,17 @@ impl Image {
         let is_wanted =
             |symbol: &object::Symbol<'_, '_>| !symbol.is_undefined() && symbol.name_bytes() == Ok(mangled.as_bytes());
         Some(FileAddress(object.dynamic_symbols().chain(object.symbols()).find(is_wanted)?.address()))
+    }
+
+    /// Those of `names` that the file defines or imports, in any version.
+    pub fn which_mentioned<'n>(&self, names: &[&'n str]) -> BTreeSet<&'n str> {
+        let mut found = BTreeSet::new();
+        let Some(object) = self.object() else { return found };
+        for symbol in object.dynamic_symbols().chain(object.symbols()) {
+            let name = symbol.name_bytes().unwrap_or_default().split(|byte| *byte == b'@').next();
+            found.extend(names.iter().find(|wanted| name == Some(wanted.as_bytes())));
+        }
+        found
     }
 
     /// Whether the file defines or imports a symbol that `matches`.

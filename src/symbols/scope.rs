@@ -186,7 +186,7 @@ fn locals_of(block: &Die) -> Vec<Local> {
 
 fn local(die: Die) -> Option<Local> {
     let is_argument = die.tag() == dw::DW_TAG_formal_parameter;
-    let is_variable = die.tag() == dw::DW_TAG_variable && !die.entry.has_attr(dw::DW_AT_declaration);
+    let is_variable = die.tag() == dw::DW_TAG_variable && !die.is_declaration();
     if !is_argument && !is_variable {
         return None;
     }

@@ -151,7 +151,7 @@ pub static TOOLS: [Tool; 38] = [
         optional("until", Code, "End paused when this holds"), optional("max_hits", Integer(1, i64::MAX as u64), ""),
     ]),
     tool!(ValueHistory, whole_run::history, Runs, PAUSED, [Resumes, InFrame, OwnProgram, Replays],
-        "Who wrote this? Lists the writes that gave some memory its value, with the code that made each. Runs the program a second time, side effects included.", [
+        "Who wrote this? Lists the writes that gave some memory its value, with the code that made each. Runs the program a second time, on copies of the files that it writes.", [
         required("expression", Code, ""), optional("last", Integer(1, 200), "Writes to list (10)"),
     ]),
     tool!(CompareRuns, whole_run::compare, Runs, ANY, [Global, Resumes],

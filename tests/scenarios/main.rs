@@ -24,6 +24,7 @@ mod meanings;
 mod processes;
 mod protocol;
 mod random;
+mod second_runs;
 mod snapshots;
 mod staleness;
 mod stepping;
@@ -52,6 +53,7 @@ fn scenarios() -> Vec<(String, Scenario)> {
         ("processes", processes::ALL),
         ("targets", targets::ALL),
         ("whole_run", whole_run::ALL),
+        ("second_runs", second_runs::ALL),
         ("faults", faults::ALL),
         ("habits", habits::ALL),
         ("staleness", staleness::ALL),

@@ -120,7 +120,7 @@ impl Gdb {
         for name in ["PYTHONHOME", "PYTHONPATH", "LANGUAGE", "DEBUGINFOD_URLS", "LD_PRELOAD"] {
             command.env_remove(name);
         }
-        let (wire, stdout) = Wire::spawn(&command)?;
+        let (wire, stdout) = Wire::spawn(&command, setup.confinement)?;
         let observed = Arc::new(Mutex::new(Observed::default()));
         let sink = Arc::new(sink);
         let on_line = {

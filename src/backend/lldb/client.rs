@@ -58,7 +58,7 @@ impl Lldb {
         {
             command.env("PATH", folders);
         }
-        let (wire, stdout) = Wire::spawn(&command)?;
+        let (wire, stdout) = Wire::spawn(&command, setup.confinement)?;
         let written = write_bridge(wire.process.scratch());
         let hello = wire.send(|_| "\n".into());
         let fork_hook = Arc::new(Mutex::new(None));

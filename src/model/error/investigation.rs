@@ -1,7 +1,7 @@
 //! Why a search, a trace, a history or a comparison has no answer.
 
 use super::Unbound;
-use crate::model::ThreadId;
+use crate::model::{CannotConfine, ThreadId, Trespass};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum InvestigationError {
@@ -27,6 +27,8 @@ pub enum InvestigationError {
     StopNotRepeatable,
     TooMuchInput,
     Rebuilt,
+    CannotConfine(CannotConfine),
+    SecondRunTrespassed(Trespass),
     SecondRunEnded,
     SecondRunStoppedBeforeMain,
 }

@@ -60,12 +60,10 @@ pub fn on_hit(table: &mut Table, id: BreakpointId, program: &mut Halted<'_>, hal
     }
     let cause = match &spec.action {
         Action::Stop | Action::Reach => Some(event.unwrap_or(Cause::Breakpoint { id, hits })),
-        Action::Observe(observer) => {
-            if let Some(Cause::Watch { old, new, .. }) = &event {
-                observer(&inspector, halt.thread, old, new);
-            }
-            None
-        }
+        Action::Observe(observer) => match &event {
+            Some(Cause::Watch { old, new, .. }) if observer(&inspector, halt.thread, old, new) => event,
+            _ => None,
+        },
         Action::Log(_) | Action::Trace(_) => {
             let cells = inspector.cells(frame, spec.columns()).into_iter().map(Cell).collect();
             record(&spec, halt.thread, cells, program.target.bulletin());

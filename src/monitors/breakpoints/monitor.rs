@@ -46,6 +46,11 @@ impl BreakpointMonitor {
         self.table.entries.values().any(|breakpoint| breakpoint.spec.watch().is_some())
     }
 
+    /// The nearest address, at `pc` or a little before it, whose passes can be counted without a stop at each.
+    pub fn countable_near(&self, pc: u64, target: &Target) -> Option<u64> {
+        self.probes.countable_near(pc, &self.table, target)
+    }
+
     /// Adds a breakpoint as it is. A watchpoint is armed if there is a `program`, and else at `main`.
     pub fn add(
         &mut self,
@@ -261,7 +266,10 @@ impl Monitor for BreakpointMonitor {
             return Ok(Verdict::GoOn);
         }
         let mut verdict = Verdict::GoOn;
-        for id in self.table.ids(|breakpoint| breakpoint.is_hit(halt)) {
+        let mut hit = self.table.ids(|breakpoint| breakpoint.is_hit(halt));
+        // An observer can ask for its stop again, and so gives way.
+        hit.sort_by_key(|id| matches!(self.table.entries[id].spec.action, Action::Observe(_)));
+        for id in hit {
             if self.get(id).is_some_and(|breakpoint| breakpoint.is_listed && breakpoint.is_watchpoint()) {
                 if watches::is_any_in_library(&self.table) {
                     program.refresh_modules();

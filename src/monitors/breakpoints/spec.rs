@@ -34,8 +34,8 @@ pub struct Watch {
     pub outlives_run: bool,
 }
 
-/// Told of each write, with the old and the new value.
-pub type WriteObserver = Arc<dyn Fn(&Inspector<'_>, ThreadId, &str, &str) + Send + Sync>;
+/// Told of each write, with the old and the new value. Returns whether the program is to stop.
+pub type WriteObserver = Arc<dyn Fn(&Inspector<'_>, ThreadId, &str, &str) -> bool + Send + Sync>;
 
 #[derive(Clone)]
 pub enum Action {

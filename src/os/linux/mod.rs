@@ -1,5 +1,6 @@
-//! Linux: what `/proc` tells, and following child processes with ptrace.
+//! Linux: what `/proc` tells, following child processes with ptrace, and confining a second run.
 
+mod confine;
 #[cfg(target_arch = "x86_64")]
 mod follower;
 #[cfg(target_arch = "x86_64")]
@@ -13,6 +14,7 @@ mod waking;
 #[cfg(target_arch = "x86_64")]
 mod x86_64;
 
+pub use confine::{check_can_confine, confined_run, spawn_confined};
 pub use process::*;
 pub use waking::*;
 #[cfg(target_arch = "x86_64")]

@@ -182,7 +182,7 @@ pub fn mappings(pid: Pid) -> Option<Vec<Mapping>> {
 /// A free range of `size` bytes that a jump from `near` can reach. `None` also if the process has a seccomp filter of
 /// its own, which might kill it for mapping anything.
 pub fn room_for_code(pid: Pid, near: u64, size: u64) -> Option<u64> {
-    if seccomp_filters(pid) != seccomp_filters(std::process::id()) {
+    if seccomp_filters(pid) != seccomp_filters(tracer_of(pid)?) {
         return None;
     }
     let maps = procfs::process::Process::new(pid as i32).ok()?.maps().ok()?;

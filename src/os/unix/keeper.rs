@@ -1,12 +1,12 @@
 //! Runs a debugger under a keeper: a small process of ours that outlives the server, even after SIGKILL, and
 //! clears up behind it. The keeper adopts orphans, so a program cannot escape by daemonising.
 
-use crate::model::{Exit, Pid};
+use crate::model::{Confinement, Exit, Pid};
 use crate::os::last_lines::keep_last_lines;
 use crate::os::posix::{exit_of, kill_process, pause, send, unpause};
 use crate::os::{
     CAN_REMOVE_BREAKPOINTS, LEAVES_BREAKPOINTS, adopt_orphans, children, is_alive, own_executable, poll_until,
-    remove_breakpoints, tree,
+    remove_breakpoints, spawn_confined, tree,
 };
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, poll};
@@ -28,6 +28,8 @@ pub const ROLE: &str = "__keeper";
 /// While this file is in the scratch folder, the debugger gets time to detach before it is killed. It holds the pid,
 /// if the process is on this machine.
 const ATTACHED: &str = "attached";
+/// If this file is there, whatever the debugger launches is confined.
+const CONFINEMENT: &str = "confinement.json";
 const DEBUGGER_PID: &str = "debugger.pid";
 const REAPED: &str = "keeper reaped ";
 
@@ -41,9 +43,12 @@ pub struct Supervised {
 
 impl Supervised {
     /// Closing the returned stdin ends the debugger, the keeper and everything below them.
-    pub fn spawn(debugger: &Command) -> io::Result<(Self, ChildStdin, ChildStdout)> {
+    pub fn spawn(debugger: &Command, confinement: Option<Confinement>) -> io::Result<(Self, ChildStdin, ChildStdout)> {
         let private = Permissions::from_mode(0o700);
         let scratch = tempfile::Builder::new().prefix("cpp-debugger-mcp-").permissions(private).tempdir()?;
+        if let Some(confinement) = confinement {
+            fs::write(scratch.path().join(CONFINEMENT), serde_json::to_vec(&confinement)?)?;
+        }
         let mut command = Command::new(own_executable()?);
         command.arg(ROLE).arg(scratch.path()).arg(debugger.get_program()).args(debugger.get_args());
         for (name, value) in debugger.get_envs() {
@@ -141,7 +146,7 @@ pub fn main(args: &[OsString]) -> ExitCode {
     // A session of its own keeps a signal to the client's process group from reaching the keeper or the debugger.
     let _ = nix::unistd::setsid();
     adopt_orphans();
-    let left_by_itself = match Command::new(program).args(args).spawn() {
+    let left_by_itself = match spawn_debugger(program, args, scratch) {
         Ok(debugger) => supervise(debugger.id(), scratch),
         Err(error) => {
             say(format_args!("{error}"));
@@ -162,8 +167,32 @@ pub fn main(args: &[OsString]) -> ExitCode {
     if let Some(pid) = abandoned {
         unpause(pid);
     }
+    unlock_folders(scratch);
     let _ = fs::remove_dir_all(scratch);
     ExitCode::SUCCESS
+}
+
+fn spawn_debugger(program: &OsString, args: &[OsString], scratch: &Path) -> io::Result<Child> {
+    let mut debugger = Command::new(program);
+    debugger.args(args);
+    match fs::read(scratch.join(CONFINEMENT)) {
+        Ok(text) => spawn_confined(debugger, scratch, serde_json::from_slice(&text)?),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => debugger.spawn(),
+        Err(error) => Err(error),
+    }
+}
+
+/// A confined run may have made folders that their owner cannot empty.
+fn unlock_folders(top: &Path) {
+    let mut folders = vec![top.to_owned()];
+    while let Some(folder) = folders.pop() {
+        let _ = fs::set_permissions(&folder, Permissions::from_mode(0o700));
+        for entry in folder.read_dir().into_iter().flatten().flatten() {
+            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                folders.push(entry.path());
+            }
+        }
+    }
 }
 
 fn kill_descendants(root: Pid) {

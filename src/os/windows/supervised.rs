@@ -4,7 +4,7 @@ use super::arrivals::hold_until_debugged;
 use super::job::JobObject;
 use super::process::{children, is_alive, is_debugged, kill_process};
 use super::{interrupt, snapshot};
-use crate::model::{Exit, Pid};
+use crate::model::{Confinement, Exit, Pid};
 use crate::os::last_lines::keep_last_lines;
 use crate::os::{poll_until, tree};
 use parking_lot::Mutex;
@@ -34,7 +34,10 @@ pub struct Supervised {
 
 impl Supervised {
     /// Closing the returned stdin ends the debugger, and with it everything that it started.
-    pub fn spawn(debugger: &Command) -> io::Result<(Self, ChildStdin, ChildStdout)> {
+    pub fn spawn(debugger: &Command, confinement: Option<Confinement>) -> io::Result<(Self, ChildStdin, ChildStdout)> {
+        if confinement.is_some() {
+            return Err(io::ErrorKind::Unsupported.into());
+        }
         let scratch = tempfile::Builder::new().prefix("cpp-debugger-mcp-").tempdir()?;
         let mut command = Command::new(debugger.get_program());
         command.args(debugger.get_args()).env("LLDB_LAUNCH_INFERIORS_WITHOUT_CONSOLE", "true");
@@ -186,7 +189,7 @@ mod tests {
     /// A shell stands in for the debugger, and leaves an orphan behind.
     fn shell_with_orphan() -> (Supervised, ChildStdin, ChildStdout, Pid) {
         let nested = ["/k", "cmd.exe", "/c", "cmd.exe"];
-        let (shell, stdin, stdout) = Supervised::spawn(Command::new("cmd.exe").args(nested)).unwrap();
+        let (shell, stdin, stdout) = Supervised::spawn(Command::new("cmd.exe").args(nested), None).unwrap();
         assert!(poll_until(LIMIT, || descendants(shell.pid).len() == 2));
         let [parent, orphan] = descendants(shell.pid)[..] else { panic!("a shell has ended") };
         assert!(shell.orphans().is_empty());
@@ -216,7 +219,7 @@ mod tests {
 
     #[test]
     fn a_new_descendant_is_announced() {
-        let (shell, mut stdin, _stdout) = Supervised::spawn(&Command::new("cmd.exe")).unwrap();
+        let (shell, mut stdin, _stdout) = Supervised::spawn(&Command::new("cmd.exe"), None).unwrap();
         let (announce, announced) = std::sync::mpsc::channel();
         shell.announce_descendants(move |pid| announce.send(pid).is_err());
         io::Write::write_all(&mut stdin, b"cmd.exe\r\n").unwrap();
@@ -235,7 +238,7 @@ mod tests {
     #[test]
     fn only_an_attached_debugger_outlives_our_handle() {
         for is_attached in [false, true] {
-            let (shell, _stdin, _stdout) = Supervised::spawn(&Command::new("cmd.exe")).unwrap();
+            let (shell, _stdin, _stdout) = Supervised::spawn(&Command::new("cmd.exe"), None).unwrap();
             let (pid, _keeps_number) = (shell.pid, shell._process.try_clone().unwrap());
             if is_attached {
                 shell.set_attached(None);

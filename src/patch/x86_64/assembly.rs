@@ -40,6 +40,7 @@ fn assemble(
     let mut body = code.create_label();
     let mut passed = code.create_label();
     let mut leave = code.create_label();
+    let mut rejoin = code.create_label();
     let mut bail = code.create_label();
     let mut trap = code.create_label();
 
@@ -82,6 +83,7 @@ fn assemble(
         copy.set_ip(0);
         code.add_instruction(copy)?;
     }
+    code.set_label(&mut rejoin)?;
     code.jmp(site.patched.inside().end)?;
 
     code.set_label(&mut bail)?;
@@ -103,6 +105,7 @@ fn assemble(
         bail: built.label_ip(&bail)?,
         trap: built.label_ip(&trap)?,
         displaced,
+        rejoin: Displaced { copy: built.label_ip(&rejoin)?, original: site.patched.inside().end },
         code: built.inner.code_buffer,
     };
     Ok((trampoline, uses_floats))

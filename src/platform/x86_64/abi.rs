@@ -28,8 +28,6 @@ pub const ARCHITECTURE: Architecture = Architecture {
         sp: Register::named("rsp"),
         thread_pointer: Register::named("fs_base"),
         arguments: &registers![rdi rsi rdx rcx r8 r9],
-        integer_result: Register::named("rax"),
-        float_result: Register::named("xmm0"),
         numbered: &REGISTERS,
         preserved: &[3, 6, 7, 12, 13, 14, 15, 16],
         // Unoptimised code needs only rbp and rsp.

@@ -1,8 +1,10 @@
 //! The words for an investigation that has no answer.
 
-use crate::investigate::history::Divergence;
-use crate::model::InvestigationError;
+use crate::investigate::history::Diverged;
+use crate::investigate::second_run::Divergence;
+use crate::model::{CannotConfine, InvestigationError, Trespass};
 use crate::render::advice::ToolName::{RawCommand, SetWatchpoint, Stop};
+use crate::render::runs::what_may_differ;
 use std::fmt;
 
 impl fmt::Display for InvestigationError {
@@ -34,6 +36,21 @@ impl fmt::Display for InvestigationError {
             ),
             Self::TooMuchInput => write!(out, "too much was typed into the program to replay it; {instead}"),
             Self::Rebuilt => out.write_str("the program was rebuilt since this run began; run it again first"),
+            Self::CannotConfine(why) => {
+                let why = match why {
+                    CannotConfine::OtherSystem => "that is done only on 64-bit Linux".to_owned(),
+                    CannotConfine::OldKernel => "that needs Linux 5.9".to_owned(),
+                    CannotConfine::Refused(words) => format!("the system refuses a seccomp listener ({words})"),
+                };
+                write!(
+                    out,
+                    "this needs a second run, which must be kept from changing your files, and {why}; {instead}"
+                )
+            }
+            Self::SecondRunTrespassed(trespass) => write!(
+                out,
+                "this needs a second run, which was ended before it could {trespass}. Nothing outside it was touched; use {SetWatchpoint} in a new run"
+            ),
             Self::SecondRunEnded => write!(out, "the second run was ended by {Stop}"),
             Self::SecondRunStoppedBeforeMain => {
                 write!(
@@ -45,20 +62,46 @@ impl fmt::Display for InvestigationError {
     }
 }
 
-impl fmt::Display for Divergence {
+impl fmt::Display for Trespass {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let how = match self {
-            Self::AskedForInput => "asked for more input".into(),
-            Self::Ended(Some(exit)) => exit.to_string(),
-            Self::Ended(None) => "ended".into(),
-            Self::StoppedElsewhere { function } => format!("stopped elsewhere, in {function}"),
-            Self::OtherValue { found, expected } => {
+        match self {
+            Self::Contact(Some(address)) => write!(out, "contact {address}"),
+            Self::Contact(None) => out.write_str("contact another process"),
+            Self::Listen(Some(address)) => write!(out, "listen at {address}"),
+            Self::Listen(None) => out.write_str("listen for other processes"),
+            Self::Signal(target @ ..0) => write!(out, "signal other processes (kill {target})"),
+            Self::Signal(process) => write!(out, "signal process {process}"),
+            Self::Special(path) => write!(out, "use {}, of which no copy can be made", path.display()),
+            Self::UseCopy(path) => write!(out, "run or enter {}, which it had only as a copy", path.display()),
+            Self::TooLargeToCopy(path) => write!(out, "change {}, since its copies would pass 1 GiB", path.display()),
+            Self::SystemCall(name) => write!(out, "call {name}"),
+            Self::ForeignCall => out.write_str("call the system as a 32-bit program, which cannot be checked"),
+            Self::Unreadable => out.write_str("go on with its memory closed to us, which leaves its calls unchecked"),
+        }
+    }
+}
+
+impl fmt::Display for Diverged {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let how = match &self.how {
+            Divergence::AskedForInput => "asked for more input".into(),
+            Divergence::Ended(Some(exit)) => exit.to_string(),
+            Divergence::Ended(None) => "ended".into(),
+            Divergence::StoppedElsewhere { function } => format!("stopped elsewhere, in {function}"),
+            Divergence::OtherValue { found, expected } => {
                 format!("came to the same stop with the value {found}, not {expected}")
             }
         };
         write!(
             out,
-            "the program ran again, side effects included, and did not do the same: it {how}. It is not deterministic, or was changed through the debugger, so there is no history to give; use {SetWatchpoint} in a new run"
+            "the program ran again, on copies of the files that it writes, and did not do the same: it {how}. "
+        )?;
+        if let Some(used) = what_may_differ(&self.second_run) {
+            write!(out, "It used {used}. ")?;
+        }
+        write!(
+            out,
+            "It is not deterministic, or was changed through the debugger, so there is no history to give; use {SetWatchpoint} in a new run"
         )
     }
 }

@@ -21,7 +21,7 @@ impl Probes {
     /// Called after a stop that the user does not see, just before a continue.
     pub fn arm_hot(&mut self, table: &mut Table, program: &mut Halted<'_>, halts: &[Halt]) -> Result<()> {
         let mut hot = Vec::new();
-        for breakpoint in table.entries.values().filter(|breakpoint| breakpoint.passes >= HOT_PASSES) {
+        for breakpoint in table.entries.values().filter(|breakpoint| is_hot(breakpoint)) {
             if let Some(halt) = halts.iter().find(|halt| breakpoint.is_hit(halt)) {
                 hot.push((breakpoint.id, halt.thread));
             }
@@ -71,12 +71,12 @@ impl Probes {
             return Ok(Some(PatchError::LogsWithCount));
         }
         let others = || table.entries.values().filter(|other| other.id != id && other.is_active());
-        if others().any(Breakpoint::is_watchpoint) {
+        if others().any(|other| other.is_watchpoint() && !matches!(other.spec.action, Action::Observe(_))) {
             return Ok(Some(PatchError::WatchpointSet));
         }
         if let Some(probe) = self.patched.as_ref().and_then(|patched| patched.probes.get(&id)) {
             for Patch { site, .. } in &probe.patches {
-                let covered = site.address..site.inside().end;
+                let covered = site.covered();
                 let is_covered = others().flat_map(|other| &other.sites).any(|other| covered.contains(&other.address));
                 if is_covered || program.target.traps.is_any_in(&covered) {
                     return Ok(Some(PatchError::CoversBreakpoint));
@@ -164,6 +164,11 @@ impl PatchedProcess {
         }
         outcome
     }
+}
+
+/// An investigation lets many passes go by only where it knows that there will be many.
+fn is_hot(breakpoint: &Breakpoint) -> bool {
+    breakpoint.passes >= HOT_PASSES || (!breakpoint.is_listed && breakpoint.spec.ignore_count >= HOT_PASSES)
 }
 
 /// How many more hits a probe may deal with by itself.

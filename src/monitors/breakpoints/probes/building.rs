@@ -1,7 +1,7 @@
 //! Compiles a breakpoint, and puts the code into the program. Nothing jumps to it yet.
 
 use super::set::{Patch, PatchPolicy, PatchedProcess, Probe, Probes};
-use crate::control::Halted;
+use crate::control::{Halted, Target};
 use crate::model::{BreakpointId, Location, Mode, PatchError, Pid, Result, ThreadId};
 use crate::monitors::breakpoints::breakpoint::Breakpoint;
 use crate::monitors::breakpoints::table::Table;
@@ -11,7 +11,9 @@ use crate::patch::{
 };
 use crate::values::expression::{self, Expr};
 use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
 
+const NEARBY_BYTES: u64 = 48;
 const MAX_SITES: usize = 16;
 /// How far into `getpid` its system call is looked for.
 const SEARCHED_BYTES: usize = 32;
@@ -55,6 +57,21 @@ fn parse(text: &str) -> Result<Expr, PatchError> {
 }
 
 impl Probes {
+    /// The nearest address, at `pc` or a little before it, whose passes a probe could count.
+    pub fn countable_near(&self, pc: u64, table: &Table, target: &Target) -> Option<u64> {
+        if !self.policy.is_allowed || table.entries.values().any(|other| other.is_listed && other.is_watchpoint()) {
+            return None;
+        }
+        let generator = code_generator(target.space.platform())?;
+        let covered = |address| Some(generator.check(target.modules(), address, &ProbeJob::COUNTING).ok()?.covered());
+        let mut taken = Vec::new();
+        for site in table.entries.values().flat_map(|other| &other.sites) {
+            taken.push(covered(site.address).unwrap_or(site.address..site.address + 1));
+        }
+        let is_free = |own: Range<u64>| taken.iter().all(|other| other.end <= own.start || own.end <= other.start);
+        (pc.saturating_sub(NEARBY_BYTES)..=pc).rev().find(|address| covered(*address).is_some_and(is_free))
+    }
+
     /// `thread` is at the breakpoint.
     pub(super) fn build(
         &mut self,

@@ -1,14 +1,19 @@
 //! Takes probes out of the way of whatever is about to look at the program.
 
 use super::set::{Patch, PatchedProcess, Probes};
-use crate::backend::{Halt, Reason};
+use super::standing::Standing;
+use crate::backend::{Halt, NativeId, Reason};
 use crate::control::{Halted, Target};
-use crate::model::{FrameRef, Location, Motion, Result, ThreadId};
+use crate::model::{BreakpointId, FrameRef, Location, Motion, PatchError, Result, ThreadId};
 use crate::monitors::breakpoints::table::Table;
 use crate::os;
 use crate::patch::code_generator;
 
 const MAX_STEPS_OUT: usize = 2000;
+
+fn is_watched_write(halt: &Halt) -> bool {
+    matches!(&halt.reason, Reason::Hit(natives) if matches!(natives[..], [NativeId::Watchpoint(_), ..]))
+}
 
 impl Probes {
     pub fn on_halt(&mut self, table: &mut Table, program: &mut Halted<'_>, halts: &mut [Halt]) -> Result<()> {
@@ -18,6 +23,9 @@ impl Probes {
         }
         let Some(patched) = &mut self.patched else { return Ok(()) };
         patched.mend_faults(table, program, halts)?;
+        for id in patched.mend_writes(table, program, halts)? {
+            self.standings.insert(id, Standing::Unfit(PatchError::WatchpointSet.into()));
+        }
         patched.collect(table, program.target);
         Ok(())
     }
@@ -32,7 +40,7 @@ impl Probes {
             let Some((id, patch)) = patched.patch_at(pc) else { continue };
             let site = patch.site.address;
             let own = halts.iter_mut().find(|halt| halt.thread == thread);
-            if patched.leave_trampoline(table, program, thread, pc, own)? == Some(site)
+            if patched.leave_trampoline(table, program, thread, pc, own, &mut hits)? == Some(site)
                 && let Some(breakpoint) = table.entries.get(&id)
             {
                 hits.push(Halt { thread, pc: site, reason: Reason::Hit(breakpoint.natives.clone()) });
@@ -82,7 +90,31 @@ impl PatchedProcess {
         Ok(())
     }
 
+    /// Deals with watched writes made in a trampoline. That of a displaced instruction is moved to where it belongs.
+    /// Our own are to stack that the program is not using, and are dropped. Returns the probes that made those.
+    fn mend_writes(
+        &mut self,
+        table: &Table,
+        program: &mut Halted<'_>,
+        halts: &mut [Halt],
+    ) -> Result<Vec<BreakpointId>> {
+        let mut unfit = Vec::new();
+        for halt in halts.iter_mut().filter(|halt| is_watched_write(halt)) {
+            let Some((id, Patch { trampoline, .. })) = self.patch_at(halt.pc) else { continue };
+            if let Some(original) = trampoline.origin_after(halt.pc) {
+                halt.pc = original;
+                program.set_pc(halt.thread, original)?;
+            } else {
+                halt.reason = Reason::Incidental;
+                unfit.push(id);
+            }
+            self.disarm(id, table)?;
+        }
+        Ok(unfit)
+    }
+
     /// Steps a thread to the end of its trampoline. If it left its hit to the debugger, returns where it is now.
+    /// The watched writes that it makes on the way are added to `hits`.
     fn leave_trampoline(
         &mut self,
         table: &Table,
@@ -90,6 +122,7 @@ impl PatchedProcess {
         thread: ThreadId,
         mut pc: u64,
         halt: Option<&mut Halt>,
+        hits: &mut Vec<Halt>,
     ) -> Result<Option<u64>> {
         let _alone = program.run_alone(thread)?;
         // A signal that is to be reported must not be delivered by these steps. It is sent again after them.
@@ -108,7 +141,7 @@ impl PatchedProcess {
         for _ in 0..MAX_STEPS_OUT {
             let Some((_, patch)) = self.patch_at(pc) else { break };
             has_bailed = pc >= patch.trampoline.bail;
-            pc = self.step_in_trampoline(table, program, thread, pc)?;
+            pc = self.step_in_trampoline(table, program, thread, pc, hits)?;
         }
         drop(postponed);
         Ok(if has_bailed { Some(pc) } else { None })
@@ -121,10 +154,13 @@ impl PatchedProcess {
         program: &mut Halted<'_>,
         thread: ThreadId,
         from: u64,
+        hits: &mut Vec<Halt>,
     ) -> Result<u64> {
         let sp_before = program.inspect().sp(FrameRef::top(thread));
         let mut halts = program.advance(thread, Motion::InstructionInto)?;
         self.mend_faults(table, program, &mut halts)?;
+        self.mend_writes(table, program, &mut halts)?;
+        hits.extend(halts.into_iter().filter(is_watched_write));
         let pc = program.pc(thread).unwrap_or(0);
         // Every way out is a jump, which leaves the stack pointer alone.
         if self.patch_at(pc).is_some() || program.inspect().sp(FrameRef::top(thread)) == sp_before {
