@@ -199,8 +199,8 @@ impl Controller {
         };
         let mut program = Halted::new(&mut self.target, snapshot);
         for monitor in monitors.iter_mut() {
+            monitor.on_resume(&mut program, request)?;
             monitor.prepare(program.target)?;
-            monitor.on_resume(&mut program)?;
         }
         program.target.is_reversing = request.reverse;
         let deadly_signal = if request.reverse { None } else { deadly_signal(program.target, cause) };
@@ -241,11 +241,16 @@ impl Controller {
 
     /// Lets a process that stands still run on without its debugger.
     pub fn detach(&mut self, monitors: Monitors<'_, '_>) -> Result<()> {
-        let Some(mut program) = self.halted() else { return Ok(()) };
+        if self.prepare_release(monitors)? { self.release() } else { Ok(()) }
+    }
+
+    /// For a debugger that is about to let go, also by itself. Returns false unless the process stands still.
+    pub fn prepare_release(&mut self, monitors: Monitors<'_, '_>) -> Result<bool> {
+        let Some(mut program) = self.halted() else { return Ok(false) };
         for monitor in monitors.iter_mut() {
             monitor.on_release(&mut program)?;
         }
-        self.release()
+        Ok(true)
     }
 
     pub(super) fn release(&mut self) -> Result<()> {

@@ -1,6 +1,7 @@
 //! The way in for whatever waits for the program to get somewhere.
 
 use super::halted::Halted;
+use super::request::Request;
 use super::target::Target;
 use crate::backend::Halt;
 use crate::model::{BreakpointId, Cause, Location, Result};
@@ -13,8 +14,8 @@ pub trait Monitor {
         Ok(())
     }
 
-    /// Before a resume that the user asked for.
-    fn on_resume(&mut self, _program: &mut Halted<'_>) -> Result<()> {
+    /// Before a resume that the user asked for, and before [`Self::prepare`].
+    fn on_resume(&mut self, _program: &mut Halted<'_>, _request: &Request) -> Result<()> {
         Ok(())
     }
 

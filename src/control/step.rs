@@ -40,6 +40,8 @@ enum Phase {
     Free,
     /// Stepping one instruction, into an indirect call.
     Looking,
+    /// The same, for one that the line itself makes.
+    Entering,
 }
 
 pub enum Progress {
@@ -79,8 +81,41 @@ impl Step {
         if is_in_callee && self.request.motion != Motion::Out {
             return self.run_home(program, self.origin.frame.pc, self.origin.sp);
         }
-        program.start(self.origin.at, self.request.motion)?;
+        self.step_natively(program, self.origin.at)
+    }
+
+    fn step_natively(&mut self, program: &mut Halted<'_>, from: FrameRef) -> Result<Progress> {
+        if self.request.motion == Motion::Into
+            && !self.request.reverse
+            && self.origin.frame.is_user
+            && let Some(pc) = program.pc(self.thread())
+        {
+            self.waypoints.add_ways_to_thunks(program, pc)?;
+            if self.waypoints.take_look(pc) {
+                return self.enter_call(program);
+            }
+        }
+        program.start(from, self.request.motion)?;
         Ok(Progress::Underway)
+    }
+
+    fn enter_call(&mut self, program: &mut Halted<'_>) -> Result<Progress> {
+        self.leave_waypoints();
+        self.phase = Phase::Entering;
+        self.step_again(program, Motion::InstructionInto)
+    }
+
+    /// The thread has made an indirect call of the line, or a jump as for a `switch`.
+    fn entered(&mut self, program: &mut Halted<'_>, halt: &Halt) -> Result<Progress> {
+        self.phase = Phase::Native;
+        if program.inspect().sp(self.top()) >= Some(self.origin.sp)
+            && program.inspect().frame(self.top())?.function == self.origin.frame.function
+        {
+            return self.back_in_frame(program);
+        }
+        let halt = program.leave_thunk(halt)?;
+        program.finish_prologue(&halt)?;
+        self.landed(program, None)
     }
 
     pub fn thread(&self) -> ThreadId {
@@ -105,12 +140,18 @@ impl Step {
             return Ok(progress);
         }
         match (self.phase, own) {
+            (Phase::Native, Some(halt)) if self.is_at_call_of_line(program, halt) => self.enter_call(program),
+            (Phase::Entering, Some(halt @ Halt { reason: Reason::Done { .. }, .. })) => self.entered(program, halt),
             (Phase::Native, Some(halt @ Halt { reason: Reason::Done { returned }, .. })) => {
+                self.leave_waypoints();
                 let halt = if self.request.is_by_instruction() { halt.clone() } else { program.leave_thunk(halt)? };
                 program.finish_prologue(&halt)?;
                 self.landed(program, returned.clone())
             }
-            (Phase::Native, _) => self.recover(program),
+            (Phase::Native | Phase::Entering, _) => {
+                self.leave_waypoints();
+                self.recover(program)
+            }
             (Phase::Looking, Some(halt)) => {
                 self.waypoints.add_exits(program, halt.pc)?;
                 self.at_waypoint(program, halt.pc)
@@ -118,6 +159,13 @@ impl Step {
             (Phase::Free, Some(halt)) => self.at_waypoint(program, halt.pc),
             (Phase::Free | Phase::Looking, None) => self.run_freely(program),
         }
+    }
+
+    fn is_at_call_of_line(&mut self, program: &Halted<'_>, halt: &Halt) -> bool {
+        // A deeper call of the same function passes these places too.
+        matches!(halt.reason, Reason::Hit(_))
+            && self.waypoints.take_look(halt.pc)
+            && program.inspect().frame_above(self.thread(), self.origin.sp).is_none_or(|caller| caller.index <= 1)
     }
 
     /// If the exception has left the code that is being stepped, the step ends in the block that catches it.
@@ -182,7 +230,7 @@ impl Step {
         } else {
             now.place.is_some() && now.place == origin.frame.place
         };
-        if is_unfinished { self.step_again(program, self.request.motion) } else { self.landed(program, None) }
+        if is_unfinished { self.step_natively(program, self.top()) } else { self.landed(program, None) }
     }
 
     /// The step has ended somewhere. If that is library code, it goes on to the user's.

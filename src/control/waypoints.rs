@@ -52,7 +52,21 @@ impl Waypoints {
                 self.user_code.insert(address, program.target.plant(Location::Address(address))?);
             }
         }
-        for address in exits.indirect_calls {
+        self.add_indirect_calls(program, exits.indirect_calls)
+    }
+
+    /// Adds the calls of the line at `pc` that may lead through a thunk which the debugger would not enter.
+    pub fn add_ways_to_thunks(&mut self, program: &mut Halted<'_>, pc: u64) -> Result<()> {
+        let modules = program.target.modules();
+        let calls = modules.at(pc).map(|module| module.indirect_calls_of_line(pc)).unwrap_or_default();
+        if calls.is_empty() || !modules.own().any(|(module, _)| module.has_thunks_without_lines()) {
+            return Ok(());
+        }
+        self.add_indirect_calls(program, calls)
+    }
+
+    fn add_indirect_calls(&mut self, program: &mut Halted<'_>, calls: impl IntoIterator<Item = u64>) -> Result<()> {
+        for address in calls {
             if self.has_room() && !self.indirect_calls.contains_key(&address) {
                 let trap = Some(program.target.plant(Location::Address(address))?);
                 self.indirect_calls.insert(address, IndirectCall { looks: 0, trap });

@@ -137,10 +137,28 @@ impl Inspector<'_> {
             let frames = logged(self.frames(thread, 0, scopes)).unwrap_or_default();
             let mut inlined = frames.iter().take_while(|frame| frame.pc == pc);
             if let Some(frame) = inlined.find(|frame| is_at(frame, location)) {
-                return FrameRef { thread, index: frame.index };
+                return self.owner_of_line(FrameRef { thread, index: frame.index }, frame, scopes);
             }
         }
         FrameRef::top(thread)
+    }
+
+    /// The optimiser can mark a caller's line in the midst of code that was inlined there, and GDB then gives that line
+    /// to the callee. It belongs to whichever function was declared last before it.
+    fn owner_of_line(&self, at: FrameRef, frame: &Frame, inlined: usize) -> FrameRef {
+        let Some(place) = &frame.place else { return at };
+        let declared_before = |index| {
+            let declared = self.scope_of(FrameRef { index, ..at })?.1.declared_at()?;
+            let is_before = declared.file.file_name() == place.file.file_name() && declared.line <= place.line;
+            if is_before { Some(declared.line) } else { None }
+        };
+        let mut owner = at.index;
+        for index in at.index + 1..inlined {
+            if declared_before(owner).is_some() && declared_before(index) > declared_before(owner) {
+                owner = index;
+            }
+        }
+        FrameRef { index: owner, ..at }
     }
 }
 

@@ -2,6 +2,7 @@
 
 use super::session::Session;
 use super::shared::Shared;
+use crate::model::Mode;
 use parking_lot::{Mutex, MutexGuard};
 use std::sync::Arc;
 
@@ -21,6 +22,17 @@ impl Instance {
         let mut session = self.session.lock();
         session.apply_events();
         session
+    }
+
+    /// Readies an attached process for its debugger's end, unless that would mean waiting for the session.
+    pub(super) fn prepare_end(&self) {
+        if let Some(mut session) = self.session.try_lock()
+            && session.current_run().is_some_and(|run| run.monitors.restarts.has_transfers())
+            && self.status().mode != Mode::Launch
+            && let Some(Err(error)) = session.control(|controller, monitors| controller.prepare_release(monitors))
+        {
+            tracing::debug!("a process was not readied for its debugger's end: {error:?}");
+        }
     }
 }
 

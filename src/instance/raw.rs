@@ -2,7 +2,7 @@
 
 use super::session::Session;
 use crate::backend::RawOutcome;
-use crate::control::Monitor;
+use crate::control::{Monitor, Request};
 use crate::model::{BreakpointId, CommandLine, Mode, Note, Result, RunError, RunSettings, State};
 use crate::os;
 use std::time::Duration;
@@ -59,7 +59,7 @@ impl Session {
         self.breakpoints.prepare_for_raw_command();
         self.share_breakpoints();
         if let (Some(mut program), breakpoints) = self.halted() {
-            breakpoints.on_resume(&mut program)?;
+            breakpoints.on_resume(&mut program, &Request::proceed())?;
         }
         let debugger = self.active_debugger()?;
         if let Some(run) = &mut debugger.run {

@@ -161,6 +161,9 @@ impl Registry {
         let instances = self.all();
         let before = self.listed().iter().map(|instance| instance.status()).collect();
         let _old_roster = std::mem::take(&mut *self.roster.lock());
+        for instance in &instances {
+            instance.prepare_end();
+        }
         let backends: Vec<_> = instances.iter().filter_map(|instance| instance.close()).collect();
         let deadline = Instant::now() + patience;
         for backend in backends {

@@ -11,6 +11,7 @@ mod restarts;
 mod sanitizers;
 mod signals;
 mod throws;
+mod transfer;
 mod usage;
 
 pub use alarms::{Alarms, can_set_alarm};

@@ -1,17 +1,15 @@
 //! Takes up the system calls that a stop has cut short, where the kernel does not.
 
+use super::transfer::{EINTR, Transfer, convention_of, has_handled_signal};
 use crate::backend::{Halt, Reason};
-use crate::control::{Halted, Monitor, Target, Trap, Verdict};
+use crate::control::{Halted, Monitor, Request, Target, Verdict};
 use crate::inspect::Inspector;
-use crate::model::{FrameRef, Location, Mode, Note, Pid, Result, Syscall, ThreadId};
+use crate::model::{FrameRef, Mode, Motion, Note, Pid, Result, Syscall, ThreadId};
 use crate::os::{self, ThreadActivity};
-use crate::patch::{SystemCallConvention, code_generator};
-use crate::platform::{Fragility, Platform, Register, SyscallKind};
+use crate::platform::{Fragility, Platform, SyscallKind};
 
-const EINTR: i64 = -4;
 /// The kernel's own code for a call that is to be made again, unless a signal handler runs first.
 const ERESTARTNOHAND: i64 = -514;
-const ERESTARTSYS: i64 = -512;
 const MAX_PIECES: u64 = 1024;
 
 #[derive(Default)]
@@ -19,18 +17,10 @@ pub struct Restarts {
     transfers: Vec<Transfer>,
     /// The threads and results of the calls that were said to be cut short.
     noted: Vec<(ThreadId, u64)>,
-}
-
-/// A read or write that was stopped part of the way. While the program stands still, its thread is as the kernel left
-/// it. While it runs, the thread makes the call for the rest, and a trap after that lets us put the results together.
-struct Transfer {
-    thread: ThreadId,
-    os_id: Pid,
-    call: Syscall,
-    done: u64,
-    return_pc: u64,
-    sp: u64,
-    trap: Option<Trap>,
+    /// These were last left to finish their transfers by themselves.
+    unattended: Vec<Pid>,
+    /// The thread that the user is stepping, whose stack must stay as the debugger knows it.
+    stepped: Option<ThreadId>,
 }
 
 /// The threads in calls that a stop would cut short.
@@ -49,15 +39,6 @@ pub fn fragile_calls(pid: Pid, platform: Platform, threads: &[ThreadActivity]) -
     fragile
 }
 
-fn convention_of(target: &Target) -> Option<&'static SystemCallConvention> {
-    Some(code_generator(target.space.platform())?.system_calls())
-}
-
-fn has_handled_signal(target: &Target, halts: &[Halt], thread: ThreadId) -> bool {
-    let is_handled = |halt: &Halt| matches!(&halt.reason, Reason::Signal(name) if target.has_handler(name));
-    halts.iter().any(|halt| halt.thread == thread && is_handled(halt))
-}
-
 /// How many bytes the call was asked to move.
 fn wanted_bytes(inspector: &Inspector<'_>, call: &Syscall, fragility: Fragility) -> Option<u64> {
     let reader = inspector.reader();
@@ -72,68 +53,34 @@ fn wanted_bytes(inspector: &Inspector<'_>, call: &Syscall, fragility: Fragility)
     lengths.into_iter().try_fold(0u64, |sum, length| sum.checked_add(length?))
 }
 
-impl Transfer {
-    /// Whether the thread is still just after the call. A function call or a raw command may have let it go on.
-    fn is_untouched(&self, target: &Target, convention: &SystemCallConvention) -> Result<bool> {
-        let names = [convention.pc, target.space.platform().sp(), convention.result].map(Register::name);
-        let now = target.debugger().registers(FrameRef::top(self.thread), &names)?;
-        Ok(now == [Some(self.return_pc), Some(self.sp), Some(self.done)])
-    }
-
-    fn resume(&mut self, target: &mut Target, convention: &SystemCallConvention) -> Result<()> {
-        self.trap = Some(target.plant(Location::Address(self.return_pc))?);
-        let values = [
-            (convention.inputs[0].name(), self.call.number),
-            (convention.inputs[2].name(), self.call.args[1] + self.done),
-            (convention.inputs[3].name(), self.call.args[2] - self.done),
-            (convention.pc.name(), self.return_pc - convention.instruction.len() as u64),
-        ];
-        target.debugger().set_registers(self.thread, &values)
-    }
-
-    /// Makes the thread look as if its one call had just returned. Returns whether there is more to do.
-    fn settle(&mut self, program: &mut Halted<'_>, halts: &[Halt], convention: &SystemCallConvention) -> Result<bool> {
-        let Some(trap) = &self.trap else { return Ok(true) };
-        let top = FrameRef::top(self.thread);
-        let Some(pc) = program.pc(self.thread) else { return Ok(false) };
-        let is_at_call = pc == self.return_pc || pc == self.return_pc - convention.instruction.len() as u64;
-        if !is_at_call || program.inspect().sp(top) != Some(self.sp) {
-            // It is in a signal handler, and will come back.
-            return Ok(true);
-        }
-        let mut is_over = halts.iter().any(|halt| halt.thread == self.thread && trap.is_hit(halt));
-        if pc == self.return_pc {
-            match program.inspect().register(top, convention.result).unwrap_or(0) as i64 {
-                moved @ 1.. => self.done += moved as u64,
-                EINTR | ERESTARTSYS => {}
-                _ => is_over = true,
-            }
-        }
-        self.trap = None;
-        let values = [
-            (convention.inputs[2], self.call.args[1]),
-            (convention.inputs[3], self.call.args[2]),
-            (convention.result, self.done),
-        ];
-        program.set_registers(self.thread, &values)?;
-        if pc != self.return_pc {
-            program.set_pc(self.thread, self.return_pc)?;
-        }
-        Ok(!is_over && self.done < self.call.args[2] && !has_handled_signal(program.target, halts, self.thread))
-    }
-}
-
 impl Restarts {
+    pub fn has_transfers(&self) -> bool {
+        !self.transfers.is_empty()
+    }
+
     fn find_interrupted(&mut self, program: &mut Halted<'_>, halts: &[Halt]) -> Result<()> {
         let inspector = program.inspect();
         let (Some(pid), Some(convention)) = (inspector.snapshot().local_pid(), convention_of(program.target)) else {
             return Ok(());
         };
-        let fragile = fragile_calls(pid, inspector.platform(), &inspector.snapshot().activity());
-        if fragile.is_empty() || program.target.is_recording {
+        let mut fragile = fragile_calls(pid, inspector.platform(), &inspector.snapshot().activity());
+        if (fragile.is_empty() && self.unattended.is_empty()) || program.target.is_recording {
             return Ok(());
         }
         let threads = inspector.threads()?;
+        // One may also have been left so by an earlier debugger.
+        let unattended = std::mem::take(&mut self.unattended);
+        for thread in &threads {
+            let Some(os_id) = thread.os_id else { continue };
+            if (unattended.contains(&os_id) || fragile.iter().any(|(own, ..)| *own == os_id))
+                && let Some(transfer) = Transfer::take_back(program, thread.id, os_id, convention)?
+            {
+                fragile.retain(|(own, ..)| *own != os_id);
+                if transfer.done < transfer.call.args[2] && !has_handled_signal(program.target, halts, thread.id) {
+                    self.transfers.push(transfer);
+                }
+            }
+        }
         for (os_id, call, fragility) in fragile {
             let Some(thread) = threads.iter().find(|own| own.os_id == Some(os_id)).map(|own| own.id) else { continue };
             let top = FrameRef::top(thread);
@@ -148,9 +95,7 @@ impl Restarts {
             if !is_short || is_known || has_handled_signal(program.target, halts, thread) {
                 continue;
             }
-            // An attached process can lose its debugger at any moment, and would then get the wrong count.
             if fragility == Fragility::Buffer
-                && program.target.mode == Mode::Launch
                 && let (Some(return_pc), Some(sp)) = (program.pc(thread), program.inspect().sp(top))
             {
                 self.transfers.push(Transfer { thread, os_id, call, done: result, return_pc, sp, trap: None });
@@ -166,6 +111,15 @@ impl Restarts {
             self.noted.push((thread, done));
             target.bulletin().note(Note::CallCutShort { thread, done });
         }
+    }
+
+    fn leave_unattended(&mut self, transfer: &Transfer, target: &Target) -> Result<()> {
+        if self.stepped != Some(transfer.thread) && transfer.leave_to_thread(target)? {
+            self.unattended.push(transfer.os_id);
+        } else {
+            self.note_cut_short(target, transfer.thread, transfer.done);
+        }
+        Ok(())
     }
 
     fn settle_all(&mut self, program: &mut Halted<'_>, halts: &[Halt]) -> Result<()> {
@@ -199,14 +153,20 @@ impl Monitor for Restarts {
         let has_bystander = self.has_bystander(target);
         for mut transfer in std::mem::take(&mut self.transfers) {
             if transfer.trap.is_none() {
-                if has_bystander || !transfer.is_untouched(target, convention)? {
-                    self.note_cut_short(target, transfer.thread, transfer.done);
+                // An attached process can lose its debugger at any moment, and would then get the wrong count.
+                if has_bystander || target.mode != Mode::Launch || !transfer.is_untouched(target, convention)? {
+                    self.leave_unattended(&transfer, target)?;
                     continue;
                 }
                 transfer.resume(target, convention)?;
             }
             self.transfers.push(transfer);
         }
+        Ok(())
+    }
+
+    fn on_resume(&mut self, _program: &mut Halted<'_>, request: &Request) -> Result<()> {
+        self.stepped = if request.motion == Motion::Continue { None } else { request.from.map(|from| from.thread) };
         Ok(())
     }
 
@@ -233,8 +193,9 @@ impl Monitor for Restarts {
     }
 
     fn on_release(&mut self, program: &mut Halted<'_>) -> Result<()> {
+        self.stepped = None;
         for transfer in std::mem::take(&mut self.transfers) {
-            self.note_cut_short(program.target, transfer.thread, transfer.done);
+            self.leave_unattended(&transfer, program.target)?;
         }
         Ok(())
     }

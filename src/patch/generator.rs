@@ -1,5 +1,6 @@
 //! What a processor needs in order to have probes. A generator only makes bytes, and touches no process.
 
+use super::completion::Completion;
 use super::injector::SystemCallConvention;
 use super::trampoline::{Addresses, PatchSite, ProbeJob, Trampoline};
 use crate::model::Unfit;
@@ -12,6 +13,8 @@ pub trait CodeGenerator: Sync {
     fn architecture(&self) -> &'static Architecture;
 
     fn system_calls(&self) -> &'static SystemCallConvention;
+
+    fn completion(&self) -> Result<Completion, Unfit>;
 
     /// As [`Self::build`], with `frame` the scope at `address`.
     fn build_in(

@@ -4,6 +4,7 @@
 //! fault or a full buffer included, it restores the registers and sends the thread to the ordinary breakpoint.
 
 mod arena;
+mod completion;
 mod generator;
 mod injector;
 pub mod layout;
@@ -13,6 +14,7 @@ mod trampoline;
 mod x86_64;
 
 pub use arena::{ARENA_CODE_BYTES, Arena, write_code};
+pub use completion::{Completion, CompletionState};
 pub use generator::CodeGenerator;
 pub use injector::{Injectee, Injector, SystemCallConvention};
 pub use processors::code_generator;

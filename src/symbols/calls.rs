@@ -22,7 +22,47 @@ pub struct Exits {
     pub indirect_calls: BTreeSet<u64>,
 }
 
+/// A stub that adjusts `this` on the way to a virtual method.
+fn is_thunk(symbol: &Symbol) -> bool {
+    symbol.mangled.starts_with("_ZTh") || symbol.mangled.starts_with("_ZTv")
+}
+
 impl Module {
+    pub fn is_thunk(&self, pc: u64) -> bool {
+        // The symbols are read only for code that is not plainly a function of the source.
+        let has_lines = |scope: &Scope| scope.rows().any(|row| row.line != 0);
+        !self.is_system
+            && !self.scopes_at(pc).first().is_some_and(has_lines)
+            && self.symbol_at(pc).is_some_and(is_thunk)
+    }
+
+    /// Clang's belong to no line, and LLDB steps over whatever is called through one.
+    pub fn has_thunks_without_lines(&self) -> bool {
+        let Some(image) = self.image() else { return false };
+        let Some(thunk) = image.symbols().iter().find(|symbol| is_thunk(symbol)) else { return false };
+        image.scopes_at(thunk.address).first().is_some_and(|scope| scope.rows().all(|row| row.line == 0))
+    }
+
+    /// The calls through a pointer that the line at `pc` makes.
+    pub fn indirect_calls_of_line(&self, pc: u64) -> Vec<u64> {
+        let scopes = self.scopes_at(pc);
+        let (Some(scope), Some(image)) = (scopes.first(), self.image()) else { return Vec::new() };
+        let Some(processor) = image.platform().processor() else { return Vec::new() };
+        let line = self.place_at(pc);
+        let mut calls = Vec::new();
+        for range in self.ranges_of(scope) {
+            let code = self.code(range.start, range.end.wrapping_sub(range.start)).unwrap_or_default();
+            for branch in processor.branches(code, range.start) {
+                if let Branch::Indirect { at } = branch
+                    && self.place_at(at) == line
+                {
+                    calls.push(at);
+                }
+            }
+        }
+        calls
+    }
+
     /// The ways out of the function at `pc` and of the library functions that it calls.
     pub fn exits_from(&self, pc: u64) -> Exits {
         let mut exits = Exits::default();

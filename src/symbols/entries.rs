@@ -5,6 +5,7 @@ use super::bytes::Bytes;
 use super::dwarf::{Die, MAX_HOPS, is_record, live_ranges};
 use gimli::{AttributeValue, DwAt, DwTag, constants as dw};
 use std::ops::Range;
+use std::sync::Arc;
 
 impl Die {
     pub(super) fn tag(&self) -> DwTag {
@@ -42,6 +43,13 @@ impl Die {
 
     pub(super) fn has(&self, name: DwAt) -> bool {
         self.origins().any(|die| die.entry.has_attr(name))
+    }
+
+    pub fn is_copy_of(&self, original: &Self) -> bool {
+        let origin = self.own_reference(dw::DW_AT_abstract_origin);
+        origin.is_some_and(|origin| {
+            Arc::ptr_eq(&origin.unit, &original.unit) && origin.entry.offset() == original.entry.offset()
+        })
     }
 
     pub fn is_declaration(&self) -> bool {

@@ -164,6 +164,19 @@ impl Image {
         }
     }
 
+    /// The last `size` bytes of a page of code, if the file leaves them unused.
+    pub(super) fn spare_code(&self, size: u64) -> Option<FileAddress> {
+        const PAGE: u64 = 4096;
+        let is_code = |segment: &&object::elf::ProgramHeader64<LittleEndian>| {
+            segment.p_type(LittleEndian) == object::elf::PT_LOAD
+                && segment.p_flags(LittleEndian).contains(object::elf::PF_X)
+        };
+        let segment = program_headers(self.bytes())?.iter().rfind(is_code)?;
+        let end = segment.p_vaddr(LittleEndian).checked_add(segment.p_memsz(LittleEndian))?;
+        let start = end.checked_next_multiple_of(PAGE)?.checked_sub(size)?;
+        if start >= end { Some(FileAddress(start)) } else { None }
+    }
+
     /// The file's own bytes.
     pub fn code(&self, address: FileAddress, size: u64) -> Option<&[u8]> {
         self.object()?.segments().find_map(|segment| segment.data_range(address.0, size).ok()?)

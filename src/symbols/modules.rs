@@ -122,15 +122,6 @@ impl Module {
         Some(pc..self.loaded(scope.after_prologue()?))
     }
 
-    pub fn is_thunk(&self, pc: u64) -> bool {
-        // The symbols are read only for code that no ordinary function of the debug info has.
-        if self.is_system || !self.scopes_at(pc).is_empty() {
-            return false;
-        }
-        self.symbol_at(pc)
-            .is_some_and(|symbol| symbol.mangled.starts_with("_ZTh") || symbol.mangled.starts_with("_ZTv"))
-    }
-
     /// Whether `pc` is in a prologue that has yet to store the arguments.
     pub fn is_before_arguments(&self, pc: u64) -> bool {
         self.scopes_at(pc).last().is_some_and(|scope| scope.is_in_prologue() && scope.has_argument_slots())
@@ -153,6 +144,11 @@ impl Module {
     /// The file's own bytes for an address in the process.
     pub fn code(&self, address: u64, size: u64) -> Option<&[u8]> {
         self.image()?.code(self.in_file(address), size)
+    }
+
+    /// Where `size` bytes of other code could go, in padding that the module never uses.
+    pub fn spare_code(&self, size: u64) -> Option<u64> {
+        Some(self.loaded(self.image()?.spare_code(size)?))
     }
 
     /// Where the code of the scope's machine function is in the process.

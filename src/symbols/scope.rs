@@ -5,7 +5,7 @@ use super::dwarf::{Die, MAX_HOPS, Unit, is_record};
 use super::image::Image;
 use super::tables::LineRow;
 use super::types::Type;
-use crate::model::names;
+use crate::model::{Place, names};
 use gimli::{AttributeValue, constants as dw};
 use std::ops::Range;
 use std::sync::Arc;
@@ -90,6 +90,10 @@ impl Scope {
         &self.concrete.unit
     }
 
+    pub fn declared_at(&self) -> Option<Place> {
+        self.function.declared_at()
+    }
+
     pub fn return_type(&self) -> Type {
         self.function.value_type()
     }
@@ -172,8 +176,11 @@ impl Scope {
                 block.own_reference(dw::DW_AT_abstract_origin).map(|origin| locals_of(&origin)).unwrap_or_default();
             let removed: Vec<_> =
                 original.into_iter().filter(|local| own.iter().all(|kept| kept.name != local.name)).collect();
+            let added: Vec<_> = own.into_iter().chain(removed).collect();
+            // GCC moves the locals of an inlined function into a block of their own, and they are not there twice.
+            locals.retain(|outer: &Local| !added.iter().any(|inner| inner.die.is_copy_of(&outer.die)));
             let start = locals.len();
-            locals.extend(own.into_iter().chain(removed));
+            locals.extend(added);
             locals[start..].sort_by_key(|local: &Local| (!local.is_argument, local.line, local.column));
         }
         locals

@@ -21,6 +21,7 @@ mod generated;
 mod habits;
 mod inspection;
 mod meanings;
+mod messages;
 mod processes;
 mod protocol;
 mod random;
@@ -46,6 +47,7 @@ fn scenarios() -> Vec<(String, Scenario)> {
         ("stepping", stepping::ALL),
         ("inspection", inspection::ALL),
         ("meanings", meanings::ALL),
+        ("messages", messages::ALL),
         ("generated", generated::ALL),
         ("waits", waits::ALL),
         ("streams", streams::ALL),

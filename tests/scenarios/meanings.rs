@@ -99,9 +99,11 @@ fn a_closing_brace_is_after_the_body(debugger: Debugger) {
 
 fn a_step_goes_through_a_thunk(debugger: Debugger) {
     let mut client = Client::new(debugger);
-    let program = fixture("meanings");
-    client.call("launch", json!({ "program": program.path, "breakpoints": [program.at("classes")] }));
-    client.call("step_into", json!({})).at(program.at("override")).has("n = 4");
+    for toolchain in [Toolchain::Gcc, Toolchain::Clang] {
+        let program = fixture_with("meanings", toolchain, &[]);
+        client.call("launch", json!({ "program": program.path, "breakpoints": [program.at("classes")] }));
+        client.call("step_into", json!({})).at(program.at("override")).has("n = 4");
+    }
 }
 
 fn a_write_just_before_a_breakpoint(debugger: Debugger) {

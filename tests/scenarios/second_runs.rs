@@ -99,7 +99,8 @@ fn what_may_differ_is_named(debugger: Debugger) {
         ("marker", "files that may have changed since this run began, such as marker"),
     ] {
         paused_at_end(&mut client, mode);
-        history(&mut client).has(format!("in a second run, oldest first. This run's may differ, since that one used {used}\n"));
+        history(&mut client)
+            .has(format!("in a second run, oldest first. This run's may differ, since that one used {used}\n"));
     }
     // The program has the code for all of those.
     paused_at_end(&mut client, "quiet");
@@ -131,5 +132,8 @@ fn conditions_are_compiled_on_the_way(debugger: Debugger) {
     stop_at("rarely", "pass", "i == 2000050").has("3 changes in a second run").has("  2000005 (was 1000005)");
     let reply = stop_at("probe", "store", "i == 299").has("3 changes in a second run");
     let last = reply.text.lines().rfind(|line| line.starts_with("  ")).unwrap();
-    assert!(last.starts_with("  1 (was 5), thread 1: at_the_probe at ") && last.contains(&effects.at("store")), "{last}");
+    assert!(
+        last.starts_with("  1 (was 5), thread 1: at_the_probe at ") && last.contains(&effects.at("store")),
+        "{last}"
+    );
 }

@@ -74,7 +74,7 @@ fn a_pause_ends_no_system_call(debugger: Debugger) {
 }
 
 fn nor_does_an_attach(debugger: Debugger) {
-    for (wait, result) in [("epoll", "result 1\n"), ("socket", "result 1\n"), ("write", "result 65536\n")] {
+    for (wait, result) in [("epoll", "result 1\n"), ("socket", "result 1\n"), ("write", "result 300000\n")] {
         let mut client = Client::new(debugger);
         let output = std::fs::File::create(client.file("output")).unwrap();
         let mut command = Command::new(fixture("waits").path);
@@ -84,10 +84,14 @@ fn nor_does_an_attach(debugger: Debugger) {
         let printed = || std::fs::read_to_string(&path).unwrap();
         eventually("it is ready", || printed().contains("ready"));
         await_sleep(child.id());
-        let attached = client.call("attach", json!({ "pid": child.id() }));
-        // Nothing could mend the count of a write once the debugger has gone.
-        assert_eq!(attached.text.contains("cut short a read or write of thread 1"), wait == "write");
-        client.call("detach", json!({ "debugger_id": 0 }));
+        for leave in ["detach", "stop"] {
+            client.call("attach", json!({ "pid": child.id() })).lacks("cut short").has("waits.cpp:");
+            client.call("continue", json!({ "timeout": 0.1 })).is("running").lacks("cut short");
+            client.call("interrupt", json!({})).has("waits.cpp:");
+            let arguments = if leave == "detach" { json!({ "debugger_id": 0 }) } else { json!({}) };
+            client.call(leave, arguments).lacks("cut short");
+            await_sleep(child.id());
+        }
         client.shell("touch go");
         child.wait().unwrap();
         assert!(printed().contains(result), "{}", printed());

@@ -1,7 +1,9 @@
 //! A client of the real binary. When it is dropped, it checks that the server has left nothing behind.
 
+use super::advice;
 use super::processes::{self, PATIENCE, eventually};
 use serde_json::{Value, json};
+use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdin, Command, Stdio};
@@ -39,6 +41,8 @@ pub struct Client {
     pub is_quiet: bool,
     pub instructions: String,
     last_id: u64,
+    /// The tool of each call that awaits its reply.
+    called: HashMap<u64, String>,
     home: TempDir,
 }
 
@@ -80,6 +84,7 @@ impl Client {
             is_quiet: false,
             instructions: String::new(),
             last_id: 0,
+            called: HashMap::new(),
             home,
         };
         let hello = client.request("initialize", json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": { "name": "tests", "version": "0" } }));
@@ -136,7 +141,10 @@ impl Client {
         if !self.is_quiet {
             println!("> {tool} {:.300}", arguments.to_string());
         }
-        self.send_request("tools/call", json!({ "name": format!("debug_{tool}"), "arguments": arguments }))
+        let name = format!("debug_{tool}");
+        let id = self.send_request("tools/call", json!({ "name": name, "arguments": arguments }));
+        self.called.insert(id, name);
+        id
     }
 
     #[track_caller]
@@ -147,6 +155,7 @@ impl Client {
             println!("{text:.2500}");
         }
         assert!(!text.contains("a bug of its own") && !text.contains("bridge failed"), "{text}");
+        advice::check(&self.called.remove(&id).unwrap_or_default(), &text);
         Reply { text, is_error: message["result"]["isError"] == true }
     }
 
@@ -160,7 +169,22 @@ impl Client {
     pub fn call(&mut self, tool: &str, arguments: Value) -> Reply {
         let reply = self.try_call(tool, arguments);
         assert!(!reply.is_error, "{}", reply.text);
+        self.follow_advice(&reply);
         reply
+    }
+
+    /// Makes the calls that a reply spells out, where nothing else is going on. Each must tell something new.
+    #[track_caller]
+    fn follow_advice(&mut self, reply: &Reply) {
+        if !self.called.is_empty() || !reply.text.starts_with("[debugger #0]") || reply.text.contains("[state:running]")
+        {
+            return;
+        }
+        for (tool, arguments) in advice::harmless_calls(&reply.text) {
+            let followed = self.try_call(tool.trim_start_matches("debug_"), arguments.into());
+            let is_new = followed.text.lines().skip(2).any(|line| !reply.text.contains(line));
+            assert!(!followed.is_error && is_new, "advice did not help:\n{}\n{}", reply.text, followed.text);
+        }
     }
 
     /// A call that must fail, with the marker and a way on.

@@ -1,6 +1,7 @@
 //! What the integration tests share: a client that speaks MCP to the real binary, and programs to debug.
 #![allow(dead_code, unused_imports, reason = "each test binary uses its own part")]
 
+mod advice;
 mod client;
 mod fixture;
 pub mod processes;

@@ -7,7 +7,7 @@ use super::spec::{Action, Spec, Trigger};
 use super::table::Table;
 use super::{hits, watches};
 use crate::backend::{Debuggee, Halt, Reason};
-use crate::control::{Halted, Monitor, Target, Traps, Verdict};
+use crate::control::{Halted, Monitor, Request, Target, Traps, Verdict};
 use crate::model::{BreakpointId, Compilation, FrameRef, Location, Result, ThreadId};
 use crate::monitors::main_trap::MainTrap;
 use crate::symbols::Modules;
@@ -247,7 +247,7 @@ impl Monitor for BreakpointMonitor {
         self.replanter.prepare(&self.table, target)
     }
 
-    fn on_resume(&mut self, program: &mut Halted<'_>) -> Result<()> {
+    fn on_resume(&mut self, program: &mut Halted<'_>, _request: &Request) -> Result<()> {
         watches::take_in_edits(&mut self.table, &program.inspect());
         for breakpoint in self.table.entries.values_mut() {
             for site in breakpoint.sites.clone() {

@@ -1,7 +1,8 @@
 //! Ties this folder's files to the trait.
 
-use super::{assembly, site, stack_frame, system_calls};
+use super::{assembly, completion, site, stack_frame, system_calls};
 use crate::model::Unfit;
+use crate::patch::completion::Completion;
 use crate::patch::generator::CodeGenerator;
 use crate::patch::injector::SystemCallConvention;
 use crate::patch::trampoline::{Addresses, PatchSite, ProbeJob, Trampoline};
@@ -20,6 +21,10 @@ impl CodeGenerator for Generator {
 
     fn system_calls(&self) -> &'static SystemCallConvention {
         &system_calls::LINUX
+    }
+
+    fn completion(&self) -> Result<Completion, Unfit> {
+        Ok(completion::build()?)
     }
 
     fn build_in(

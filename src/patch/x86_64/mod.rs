@@ -2,6 +2,7 @@
 
 mod assembly;
 mod compiler;
+mod completion;
 mod conversions;
 mod generator;
 mod objects;
