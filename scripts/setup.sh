@@ -56,6 +56,23 @@ install() {
     fi
 }
 
+# debian_packages PACKAGE...: for what only Debian's own packages are known to provide.
+debian_packages() {
+    local package missing=()
+    if ! command -v dpkg-query >/dev/null; then
+        echo "This needs Debian 12, with these packages: $*" >&2
+        exit 1
+    fi
+    for package in "$@"; do
+        [ "$(dpkg-query -Wf '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] || missing+=("$package")
+    done
+    if [ ${#missing[@]} -gt 0 ]; then
+        echo "Missing: ${missing[*]}. Installing with apt-get."
+        as_root apt-get update -qq
+        as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+    fi
+}
+
 # python_tools NAME PACKAGE...: a virtual environment in $TOOLS_DIR/NAME.
 python_tools() {
     local folder=$TOOLS_DIR/$1

@@ -75,6 +75,13 @@ impl LiveSnapshot {
         self.context.focus = focus;
     }
 
+    /// glibc keeps its list of robust mutexes in the thread's block, whose first word points to itself.
+    fn thread_pointer_from_kernel(&self, os_id: Pid) -> Option<u64> {
+        self.local_pid()?;
+        let pointer = os::robust_list(os_id)?.checked_sub(self.platform().thread_block()?.robust_list)?;
+        if Reader::new(self).word(pointer) == Ok(pointer) { Some(pointer) } else { None }
+    }
+
     pub fn note_pc(&self, thread: ThreadId, pc: u64) {
         if pc != 0 {
             self.fetched.borrow_mut().pcs.insert(thread, pc);
@@ -160,18 +167,16 @@ impl Snapshot for LiveSnapshot {
 
     fn thread_pointer(&self, thread: ThreadId) -> Option<u64> {
         let platform = self.platform();
-        if let Some(pointer) = self.register(FrameRef::top(thread), platform.thread_pointer()?) {
-            return Some(pointer);
+        platform.thread_locals()?;
+        let shown = platform.thread_pointer().and_then(|register| self.register(FrameRef::top(thread), register));
+        if shown.is_some() {
+            return shown;
         }
-        // LLDB 14 does not show the register.
         let os_id = self.threads().ok()?.into_iter().find(|own| own.id == thread)?.os_id?;
-        if let Some(core) = &self.space.core {
-            return core.thread_pointers.get(&os_id).copied();
-        }
-        self.local_pid()?;
-        // glibc keeps that list in the thread's block, whose first word points to itself.
-        let pointer = os::robust_list(os_id)?.checked_sub(platform.thread_block()?.robust_list)?;
-        if Reader::new(self).word(pointer) == Ok(pointer) { Some(pointer) } else { None }
+        let saved = self.space.core.as_ref().and_then(|core| core.thread_pointers.get(&os_id).copied());
+        saved
+            .or_else(|| self.thread_pointer_from_kernel(os_id))
+            .or_else(|| Reader::new(self).listed_thread_pointer(os_id))
     }
 
     fn activity(&self) -> Vec<ThreadActivity> {

@@ -3,6 +3,9 @@
 use super::judging::Claimed;
 use crate::inspect::Inspector;
 use crate::model::{Cause, FrameRef};
+use crate::os;
+
+const SEARCHED_THREADS: usize = 32;
 
 /// `earlier` is the frame that was selected before.
 pub fn frame_to_show(inspector: &Inspector<'_>, stop: &Claimed, earlier: FrameRef, shows_library: bool) -> FrameRef {
@@ -24,5 +27,11 @@ pub fn frame_to_show(inspector: &Inspector<'_>, stop: &Claimed, earlier: FrameRe
         }
         _ => {}
     }
-    inspector.user_frame(stop.thread).unwrap_or(top)
+    let own = inspector.user_frame(stop.thread);
+    // Windows stops a program by starting a thread in it.
+    if own.is_none() && !os::PAUSES_BY_SIGNAL && matches!(stop.claim.cause, Cause::Interrupted | Cause::Attached) {
+        let threads = inspector.threads().unwrap_or_default();
+        return threads.iter().take(SEARCHED_THREADS).find_map(|thread| inspector.user_frame(thread.id)).unwrap_or(top);
+    }
+    own.unwrap_or(top)
 }

@@ -10,7 +10,6 @@ use crate::backend::{Event, Halt, Reason};
 use crate::model::{Anomaly, Cause, Death, Ending, Error, Exit, Location, Mode, Motion, Result, SignalInfo, Stop};
 use crate::patch::{Injector, code_generator};
 use crate::platform::Platform;
-use crate::platform::x86_64::X86_64;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
@@ -197,7 +196,7 @@ fn a_failed_step_of_one_thread_lets_the_others_go() {
 
 #[test]
 fn a_failed_system_call_leaves_the_thread_as_it_was() {
-    let convention = code_generator(Platform::with_processor(&X86_64)).unwrap().system_calls();
+    let convention = code_generator(Platform::linux_x86_64()).unwrap().system_calls();
     let mut rig = Rig::paused(Mode::Launch);
     let pc = convention.pc.name().to_owned();
     rig.debugger.state().registers.insert(pc.clone(), 0x1234);

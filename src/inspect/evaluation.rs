@@ -175,7 +175,7 @@ impl Inspector<'_> {
         let early_name = parsed.names().into_iter().find(is_early);
         Ok(Evaluated {
             value: frame.reader.show_dynamic(&value, limits),
-            type_name: Some(value.ty.name().to_owned()),
+            type_name: Some(value.ty.name_in(self.platform().data())),
             is_pageable: evaluator.is_pageable(&value),
             note: early_name.map(|name| ValueNote::Uninitialised { name: name.into() }),
         })

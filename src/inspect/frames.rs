@@ -168,7 +168,8 @@ fn address_in_call(frame: &Frame) -> u64 {
 }
 
 fn is_start_up(frame: &Frame) -> bool {
-    !frame.is_user && (frame.name().starts_with("__libc_start") || frame.function.is_none())
+    const STARTERS: [&str; 4] = ["__libc_start", "__tmainCRTStartup", "invoke_main", "start"];
+    !frame.is_user && (STARTERS.iter().any(|start| frame.name().starts_with(start)) || frame.function.is_none())
 }
 
 fn is_at(frame: &Frame, location: Option<&Location>) -> bool {

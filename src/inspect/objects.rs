@@ -55,9 +55,18 @@ impl Inspector<'_> {
         (bytes, shown.to_string())
     }
 
+    /// An integer or a pointer, at a function's first instruction. The first is 0.
+    pub fn argument_at_entry(&self, top: FrameRef, index: usize) -> Option<u64> {
+        match self.platform().argument_registers()? {
+            // The debugger may have stopped after the prologue, so they are found from the caller.
+            [] => self.reader().word_at(self.sp(FrameRef { index: top.index + 1, ..top })?, index as i64).ok(),
+            registers => self.register(top, *registers.get(index)?),
+        }
+    }
+
     /// The exception at the first instruction of `__cxa_throw`, or of `__cxa_begin_catch`.
     pub fn exception_at(&self, top: FrameRef, caught: bool) -> Option<Exception> {
-        let argument = |index| self.register(top, self.platform().argument(index)?);
+        let argument = |index| self.argument_at_entry(top, index);
         if caught {
             self.reader().caught_exception(argument(0)?)
         } else {

@@ -13,8 +13,13 @@ const MAX_NESTING: usize = 32;
 impl Inspector<'_> {
     /// `None` for `void`, and wherever we cannot be sure.
     pub fn returned_value(&self, top: FrameRef, ty: &Type) -> Option<String> {
-        let value = match self.platform().processor()?.result_location(&shape_of(ty)?)? {
+        let value = match (self.platform().architecture()?.result_location)(&shape_of(ty)?)? {
             ResultLocation::Memory(register) => Value::at(ty.clone(), self.register(top, register)?),
+            ResultLocation::Widened(register, format) => {
+                let bits = self.snapshot().whole_register(top, register)?;
+                let wide = Value::from_bytes(Type::float(format), &bits.to_le_bytes());
+                self.reader().number(&wide).ok()?.into_value(ty.clone())
+            }
             ResultLocation::Registers(pieces) => {
                 let mut bytes = vec![0; ty.size() as usize];
                 for piece in pieces {
@@ -30,7 +35,8 @@ impl Inspector<'_> {
 }
 
 fn shape_of(ty: &Type) -> Option<ResultShape> {
-    let mut shape = ResultShape { size: ty.size(), scalars: Vec::new(), needs_address: false };
+    let mut shape =
+        ResultShape { size: ty.size(), is_record: ty.record().is_some(), scalars: Vec::new(), needs_address: false };
     if ty.record().is_some() && ty.size() > MAX_REGISTER_RESULT {
         shape.needs_address = true;
     } else {

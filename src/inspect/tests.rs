@@ -5,7 +5,6 @@ use super::objects::MemoryObject;
 use crate::model::{Death, Error, Frame, FrameRef, InspectionError, Place, Result, Shown, Variable};
 use crate::platform::Platform;
 use crate::platform::Register;
-use crate::platform::x86_64::X86_64;
 use crate::snapshot::{Debugger, DebuggerValue, FilledSnapshot};
 use crate::symbols::Type;
 use crate::symbols::source::Sources;
@@ -26,7 +25,7 @@ fn frame(function: &str, file: Option<&str>) -> Frame {
 
 /// A thread that has aborted inside the standard library.
 fn aborted() -> FilledSnapshot {
-    let mut snapshot = FilledSnapshot::new(Platform::with_processor(&X86_64));
+    let mut snapshot = FilledSnapshot::new(Platform::linux_x86_64());
     let frames = vec![
         frame("abort", None),
         frame("std::vector<int>::at(unsigned long)", Some("/usr/include/c++/12/bits/stl_vector.h")),

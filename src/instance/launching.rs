@@ -11,8 +11,9 @@ use crate::model::{
     Result, RunSettings, Sink, State,
 };
 use crate::monitors::breakpoints::PatchPolicy;
-use crate::monitors::{Alarms, EntryStop, MainTrap, Recording, Sanitizers, Throws, Usage};
+use crate::monitors::{Aborts, Alarms, EntryStop, MainTrap, Recording, Sanitizers, Throws, Usage};
 use crate::os::{self, Streams};
+use crate::platform::System;
 use crate::symbols::Modules;
 use parking_lot::Mutex;
 use std::ffi::OsStr;
@@ -122,6 +123,9 @@ impl Session {
         if is_sanitized {
             let main = MainTrap::plant(target, is_wrapper)?;
             monitors.sanitizers = Some(Sanitizers::plant(self.backend()?, main, target)?);
+        }
+        if program.image.platform().system() == Some(System::Windows) {
+            monitors.aborts = Aborts::plant(target)?;
         }
         if program.may_unwind_before_aborting() {
             monitors.throws = Throws::plant(target)?;

@@ -146,7 +146,7 @@ impl Program {
 
     /// What will keep the user from seeing source and variables.
     pub fn warning(&self) -> Option<Note> {
-        if self.is_wrapper() || !self.image.is_elf() {
+        if self.is_wrapper() || !self.image.platform().is_known() || self.image.has_unread_debug_info() {
             return None;
         }
         if !self.image.has_own_debug_info() && self.image.debug_file().is_none() {

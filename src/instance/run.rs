@@ -5,7 +5,7 @@ use crate::control::{Controller, Monitor};
 use crate::model::{Pid, ThreadId, Variable};
 use crate::monitors::breakpoints::BreakpointMonitor;
 use crate::monitors::{
-    Alarms, Children, DetachedDebugInfo, EntryStop, Recording, Restarts, Sanitizers, Signals, Throws, Usage,
+    Aborts, Alarms, Children, DetachedDebugInfo, EntryStop, Recording, Restarts, Sanitizers, Signals, Throws, Usage,
 };
 use std::path::PathBuf;
 
@@ -36,6 +36,7 @@ pub struct RunMonitors {
     pub recording: Recording,
     pub entry: EntryStop,
     pub throws: Throws,
+    pub aborts: Aborts,
     pub signals: Signals,
     pub alarms: Alarms,
     pub restarts: Restarts,
@@ -69,6 +70,7 @@ impl RunMonitors {
             breakpoints,
             &mut self.entry,
             &mut self.throws,
+            &mut self.aborts,
             &mut debugger.children,
             &mut self.signals,
             &mut self.alarms,

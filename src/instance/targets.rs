@@ -23,6 +23,9 @@ pub(super) fn live_process(pid: Pid) -> Result<Process> {
 
 fn remote_address(typed: &str) -> Result<String> {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || ".-_:[]".contains(c);
+    if typed.starts_with('/') && typed.chars().all(|c| c == '/' || is_plain(c)) && os::is_socket(Path::new(typed)) {
+        return Ok(typed.to_owned());
+    }
     match typed.rsplit_once(':') {
         Some((host, port)) if port.parse::<u16>().is_ok() && typed.chars().all(is_plain) => {
             Ok(format!("{}:{port}", if host.is_empty() { "127.0.0.1" } else { host }))
@@ -103,7 +106,7 @@ impl Session {
         }
     }
 
-    /// Connects to gdbserver or lldb-server at `host:port`.
+    /// Connects to gdbserver or lldb-server at `host:port`, or at the path of a socket.
     pub fn connect(&mut self, address: &str, program: Option<&str>, asked: Option<DebuggerKind>) -> Result<()> {
         let address = remote_address(address)?;
         let program = program.map(|name| self.find_program(name, None)).transpose()?;

@@ -3,9 +3,10 @@
 use super::finding::{Abort, Fact, Finding, Problem};
 use super::sanitizer;
 use crate::inspect::Inspector;
-use crate::model::{Exception, Frame, ThreadId, names, text};
+use crate::model::{Exception, Frame, FrameRef, ThreadId, names, text};
 
 const DEPTH: usize = 48;
+const MAX_MESSAGE: usize = 2000;
 /// In glibc's `struct abort_msg_s`, the message follows an `unsigned`.
 const MESSAGE_OFFSET: u64 = size_of::<u32>() as u64;
 
@@ -45,6 +46,9 @@ pub fn explain(inspector: &Inspector<'_>, thread: ThreadId, facts: &AbortFacts) 
         && let Some(report) = sanitizer::parse(&facts.sanitizer_output, inspector.modules())
     {
         return report;
+    }
+    if let Some(condition) = assertion_on_windows(inspector, thread, &stack) {
+        return Finding::new(Problem::Abort(Abort::Assertion { condition }));
     }
     let abort = judge(&stack, libc_message(inspector), &facts.stderr);
     if abort != Abort::TerminateWithoutException {
@@ -98,6 +102,22 @@ fn judge(stack: &AbortStack, libc_message: Option<String>, stderr: &[String]) ->
     }
 }
 
+/// There the program is stopped as it enters the C runtime, and the condition's text is the first argument.
+fn assertion_on_windows(inspector: &Inspector<'_>, thread: ThreadId, stack: &AbortStack) -> Option<String> {
+    let is_wide = match stack.0.first()?.name().rsplit('!').next()? {
+        "_assert" => false,
+        "_wassert" => true,
+        _ => return None,
+    };
+    let bytes = inspector.read(inspector.argument_at_entry(FrameRef::top(thread), 0)?, MAX_MESSAGE);
+    let text = if is_wide {
+        encoding_rs::UTF_16LE.decode_without_bom_handling(&bytes).0
+    } else {
+        String::from_utf8_lossy(&bytes)
+    };
+    Some(text.split('\0').next()?.to_owned())
+}
+
 fn asserted_condition(message: &str) -> Option<String> {
     let (_, rest) = message.split_once("Assertion `")?;
     let (condition, _) = rest.rsplit_once("' failed")?;
@@ -111,7 +131,7 @@ fn libc_message(inspector: &Inspector<'_>) -> Option<String> {
     if pointer == 0 {
         return None;
     }
-    let message = text::decode(&reader.c_string(pointer.wrapping_add(MESSAGE_OFFSET), 2000)).trim().to_owned();
+    let message = text::decode(&reader.c_string(pointer.wrapping_add(MESSAGE_OFFSET), MAX_MESSAGE)).trim().to_owned();
     if message.is_empty() { None } else { Some(message) }
 }
 

@@ -3,7 +3,7 @@
 
 use crate::model::{Pid, Syscall, Thread};
 use crate::os::{self, ThreadActivity};
-use crate::platform::{HeldLock, Platform, Processor, SyscallKind};
+use crate::platform::{HeldLock, LockLayout, Platform, SyscallKind};
 use std::collections::{BTreeMap, HashSet};
 
 const FUTEX_WAIT: u64 = 0;
@@ -63,7 +63,8 @@ impl Wait {
 }
 
 struct Classifier<'a> {
-    processor: &'a dyn Processor,
+    platform: Platform,
+    locks: LockLayout,
     threads: &'a [ThreadActivity],
     local_pid: Option<Pid>,
     read: &'a dyn Fn(u64, usize) -> Vec<u8>,
@@ -80,7 +81,8 @@ pub fn classify(
     for thread in threads {
         let wait = match (thread.syscall, platform.processor()) {
             (Some(syscall), Some(processor)) => {
-                Classifier { processor, threads, local_pid, read }.wait_in(thread.os_id, syscall)
+                Classifier { platform, locks: processor.lock_layout(), threads, local_pid, read }
+                    .wait_in(thread.os_id, syscall)
             }
             (Some(_), None) => Wait::Other(Blocker::Unknown),
             (None, _) => Wait::Running,
@@ -95,8 +97,8 @@ impl Classifier<'_> {
         Some(u32::from_le_bytes((self.read)(address, size_of::<u32>()).try_into().ok()?))
     }
 
-    fn wait_in(&self, thread: Pid, Syscall { number, args }: Syscall) -> Wait {
-        match (self.processor.syscall_kind(number), args) {
+    fn wait_in(&self, thread: Pid, call: Syscall) -> Wait {
+        match (SyscallKind::of(&call, self.platform), call.args) {
             (SyscallKind::Futex, [address, operation, value, timeout, ..]) => {
                 self.futex(thread, address, operation, value as u32, timeout != 0)
             }
@@ -145,7 +147,7 @@ impl Classifier<'_> {
         let has_private_flag = operation & FUTEX_PRIVATE_FLAG != 0;
         let is_private = || has_private_flag || self.local_pid.is_some_and(|pid| os::is_private_memory(pid, address));
         let mutex = |HeldLock { address, owner }| Wait::Mutex { address, owner, is_private: is_private() };
-        let locks = self.processor.lock_layout();
+        let locks = self.locks;
         let int = |address: u64| self.int(address);
         if matches!(command, FUTEX_LOCK_PI | FUTEX_LOCK_PI2) {
             return match locks.held_by_id(address, &int) {
@@ -179,7 +181,7 @@ impl Classifier<'_> {
             return threads.find(|thread| *thread == value);
         }
         self.local_pid?;
-        let block = self.processor.architecture().thread_block;
+        let block = self.platform.thread_block()?;
         threads.find(|thread| {
             let start = os::robust_list(*thread).and_then(|list| list.checked_sub(block.robust_list));
             start.is_some_and(|start| (start..start + block.size).contains(&address))
@@ -235,7 +237,7 @@ mod tests {
         let wait_for = |events: u32| {
             let syscall = Some(Syscall { number: POLL, args: [0, 1, u64::MAX, 0, 0, 0] });
             let read = |address: u64, _| if address == 0 { 5u32 } else { events }.to_le_bytes().to_vec();
-            let platform = crate::symbols::Image::open(&std::env::current_exe().unwrap()).unwrap().platform();
+            let platform = Platform::linux_x86_64();
             classify(platform, &[ThreadActivity { os_id: 1, syscall }], None, &read).remove(&1).unwrap()
         };
         assert_eq!([1, 4, 5].map(wait_for), [Wait::Read(5), Wait::Write(5), Wait::Other(Blocker::Poll)]);

@@ -4,7 +4,7 @@ use super::finding::{BadAddress, Fact, Fault, Finding, FindingKind, Problem, Sig
 use super::stack::{self, Recursion};
 use crate::inspect::Inspector;
 use crate::model::{Access, Frame, FrameRef, Pid, SignalInfo, ThreadId};
-use crate::platform::{FaultingInstruction, MemoryAccess, OperandSource, Operation, Platform};
+use crate::platform::{FaultingInstruction, MemoryAccess, OperandSource, Operation, Platform, System};
 use std::ops::Range;
 
 /// Linux maps nothing below this, so an address there is a null pointer plus an offset.
@@ -30,6 +30,7 @@ struct AccessFacts {
     own_frame: Range<u64>,
     /// The signal's address is in a program's or a library's image.
     is_in_module: bool,
+    is_readable: bool,
 }
 
 /// Whether the program called `abort`, which is for `abort::explain` to explain.
@@ -55,6 +56,9 @@ pub fn explain(inspector: &Inspector<'_>, thread: ThreadId, signal: &str, info: 
     if let Some(sender) = sender(info, inspector.snapshot().pid()) {
         return no_fault(sender);
     }
+    // For an address that cannot be one, Windows gives all ones.
+    let info = info.filter(|info| info.code != SignalInfo::BAD_ACCESS || info.address != u64::MAX);
+    let info = if info.is_none() && signal == "SIGSEGV" { worked_out(inspector, thread) } else { info };
     match (signal, info) {
         ("SIGSEGV" | "SIGBUS", Some(info)) => {
             let facts = AccessFacts::gather(inspector, thread, signal, info);
@@ -75,6 +79,9 @@ pub fn explain(inspector: &Inspector<'_>, thread: ThreadId, signal: &str, info: 
             Some(_) => Fault::UnsupportedInstruction,
             None => Fault::IllegalInstruction,
         }),
+        ("SIGTRAP", _) if instruction(inspector, thread).is_some_and(|own| own.operation == Operation::Trap) => {
+            crash(Fault::CompilerTrap)
+        }
         ("SIGTRAP", _) => no_fault(SignalOrigin::BreakpointInstruction),
         _ => no_fault(SignalOrigin::Unknown),
     }
@@ -90,6 +97,28 @@ fn instruction(inspector: &Inspector<'_>, thread: ThreadId) -> Option<FaultingIn
     let code = inspector.snapshot().read_code(pc, processor.longest_instruction());
     let code = code.inspect_err(|error| tracing::debug!("cannot read the code at {pc:#x}: {error}")).ok()?;
     processor.decode_fault(&code, pc, &|register| inspector.register(FrameRef::top(thread), register))
+}
+
+/// For a stub that does not pass the signal's details on: the address that the instruction could not use.
+fn worked_out(inspector: &Inspector<'_>, thread: ThreadId) -> Option<SignalInfo> {
+    let is_unreadable = |address: u64| inspector.read(address, 1).is_empty();
+    let pc = pc(inspector, thread);
+    if is_unreadable(pc) {
+        return Some(SignalInfo::of_fault(SignalInfo::BAD_ACCESS, pc));
+    }
+    let FaultingInstruction { operation, accesses } = instruction(inspector, thread)?;
+    if let Some(access) = accesses.iter().find(|access| is_unreadable(access.address)) {
+        return Some(SignalInfo::of_fault(SignalInfo::BAD_ACCESS, access.address));
+    }
+    // There, no SIGSEGV is merely sent, so a jump that got one has a target that is no address.
+    let is_on_windows = inspector.platform().system() == Some(System::Windows);
+    match (operation, &accesses[..]) {
+        (Operation::Other, [only]) if only.is_write => Some(SignalInfo::of_fault(SignalInfo::BAD_ACCESS, only.address)),
+        (Operation::CallOrJump { .. } | Operation::Return { .. }, _) if is_on_windows => {
+            Some(SignalInfo::of_fault(GENERAL_PROTECTION, 0))
+        }
+        _ => None,
+    }
 }
 
 /// `None` if the instruction is no integer division, or its divisor cannot be read.
@@ -122,6 +151,7 @@ impl AccessFacts {
             word_read: accesses.first().and_then(|access| inspector.reader().word(access.address).ok()),
             accesses,
             own_frame: sp.saturating_sub(NEAR_STACK_POINTER)..frame_end,
+            is_readable: !inspector.read(info.address, 1).is_empty(),
             is_in_module: inspector.modules().at(info.address).is_some(),
         }
     }
@@ -155,7 +185,9 @@ impl AccessFacts {
     }
 
     fn meaning_of(&self, address: u64, access: Access) -> BadAddress {
-        if address < NULL_PAGES {
+        if self.info.code == SignalInfo::STACK_OVERFLOW {
+            BadAddress::StackOverflow
+        } else if address < NULL_PAGES {
             BadAddress::Null
         } else if self.own_frame.contains(&address) {
             BadAddress::StackOverflow
@@ -165,7 +197,9 @@ impl AccessFacts {
             if is_text { BadAddress::Text(bytes.to_vec()) } else { BadAddress::NotCanonical }
         } else if self.is_bus_error {
             BadAddress::Unbacked
-        } else if self.info.code != NO_PERMISSION {
+        } else if self.info.code == SignalInfo::BAD_ACCESS && !self.is_readable {
+            BadAddress::Inaccessible
+        } else if self.info.code != NO_PERMISSION && self.info.code != SignalInfo::BAD_ACCESS {
             BadAddress::Unmapped
         } else if access == Access::Write && self.is_in_module {
             BadAddress::ReadOnly

@@ -82,6 +82,8 @@ pub enum BadAddress {
     ReadOnly,
     Protected,
     Unmapped,
+    /// One of the last two.
+    Inaccessible,
 }
 
 /// Any `message` is the C or C++ library's.

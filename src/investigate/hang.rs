@@ -3,7 +3,7 @@
 use super::blocking::{self, Wait, Waits};
 use super::finding::{Fact, Finding, Holder, Problem};
 use super::stack::{self, Group};
-use super::{glance, naming};
+use super::{glance, guards, naming};
 use crate::inspect::Inspector;
 use crate::model::{Frame, Pid, Thread, ThreadId};
 use crate::os;
@@ -69,7 +69,12 @@ pub fn thread_id(threads: &[Thread], os_id: Pid) -> Option<ThreadId> {
 
 /// The deadlock that a stopped program is in, if it certainly is in one.
 pub fn deadlock(inspector: &Inspector<'_>) -> Option<Deadlock> {
-    let waits = waits(inspector);
+    let mut waits = waits(inspector);
+    let is_from_stacks = waits.values().all(|wait| *wait == Wait::Running)
+        && inspector.snapshot().local_pid().and_then(glance::at).is_none();
+    if is_from_stacks {
+        waits = guards::waits(inspector);
+    }
     let os_ids = blocking::deadlocked(&waits);
     if os_ids.is_empty() {
         return None;
@@ -87,18 +92,17 @@ pub fn deadlock(inspector: &Inspector<'_>) -> Option<Deadlock> {
         let fact = match waits[os_id] {
             Wait::Join(other) => Fact::Joins { thread, other: thread_id(&all, other)? },
             Wait::Mutex { address, owner, .. } => {
-                let bytes = size_of_awaited_lock(inspector, thread)?;
+                let name = if is_from_stacks {
+                    naming::holder_of(inspector, thread, address)
+                } else {
+                    naming::object_at(inspector, thread, address, size_of_awaited_lock(inspector, thread)?)
+                };
                 let holder = match thread_id(&all, owner) {
                     Some(holder) if holder == thread => Holder::Itself,
                     Some(holder) if waits.contains_key(&owner) => Holder::Thread(holder),
                     _ => Holder::Gone(owner),
                 };
-                Fact::AwaitsMutex {
-                    thread,
-                    address,
-                    name: naming::object_at(inspector, thread, address, bytes),
-                    holder,
-                }
+                Fact::AwaitsMutex { thread, address, name, holder }
             }
             _ => continue,
         };

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 /// The most frames that one look unwinds. A hundred thousand would take GDB many seconds.
 pub const MAX_UNWOUND: usize = 400;
+const SEARCHED_FRAME_BYTES: u64 = 1 << 20;
 const MAX_PERIOD: usize = 40;
 const THREAD_DEPTH: usize = 32;
 const THREAD_TIME: Duration = Duration::from_secs(10);
@@ -179,14 +180,19 @@ pub fn recursion(inspector: &Inspector<'_>, thread: ThreadId, frames: &[Frame]) 
     let sp = |frame: &Frame| inspector.sp(FrameRef { thread, index: frame.index });
     let round_bytes = sp(&frames[start + period])?.checked_sub(sp(&cycle[0])?)?;
     // An inlined call has no return address of its own, and shares its caller's.
+    let reader = inspector.reader();
+    let code_at = |slot: u64| Some(inspector.platform().code_address(reader.word(slot).ok()?));
     let mut slots = Vec::new();
     for frame in cycle {
-        slots.push(sp(frame)?.checked_sub(word_size)?);
+        // Some processors leave it to the callee where in its frame to keep one.
+        let top = sp(frame)?;
+        let mut below =
+            (1..=round_bytes.min(SEARCHED_FRAME_BYTES) / word_size).map(|words| top.wrapping_sub(words * word_size));
+        slots.push(below.find(|slot| code_at(*slot) == Some(frame.pc))?);
     }
-    let reader = inspector.reader();
     let returns_to = |position: usize| {
         let slot = slots[position % period].checked_add((position / period) as u64 * round_bytes)?;
-        reader.word(slot).ok()
+        code_at(slot)
     };
     let is_in_cycle = |position: usize| returns_to(position) == Some(cycle[position % period].pc);
     if round_bytes == 0 || !is_in_cycle(period) {

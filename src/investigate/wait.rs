@@ -3,6 +3,7 @@
 use super::activity::Activity;
 use super::blocking::{self, Waits};
 use super::client::{CallProgress, ClientLink};
+use super::idle::IdleWatch;
 use super::standstill::{Standstill, standstill};
 use super::{glance, hang, stuck};
 use crate::instance::{Instance, Status};
@@ -51,6 +52,7 @@ pub fn wait(instance: &Instance, limit: Duration, client: &ClientLink) -> Result
     let mut pause = FIRST_LOOK;
     let mut last_look = None;
     let mut last_standstill = None;
+    let mut idleness = IdleWatch::default();
     loop {
         let time_left = limit.saturating_sub(waiter.start.elapsed());
         if let Some(waited) = instance.board().wait_for(pause.min(time_left), || waiter.outcome()) {
@@ -86,6 +88,9 @@ pub fn wait(instance: &Instance, limit: Duration, client: &ClientLink) -> Result
                 }
                 last_standstill = still;
             }
+        }
+        if look.is_none() && idleness.has_lasted(&status) {
+            pause_if_deadlocked(instance, Suspicion::Unseen)?;
         }
         if status.passes > 0 {
             client.set_progress(CallProgress::Hits(status.passes));
@@ -178,7 +183,7 @@ fn standstill_of(instance: &Instance, waits: &Waits) -> Option<Standstill> {
 /// Pauses a program that looks deadlocked or stuck, also if that has been reported before. Others are not stopped.
 pub fn pause_if_hopeless(instance: &Instance) -> Result<bool> {
     let look = || instance.status().local_pid().and_then(glance::at);
-    let Some(waits) = look() else { return Ok(false) };
+    let Some(waits) = look() else { return pause_if_deadlocked(instance, Suspicion::Unseen) };
     let still = standstill_of(instance, &waits);
     let has_stood_still =
         still.is_some() && look().is_some_and(|again| again == waits && standstill_of(instance, &again) == still);
@@ -198,6 +203,8 @@ enum Suspicion<'a> {
     Cycle(&'a Waits),
     /// A cycle, in a program that the user is asking about.
     AskedAbout,
+    /// Nothing, since the system does not show what threads wait for.
+    Unseen,
     /// No thread has moved between two looks.
     Standstill,
 }

@@ -12,11 +12,33 @@ pub struct SignalInfo {
 }
 
 impl SignalInfo {
-    /// Reads the 64-bit Linux layout.
-    pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
+    /// A code of our own, for a bad access of which the system does not say whether the memory is there.
+    pub const BAD_ACCESS: i32 = 0x100;
+    /// Another, for what Windows itself calls a stack overflow.
+    pub const STACK_OVERFLOW: i32 = 0x101;
+
+    pub fn of_fault(code: i32, address: u64) -> Self {
+        Self { code, address, ..Self::default() }
+    }
+
+    /// From the code of a Windows exception, and the address that was accessed.
+    pub fn of_exception(code: u32, address: u64) -> Option<Self> {
+        match code {
+            0xc000_0005 => Some(Self::of_fault(Self::BAD_ACCESS, address)),
+            0xc000_00fd => Some(Self::of_fault(Self::STACK_OVERFLOW, address)),
+            _ => None,
+        }
+    }
+
+    /// Reads Linux's layout.
+    pub fn from_bytes(bytes: &[u8], word_size: usize) -> Option<Self> {
         let int = |at: usize| Some(i32::from_le_bytes(bytes.get(at..at + 4)?.try_into().ok()?));
-        let address = u64::from_le_bytes(bytes.get(16..24)?.try_into().ok()?);
-        Some(Self { code: int(8)?, address, sender: address as Pid, status: int(24)? })
+        // Three numbers come first, and what follows is aligned as a pointer is.
+        let details = 12usize.next_multiple_of(word_size);
+        let mut address = [0; size_of::<u64>()];
+        address.get_mut(..word_size)?.copy_from_slice(bytes.get(details..details + word_size)?);
+        let address = u64::from_le_bytes(address);
+        Some(Self { code: int(8)?, address, sender: address as Pid, status: int(details + 8)? })
     }
 
     /// The signal came from `kill` or `raise`, not from a fault.

@@ -1,5 +1,6 @@
 //! Whatever waits for the program to get somewhere. Each is a [`Monitor`](crate::control::Monitor).
 
+mod aborts;
 mod alarms;
 pub mod breakpoints;
 mod children;
@@ -14,6 +15,7 @@ mod throws;
 mod transfer;
 mod usage;
 
+pub use aborts::Aborts;
 pub use alarms::{Alarms, can_set_alarm};
 pub use children::{Children, FollowPolicy};
 pub use debug_info::DetachedDebugInfo;

@@ -28,7 +28,7 @@ pub fn fragile_calls(pid: Pid, platform: Platform, threads: &[ThreadActivity]) -
     let mut fragile = Vec::new();
     for thread in threads {
         let Some(call) = thread.syscall else { continue };
-        let Some(fragility) = platform.processor().and_then(|processor| processor.fragility(&call)) else { continue };
+        let Some(fragility) = Fragility::of(&call, platform) else { continue };
         let is_on = |kind: &str| {
             os::open_file_of(pid, call.args[0]).is_some_and(|file| file.to_string_lossy().starts_with(kind))
         };
@@ -134,9 +134,9 @@ impl Restarts {
 
     /// A debugger would step such a thread over our trap, and wait for its call with all others stopped.
     fn has_bystander(&self, target: &Target) -> bool {
-        let processor = target.space.platform().processor();
+        let platform = target.space.platform();
         let is_in_same_call = |thread: &ThreadActivity| {
-            let kind = |call: &Syscall| processor.map_or(SyscallKind::Other, |own| own.syscall_kind(call.number));
+            let kind = |call: &Syscall| SyscallKind::of(call, platform);
             thread.syscall.is_some_and(|call| self.transfers.iter().any(|own| kind(&own.call) == kind(&call)))
         };
         let threads = target.pid().and_then(os::thread_activity).unwrap_or_default();

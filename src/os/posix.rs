@@ -4,7 +4,7 @@ use crate::model::{Exit, Pid};
 use nix::sys::signal::{Signal, kill};
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 /// Whether a backslash in `args` escapes the next character. On Windows it separates folders.
@@ -46,6 +46,10 @@ pub fn path_from_bytes(bytes: &[u8]) -> PathBuf {
 
 pub fn link_file(file: &Path, link: &Path) -> std::io::Result<()> {
     std::os::unix::fs::symlink(file, link)
+}
+
+pub fn is_socket(path: &Path) -> bool {
+    path.metadata().is_ok_and(|data| data.file_type().is_socket())
 }
 
 pub fn is_executable(path: &Path) -> bool {

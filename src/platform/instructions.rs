@@ -14,3 +14,13 @@ pub enum Getter {
     Member { offset: u64 },
     Constant(u64),
 }
+
+/// Where an instruction leads within its function. A call leads to the next.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Flow {
+    Next,
+    NextOr(u64),
+    To(u64),
+    Computed,
+    End,
+}

@@ -41,6 +41,11 @@ pub struct HeldLock {
 }
 
 impl LockLayout {
+    pub(super) const LP64: Self =
+        Self { mutex_bytes: 40, owner_offset: 8, users_offset: 12, kind_offset: 16, read_write_lock_bytes: 56 };
+    pub(super) const ILP32: Self =
+        Self { mutex_bytes: 24, owner_offset: 8, users_offset: 16, kind_offset: 12, read_write_lock_bytes: 32 };
+
     /// The mutex that a thread waits for, if it sleeps while the futex at `address` has `value`.
     pub fn held_mutex(&self, address: u64, value: u32, int: ReadInt<'_>) -> Option<HeldLock> {
         if value != CONTENDED || int(address)? != CONTENDED {
@@ -65,14 +70,16 @@ impl LockLayout {
         if value != AWAITED {
             return None;
         }
-        FUTEX_OFFSETS.into_iter().find_map(|offset| write_locked_at(futex.wrapping_sub(offset), int))
+        FUTEX_OFFSETS.into_iter().find_map(|offset| write_locked_at(self, futex.wrapping_sub(offset), int))
     }
 }
 
-fn write_locked_at(address: u64, int: ReadInt<'_>) -> Option<HeldLock> {
+fn write_locked_at(layout: &LockLayout, address: u64, int: ReadInt<'_>) -> Option<HeldLock> {
     let field = |index: usize| int(address.wrapping_add((index * size_of::<u32>()) as u64)).unwrap_or(u32::MAX);
     // Its state, a count, a futex for readers and one for writers, padding, and its writer.
     let [state, _, readers, writers, 0, 0, owner] = std::array::from_fn(field) else { return None };
+    // With 32 bits, its flags come before the writer.
+    let owner = if layout.read_write_lock_bytes < LockLayout::LP64.read_write_lock_bytes { field(7) } else { owner };
     let is_held = state & WRITE_LOCKED == WRITE_LOCKED
         && matches!(readers, TAKEN | AWAITED)
         && matches!(writers, TAKEN | AWAITED)

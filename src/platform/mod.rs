@@ -1,8 +1,10 @@
 //! What differs between the programs that we debug: the processor, its calling convention, and the C and C++ runtimes.
 //!
-//! To add a processor, add a folder that implements [`Processor`], and name it in `target.rs`.
+//! To add a processor or a system, describe it as an [`Architecture`], and name that in `target.rs`.
 
+mod aarch64;
 mod architecture;
+mod arm;
 mod faults;
 mod floats;
 mod instructions;
@@ -11,17 +13,17 @@ mod locks;
 mod processor;
 mod register;
 mod results;
-mod syscalls;
+mod system_calls;
 mod target;
-pub mod x86_64;
+pub mod x86;
 
-pub use architecture::{Architecture, SavedThread, ThreadBlock, WatchRegisters};
+pub use architecture::{Architecture, DataModel, System, ThreadBlock, ThreadLocals, WatchRegisters};
 pub use faults::{FaultingInstruction, MemoryAccess, OperandSource, Operation, ReadRegister};
 pub use floats::FloatFormat;
-pub use instructions::{Branch, Getter};
+pub use instructions::{Branch, Flow, Getter};
 pub use locks::{HeldLock, LockLayout};
-pub use processor::Processor;
+pub use processor::{Processor, SavedThread};
 pub use register::{Register, RegisterSet};
 pub use results::{ResultLocation, ResultPiece, ResultScalar, ResultShape};
-pub use syscalls::{Fragility, SyscallKind};
+pub use system_calls::{Fragility, SyscallKind};
 pub use target::Platform;

@@ -1,50 +1,71 @@
 //! What each processor has to offer. `code` is always machine code that starts at `address`.
+//!
+//! The defaults know nothing of the code, and the features that ask then go without.
 
-use super::architecture::{Architecture, SavedThread};
 use super::faults::{FaultingInstruction, ReadRegister};
-use super::instructions::{Branch, Getter};
+use super::instructions::{Branch, Flow, Getter};
 use super::locks::LockLayout;
-use super::results::{ResultLocation, ResultShape};
-use super::syscalls::{Fragility, SyscallKind};
 use crate::model::Syscall;
-use std::collections::BTreeSet;
+
+/// What a core file's registers say of a thread.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub struct SavedThread {
+    pub syscall: Option<Syscall>,
+    pub thread_pointer: Option<u64>,
+}
 
 pub trait Processor: Sync {
-    fn architecture(&self) -> &'static Architecture;
+    /// Linux's name for a system call.
+    fn syscall_name(&self, number: u64) -> Option<&'static str>;
 
-    /// `None` where compilers differ.
-    fn result_location(&self, shape: &ResultShape) -> Option<ResultLocation>;
+    fn lock_layout(&self) -> LockLayout;
 
     /// Reads the registers in a core file's `NT_PRSTATUS` note.
-    fn saved_thread(&self, registers: &[u8]) -> SavedThread;
+    fn saved_thread(&self, _registers: &[u8]) -> SavedThread {
+        SavedThread::default()
+    }
 
-    fn branches(&self, code: &[u8], address: u64) -> Vec<Branch>;
+    /// Where the code of a symbol or of a function pointer begins.
+    fn code_address(&self, pointer: u64) -> u64 {
+        pointer
+    }
 
-    /// The addresses of the instructions that a function can come to by its own jumps. `None` if it has a computed one.
-    fn reached_without_exceptions(&self, code: &[u8], address: u64) -> Option<BTreeSet<u64>>;
+    fn branches(&self, _code: &[u8], _address: u64) -> Vec<Branch> {
+        Vec::new()
+    }
+
+    /// The length of the first instruction, and where it can lead.
+    fn flow(&self, _code: &[u8], _address: u64) -> Option<(u64, Flow)> {
+        None
+    }
 
     /// For a stub in the linkage table, the table entry that it jumps through.
-    fn linkage_slot(&self, code: &[u8], address: u64) -> Option<u64>;
+    fn linkage_slot(&self, _code: &[u8], _address: u64) -> Option<u64> {
+        None
+    }
 
-    fn getter(&self, code: &[u8], address: u64) -> Option<Getter>;
+    fn getter(&self, _code: &[u8], _address: u64) -> Option<Getter> {
+        None
+    }
 
     /// For a function that only returns the address of a thread-local, where it finds that variable's offset from the
     /// thread pointer.
-    fn thread_local_slot(&self, code: &[u8], address: u64) -> Option<u64>;
+    fn thread_local_slot(&self, _code: &[u8], _address: u64) -> Option<u64> {
+        None
+    }
 
     /// This many bytes are enough for [`Self::decode_fault`].
-    fn longest_instruction(&self) -> usize;
+    fn longest_instruction(&self) -> usize {
+        size_of::<u32>()
+    }
 
-    /// `None` if `code` begins with no valid instruction.
-    fn decode_fault(&self, code: &[u8], address: u64, read: ReadRegister<'_>) -> Option<FaultingInstruction>;
+    /// `None` if `code` begins with no instruction that we know.
+    fn decode_fault(&self, _code: &[u8], _address: u64, _read: ReadRegister<'_>) -> Option<FaultingInstruction> {
+        None
+    }
 
     /// Whether memory could ever be mapped at `address`.
-    fn is_canonical(&self, address: u64) -> bool;
-
-    fn syscall_kind(&self, number: u64) -> SyscallKind;
-
-    /// `None` for a call that a stop does not disturb.
-    fn fragility(&self, call: &Syscall) -> Option<Fragility>;
-
-    fn lock_layout(&self) -> LockLayout;
+    fn is_canonical(&self, _address: u64) -> bool {
+        true
+    }
 }

@@ -1,7 +1,5 @@
 //! Registers, and the roles that a calling convention gives them.
 
-use std::ops::Range;
-
 /// A register, by the name that both debuggers know it by.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Register(&'static str);
@@ -20,17 +18,25 @@ impl Register {
     }
 }
 
+macro_rules! registers {
+    ($($name:ident)*) => { [$($crate::platform::register::Register::named(stringify!($name))),*] };
+}
+pub(super) use registers;
+
+#[derive(Clone, Copy)]
 pub struct RegisterSet {
     pub pc: Register,
     pub sp: Register,
-    pub thread_pointer: Register,
-    /// Where a call's first integer arguments go.
+    /// `None` where the debuggers do not show it.
+    pub thread_pointer: Option<Register>,
+    /// Where a call's first integer arguments go. With none, they follow the return address on the stack.
     pub arguments: &'static [Register],
-    /// It also has the address of a result that comes back in memory.
-    /// In DWARF's order.
-    pub numbered: &'static [Register],
+    /// Those of a word's size, in DWARF's order from 0 on.
+    pub general: &'static [Register],
+    /// Those of at least 64 bits, and DWARF's number for the first.
+    pub vector: (u16, &'static [Register]),
     /// The DWARF numbers of those that are known in a caller's frame.
     pub preserved: &'static [u16],
-    /// DWARF numbers that are worth fetching together, smallest group first.
-    pub groups: &'static [Range<usize>],
+    /// What unoptimised code needs.
+    pub frame: &'static [Register],
 }

@@ -200,6 +200,7 @@ fn bad_address(address: u64, meaning: &BadAddress) -> String {
         BadAddress::Unbacked => "mapped, with nothing behind it".into(),
         BadAddress::ReadOnly => "read-only memory".into(),
         BadAddress::Protected => "protected memory".into(),
+        BadAddress::Inaccessible => "unmapped memory, or protected".into(),
         BadAddress::Unmapped => "unmapped memory".into(),
     }
 }

@@ -9,7 +9,7 @@ use crate::investigate::{Finding, FindingKind, crash, hang};
 use crate::model::{Frame, FrameRef, Pid, Place, SignalInfo, Syscall};
 use crate::os::ThreadActivity;
 use crate::platform::Platform;
-use crate::platform::x86_64::{X86_64, samples};
+use crate::platform::x86::samples;
 use crate::snapshot::FilledSnapshot;
 use crate::symbols::source::Sources;
 
@@ -30,7 +30,7 @@ fn user_frame(function: &str, line: u32, pc: u64) -> Frame {
 }
 
 fn empty() -> FilledSnapshot {
-    FilledSnapshot::new(Platform::with_processor(&X86_64))
+    FilledSnapshot::new(Platform::linux_x86_64())
 }
 
 /// One thread, which is about to run `code` on `operand`.

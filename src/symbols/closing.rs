@@ -4,7 +4,30 @@
 use super::address::FileAddress;
 use super::modules::Module;
 use super::tables::LineRow;
+use crate::platform::{Flow, Processor};
 use std::collections::BTreeMap;
+use std::collections::BTreeSet;
+
+/// The addresses of the instructions that a function can come to by its own jumps. `None` if it has a computed one.
+fn reached_without_exceptions(processor: &dyn Processor, code: &[u8], start: u64) -> Option<BTreeSet<u64>> {
+    let mut reached = BTreeSet::new();
+    let mut open = vec![start];
+    while let Some(address) = open.pop() {
+        let is_inside = (start..start.saturating_add(code.len() as u64)).contains(&address);
+        if !is_inside || !reached.insert(address) {
+            continue;
+        }
+        let (length, flow) = processor.flow(&code[(address - start) as usize..], address)?;
+        match flow {
+            Flow::Next => open.push(address + length),
+            Flow::NextOr(target) => open.extend([target, address + length]),
+            Flow::To(target) => open.push(target),
+            Flow::Computed => return None,
+            Flow::End => {}
+        }
+    }
+    Some(reached)
+}
 
 impl Module {
     /// If `pc` is in such code, the address at which the function really comes to its closing brace.
@@ -19,7 +42,7 @@ impl Module {
         }
         let image = self.image()?;
         let code = image.code(extent.start, extent.end.0 - extent.start.0)?;
-        let reached = image.platform().processor()?.reached_without_exceptions(code, extent.start.0)?;
+        let reached = reached_without_exceptions(image.platform().processor()?, code, extent.start.0)?;
         rows.retain(|row| reached.contains(&row.address.0));
 
         let mut line_starts: BTreeMap<u32, FileAddress> = BTreeMap::new();

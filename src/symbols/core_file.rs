@@ -1,12 +1,11 @@
 //! The notes of a Linux core file. They hold what `/proc` would tell of a live process.
 
-use super::image::{Image, program_headers};
+use super::bytes::little_endian;
+use super::image::Image;
 use crate::model::{Mapping, Pid, Process, SignalInfo, linux_signal_name};
 use crate::os::{self, ThreadActivity};
 use crate::platform::Platform;
 use object::elf;
-use object::read::elf::ProgramHeader;
-use object::{LittleEndian, ReadRef};
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -23,26 +22,43 @@ pub struct CoreFile {
     pub is_truncated: bool,
     pub has_whole_notes: bool,
     entry: u64,
+    layout: NoteLayout,
 }
 
-// Only 64-bit core files are read, and these are their layouts.
-const WORD: usize = size_of::<u64>();
 /// In `elf_prstatus`.
 const SIGNAL_BYTE: usize = 12;
-const THREAD_ID_WORD: usize = 4;
-const FIRST_REGISTER_WORD: usize = 14;
-/// In `elf_prpsinfo`.
-const PID_WORD: usize = 3;
-const NAME_BYTES: std::ops::Range<usize> = 40..56;
+const NAME_BYTES: usize = 16;
+const FIRST_PAGE: usize = 4096;
 
-fn word(bytes: &[u8], index: usize) -> Option<u64> {
-    Some(u64::from_le_bytes(*bytes.get(index * WORD..)?.first_chunk()?))
+/// Offsets in the notes, which depend on the size of a word.
+#[derive(Clone, Copy)]
+struct NoteLayout {
+    word_size: usize,
+    /// In `elf_prstatus`.
+    thread_id: usize,
+    registers: usize,
+    /// In `elf_prpsinfo`.
+    pid: usize,
+    name: usize,
+}
+
+impl NoteLayout {
+    const WIDE: Self = Self { word_size: 8, thread_id: 32, registers: 112, pid: 24, name: 40 };
+    const NARROW: Self = Self { word_size: 4, thread_id: 24, registers: 72, pid: 12, name: 28 };
+
+    fn word(self, bytes: &[u8], index: usize) -> Option<u64> {
+        Some(little_endian(bytes.chunks_exact(self.word_size).nth(index)?) as u64)
+    }
+}
+
+fn id_at(bytes: &[u8], offset: usize) -> Option<Pid> {
+    Some(Pid::from_le_bytes(*bytes.get(offset..)?.first_chunk()?))
 }
 
 impl CoreFile {
     pub fn open(path: &Path) -> Option<Self> {
         let image = Image::open(path)?;
-        let bytes = image.bytes();
+        let is_narrow = object::FileKind::parse(image.bytes()) == Ok(object::FileKind::Elf32);
         if !image.is_core() {
             return None;
         }
@@ -57,23 +73,20 @@ impl CoreFile {
             is_truncated: false,
             has_whole_notes: true,
             entry: 0,
+            layout: if is_narrow { NoteLayout::NARROW } else { NoteLayout::WIDE },
         };
-        for segment in program_headers(bytes)? {
-            if segment.data(LittleEndian, bytes).is_err() {
+        for segment in image.segments()? {
+            if segment.bytes.is_none() {
                 core.is_truncated = true;
-                core.has_whole_notes &= segment.p_type(LittleEndian) != elf::PT_NOTE;
+                core.has_whole_notes &= segment.kind != elf::PT_NOTE;
             }
-            let Ok(Some(mut notes)) = segment.notes(LittleEndian, bytes) else { continue };
-            while let Ok(Some(note)) = notes.next() {
-                if note.name() != b"CORE" {
-                    continue;
-                }
-                let outcome = match note.n_type(LittleEndian) {
-                    elf::NT_PRSTATUS => core.read_thread(note.desc(), image.platform()),
-                    elf::NT_PRPSINFO => core.read_process(note.desc()),
-                    elf::NT_FILE => core.read_mappings(note.desc()),
-                    elf::NT_AUXV => core.read_entry(note.desc()),
-                    elf::NT_SIGINFO if core.signal_info.is_none() => core.read_signal_info(note.desc()),
+            for (kind, note) in segment.notes {
+                let outcome = match kind {
+                    elf::NT_PRSTATUS => core.read_thread(note, image.platform()),
+                    elf::NT_PRPSINFO => core.read_process(note),
+                    elf::NT_FILE => core.read_mappings(note),
+                    elf::NT_AUXV => core.read_entry(note),
+                    elf::NT_SIGINFO if core.signal_info.is_none() => core.read_signal_info(note),
                     _ => continue,
                 };
                 if outcome.is_none() {
@@ -85,7 +98,7 @@ impl CoreFile {
     }
 
     fn read_signal_info(&mut self, info: &[u8]) -> Option<()> {
-        self.signal_info = Some(SignalInfo::from_bytes(info)?);
+        self.signal_info = Some(SignalInfo::from_bytes(info, self.layout.word_size)?);
         Some(())
     }
 
@@ -94,8 +107,8 @@ impl CoreFile {
         if self.threads.is_empty() && !matches!(signal.as_str(), "SIG0" | "SIGSTOP" | "SIGINT") {
             self.signal = Some(signal);
         }
-        let os_id = word(status, THREAD_ID_WORD)? as Pid;
-        let registers = status.get(FIRST_REGISTER_WORD * WORD..).unwrap_or_default();
+        let os_id = id_at(status, self.layout.thread_id)?;
+        let registers = status.get(self.layout.registers..).unwrap_or_default();
         let saved = platform.processor().map(|processor| processor.saved_thread(registers)).unwrap_or_default();
         if let Some(pointer) = saved.thread_pointer {
             self.thread_pointers.insert(os_id, pointer);
@@ -105,18 +118,23 @@ impl CoreFile {
     }
 
     fn read_process(&mut self, info: &[u8]) -> Option<()> {
-        let name = String::from_utf8_lossy(info.get(NAME_BYTES)?.split(|byte| *byte == 0).next()?).into_owned();
-        self.process = Some(Process { pid: word(info, PID_WORD)? as Pid, name });
+        let name =
+            String::from_utf8_lossy(info.get(self.layout.name..)?.get(..NAME_BYTES)?.split(|byte| *byte == 0).next()?)
+                .into_owned();
+        self.process = Some(Process { pid: id_at(info, self.layout.pid)?, name });
         Some(())
     }
 
     fn read_mappings(&mut self, note: &[u8]) -> Option<()> {
+        let layout = self.layout;
         // A count and the page size, three words for each mapping, and then the paths.
-        let count = usize::try_from(word(note, 0)?).ok()?;
-        let page = word(note, 1)?;
-        let paths = note.get(count.checked_mul(3 * WORD)?.checked_add(2 * WORD)?..)?.split(|byte| *byte == 0);
+        let count = usize::try_from(layout.word(note, 0)?).ok()?;
+        let page = layout.word(note, 1)?;
+        let paths = note
+            .get(count.checked_mul(3 * layout.word_size)?.checked_add(2 * layout.word_size)?..)?
+            .split(|byte| *byte == 0);
         for (index, path) in paths.take(count).enumerate() {
-            let field = |at| word(note, 2 + index * 3 + at);
+            let field = |at| layout.word(note, 2 + index * 3 + at);
             self.mappings.push(Mapping {
                 start: field(0)?,
                 end: field(1)?,
@@ -129,7 +147,8 @@ impl CoreFile {
 
     fn read_entry(&mut self, auxv: &[u8]) -> Option<()> {
         const AT_ENTRY: u64 = 9;
-        self.entry = word(auxv.chunks(2 * WORD).find(|pair| word(pair, 0) == Some(AT_ENTRY))?, 1)?;
+        let mut pairs = auxv.chunks(2 * self.layout.word_size);
+        self.entry = self.layout.word(pairs.find(|pair| self.layout.word(pair, 0) == Some(AT_ENTRY))?, 1)?;
         Some(())
     }
 
@@ -144,11 +163,8 @@ impl CoreFile {
     /// Compares the program's first page, which has its build id, with the copy in the core file.
     pub fn matches(&self, program: &Image) -> Option<bool> {
         let start = self.mappings.iter().find(|mapping| Some(&mapping.path) == self.program())?.start;
-        let bytes = self.image.bytes();
-        let first = program_headers(bytes)?
-            .iter()
-            .find(|segment| segment.p_vaddr(LittleEndian) == start && segment.p_filesz(LittleEndian) >= 4096)?;
-        let page = bytes.read_bytes_at(first.p_offset(LittleEndian), 4096).ok()?;
+        let segments = self.image.segments()?;
+        let page = segments.iter().find(|segment| segment.address == start)?.bytes?.get(..FIRST_PAGE)?;
         Some(match program.build_id() {
             Some(id) => memchr::memmem::find(page, &id).is_some(),
             None => program.bytes().get(..1024) == page.get(..1024),

@@ -29,6 +29,10 @@ impl TypeEntry for Die {
         self.own_number(dw::DW_AT_alignment)
     }
 
+    fn largest_alignment(&self) -> Option<u64> {
+        Some(self.unit.info.upgrade()?.platform.data().largest_alignment)
+    }
+
     fn fields(&self) -> Vec<Field> {
         self.children().iter().filter_map(|child| field(child, self.tag() == dw::DW_TAG_class_type)).collect()
     }
@@ -129,8 +133,9 @@ fn fundamental(die: &Die, size: u64) -> TypeKind {
 }
 
 fn float_format(die: &Die, name: &str, size: u64) -> Option<FloatFormat> {
+    let data = die.unit.info.upgrade()?.platform.data();
     let format = match name {
-        "long double" | "_Float64x" | "__float80" => die.unit.info.upgrade()?.platform.long_double(),
+        "long double" | "_Float64x" | "__float80" if size == data.long_double_size => return Some(data.long_double),
         "__float128" | "_Float128" => FloatFormat::Quad,
         "_Float16" | "__fp16" => FloatFormat::Half,
         _ if size == FloatFormat::Single.size() => FloatFormat::Single,

@@ -2,15 +2,13 @@
 
 use super::address::FileAddress;
 use super::bytes::Bytes;
+use super::call_frames::{CallFrames, FrameRule};
 use super::dwarf::DebugInfo;
 use crate::model::names;
 use crate::os::SharedBytes;
-use crate::platform::Platform;
-use object::elf::FileHeader64;
-use object::read::elf::{FileHeader, ProgramHeader};
-use object::{LittleEndian, Object, ObjectSection, ObjectSegment, ObjectSymbol, ObjectSymbolTable, SymbolKind};
+use crate::platform::{Platform, System};
+use object::{BinaryFormat, Object, ObjectSection, ObjectSegment};
 use parking_lot::Mutex;
-use std::collections::BTreeSet;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock, Weak};
@@ -24,7 +22,9 @@ pub struct Image {
     bytes: SharedBytes,
     debug_file: OnceLock<Option<Arc<Image>>>,
     pub(super) debug_info: OnceLock<Option<Arc<DebugInfo>>>,
-    symbols: OnceLock<Vec<Symbol>>,
+    pub(super) symbols: OnceLock<Vec<Symbol>>,
+    call_frames: OnceLock<CallFrames>,
+    platform: OnceLock<Platform>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -42,12 +42,6 @@ impl Symbol {
 }
 
 static OPEN: Mutex<Vec<Weak<Image>>> = Mutex::new(Vec::new());
-
-/// `None` unless the bytes are little-endian, 64-bit ELF.
-pub(super) fn program_headers(bytes: &[u8]) -> Option<&[object::elf::ProgramHeader64<LittleEndian>]> {
-    let header = FileHeader64::<LittleEndian>::parse(bytes).ok()?;
-    header.program_headers(header.endian().ok()?, bytes).ok()
-}
 
 impl Image {
     /// Instances that debug the same file share what has been read of it.
@@ -71,6 +65,8 @@ impl Image {
             debug_file: OnceLock::new(),
             debug_info: OnceLock::new(),
             symbols: OnceLock::new(),
+            call_frames: OnceLock::new(),
+            platform: OnceLock::new(),
         });
         open.push(Arc::downgrade(&image));
         Some(image)
@@ -87,7 +83,7 @@ impl Image {
         &self.bytes
     }
 
-    fn object(&self) -> Option<object::File<'_>> {
+    pub(super) fn object(&self) -> Option<object::File<'_>> {
         object::File::parse(self.bytes()).ok()
     }
 
@@ -97,14 +93,27 @@ impl Image {
 
     /// It has no processor unless we can read this file's values and code ourselves.
     pub fn platform(&self) -> Platform {
-        // After the magic number come the class, which gives the size of an address, and the byte order.
-        let word_size = match self.bytes.strip_prefix(b"\x7fELF") {
-            Some([1, 1, ..]) => size_of::<u32>(),
-            Some([2, 1, ..]) => size_of::<u64>(),
-            _ => return Platform::default(),
+        *self.platform.get_or_init(|| self.read_platform().unwrap_or_default())
+    }
+
+    fn read_platform(&self) -> Option<Platform> {
+        let object = self.object().filter(|object| object.is_little_endian())?;
+        let system = match object.format() {
+            BinaryFormat::Elf => System::Linux,
+            BinaryFormat::Pe => System::Windows,
+            BinaryFormat::MachO => System::Darwin,
+            _ => return None,
         };
-        let Some(&[low, high]) = self.bytes.get(18..20) else { return Platform::default() };
-        Platform::of_elf(u16::from_le_bytes([low, high]), word_size as u64)
+        let is_soft_float = matches!(object.flags(), object::FileFlags::Elf { e_flags, .. } if e_flags.0 & object::elf::EF_ARM_VFP_FLOAT.0 == 0);
+        Some(Platform::of(system, object.architecture(), is_soft_float))
+    }
+
+    pub(super) fn frame_rule(&self, address: FileAddress) -> Option<FrameRule> {
+        let read = || {
+            let for_debuggers = self.debug_file().map_or(self, |file| file).section(".debug_frame");
+            CallFrames::new(self.platform(), self.section(".eh_frame"), self.section(".eh_frame_hdr"), for_debuggers)
+        };
+        self.call_frames.get_or_init(read).rule(address.0)
     }
 
     pub fn is_object_file(&self) -> bool {
@@ -115,44 +124,25 @@ impl Image {
         self.is_elf() && self.bytes.get(16..18) == Some(&object::elf::ET_CORE.0.to_le_bytes())
     }
 
-    /// Each segment's type and, if the file has them all, its bytes. Empty unless the file is 64-bit ELF.
-    fn segments(&self) -> impl Iterator<Item = (object::elf::ProgramType, Option<&[u8]>)> {
-        program_headers(self.bytes())
-            .into_iter()
-            .flatten()
-            .map(|segment| (segment.p_type(LittleEndian), segment.data(LittleEndian, self.bytes()).ok()))
-    }
-
-    /// Whether the file ends before what would be loaded from it.
-    pub fn is_cut_short(&self) -> bool {
-        self.segments().any(|(kind, bytes)| kind == object::elf::PT_LOAD && bytes.is_none())
-    }
-
-    /// The dynamic linker that the program asks for.
-    pub fn loader(&self) -> Option<PathBuf> {
-        let name = self.segments().find(|(kind, _)| *kind == object::elf::PT_INTERP)?.1?;
-        Some(crate::os::path_from_bytes(name.split(|byte| *byte == 0).next()?))
-    }
-
     /// The address that the start of the file has before it is relocated.
     pub fn first_address(&self) -> FileAddress {
         let Some(object) = self.object() else { return FileAddress(0) };
-        let Some(segment) = object.segments().next() else { return FileAddress(0) };
+        if object.format() == BinaryFormat::Pe {
+            return FileAddress(object.relative_address_base());
+        }
+        // Mach-O begins with a segment that only keeps the lowest addresses empty.
+        let is_loaded = |segment: &object::Segment<'_, '_>| segment.name() != Ok(Some("__PAGEZERO"));
+        let Some(segment) = object.segments().find(is_loaded) else { return FileAddress(0) };
         let (file_offset, _) = segment.file_range();
         FileAddress(segment.address().wrapping_sub(file_offset))
     }
 
-    /// The addresses of a program's own thread-locals in its file. In a thread, the end is at the thread pointer.
-    pub(super) fn thread_locals(&self) -> Option<std::ops::Range<FileAddress>> {
-        let segment =
-            program_headers(self.bytes())?.iter().find(|own| own.p_type(LittleEndian) == object::elf::PT_TLS)?;
-        let start = segment.p_vaddr(LittleEndian);
-        let end = start.checked_add(segment.p_memsz(LittleEndian))?;
-        Some(FileAddress(start)..FileAddress(end.checked_next_multiple_of(segment.p_align(LittleEndian).max(1))?))
-    }
-
     pub fn build_id(&self) -> Option<Vec<u8>> {
-        Some(self.object()?.build_id().ok()??.to_vec())
+        let object = self.object()?;
+        if let Ok(Some(uuid)) = object.mach_uuid() {
+            return Some(uuid.to_vec());
+        }
+        Some(object.build_id().ok()??.to_vec())
     }
 
     /// Every Linux program has GCC's start-up files in it, so this asks whether Clang had no part.
@@ -160,21 +150,11 @@ impl Image {
         let comment = self.section(".comment").map(|(_, bytes)| String::from_utf8_lossy(bytes.bytes()).into_owned());
         match comment {
             Some(comment) => comment.contains("GCC") && !comment.contains("clang"),
-            None => self.section(".eh_frame").is_some() && memchr::memmem::find(self.bytes(), b"GCC: (").is_some(),
+            None => {
+                let mentions = |text: &[u8]| memchr::memmem::find(self.bytes(), text).is_some();
+                mentions(b"GCC: (") && !mentions(b"clang version")
+            }
         }
-    }
-
-    /// The last `size` bytes of a page of code, if the file leaves them unused.
-    pub(super) fn spare_code(&self, size: u64) -> Option<FileAddress> {
-        const PAGE: u64 = 4096;
-        let is_code = |segment: &&object::elf::ProgramHeader64<LittleEndian>| {
-            segment.p_type(LittleEndian) == object::elf::PT_LOAD
-                && segment.p_flags(LittleEndian).contains(object::elf::PF_X)
-        };
-        let segment = program_headers(self.bytes())?.iter().rfind(is_code)?;
-        let end = segment.p_vaddr(LittleEndian).checked_add(segment.p_memsz(LittleEndian))?;
-        let start = end.checked_next_multiple_of(PAGE)?.checked_sub(size)?;
-        if start >= end { Some(FileAddress(start)) } else { None }
     }
 
     /// The file's own bytes.
@@ -201,6 +181,17 @@ impl Image {
         self.object().is_some_and(|object| object.has_debug_symbols())
     }
 
+    /// Whether it has debug info that only a debugger reads: in a PDB, or left in the object files.
+    pub fn has_unread_debug_info(&self) -> bool {
+        let Some(object) = self.object() else { return false };
+        matches!(object.pdb_info(), Ok(Some(pdb)) if !pdb.path().is_empty())
+            || !object.object_map().objects().is_empty()
+    }
+
+    pub fn section_address(&self, name: &str) -> Option<FileAddress> {
+        Some(FileAddress(self.object()?.section_by_name(name)?.address()))
+    }
+
     /// The detached debug info, found as the debuggers find it.
     pub fn debug_file(&self) -> Option<&Arc<Self>> {
         self.debug_file.get_or_init(|| self.find_debug_file()).as_ref()
@@ -216,6 +207,10 @@ impl Image {
         if let Some(path) = id.as_deref().and_then(by_build_id) {
             candidates.push(path);
         }
+        let name = self.path.file_name()?;
+        let mut bundle = name.to_owned();
+        bundle.push(".dSYM");
+        candidates.push(folder.join(bundle).join("Contents/Resources/DWARF").join(name));
         if let Ok(Some((name, _))) = self.object()?.gnu_debuglink() {
             let mirror = PathBuf::from(format!("{DEBUG_FOLDER}{}", folder.display()));
             for folder in [folder, &folder.join(".debug"), &mirror] {
@@ -233,75 +228,6 @@ impl Image {
         let (name, id) = self.object()?.gnu_debugaltlink().ok()??;
         Self::open(&self.path.parent()?.join(crate::os::path_from_bytes(name)))
             .or_else(|| Self::open(&by_build_id(id)?))
-    }
-
-    /// Functions and variables, by address.
-    pub fn symbols(&self) -> &[Symbol] {
-        self.symbols.get_or_init(|| self.read_symbols())
-    }
-
-    fn read_symbols(&self) -> Vec<Symbol> {
-        let is_stripped = self.object().is_some_and(|object| object.symbol_table().is_none());
-        let source = if is_stripped { self.debug_file().map_or(self, |file| file) } else { self };
-        let Some(object) = source.object() else { return Vec::new() };
-        let mut symbols = Vec::new();
-        for symbol in object.symbols().chain(object.dynamic_symbols()) {
-            let is_function = symbol.kind() == SymbolKind::Text;
-            if !symbol.is_undefined()
-                && (is_function || symbol.kind() == SymbolKind::Data)
-                && let Ok(mangled) = symbol.name()
-            {
-                let address = FileAddress(symbol.address());
-                symbols.push(Symbol { address, size: symbol.size(), is_function, mangled: mangled.into() });
-            }
-        }
-        // Of several names for one address, the plainest goes last, where a look-up finds it.
-        symbols.sort_by(|a, b| {
-            (a.address, a.size, b.mangled.len(), &a.mangled).cmp(&(b.address, b.size, a.mangled.len(), &b.mangled))
-        });
-        symbols.dedup();
-        symbols
-    }
-
-    pub fn symbol_at(&self, address: FileAddress) -> Option<&Symbol> {
-        let symbols = self.symbols();
-        let nearest = symbols.get(symbols.partition_point(|symbol| symbol.address <= address).checked_sub(1)?)?;
-        (address.0 - nearest.address.0 < nearest.size.max(1)).then_some(nearest)
-    }
-
-    /// The function of this file that the dynamic linker would put in the table entry at `slot`.
-    pub(super) fn own_function_for(&self, slot: FileAddress) -> Option<FileAddress> {
-        let object = self.object()?;
-        let (_, relocation) = object.dynamic_relocations()?.find(|(address, _)| *address == slot.0)?;
-        let object::RelocationTarget::Symbol(index) = relocation.target() else { return None };
-        let address = object.dynamic_symbol_table()?.symbol_by_index(index).ok()?.address();
-        (address != 0).then_some(FileAddress(address))
-    }
-
-    /// The address of a symbol, by its exact name. Cheaper than [`Self::symbols`] for one look-up.
-    pub fn address_of(&self, mangled: &str) -> Option<FileAddress> {
-        let object = self.object()?;
-        let is_wanted =
-            |symbol: &object::Symbol<'_, '_>| !symbol.is_undefined() && symbol.name_bytes() == Ok(mangled.as_bytes());
-        Some(FileAddress(object.dynamic_symbols().chain(object.symbols()).find(is_wanted)?.address()))
-    }
-
-    /// Those of `names` that the file defines or imports, in any version.
-    pub fn which_mentioned<'n>(&self, names: &[&'n str]) -> BTreeSet<&'n str> {
-        let mut found = BTreeSet::new();
-        let Some(object) = self.object() else { return found };
-        for symbol in object.dynamic_symbols().chain(object.symbols()) {
-            let name = symbol.name_bytes().unwrap_or_default().split(|byte| *byte == b'@').next();
-            found.extend(names.iter().find(|wanted| name == Some(wanted.as_bytes())));
-        }
-        found
-    }
-
-    /// Whether the file defines or imports a symbol that `matches`.
-    pub fn mentions(&self, matches: impl Fn(&[u8]) -> bool) -> bool {
-        self.object().is_some_and(|object| {
-            object.dynamic_symbols().chain(object.symbols()).any(|symbol| symbol.name_bytes().is_ok_and(&matches))
-        })
     }
 }
 

@@ -2,13 +2,13 @@
 
 use super::address::FileAddress;
 use super::bytes::{Bytes, little_endian};
+use super::call_frames::FrameRule;
 use super::dwarf::{Die, MAX_HOPS};
 use super::modules::Module;
 use super::scope::Scope;
-use gimli::{AttributeValue, EvaluationResult, Expression, Operation, UnwindSection, constants as dw};
+use crate::platform::Platform;
+use gimli::{AttributeValue, EvaluationResult, Expression, Operation, constants as dw};
 
-/// Of a wider register we know only this much.
-const REGISTER_BYTES: u64 = size_of::<u64>() as u64;
 const MAX_PIECE_BYTES: u64 = 4096;
 
 /// One frame of a stopped program.
@@ -144,23 +144,34 @@ fn frame_base(module: &Module, scope: &Scope) -> Option<(u16, i64)> {
     }
 }
 
+fn is_based_on_frame_address(scope: &Scope) -> bool {
+    let base = scope.concrete.expression_at(dw::DW_AT_frame_base, scope.address);
+    base.is_some_and(|(expression, owner)| matches!(only_operation(expression, &owner), Some(Operation::CallFrameCFA)))
+}
+
 impl Module {
     /// The caller's stack pointer at an address, as a register and an offset.
     pub fn frame_address_rule(&self, address: FileAddress) -> Option<(u16, i64)> {
-        let image = self.image()?;
-        let (table_address, table) = image.section(".eh_frame_hdr")?;
-        let (frames_address, frames) = image.section(".eh_frame")?;
-        let bases = gimli::BaseAddresses::default().set_eh_frame_hdr(table_address).set_eh_frame(frames_address);
-        let header = gimli::EhFrameHdr::from(table).parse(&bases, image.platform().word_size() as u8).ok()?;
-        let frames = gimli::EhFrame::from(frames);
-        let mut context = Box::new(gimli::UnwindContext::new());
-        let row = header
-            .table()?
-            .unwind_info_for_address(&frames, &bases, &mut context, address.0, gimli::EhFrame::cie_from_offset)
-            .ok()?;
-        match row.cfa() {
-            gimli::CfaRule::RegisterAndOffset { register, offset } => Some((register.0, *offset)),
-            gimli::CfaRule::Expression(_) => None,
+        match self.image()?.frame_rule(address)? {
+            FrameRule::Relative(register, offset) => Some((register, offset)),
+            FrameRule::Computed(_) => None,
+        }
+    }
+}
+
+/// A function that aligns its stack works the caller's stack pointer out from memory.
+fn frame_address(module: &Module, scope: &Scope, machine: &dyn Machine) -> Option<u64> {
+    match module.image()?.frame_rule(scope.address)? {
+        FrameRule::Relative(register, offset) => Some(machine.register(register)?.wrapping_add_signed(offset)),
+        FrameRule::Computed(expression) => {
+            let mut operations = expression.clone().operations(scope.unit().raw.encoding());
+            // One that asked for the frame again would never end.
+            while let Some(operation) = operations.next().ok()? {
+                if matches!(operation, Operation::FrameOffset { .. } | Operation::CallFrameCFA) {
+                    return None;
+                }
+            }
+            scope.concrete.computed_number(expression, module, scope, machine)
         }
     }
 }
@@ -178,6 +189,7 @@ fn evaluate(
     let mut evaluation = expression.evaluation(owner.unit.raw.encoding());
     evaluation.set_max_iterations(1000);
     let relative = |(register, offset): (u16, i64)| Some(machine.register(register)?.wrapping_add_signed(offset));
+    let platform = module.image()?.platform();
     let mut step = evaluation.evaluate();
     let mut is_indexed = false;
     loop {
@@ -188,26 +200,28 @@ fn evaluate(
                     gimli::Value::Generic(little_endian(&machine.memory(address, size.into())?) as u64),
                 ),
             EvaluationResult::RequiresRegister { register, base_type } if base_type.0 == 0 => {
+                platform.dwarf_register(register.0)?;
                 match machine.register(register.0) {
                     Some(value) => evaluation.resume_with_register(gimli::Value::Generic(value)),
                     None => return Some(VariableLocation::OptimizedOut),
                 }
             }
             EvaluationResult::RequiresFrameBase => {
-                evaluation.resume_with_frame_base(relative(frame_base(module, scope)?)?)
+                let base = match frame_base(module, scope) {
+                    Some(base) => relative(base)?,
+                    None if is_based_on_frame_address(scope) => frame_address(module, scope, machine)?,
+                    None => return None,
+                };
+                evaluation.resume_with_frame_base(base)
             }
             EvaluationResult::RequiresCallFrameCfa => {
-                evaluation.resume_with_call_frame_cfa(relative(module.frame_address_rule(scope.address)?)?)
+                evaluation.resume_with_call_frame_cfa(frame_address(module, scope, machine)?)
             }
             EvaluationResult::RequiresTls(offset) if module.is_program => {
-                let block = module.image()?.thread_locals()?;
+                let (block, distance) = module.image()?.thread_locals()?;
                 // In split debug info, GCC writes the address in the file where the offset belongs.
-                let in_file = if is_indexed && block.contains(&FileAddress(offset)) {
-                    offset
-                } else {
-                    block.start.0.checked_add(offset)?
-                };
-                evaluation.resume_with_tls(machine.thread_pointer()?.wrapping_sub(block.end.0.checked_sub(in_file)?))
+                let offset = if is_indexed && block.contains(&offset) { offset - block.start } else { offset };
+                evaluation.resume_with_tls(machine.thread_pointer()?.wrapping_add_signed(distance).wrapping_add(offset))
             }
             EvaluationResult::RequiresRelocatedAddress(0) => return Some(VariableLocation::OptimizedOut),
             EvaluationResult::RequiresRelocatedAddress(address) => {
@@ -225,11 +239,16 @@ fn evaluate(
             _ => return None,
         };
     }
-    joined(evaluation.result(), owner, machine)
+    joined(evaluation.result(), owner, platform, machine)
 }
 
 /// Puts a variable together from the places where its pieces are.
-fn joined(pieces: Vec<gimli::Piece<Bytes>>, owner: &Die, machine: &dyn Machine) -> Option<VariableLocation> {
+fn joined(
+    pieces: Vec<gimli::Piece<Bytes>>,
+    owner: &Die,
+    platform: Platform,
+    machine: &dyn Machine,
+) -> Option<VariableLocation> {
     if let [gimli::Piece { size_in_bits: None, location: gimli::Location::Address { address }, .. }] = pieces[..] {
         return Some(VariableLocation::Memory(address));
     }
@@ -244,12 +263,14 @@ fn joined(pieces: Vec<gimli::Piece<Bytes>>, owner: &Die, machine: &dyn Machine) 
         }
         let content = match piece.location {
             gimli::Location::Empty => None,
-            gimli::Location::Register { .. } if size > REGISTER_BYTES => return None,
+            gimli::Location::Register { register } if size > platform.known_bytes(register.0) => return None,
             gimli::Location::Register { register } => {
                 machine.register(register.0).map(|value| value.to_le_bytes().to_vec())
             }
             gimli::Location::Address { address } => machine.memory(address, size as usize),
-            gimli::Location::Value { value } => Some(value.to_u64(u64::MAX).ok()?.to_le_bytes().to_vec()),
+            gimli::Location::Value { value } => {
+                Some(value.to_u64(u64::MAX).ok()?.to_le_bytes()[..platform.word_size() as usize].to_vec())
+            }
             gimli::Location::Bytes { value } => Some(value.bytes().to_vec()),
             gimli::Location::ImplicitPointer { .. } => return None,
         };

@@ -1,11 +1,12 @@
 //! What a program's files say about it: symbols, types, variables and lines.
 //!
 //! We read DWARF ourselves, so that values come out the same on both debuggers and no formatter can hang or lie.
-//! This covers ELF for the processors in `platform`. For anything else these look-ups find nothing, and callers use
+//! This covers ELF, PE and Mach-O for the processors in `platform`. For anything else these look-ups find nothing, and callers use
 //! the debugger's own text.
 
 mod address;
 mod bytes;
+mod call_frames;
 mod calls;
 mod closing;
 mod copying;
@@ -20,7 +21,9 @@ mod loading;
 mod locate;
 mod modules;
 mod scope;
+mod segments;
 pub mod source;
+mod symbol_table;
 mod tables;
 mod types;
 mod variable_length;

@@ -35,8 +35,18 @@ pub struct Module {
 }
 
 fn is_system_library(path: &Path) -> bool {
-    const RUNTIMES: [&str; 9] =
-        ["libstdc++", "libc++", "libgcc_s", "libc.so", "libasan", "libtsan", "libubsan", "liblsan", "libclang_rt"];
+    const RUNTIMES: [&str; 10] = [
+        "libstdc++",
+        "libc++",
+        "libgcc_s",
+        "libc.so",
+        "libasan",
+        "libtsan",
+        "libubsan",
+        "liblsan",
+        "libclang_rt",
+        "libwinpthread",
+    ];
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     ["/lib", "/lib64", "/usr/lib", "/usr/lib64", "/System"].iter().any(|folder| path.starts_with(folder))
         || path.to_string_lossy().to_lowercase().starts_with(r"c:\windows\")
@@ -254,6 +264,7 @@ impl Modules {
     pub fn describe(&self, address: u64) -> Option<String> {
         let module = self.at(address)?;
         let symbol = module.symbol_at(address)?;
+        let address = if symbol.is_function { self.platform().code_address(address) } else { address };
         Some(match address.wrapping_sub(module.start_of(symbol)) {
             0 => symbol.name(),
             offset => format!("{}+{offset}", symbol.name()),

@@ -91,7 +91,8 @@ impl Scope {
     }
 
     pub fn declared_at(&self) -> Option<Place> {
-        self.function.declared_at()
+        // GCC gives a lambda's place only to its class.
+        self.function.declared_at().or_else(|| self.function.parent()?.declared_at())
     }
 
     pub fn return_type(&self) -> Type {

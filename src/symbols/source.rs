@@ -78,7 +78,7 @@ impl Sources {
 
 /// Whether a source file belongs to the standard library, the compiler or a system package.
 pub fn is_library_source(file: &Path) -> bool {
-    const INSIDE: [&str; 14] = [
+    const INSIDE: [&str; 20] = [
         "/include/c++/",
         "/lib/gcc/",
         "/lib/clang/",
@@ -93,9 +93,17 @@ pub fn is_library_source(file: &Path) -> bool {
         "/sysroot/usr/",
         "/VC/Tools/",
         "/Windows Kits/",
+        "/vctools/crt/",
+        "/mingw-w64-crt/",
+        "/mingw-w64-libraries/",
+        "-w64-mingw32/include/",
+        "-linux-gnu/include/",
+        "-linux-gnueabihf/include/",
     ];
     let file = file.to_string_lossy().replace('\\', "/");
-    ["/usr/include/", "/usr/lib/", "/usr/local/include/"].iter().any(|folder| file.starts_with(folder))
+    ["/usr/include/", "/usr/lib/", "/usr/share/mingw-w64/", "/usr/local/include/"]
+        .iter()
+        .any(|folder| file.starts_with(folder))
         || INSIDE.iter().any(|folder| file.contains(folder))
 }
 

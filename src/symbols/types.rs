@@ -1,7 +1,7 @@
 //! C and C++ types. Members and pointees are resolved when first asked for.
 
 use crate::model::names;
-use crate::platform::FloatFormat;
+use crate::platform::{DataModel, FloatFormat};
 use std::sync::{Arc, OnceLock};
 
 /// Bounds the nesting of members, which a damaged file could make endless.
@@ -14,6 +14,8 @@ pub trait TypeEntry: Send + Sync {
     fn resolve(&self) -> Type;
     fn spelling(&self) -> String;
     fn stated_alignment(&self) -> Option<u64>;
+    /// Of any number, on the platform that it is from.
+    fn largest_alignment(&self) -> Option<u64>;
     fn fields(&self) -> Vec<Field>;
     fn type_arguments(&self) -> Vec<Type>;
     fn result_of(&self, method: &str) -> Option<Type>;
@@ -130,16 +132,38 @@ impl Type {
         Self::named(name.into(), TypeKind::Float(format), format.size())
     }
 
+    pub fn long_double(data: DataModel) -> Self {
+        Self::named("long double".into(), TypeKind::Float(data.long_double), data.long_double_size)
+    }
+
+    /// Without qualifiers and typedefs.
+    pub fn plain_float(&self) -> Option<Self> {
+        let format = self.float_format()?;
+        if format == FloatFormat::Extended || self.name().ends_with("long double") {
+            return Some(Self::named("long double".into(), TypeKind::Float(format), self.size()));
+        }
+        Some(Self::float(format))
+    }
+
+    /// The name that the program's own compiler would give it. We call our 64-bit results `long`.
+    pub fn name_in(&self, data: DataModel) -> String {
+        let is_ours = self.0.entry.is_none() && matches!(self.kind(), TypeKind::Int { .. });
+        let is_longer = is_ours && self.name().ends_with("long") && self.size() > data.long_size;
+        format!("{}{}", self.name(), if is_longer { " long" } else { "" })
+    }
+
     pub fn boolean() -> Self {
         Self::named("bool".into(), TypeKind::Bool, 1)
     }
 
-    pub fn character(size: u64) -> Self {
-        Self::named(
-            ["char", "char16_t", "wchar_t"][(size as usize / 2).min(2)].into(),
-            TypeKind::Char { signed: size == 1 },
-            size,
-        )
+    pub fn character(size: u64, data: DataModel) -> Self {
+        let name = match size {
+            1 => "char",
+            _ if size == data.wide_char_size => "wchar_t",
+            2 => "char16_t",
+            _ => "char32_t",
+        };
+        Self::named(name.into(), TypeKind::Char { signed: size == 1 && data.is_char_signed }, size)
     }
 
     pub fn void() -> Self {
@@ -297,7 +321,8 @@ impl Type {
             TypeKind::Array(element, _) => element.alignment_within(nesting + 1),
             TypeKind::Record(record) if record.is_complete => record.alignment(self.size(), nesting),
             TypeKind::Record(_) | TypeKind::Opaque => GUESSED_ALIGNMENT,
-            _ => self.size(),
+            TypeKind::Float(FloatFormat::Quad) => self.size(),
+            _ => self.size().min(self.0.entry.as_ref().and_then(|entry| entry.largest_alignment()).unwrap_or(u64::MAX)),
         };
         natural.max(1)
     }

@@ -163,7 +163,7 @@ pub static TOOLS: [Tool; 38] = [
         "Runs a GDB or LLDB command, for what no other tool does. A block must be complete.", [required("command", Name, "")]),
     tool!(Attach, processes::attach, Ends, ANY, [Global],
         "Attaches to a running process or a remote stub, and pauses it. Takes #0 if that is free.", [
-        optional("pid", PID, ""), optional("process_name", Name, ""), optional("remote", Code, "HOST:PORT of gdbserver, or of lldb-server with backend=lldb"),
+        optional("pid", PID, ""), optional("process_name", Name, ""), optional("remote", Code, "HOST:PORT or socket of gdbserver, or of lldb-server with backend=lldb"),
         optional("program", Name, "Executable with the symbols"), BACKEND,
     ]),
     tool!(ListChildren, processes::children, Reads, ALIVE, [Live],

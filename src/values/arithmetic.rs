@@ -23,7 +23,7 @@ pub enum Number {
 /// The type that a scalar has in arithmetic.
 pub fn promoted(ty: &Type) -> Option<Type> {
     match ty.kind() {
-        TypeKind::Float(format) => Some(Type::float(*format)),
+        TypeKind::Float(_) => ty.plain_float(),
         TypeKind::Bool | TypeKind::Char { .. } | TypeKind::Int { .. } | TypeKind::Enum { .. }
             if ty.size() < INT_BYTES =>
         {

@@ -9,16 +9,16 @@ pub fn builtin_type(name: &str, platform: Platform) -> Option<Type> {
     match name.trim_start_matches("std::") {
         "void" => Some(Type::void()),
         "bool" => Some(Type::boolean()),
-        "char" => Some(Type::character(1)),
+        "char" => Some(Type::character(1, platform.data())),
         "float" => Some(Type::float(FloatFormat::Single)),
         "double" => Some(Type::float(FloatFormat::Double)),
-        "long double" => Some(Type::float(platform.long_double())),
+        "long double" => Some(Type::long_double(platform.data())),
         "__float128" => Some(Type::float(FloatFormat::Quad)),
         "__int128" | "__int128_t" => Some(Type::int(16, true)),
         "unsigned __int128" | "__uint128_t" => Some(Type::int(16, false)),
         "size_t" | "uintptr_t" => Some(Type::int(word_size, false)),
         "ssize_t" | "ptrdiff_t" | "intptr_t" => Some(Type::int(word_size, true)),
-        name => fixed_width_integer(name).or_else(|| keyword_integer(name, word_size)),
+        name => fixed_width_integer(name).or_else(|| keyword_integer(name, platform.data().long_size)),
     }
 }
 
@@ -34,7 +34,7 @@ fn fixed_width_integer(name: &str) -> Option<Type> {
 }
 
 /// Such as `unsigned long int`.
-fn keyword_integer(name: &str, word_size: u64) -> Option<Type> {
+fn keyword_integer(name: &str, long_size: u64) -> Option<Type> {
     if !name.split(' ').all(|word| ["signed", "unsigned", "char", "short", "int", "long"].contains(&word)) {
         return None;
     }
@@ -43,7 +43,7 @@ fn keyword_integer(name: &str, word_size: u64) -> Option<Type> {
         _ if count("char") > 0 => 1,
         _ if count("short") > 0 => 2,
         0 => 4,
-        1 => word_size,
+        1 => long_size,
         _ => size_of::<i64>() as u64,
     };
     Some(Type::int(size, count("unsigned") == 0))

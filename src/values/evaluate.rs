@@ -42,13 +42,17 @@ impl<'a> Evaluator<'a> {
         {
             return Ok(value.clone());
         }
+        let data = self.reader.platform.data();
         let value = match expression {
             Expr::Name(name) => self.bindings.value_named(name)?,
-            Expr::Int { value, size, signed } => Value::from_bits(Type::int(*size, *signed), *value),
+            Expr::Int(literal) => {
+                let (size, signed) = literal.size_and_sign(data.long_size);
+                Value::from_bits(Type::int(size, signed), literal.value)
+            }
             Expr::Float(digits, suffix) => self.float_literal(digits, *suffix)?,
             Expr::Bool(holds) => Value::boolean(*holds),
-            Expr::Char(byte) => Value::from_bits(Type::character(1), (*byte).into()),
-            Expr::Text(bytes) => Value::from_bytes(Type::character(1).array(bytes.len() as u64), bytes),
+            Expr::Char(byte) => Value::from_bits(Type::character(1, data), (*byte).into()),
+            Expr::Text(bytes) => Value::from_bytes(Type::character(1, data).array(bytes.len() as u64), bytes),
             Expr::Null => Value::from_bits(self.reader.pointer_type(&Type::void()), 0),
             Expr::Unary(operator, operand) => self.unary(*operator, operand)?,
             Expr::Binary("&&", left, right) => Value::boolean(self.holds(left)? && self.holds(right)?),
@@ -68,12 +72,13 @@ impl<'a> Evaluator<'a> {
     }
 
     fn float_literal(&self, digits: &str, suffix: Option<char>) -> EvalResult {
-        let format = match suffix {
-            Some('f') => FloatFormat::Single,
-            Some(_) => self.reader.platform.long_double(),
-            None => FloatFormat::Double,
+        let ty = match suffix {
+            Some('f') => Type::float(FloatFormat::Single),
+            Some(_) => Type::long_double(self.reader.platform.data()),
+            None => Type::float(FloatFormat::Double),
         };
-        Ok(Number::Float(floats::parse(digits, format).ok_or(EvalError::Unsupported)?).into_value(Type::float(format)))
+        let number = ty.float_format().and_then(|format| floats::parse(digits, format));
+        Ok(Number::Float(number.ok_or(EvalError::Unsupported)?).into_value(ty))
     }
 
     pub fn holds(&self, condition: &Expr) -> EvalResult<bool> {

@@ -2,8 +2,8 @@
 
 use super::reader::{Reader, Value};
 use crate::model::{Exception, text};
-use crate::platform::Getter;
 use crate::platform::itanium::{self, ExceptionClass};
+use crate::platform::{Getter, ThreadLocals};
 use crate::symbols::Type;
 
 const MAX_BASES: usize = 32;
@@ -47,25 +47,30 @@ impl Reader<'_> {
     /// From the argument of `__cxa_begin_catch`.
     pub fn caught_exception(&self, unwind_header: u64) -> Option<Exception> {
         let signature = self.unsigned(&Value::at(Type::int(size_of::<u64>() as u64, false), unwind_header)).ok()?;
-        let after_header = self.words_from(unwind_header, itanium::UNWIND_HEADER);
+        let layout = self.platform.architecture()?.exceptions;
+        let after_header = unwind_header.wrapping_add(layout.unwind_header);
         let object = match ExceptionClass::of(signature)? {
             ExceptionClass::Primary => after_header,
-            ExceptionClass::Dependent { object_pointer } => self.word_at(after_header, object_pointer).ok()?,
+            ExceptionClass::Dependent { object_pointer } => {
+                self.word_at(layout.start_before(after_header), object_pointer).ok()?
+            }
         };
-        self.thrown_exception(object, self.word_at(object, itanium::THROWN_TYPE).ok()?)
+        self.thrown_exception(object, self.word(layout.start_before(object)).ok()?)
     }
 
-    /// The exception that a thread is handling. The runtime keeps it in a thread-local, which lies just below the
+    /// The exception that a thread is handling. The runtime keeps it in a thread-local, which lies near the
     /// thread pointer and is known by the signature in what it points to.
     pub fn current_exception(&self, thread_pointer: u64) -> Option<Exception> {
         let heap_alignment = 2 * self.word_size();
-        for below in 1..=THREAD_LOCAL_WORDS {
-            let pointer = self.word_at(thread_pointer, -below).ok()?;
+        let header = self.platform.architecture()?.exceptions.before_unwind_header;
+        let direction = if self.platform.thread_locals()? == ThreadLocals::BelowPointer { -1 } else { 1 };
+        for distance in 1..=THREAD_LOCAL_WORDS {
+            let pointer = self.word_at(thread_pointer, direction * distance).ok()?;
             if pointer <= NULL_PAGE || !pointer.is_multiple_of(heap_alignment) {
                 continue;
             }
-            for header in itanium::UNWIND_HEADER_IN_EXCEPTION {
-                if let Some(exception) = self.caught_exception(self.words_from(pointer, header)) {
+            for header in [header, header + itanium::LIBCXX_EXTRA_BYTES] {
+                if let Some(exception) = self.caught_exception(pointer.wrapping_add(header)) {
                     return Some(exception);
                 }
             }
@@ -85,16 +90,19 @@ impl Reader<'_> {
         if !kind.ends_with("__vmi_class_type_info") {
             return Some(bases);
         }
-        let count = (field(itanium::TYPE_INFO_FLAGS)? >> u32::BITS).min(MAX_BASES as u64);
+        let flags_and_count = self.words_from(derived.type_info, itanium::TYPE_INFO_FLAGS);
+        let both = Value::at(Type::int(size_of::<u64>() as u64, false), flags_and_count);
+        let count = (self.unsigned(&both).ok()? >> u32::BITS).min(MAX_BASES as u64);
+        let list = flags_and_count.wrapping_add(both.ty.size());
         for index in 0..count as i64 {
-            let entry = itanium::TYPE_INFO_BASES + index * itanium::WORDS_PER_BASE;
-            let flags = self.signed_word_at(derived.type_info, entry + 1).ok()?;
+            let entry = index * itanium::WORDS_PER_BASE;
+            let flags = self.signed_word_at(list, entry + 1).ok()?;
             let mut offset = (flags >> itanium::BASE_OFFSET_SHIFT) as u64;
             if flags & itanium::BASE_IS_VIRTUAL != 0 {
                 let vtable = self.word(derived.address).ok()?;
                 offset = self.word(vtable.wrapping_add(offset)).ok()?;
             }
-            bases.push((field(entry)?, derived.address.wrapping_add(offset)));
+            bases.push((self.word_at(list, entry).ok()?, derived.address.wrapping_add(offset)));
         }
         Some(bases)
     }

@@ -1,5 +1,6 @@
 //! A parser for the C++ expressions that we evaluate ourselves. Anything else goes to the debugger.
 
+use super::literal::IntegerLiteral;
 use super::spelling::{is_word, template_arguments_length};
 
 pub use super::spelling::{TypeName, leading_names};
@@ -9,11 +10,7 @@ const MAX_NESTING: usize = 100;
 #[derive(Debug, Clone, PartialEq)]
 pub enum Expr {
     Name(String),
-    Int {
-        value: u64,
-        size: u64,
-        signed: bool,
-    },
+    Int(IntegerLiteral),
     /// Its digits, and its suffix: `f`, `l` or none.
     Float(String, Option<char>),
     Bool(bool),
@@ -339,8 +336,6 @@ impl<'a> Parser<'a> {
         }
         let digits = literal.trim_end_matches(['u', 'l']);
         let suffix = &literal[digits.len()..];
-        let is_unsigned = suffix.contains('u');
-        let is_long = suffix.contains('l');
         let (digits, radix) = match digits.as_bytes() {
             [b'0', b'x', ..] => (&digits[2..], 16),
             [b'0', b'b', ..] => (&digits[2..], 2),
@@ -348,13 +343,8 @@ impl<'a> Parser<'a> {
             _ => (digits, 10),
         };
         let value = u64::from_str_radix(digits, radix).map_err(|_| ParseError::Unsupported)?;
-        // The first type that holds it. Only a decimal literal never becomes unsigned by itself.
-        let fits = |(size, signed): &(u64, bool)| {
-            let allowed = if *signed { !is_unsigned } else { is_unsigned || radix != 10 };
-            allowed && (*size == 8 || !is_long) && u128::from(value) >> (size * 8 - u64::from(*signed)) == 0
-        };
-        let (size, signed) = [(4, true), (4, false), (8, true)].into_iter().find(fits).unwrap_or((8, false));
-        Ok(Expr::Int { value, size, signed })
+        let longs = suffix.matches('l').count();
+        Ok(Expr::Int(IntegerLiteral { value, is_decimal: radix == 10, is_unsigned: suffix.contains('u'), longs }))
     }
 }
 
@@ -372,8 +362,12 @@ mod tests {
         assert_eq!(parse("Box<int>::made"), Ok(Expr::Name("Box<int>::made".into())));
         assert_eq!(parse("(a<b) + (c>d)"), parse("((a) < (b)) + ((c) > (d))"));
         assert!(matches!(parse("v[1..20]"), Ok(Expr::Range(_))));
-        assert_eq!(parse("0xffffffff"), Ok(Expr::Int { value: 0xffff_ffff, size: 4, signed: false }));
-        assert_eq!(parse("4294967295"), Ok(Expr::Int { value: 0xffff_ffff, size: 8, signed: true }));
+        let type_of = |text, long_size| match parse(text) {
+            Ok(Expr::Int(literal)) => literal.size_and_sign(long_size),
+            other => panic!("{other:?}"),
+        };
+        assert_eq!([type_of("0xffffffff", 8), type_of("4294967295", 8)], [(4, false), (8, true)]);
+        assert_eq!([type_of("9ul", 8), type_of("9ul", 4), type_of("9ll", 4)], [(8, false), (4, false), (8, true)]);
     }
 
     #[test]

@@ -14,6 +14,7 @@ pub mod expression;
 mod floats;
 mod frame;
 mod limits;
+mod literal;
 mod lookup;
 mod members;
 mod path;
@@ -25,6 +26,7 @@ mod show;
 mod spelling;
 #[cfg(test)]
 mod tests;
+mod thread_list;
 
 pub use arithmetic::{Number, common_type, promoted};
 pub use bindings::Bindings;

@@ -38,6 +38,7 @@ impl Evaluator<'_> {
             (_, TypeKind::Array(..) | TypeKind::Opaque) => None,
             (Some(address), _) if debugger_can_parse => Some(format!("(*({name}*){address:#x})")),
             (None, TypeKind::Int { .. } | TypeKind::Bool | TypeKind::Pointer(_)) => {
+                let name = value.ty.name_in(self.reader.platform.data());
                 Some(format!("(({name}){:#x})", self.reader.unsigned(&value).ok()?))
             }
             _ => None,
@@ -52,9 +53,7 @@ fn spell(expression: &Expr, stand_in: &mut dyn FnMut(&Expr) -> Option<String>) -
     let mut inner = |part: &Expr| spell(part, stand_in);
     match expression {
         Expr::Name(name) => name.clone(),
-        Expr::Int { value, size, signed } => {
-            format!("{value}{}{}", if *signed { "" } else { "u" }, if *size == 8 { "l" } else { "" })
-        }
+        Expr::Int(literal) => literal.spelling(),
         Expr::Float(digits, suffix) => format!("{digits}{}", String::from_iter(*suffix)),
         Expr::Bool(holds) => holds.to_string(),
         Expr::Char(byte) => format!("((char){byte})"),

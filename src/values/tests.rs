@@ -9,7 +9,6 @@ use super::printers::bounds_of;
 use super::reader::{Reader, Value};
 use crate::model::{Damage, InspectionError, Misspelling, Unreadable};
 use crate::platform::Platform;
-use crate::platform::x86_64::X86_64;
 use crate::snapshot::FilledSnapshot;
 use crate::symbols::Type;
 
@@ -61,7 +60,7 @@ impl Program {
 }
 
 fn platform() -> Platform {
-    Platform::with_processor(&X86_64)
+    Platform::linux_x86_64()
 }
 
 fn words(count: u64) -> u64 {

@@ -37,6 +37,9 @@ pub fn all() -> Vec<(String, Scenario)> {
 fn check(debugger: Debugger, file: &Path, toolchain: Toolchain, level: &str) {
     let source = std::fs::read_to_string(file).unwrap();
     let program = build(file.to_owned(), toolchain, &[stated(&source, "flags"), vec![level]].concat());
+    if Target::chosen().stub().is_some() {
+        return check_through_stub(debugger, &program, &source);
+    }
     let output = Command::new(BINARY)
         .args(debugger.flags())
         .args(["--run-timeout=80", "diagnose", "--json", "--", &program.path])
@@ -61,4 +64,17 @@ fn check(debugger: Debugger, file: &Path, toolchain: Toolchain, level: &str) {
         assert_eq!((&frame["file"], &frame["line"]), (&file.to_str().into(), &program.line("here").into()));
     }
     assert!(report.len() <= 1850, "{} bytes leave no room for the markers in 2 kB", report.len());
+}
+
+/// `diagnose` launches its program, so the same is asked through the tools.
+fn check_through_stub(debugger: Debugger, program: &Fixture, source: &str) {
+    let mut reply = Client::new(debugger).call("launch", serde_json::json!({ "program": program.path }));
+    for words in stated(source, "says") {
+        reply = reply.has(words);
+    }
+    if stated(source, "verdict") == ["clean"] {
+        reply.has("exited with code 0");
+    } else if source.contains("// here") {
+        reply.is("paused").has(program.at("here"));
+    }
 }

@@ -26,6 +26,7 @@ mod processes;
 mod protocol;
 mod random;
 mod second_runs;
+mod skips;
 mod snapshots;
 mod staleness;
 mod stepping;
@@ -75,12 +76,17 @@ fn main() -> ExitCode {
         return code;
     }
     let (chosen, mut trials) = (std::env::var("SCENARIO").ok(), Vec::new());
+    let skips = skips::Skips::of(support::Target::chosen());
     for (name, run) in scenarios() {
         for debugger in [Debugger::Gdb, Debugger::Lldb] {
             let name = format!("{}::{name}", debugger.name());
             if chosen.as_ref() == Some(&name) {
                 run(debugger);
                 return ExitCode::SUCCESS;
+            }
+            if let Some(reason) = skips.reason_for(&name) {
+                trials.push(Trial::test(name, || Ok(())).with_kind(reason).with_ignored_flag(true));
+                continue;
             }
             trials.push(Trial::test(name.clone(), move || {
                 let output = std::process::Command::new(std::env::current_exe()?)

@@ -25,7 +25,7 @@ fn check_meanings(debugger: Debugger, toolchain: Toolchain) {
     let places = ["classes", "scopes", "lambda", "lengths", "numbers"];
     client.call("launch", json!({ "program": program.path, "breakpoints": places.map(|place| program.at(place)) }));
     let mut checked = 0;
-    for line in std::fs::read_to_string(&program.source).unwrap().lines().skip(1) {
+    for line in program.active_lines() {
         if let Some((expression, expected)) = line.trim().strip_prefix("//= ").and_then(|rest| rest.split_once(" => "))
         {
             match expected.strip_prefix('!') {
@@ -49,13 +49,20 @@ fn as_clang_has_them(debugger: Debugger) {
 }
 
 fn results_by_the_calling_convention(debugger: Debugger) {
+    let target = Target::chosen();
+    // On ARM a result in memory cannot be found once its function has returned.
+    let unfindable: &[&str] = match target {
+        Target::Aarch64 => &["guard", "word"],
+        Target::Arm => &["mixed", "guard", "tight", "maybe", "paired", "word"],
+        _ => &[],
+    };
     let results = [
         ("mixed", "{whole=7, real=2.5}"),
         ("floats", "{x=1.0, y=2.0, z=3.0}"),
         ("guard", "{held=8}"),
         ("tight", "{tag='t', value=9}"),
         ("extended", "1.25"),
-        ("wide", "18446744073709551616"),
+        ("wide", if target.has_64_bits() { "18446744073709551616" } else { "1099511627776" }),
         ("maybe", "optional 11"),
         ("paired", "{first=13, second=true}"),
         ("word", "\"word\""),
@@ -65,7 +72,12 @@ fn results_by_the_calling_convention(debugger: Debugger) {
         let program = fixture_with("meanings", toolchain, &[]);
         client.call("launch", json!({ "program": program.path, "breakpoints": results.map(|(function, _)| function) }));
         for (function, value) in results {
-            client.call("step_out", json!({})).has(format!("{function} returned {value}\n"));
+            let reply = client.call("step_out", json!({}));
+            if unfindable.contains(&function) {
+                reply.has(function).lacks(format!("{function} returned "));
+            } else {
+                reply.has(format!("{function} returned {value}\n"));
+            }
             client.call("continue", json!({}));
         }
     }

@@ -79,16 +79,17 @@ fn a_line_amid_inlined_code_is_its_functions(debugger: Debugger) {
         struct Item { int id; double weight; };
         __attribute__((noipa)) double sum(const Item* items, int count, double factor) {
           double all = 0;
-          for (int i = 0; i < count; ++i) {
-            double one = weigh(items[i].weight, items[i].id, factor);
+          auto add = [&](const Item& item) {
+            double one = weigh(item.weight, item.id, factor);
             all += one;
-          }
+          };
+          for (int i = 0; i < count; ++i) add(items[i]);
           return all;
         }
         int main() { Item items[] = {{1, 2}, {2, 3}, {3, 4}}; return sum(items, 3, 2) > 99; }";
     build_here(&client, source, &["-O2"]);
     client.call("launch", json!({ "program": "./a", "stop_at_entry": true }));
-    client.call("trace", json!({ "location": "a.cpp:11", "expressions": ["all"] })).has("  1 | ").lacks("there is no");
+    client.call("trace", json!({ "location": "a.cpp:11", "expressions": ["one"] })).has("  1 | ").lacks("there is no");
 }
 
 fn depth_is_advised_only_where_it_helps(debugger: Debugger) {

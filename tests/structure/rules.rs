@@ -26,7 +26,8 @@ const LAYERS: [&str; 17] = [
     "model",
 ];
 const MAX_FIELDS: usize = 14;
-const PROCESSOR: &str = "x86_64";
+/// The files and folders that may name registers.
+const PROCESSORS: [&str; 5] = ["x86", "x86_64", "aarch64", "arm", "vectors"];
 /// The parts of `os/` of which a build has only some, so that they may define the same names.
 const SYSTEMS: [&str; 5] = ["unix", "linux", "macos", "windows", "unavailable"];
 
@@ -119,13 +120,13 @@ pub fn large_structs(krate: &Crate) -> Breaches {
     breaches
 }
 
-/// The registers and the disassembler of x86 that `text` names, unless `file` is that processor's.
+/// The registers and the disassemblers that `text` names, unless `file` is a processor's.
 pub fn processor_names_in(file: &str, text: &str) -> Breaches {
     static NAMES: std::sync::LazyLock<Regex> = std::sync::LazyLock::new(|| {
-        let names = r"[re]([abcd]x|[sd]i|[bsi]p|flags)|r(8|9|1[0-5])|[xyz]mm\d*|[fg]s_base|orig_rax|iced_x86";
+        let names = r"[re]([abcd]x|[sd]i|[bsi]p|flags)|r(8|9|1[0-5])|[xyz]mm\d*|[fg]s_base|orig_rax|iced_x86|x(29|30)|tpidr|yaxpeax_arm";
         Regex::new(&format!(r"(?i)\b({names})\b")).unwrap()
     });
-    if file.split(['/', '.']).any(|part| part == PROCESSOR) {
+    if file.split(['/', '.']).any(|part| PROCESSORS.contains(&part)) {
         return Breaches::new();
     }
     NAMES.find_iter(text).map(|name| format!("{file} names {}", name.as_str())).collect()

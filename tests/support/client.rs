@@ -40,6 +40,7 @@ pub struct Client {
     /// Whether to leave out the transcript, which a failing test shows.
     pub is_quiet: bool,
     pub instructions: String,
+    pub(super) stub: Option<super::stub::Stub>,
     last_id: u64,
     /// The tool of each call that awaits its reply.
     called: HashMap<u64, String>,
@@ -83,6 +84,7 @@ impl Client {
             unread: Vec::new(),
             is_quiet: false,
             instructions: String::new(),
+            stub: None,
             last_id: 0,
             called: HashMap::new(),
             home,
@@ -161,6 +163,9 @@ impl Client {
 
     #[track_caller]
     pub fn try_call(&mut self, tool: &str, arguments: Value) -> Reply {
+        if let ("launch", Some(stub)) = (tool, super::target::Target::chosen().stub()) {
+            return self.launch_under(stub, &arguments);
+        }
         let id = self.send(tool, arguments);
         self.reply(id)
     }

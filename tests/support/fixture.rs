@@ -1,8 +1,8 @@
 //! Builds the programs that the tests debug, once each.
 
+use super::target::Target;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Toolchain {
@@ -33,10 +33,8 @@ pub fn tool(name: &str) -> PathBuf {
 }
 
 pub fn compile(source: &Path, program: &Path, toolchain: Toolchain, flags: &[&str]) {
-    let mut command = Command::new(if toolchain == Toolchain::Gcc { "g++".into() } else { tool("clang++") });
-    command
-        .args(["-std=c++20", "-g", "-O0", "-pthread", "-w"])
-        .args((toolchain == Toolchain::ClangLibcxx).then_some("-stdlib=libc++"));
+    let mut command = Target::chosen().compiler(toolchain);
+    command.args(["-std=c++20", "-g", "-O0", "-pthread", "-w"]);
     let output = command.arg(source).args(flags).arg("-o").arg(program).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
 }
@@ -52,7 +50,7 @@ pub fn fixture_with(name: &str, toolchain: Toolchain, flags: &[&str]) -> Fixture
 
 pub fn build(source: PathBuf, toolchain: Toolchain, flags: &[&str]) -> Fixture {
     let mut hasher = DefaultHasher::new();
-    (&source, source.metadata().unwrap().modified().unwrap(), toolchain, flags).hash(&mut hasher);
+    (&source, source.metadata().unwrap().modified().unwrap(), toolchain, flags, Target::chosen()).hash(&mut hasher);
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{:016x}", hasher.finish()));
     std::fs::create_dir_all(&folder).unwrap();
     let (program, lock) =
@@ -66,6 +64,22 @@ pub fn build(source: PathBuf, toolchain: Toolchain, flags: &[&str]) -> Fixture {
 }
 
 impl Fixture {
+    /// The lines of the source that the target's `#if`s leave in, with their comments.
+    pub fn active_lines(&self) -> Vec<String> {
+        let mut compiler = Target::chosen().compiler(Toolchain::Gcc);
+        let output = compiler.args(["-std=c++20", "-E", "-C"]).arg(&self.source).output().unwrap();
+        let mut is_own = false;
+        let mut lines = Vec::new();
+        for line in String::from_utf8_lossy(&output.stdout).lines() {
+            if line.starts_with("# ") && line.contains('"') {
+                is_own = line.contains(self.source.to_str().unwrap());
+            } else if is_own {
+                lines.push(line.to_owned());
+            }
+        }
+        lines
+    }
+
     /// The number of the line that ends in `// MARKER`.
     pub fn line(&self, marker: &str) -> usize {
         let text = std::fs::read_to_string(&self.source).unwrap();

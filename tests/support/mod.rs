@@ -5,9 +5,12 @@ mod advice;
 mod client;
 mod fixture;
 pub mod processes;
+mod stub;
+mod target;
 
 pub use client::*;
 pub use fixture::*;
+pub use target::Target;
 
 /// A seeded source of choices, the same on every system.
 pub struct Random(pub u64);

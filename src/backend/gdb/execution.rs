@@ -65,6 +65,10 @@ impl Execution for Gdb {
         let field = |name: &str| {
             self.value_of(FrameRef::top(thread), &format!("(long long)$_siginfo.{name}")).ok()?.parse::<i64>().ok()
         };
+        if cfg!(windows) {
+            let address = field("ExceptionInformation[1]").or_else(|| field("AccessViolationInformation.Address"));
+            return SignalInfo::of_exception(field("ExceptionCode")? as u32, address.unwrap_or(0) as u64);
+        }
         let address = field("_sifields._sigfault.si_addr")? as u64;
         Some(SignalInfo {
             code: field("si_code")? as i32,

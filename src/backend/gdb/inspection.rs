@@ -3,11 +3,14 @@
 use super::client::{Gdb, at, console, console_at};
 use super::events::place;
 use super::mi::MiValue;
-use super::x86_64;
+use super::vectors;
 use crate::backend::Inspection;
 use crate::backend::common::{from_hex, to_hex};
 use crate::model::{Error, Frame, FrameRef, Mapping, Pid, Result, Thread, ThreadId, parse_address};
 use crate::os;
+use crate::symbols::Image;
+use std::collections::BTreeMap;
+use std::path::Path;
 
 /// Reads `Thread 0x7f00 (LWP 12)`, `process 12`, `LWP 12` or `Thread 11.12`, perhaps with a quoted name after it.
 fn os_id_in(target_id: &str) -> Option<Pid> {
@@ -18,7 +21,7 @@ fn os_id_in(target_id: &str) -> Option<Pid> {
 impl Gdb {
     /// `None` for a register that only an expression can read: a vector, or an alias such as `pc`.
     fn register_number(&self, name: &str) -> Result<Option<u64>> {
-        if x86_64::low_lane(name).is_some() {
+        if vectors::low_lane(name).is_some() {
             return Ok(None);
         }
         if self.state.lock().register_names.is_empty() {
@@ -30,7 +33,7 @@ impl Gdb {
     }
 
     fn register_by_expression(&self, frame: FrameRef, name: &str) -> Result<Option<u64>> {
-        let lane = x86_64::low_lane(name).unwrap_or_default();
+        let lane = vectors::low_lane(name).unwrap_or_default();
         match self.value_of(frame, &format!("(unsigned long long)${name}{lane}")) {
             Ok(value) => Ok(value.parse().ok()),
             Err(Error::Debugger(_)) => Ok(None),
@@ -94,9 +97,7 @@ impl Inspection for Gdb {
     fn whole_register(&self, frame: FrameRef, name: &str) -> Result<Option<u128>> {
         // Only the console has the bits of a floating-point register.
         let printed = self.request(&console_at(frame, &format!("info registers {name}")))?.console;
-        let digits = ["uint128 = 0x", "(raw 0x", " 0x"].into_iter().find_map(|lead| Some(printed.split_once(lead)?.1));
-        let digits = digits.and_then(|digits| digits.split(|c: char| !c.is_ascii_hexdigit()).next());
-        Ok(digits.and_then(|digits| u128::from_str_radix(digits, 16).ok()))
+        Ok(vectors::whole_value(&printed))
     }
 
     fn set_registers(&self, thread: ThreadId, values: &[(&str, u64)]) -> Result<()> {
@@ -125,6 +126,41 @@ impl Inspection for Gdb {
             let [start, end, _, file_offset] = numbers[..] else { return None };
             Some(Mapping { start, end, file_offset, path: line[line.find('/')?..].trim().into() })
         };
-        Ok(self.request(&console("info proc mappings"))?.console.lines().filter_map(mapping).collect())
+        let mappings: Vec<_> = match self.request(&console("info proc mappings")) {
+            Ok(reply) => reply.console.lines().filter_map(mapping).collect(),
+            Err(Error::Debugger(_)) => Vec::new(),
+            Err(error) => return Err(error),
+        };
+        // A stub may have no `/proc` to show.
+        if mappings.is_empty() {
+            Ok(loaded_files(&self.request(&console("info files"))?.console))
+        } else {
+            Ok(mappings)
+        }
     }
+}
+
+/// Reads lines such as `0x1000 - 0x2000 is .text in /lib/libc.so`. Those of the program name no file.
+fn loaded_files(listing: &str) -> Vec<Mapping> {
+    let program = listing.lines().find_map(|line| line.strip_prefix("Symbols from \"")?.strip_suffix("\"."));
+    let mut code = BTreeMap::new();
+    let mut ends: BTreeMap<&str, u64> = BTreeMap::new();
+    for line in listing.lines() {
+        let Some((span, section)) = line.trim().split_once(" is ") else { continue };
+        let Some((Some(start), Some(end))) = span.split_once(" - ").map(|(a, b)| (parse_address(a), parse_address(b)))
+        else {
+            continue;
+        };
+        let (name, file) = section.split_once(" in ").unwrap_or((section, program.unwrap_or_default()));
+        ends.entry(file).and_modify(|last| *last = end.max(*last)).or_insert(end);
+        if name == ".text" {
+            code.insert(file, start);
+        }
+    }
+    let mapping = |(file, code): (&str, u64)| {
+        let image = Image::open(Path::new(file))?;
+        let start = code.wrapping_sub(image.section_address(".text")?.0.wrapping_sub(image.first_address().0));
+        Some(Mapping { start, end: ends[file], file_offset: 0, path: file.into() })
+    };
+    code.into_iter().filter_map(mapping).collect()
 }

@@ -96,7 +96,8 @@ impl Loading for Gdb {
         }
         // A stub interrupts with SIGINT, which must not reach the program.
         self.send(&console("handle SIGINT nopass"));
-        let thread = self.take_process(&format!("-target-select remote tcp:{address}"))?;
+        let scheme = if address.starts_with('/') { "" } else { "tcp:" };
+        let thread = self.take_process(&format!("-target-select remote {scheme}{address}"))?;
         self.send("-gdb-set remotetimeout 10");
         Ok((self.observed.lock().pid.unwrap_or(0), thread))
     }

@@ -11,6 +11,6 @@ mod launch;
 mod loading;
 pub mod mi;
 pub mod raw;
-mod x86_64;
+mod vectors;
 
 pub use client::Gdb;

@@ -1,6 +1,7 @@
 //! The backend's primitives, as requests to the bridge.
 
 use super::client::Lldb;
+use super::faults;
 use super::messages::{BreakpointMessage, FrameMessage, OptionalText, RawMessage, ValueMessage, VariableMessage};
 use super::raw::{self, LldbPlan};
 use crate::backend::common::{from_hex, to_hex};
@@ -95,8 +96,9 @@ impl Execution for Lldb {
     }
 
     fn signal_info(&self, thread: ThreadId) -> Option<SignalInfo> {
-        let hex: String = self.request("signal_info", json!({ "thread": thread })).ok()?;
-        SignalInfo::from_bytes(&from_hex(&hex))
+        let (hex, word_size, description): (String, usize, String) =
+            self.request("signal_info", json!({ "thread": thread })).ok()?;
+        faults::described(&description).or_else(|| SignalInfo::from_bytes(&from_hex(&hex), word_size.max(1)))
     }
 
     fn detach(&self) -> Result<()> {

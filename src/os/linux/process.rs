@@ -240,11 +240,8 @@ pub(super) fn syscall_line(pid: Pid, thread: Pid) -> Option<String> {
     fs::read_to_string(format!("/proc/{pid}/task/{thread}/syscall")).ok()
 }
 
-/// What each live thread is doing, in x86-64's numbering of system calls. `None` where that cannot be read.
+/// What each live thread is doing, in its own processor's numbering of system calls. `None` where that cannot be read.
 pub fn thread_activity(pid: Pid) -> Option<Vec<ThreadActivity>> {
-    if !cfg!(target_arch = "x86_64") {
-        return None;
-    }
     let is_zombie = |thread: &Pid| *thread == pid && stat(pid).is_some_and(|stat| stat.state == 'Z');
     let activity = |os_id| {
         let words: Vec<u64> = syscall_line(pid, os_id)?.split_whitespace().map_while(parse_address).collect();

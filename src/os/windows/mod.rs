@@ -51,6 +51,10 @@ pub fn link_file(file: &Path, link: &Path) -> io::Result<()> {
     std::fs::hard_link(file, link).or_else(|_| std::fs::copy(file, link).map(drop))
 }
 
+pub fn is_socket(_path: &Path) -> bool {
+    false
+}
+
 pub fn is_executable(path: &Path) -> bool {
     let ending = path.extension().unwrap_or_default();
     path.is_file() && ["exe", "com"].iter().any(|known| ending.eq_ignore_ascii_case(known))

@@ -6,7 +6,7 @@ use super::stack_frame::{VALUES, restore, save};
 use crate::model::Unfit;
 use crate::patch::layout::{FIRST_ROW, HIT_LIMIT, HITS, PASSES, ROW_BYTES, ROW_CAPACITY, RowHeader};
 use crate::patch::trampoline::{Addresses, Displaced, ProbeJob, Trampoline};
-use crate::platform::x86_64::abi::ARCHITECTURE;
+use crate::platform::x86::amd64::THREAD_BLOCK;
 use crate::values::FrameScope;
 use iced_x86::BlockEncoderOptions;
 use iced_x86::code_asm::*;
@@ -140,7 +140,7 @@ fn write_row(code: &mut CodeAssembler, job: &ProbeJob<'_>, rows: u64, bail: Code
         code.mov(rax, rsp + VALUES + column * 8)?;
         code.mov(rcx + (1 + column) * 8, rax)?;
     }
-    code.mov(eax, dword_ptr(ARCHITECTURE.thread_block.thread_id).fs())?;
+    code.mov(eax, dword_ptr(THREAD_BLOCK.thread_id).fs())?;
     code.mov(rdx, RowHeader { probe: job.number, thread: 0 }.encode())?;
     code.or(rax, rdx)?;
     code.mov(qword_ptr(rcx), rax)

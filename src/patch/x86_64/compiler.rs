@@ -95,7 +95,7 @@ impl<'a> Compiler<'a> {
     pub(super) fn operand(&mut self, expression: &Expr) -> Compiled {
         let operand = match expression {
             Expr::Name(name) => self.name(name)?,
-            Expr::Int { .. } | Expr::Float(..) | Expr::Bool(_) | Expr::Char(_) | Expr::Null => {
+            Expr::Int(_) | Expr::Float(..) | Expr::Bool(_) | Expr::Char(_) | Expr::Null => {
                 let Ok(literal) = Evaluator::new(self.frame).evaluate(expression) else {
                     return Err(Unfit::NotScalar);
                 };

@@ -6,7 +6,7 @@ use crate::patch::completion::Completion;
 use crate::patch::generator::CodeGenerator;
 use crate::patch::injector::SystemCallConvention;
 use crate::patch::trampoline::{Addresses, PatchSite, ProbeJob, Trampoline};
-use crate::platform::x86_64::abi::ARCHITECTURE;
+use crate::platform::x86::amd64;
 use crate::platform::{Architecture, Register};
 use crate::values::FrameScope;
 
@@ -16,7 +16,7 @@ pub struct Generator;
 
 impl CodeGenerator for Generator {
     fn architecture(&self) -> &'static Architecture {
-        &ARCHITECTURE
+        &amd64::LINUX
     }
 
     fn system_calls(&self) -> &'static SystemCallConvention {

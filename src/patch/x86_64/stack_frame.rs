@@ -2,7 +2,7 @@
 //! after a fault the thread only has to be sent to `bail`.
 
 use crate::patch::layout::MAX_COLUMNS;
-use crate::platform::x86_64::abi::ARCHITECTURE;
+use crate::platform::x86::amd64;
 use iced_x86::code_asm::*;
 use std::ops::Range;
 
@@ -14,7 +14,7 @@ pub(super) const SAVED_XMM: i32 = 40;
 pub(super) const VALUES: i32 = 72;
 const VALUES_END: i32 = VALUES + MAX_COLUMNS as i32 * 8;
 pub(super) const TEMPORARIES: Range<i32> = VALUES_END..VALUES_END + 32 * 8;
-pub(super) const FRAME: i32 = TEMPORARIES.end + ARCHITECTURE.red_zone as i32;
+pub(super) const FRAME: i32 = TEMPORARIES.end + amd64::LINUX.red_zone as i32;
 
 pub(super) fn save(code: &mut CodeAssembler, with_floats: bool) -> Result<(), IcedError> {
     code.lea(rsp, rsp - FRAME)?;

@@ -14,7 +14,7 @@ impl fmt::Display for InvestigationError {
             Self::BeyondStack { thread, start } => write!(out, "thread {thread} has no frame {start}"),
             Self::SymbolsUnread => write!(
                 out,
-                "symbols are searched only in x86-64 ELF programs; use {RawCommand} with `info functions` (GDB) or `image lookup -r -n` (LLDB)"
+                "symbols are not searched in programs for this processor; use {RawCommand} with `info functions` (GDB) or `image lookup -r -n` (LLDB)"
             ),
             Self::PatternTooLarge(why) => write!(out, "the pattern is too large: {why}"),
             Self::Untraceable { location, why } => write!(out, "cannot trace {location}: {why}"),

@@ -58,7 +58,9 @@ impl fmt::Display for ProgramError {
                 write!(out, "process {pid} is already traced, by a followed child's debugger")
             }
             Self::EndedBeforeAttach(process) => write!(out, "{process} ended before the debugger could attach"),
-            Self::BadRemoteAddress => out.write_str("remote must be HOST:PORT, such as localhost:1234"),
+            Self::BadRemoteAddress => out.write_str(
+                "remote must be HOST:PORT, such as localhost:1234, or a socket's absolute path without blanks",
+            ),
             Self::CoreNotOpened { path, words } => write!(out, "cannot open the core file {}: {words}", path.display()),
             Self::CoreUnreadable(path) => write!(
                 out,

@@ -6,6 +6,7 @@ use super::standard::{self, HASH_MAPS, HASH_SETS, MAPS, MUTEXES, SETS, SPANS, Tr
 use super::subject::{Miss, Reading, Subject, require, sequence};
 use super::view::{PointerKind, View};
 use crate::model::Damage;
+use crate::symbols::{Type, TypeKind};
 use crate::values::reader::Value;
 
 const VECTOR: Bounds = Bounds { begin: "_M_impl._M_start", end: "_M_impl._M_finish" };
@@ -43,8 +44,8 @@ pub const PRINTERS: &[Printer] = &[
     Printer::new(&["std::__normal_iterator", "std::_Deque_iterator"], |iterator| {
         standard::iterator_to(iterator.target("_M_current|_M_cur")?)
     }),
-    Printer::new(&["std::_Fwd_list_iterator", "std::_Fwd_list_const_iterator"], |iterator| node_iterator(iterator, 1)),
-    Printer::new(&["std::_Node_iterator", "std::_Node_const_iterator"], |iterator| node_iterator(iterator, 1)),
+    Printer::new(&["std::_Fwd_list_iterator", "std::_Fwd_list_const_iterator"], singly_linked_iterator),
+    Printer::new(&["std::_Node_iterator", "std::_Node_const_iterator"], singly_linked_iterator),
     Printer::new(&["std::_List_iterator", "std::_List_const_iterator"], |iterator| node_iterator(iterator, 2)),
     Printer::new(&["std::_Rb_tree_iterator", "std::_Rb_tree_const_iterator"], |iterator| {
         node_iterator(iterator, TREE_HEADER_WORDS)
@@ -99,8 +100,23 @@ fn deque_position(deque: &Subject<'_>, end: &str, element_size: u64) -> Reading<
     Ok((part("_M_node")?, part("_M_cur")?.wrapping_sub(part("_M_first")?) / element_size))
 }
 
+/// A singly linked node aligns its element as a whole object. On i386 a bare 64-bit number then gets more than as a member.
+fn link_bytes(subject: &Subject<'_>, element: &Type) -> u64 {
+    const WIDE: u64 = size_of::<u64>() as u64;
+    match element.kind() {
+        TypeKind::Array(inner, _) => link_bytes(subject, inner),
+        TypeKind::Int { .. } | TypeKind::Float(_) | TypeKind::Enum { .. } if element.size() == WIDE => WIDE,
+        _ => subject.words(1),
+    }
+}
+
+fn singly_linked_iterator(iterator: &Subject<'_>) -> Reading<View> {
+    standard::node_iterator(iterator, link_bytes(iterator, &iterator.argument(0)?))
+}
+
 fn forward_list(list: &Subject<'_>) -> Reading<View> {
-    list.chain(None, list.number("_M_impl._M_head._M_next")?, list.words(1), SequenceKind::List)
+    let header = link_bytes(list, &list.element(SequenceKind::List)?);
+    list.chain(None, list.number("_M_impl._M_head._M_next")?, header, SequenceKind::List)
 }
 
 fn tree(tree: &Subject<'_>, kind: SequenceKind) -> Reading<View> {
@@ -116,7 +132,8 @@ fn tree(tree: &Subject<'_>, kind: SequenceKind) -> Reading<View> {
 
 fn hash_table(table: &Subject<'_>, kind: SequenceKind) -> Reading<View> {
     let length = table.number("_M_h._M_element_count")?;
-    table.chain(Some(length), table.number("_M_h._M_before_begin._M_nxt")?, table.words(1), kind)
+    let header = link_bytes(table, &table.element(kind)?);
+    table.chain(Some(length), table.number("_M_h._M_before_begin._M_nxt")?, header, kind)
 }
 
 fn unique_pointer(pointer: &Subject<'_>) -> Reading<View> {

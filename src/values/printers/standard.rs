@@ -47,12 +47,15 @@ fn name_only(subject: &Subject<'_>) -> Reading<View> {
 }
 
 pub fn character_type(string: &Subject<'_>) -> Reading<Type> {
-    match string.record.spelt_arguments().first().copied() {
-        Some("wchar_t" | "char32_t") => Ok(Type::character(4)),
-        Some("char16_t") => Ok(Type::character(2)),
-        Some("char" | "char8_t" | "unsigned char" | "signed char") => Ok(Type::character(1)),
-        _ => Err(Miss::UnknownLayout),
-    }
+    let data = string.reader.platform.data();
+    let size = match string.record.spelt_arguments().first().copied() {
+        Some("wchar_t") => data.wide_char_size,
+        Some("char32_t") => 4,
+        Some("char16_t") => 2,
+        Some("char" | "char8_t" | "unsigned char" | "signed char") => 1,
+        _ => return Err(Miss::UnknownLayout),
+    };
+    Ok(Type::character(size, data))
 }
 
 pub fn vector(vector: &Subject<'_>, bounds: Bounds, capacity_end: &str) -> Reading<View> {

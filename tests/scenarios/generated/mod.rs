@@ -8,7 +8,7 @@ mod types;
 
 use crate::support::*;
 use rustc_apfloat::Float;
-use rustc_apfloat::ieee::{Double, Single, X87DoubleExtended};
+use rustc_apfloat::ieee::{Double, Quad, Single, X87DoubleExtended};
 use serde_json::json;
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -71,7 +71,7 @@ fn check(debugger: Debugger, toolchain: Toolchain, level: &str) {
 
 /// Both debuggers use one build of it.
 fn built(source: &str, seed: u64, toolchain: Toolchain, level: &str) -> Fixture {
-    let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("generated_{seed}.cpp"));
+    let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("generated_{}_{seed}.cpp", Target::chosen().name()));
     let lock = std::fs::File::create(path.with_extension("lock")).unwrap();
     lock.lock().unwrap();
     if std::fs::read_to_string(&path).ok().as_deref() != Some(source) {
@@ -149,6 +149,8 @@ fn agrees(truth: &str, answer: &str) -> bool {
     match truth.split_at(1) {
         ("f", digits) => is_same::<Single>(digits, answer),
         ("d", digits) => is_same::<Double>(digits, answer),
+        ("l", digits) if Target::chosen() == Target::Arm => is_same::<Double>(digits, answer),
+        ("l", digits) if Target::chosen() == Target::Aarch64 => is_same::<Quad>(digits, answer),
         ("l", digits) => is_same::<X87DoubleExtended>(digits, answer),
         ("i", digits) => digits == answer.replace("true", "1").replace("false", "0"),
         ("s", text) => match answer.split_once("\"... (length ") {

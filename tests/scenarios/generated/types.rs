@@ -1,6 +1,6 @@
 //! Random C++ types, and the scalars inside an object of each.
 
-use crate::support::Random;
+use crate::support::{Random, Target};
 use std::fmt::Write;
 
 const INTEGERS: [(&str, usize); 12] = [
@@ -69,8 +69,17 @@ pub struct Classes {
     pub source: String,
 }
 
+/// With its width.
+fn integer(random: &mut Random) -> (&'static str, usize) {
+    match (random.pick(&INTEGERS), Target::chosen().has_64_bits()) {
+        (("long", _), false) => ("long", 32),
+        ((_, 128), false) => ("long long", 64),
+        (integer, _) => integer,
+    }
+}
+
 pub fn scalar(random: &mut Random) -> &'static str {
-    if random.below(4) == 0 { random.pick(&FLOATS) } else { random.pick(&INTEGERS).0 }
+    if random.below(4) == 0 { random.pick(&FLOATS) } else { integer(random).0 }
 }
 
 impl Type {
@@ -130,7 +139,7 @@ impl Classes {
         }
         let mut body = String::new();
         for name in SCALAR_MEMBERS {
-            let (integer, bits) = random.pick(&INTEGERS);
+            let (integer, bits) = self::integer(random);
             let ty = if random.below(3) == 0 { integer } else { scalar(random) };
             match random.below(7) {
                 0 | 1 if ty == integer => write!(

@@ -16,6 +16,10 @@ WINDOWS_EXCEPTIONS = {
     "0xc00000fd": "SIGSEGV",
     "0xc0000094": "SIGFPE",
     "0xc000001d": "SIGILL",
+    "0xc0000095": "SIGFPE",
+    # The C runtime ends an `abort` with the first. The second is a C++ exception that nothing has caught.
+    "0xc0000409": "SIGABRT",
+    "0xe06d7363": "SIGABRT",
 }
 
 

@@ -49,8 +49,9 @@ class Inspection(Base):
             if not is_set:
                 raise refusal("cannot_set_register", name=name)
 
-    def op_signal_info(self, thread: int) -> str:
-        return bytes_of(self.thread(thread).GetSiginfo()).hex()
+    def op_signal_info(self, thread: int) -> tuple[str, int, str]:
+        own = self.thread(thread)
+        return bytes_of(own.GetSiginfo()).hex(), self.target.GetAddressByteSize(), own.GetStopDescription(300) or ""
 
     def op_read_memory(self, address: int, length: int) -> str:
         error = lldb.SBError()

@@ -133,7 +133,8 @@ class Targets(Running):
         if not self.target.IsValid():
             self.op_load("")
         error = lldb.SBError()
-        self.take(self.target.ConnectRemote(self.listener, f"connect://{address}", "gdb-remote", error), error, True)
+        url = f"{'unix-' if address.startswith('/') else ''}connect://{address}"
+        self.take(self.target.ConnectRemote(self.listener, url, "gdb-remote", error), error, True)
         self.settle()
         return [self.process.GetProcessID(), self.process.GetThreadAtIndex(0).GetIndexID()]
 

@@ -1,6 +1,6 @@
 //! What the instruction at a fault was doing, and which addresses can exist.
 
-use super::abi::REGISTERS;
+use super::registers::{GENERAL_32, GENERAL_64};
 use crate::platform::faults::{FaultingInstruction, MemoryAccess, OperandSource, Operation, ReadRegister};
 use iced_x86::{Decoder, InstructionInfoFactory, Mnemonic, OpAccess, OpKind, Register};
 
@@ -13,13 +13,13 @@ pub(super) fn is_canonical(address: u64) -> bool {
     matches!(address as i64 >> 47, 0 | -1)
 }
 
-pub(super) fn decode(code: &[u8], address: u64, read: ReadRegister<'_>) -> Option<FaultingInstruction> {
-    let instruction = Decoder::with_ip(64, code, address, 0).decode();
+pub(super) fn decode(bits: u32, code: &[u8], address: u64, read: ReadRegister<'_>) -> Option<FaultingInstruction> {
+    let instruction = Decoder::with_ip(bits, code, address, 0).decode();
     if instruction.is_invalid() {
         return None;
     }
     let first_operand = || match instruction.op0_kind() {
-        OpKind::Register => OperandSource::Register(value_of(instruction.op0_register(), read)),
+        OpKind::Register => OperandSource::Register(value_of(bits, instruction.op0_register(), read)),
         _ => OperandSource::Memory,
     };
     let operation = match instruction.mnemonic() {
@@ -31,7 +31,9 @@ pub(super) fn decode(code: &[u8], address: u64, read: ReadRegister<'_>) -> Optio
     };
     let mut accesses = Vec::new();
     for memory in InstructionInfoFactory::new().info(&instruction).used_memory() {
-        let Some(address) = memory.virtual_address(0, |register, _, _| value_of(register, read)) else { continue };
+        let Some(address) = memory.virtual_address(0, |register, _, _| value_of(bits, register, read)) else {
+            continue;
+        };
         let size = memory.memory_size().size().max(1) as u64;
         accesses.push(MemoryAccess {
             address,
@@ -44,14 +46,14 @@ pub(super) fn decode(code: &[u8], address: u64, read: ReadRegister<'_>) -> Optio
 }
 
 /// For a segment register, the base of its segment.
-fn value_of(register: Register, read: ReadRegister<'_>) -> Option<u64> {
+fn value_of(bits: u32, register: Register, read: ReadRegister<'_>) -> Option<u64> {
     if matches!(register, Register::CS | Register::DS | Register::ES | Register::SS) {
         return Some(0);
     }
-    let name = format!("{:?}", register.full_register()).to_lowercase();
-    let whole = read(REGISTERS.into_iter().find(|known| known.name() == name)?)?;
-    let bits = register.size().min(8) * 8;
-    Some(whole & (u64::MAX >> (64 - bits)))
+    let full = if bits == 64 { register.full_register() } else { register.full_register32() };
+    let name = format!("{full:?}").to_lowercase();
+    let whole = read(GENERAL_64.into_iter().chain(GENERAL_32).find(|known| known.name() == name)?)?;
+    Some(whole & (u64::MAX >> (64 - register.size().min(8) * 8)))
 }
 
 /// Instructions and values for the tests of verdicts.
@@ -74,5 +76,5 @@ pub mod samples {
     /// `push rbp`
     pub const PUSH: &[u8] = &[0x55];
     pub const RETURN: &[u8] = &[0xc3];
-    pub const FUTEX: u64 = crate::platform::x86_64::syscalls::FUTEX;
+    pub const FUTEX: u64 = syscalls::x86_64::Sysno::futex as u64;
 }

@@ -21,7 +21,7 @@ pub(super) fn location(shape: &ResultShape) -> Option<ResultLocation> {
             return None;
         }
         let register = if wide.float == Some(FloatFormat::Extended) { EXTENDED_RESULT } else { FLOAT_RESULTS[0] };
-        return Some(ResultLocation::Registers(vec![ResultPiece { offset: 0, size: wide.size, register }]));
+        return Some(ResultLocation::Registers(vec![ResultPiece::whole(register, wide.size)]));
     }
 
     let mut integers = INTEGER_RESULTS.into_iter();

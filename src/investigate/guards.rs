@@ -1,0 +1,109 @@
+//! Who waits for which mutex and who holds it, read from the stacks alone, for where the system tells nothing.
+//!
+//! A thread waits if it is inside a `lock`, and holds what the `lock_guard`s and the like of its frames hold. That needs
+//! those objects' debug info, and misses a mutex that was locked by hand.
+
+use super::blocking::{Blocker, Wait, Waits};
+use super::stack;
+use crate::inspect::Inspector;
+use crate::model::{Frame, FrameRef, Pid, ThreadId};
+use crate::values::{Reader, Readiness, Value};
+use std::collections::BTreeMap;
+
+const MAX_THREADS: usize = 256;
+const DEPTH: usize = 64;
+
+struct AwaitedMutex {
+    address: u64,
+    is_recursive: bool,
+}
+
+pub fn waits(inspector: &Inspector<'_>) -> Waits {
+    let mut awaited = BTreeMap::new();
+    let mut holders: BTreeMap<u64, Vec<Pid>> = BTreeMap::new();
+    for thread in inspector.threads().unwrap_or_default().into_iter().take(MAX_THREADS) {
+        let Some(os_id) = thread.os_id else { continue };
+        let frames = stack::frames_or_none(inspector, thread.id, 0, DEPTH);
+        let mutex = awaited_mutex(inspector, thread.id, &frames);
+        // Only a thread that waits can be in a cycle. Another may have let go of its mutex to wait for a condition.
+        if mutex.is_some() {
+            for held in held_mutexes(inspector, thread.id, &frames) {
+                holders.entry(held).or_default().push(os_id);
+            }
+        }
+        awaited.insert(os_id, mutex);
+    }
+    let mut waits = Waits::new();
+    for (os_id, mutex) in awaited {
+        let wait = mutex.and_then(|AwaitedMutex { address, is_recursive }| match holders.get(&address)?[..] {
+            [owner] if owner != os_id || !is_recursive => Some(Wait::Mutex { address, owner, is_private: true }),
+            _ => None,
+        });
+        waits.insert(os_id, wait.unwrap_or(Wait::Other(Blocker::Unknown)));
+    }
+    waits
+}
+
+fn standard_name(value: &Value) -> Option<&str> {
+    value.ty.record()?.standard.as_deref()
+}
+
+/// What a pointer or a reference leads to, if that is a mutex that one thread holds at a time.
+fn as_mutex(reader: &Reader<'_>, value: Value) -> Option<Value> {
+    let value = reader.without_reference(value).ok()?;
+    let target = if value.ty.is_pointer() { reader.follow(&value).ok()? } else { value };
+    if matches!(standard_name(&target)?, "mutex" | "recursive_mutex" | "timed_mutex") { Some(target) } else { None }
+}
+
+fn awaited_mutex(inspector: &Inspector<'_>, thread: ThreadId, frames: &[Frame]) -> Option<AwaitedMutex> {
+    let library = &frames[..frames.iter().position(|frame| frame.is_user)?];
+    // `std::lock` holds none of its mutexes while it waits, but `this` of its own `lock` is the one that it wants.
+    let locking = library.iter().position(|frame| frame.name().ends_with("mutex::lock"))?;
+    let reader = inspector.reader();
+    // libc++ has the mutex's own method in its library, and only the guard's constructor has debug info.
+    for frame in library[locking..].iter().take(2) {
+        let Some(scope) = inspector.frame_scope(&reader, FrameRef { thread, index: frame.index }) else { continue };
+        let mut arguments = scope.locals.iter().filter(|local| local.is_argument);
+        if let Some(mutex) = arguments.find_map(|argument| as_mutex(&reader, scope.value_of(argument).ok()?)) {
+            let is_recursive = standard_name(&mutex) == Some("recursive_mutex");
+            return Some(AwaitedMutex { address: mutex.address()?, is_recursive });
+        }
+    }
+    None
+}
+
+fn held_mutexes(inspector: &Inspector<'_>, thread: ThreadId, frames: &[Frame]) -> Vec<u64> {
+    let reader = inspector.reader();
+    let mut held = Vec::new();
+    for [callee, frame] in frames.windows(2).flat_map(<&[Frame; 2]>::try_from) {
+        // One that is destroying its locals may have destroyed the guard already.
+        if !frame.is_user || callee.name().contains('~') {
+            continue;
+        }
+        let Some(scope) = inspector.frame_scope(&reader, FrameRef { thread, index: frame.index }) else { continue };
+        let line = || {
+            let place = frame.place.as_ref()?;
+            Some(inspector.source(&place.file)?.line(place.line)?.to_owned())
+        };
+        for local in scope.locals.iter().filter(|local| !local.is_argument && local.die.has_fixed_slot()) {
+            if scope.readiness(local, line) == Readiness::Ready
+                && let Ok(guard) = scope.value_of(local)
+            {
+                held.extend(guarded_by(&reader, &guard));
+            }
+        }
+    }
+    held.sort_unstable();
+    held.dedup();
+    held
+}
+
+fn guarded_by(reader: &Reader<'_>, guard: &Value) -> Option<u64> {
+    let member = |names: &[&str]| names.iter().find_map(|name| reader.nested_member(guard, name));
+    match standard_name(guard)? {
+        "lock_guard" | "scoped_lock" => {}
+        "unique_lock" if reader.unsigned(&member(&["_M_owns", "__owns_"])?) == Ok(1) => {}
+        _ => return None,
+    }
+    as_mutex(reader, member(&["_M_device", "__m_"])?)?.address()
+}

@@ -1,0 +1,5 @@
+//! 64-bit ARM.
+
+pub mod abi;
+mod decoding;
+mod registers;

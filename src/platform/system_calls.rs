@@ -1,0 +1,90 @@
+//! The Linux system calls that a thread can sleep in. Their numbers differ between processors; their arguments do not.
+
+use super::target::Platform;
+use crate::model::Syscall;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum SyscallKind {
+    Futex,
+    /// Any that takes input from the descriptor in its first argument.
+    Read,
+    Write,
+    /// Its time limit is a number, negative for none.
+    Poll,
+    /// Its time limit is a pointer, null for none.
+    Ppoll,
+    Select,
+    Epoll,
+    Sleep,
+    WaitForChild,
+    WaitForSignal,
+    Accept,
+    Connect,
+    FileLock,
+    Open,
+    Other,
+}
+
+/// How a stop by a debugger ends a call that the kernel does not then make again.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Fragility {
+    /// It fails with `EINTR`.
+    Always,
+    /// The same, on a socket that has a time limit.
+    OnSocket,
+    /// As `OnSocket`, or it returns having moved part of the buffer in its second and third arguments.
+    Buffer,
+    /// The same with an array of `iovec`.
+    Pieces,
+    /// The same with a `msghdr`.
+    Message,
+}
+
+/// On 32-bit processors, some calls have a second form with a wider time or offset.
+fn name_of(call: &Syscall, platform: Platform) -> Option<&'static str> {
+    let name = platform.processor()?.syscall_name(call.number)?;
+    Some(name.trim_end_matches("_time64").trim_end_matches("64"))
+}
+
+impl SyscallKind {
+    pub fn of(call: &Syscall, platform: Platform) -> Self {
+        match name_of(call, platform).unwrap_or_default() {
+            "futex" => Self::Futex,
+            "read" | "readv" | "recv" | "recvfrom" | "recvmsg" => Self::Read,
+            "write" | "writev" | "send" | "sendto" | "sendmsg" => Self::Write,
+            "poll" => Self::Poll,
+            "ppoll" => Self::Ppoll,
+            "_newselect" | "pselect6" => Self::Select,
+            // With 32 bits, the call of this name takes its arguments in a structure.
+            "select" if platform.word_size() == size_of::<u64>() as u64 => Self::Select,
+            "epoll_wait" | "epoll_pwait" | "epoll_pwait2" => Self::Epoll,
+            // The last is what a timed wait becomes once a debugger has interrupted it.
+            "nanosleep" | "clock_nanosleep" | "restart_syscall" => Self::Sleep,
+            "wait4" | "waitid" | "waitpid" => Self::WaitForChild,
+            "pause" | "rt_sigtimedwait" | "rt_sigsuspend" => Self::WaitForSignal,
+            "accept" | "accept4" => Self::Accept,
+            "connect" => Self::Connect,
+            "fcntl" | "flock" => Self::FileLock,
+            "open" | "openat" => Self::Open,
+            _ => Self::Other,
+        }
+    }
+}
+
+impl Fragility {
+    /// `None` for a call that a stop does not disturb.
+    pub fn of(call: &Syscall, platform: Platform) -> Option<Self> {
+        const MSG_WAITALL: u64 = 0x100;
+        Some(match name_of(call, platform)? {
+            "epoll_wait" | "epoll_pwait" | "epoll_pwait2" | "rt_sigtimedwait" | "semop" | "semtimedop"
+            | "io_getevents" => Self::Always,
+            "recvfrom" if call.args[3] & MSG_WAITALL != 0 => Self::Buffer,
+            "recvmsg" if call.args[2] & MSG_WAITALL != 0 => Self::Message,
+            "read" | "readv" | "recvfrom" | "recvmsg" | "recvmmsg" | "accept" | "accept4" | "connect" => Self::OnSocket,
+            "write" | "sendto" => Self::Buffer,
+            "writev" => Self::Pieces,
+            "sendmsg" => Self::Message,
+            _ => return None,
+        })
+    }
+}

@@ -1,0 +1,80 @@
+//! Recognises the few shapes of code that we need to understand.
+
+use crate::platform::instructions::{Branch, Flow, Getter};
+use iced_x86::{Decoder, FlowControl, Instruction, Mnemonic, OpKind, Register};
+
+fn decode(bits: u32, code: &[u8], address: u64) -> impl Iterator<Item = Instruction> {
+    Decoder::with_ip(bits, code, address, 0).into_iter()
+}
+
+/// The first two instructions of a function that do any work.
+fn first_two(bits: u32, code: &[u8], address: u64) -> Option<(Instruction, Instruction)> {
+    let mut body = decode(bits, code, address).filter(|instruction| instruction.mnemonic() != Mnemonic::Endbr64);
+    Some((body.next()?, body.next()?))
+}
+
+pub(super) fn branches(bits: u32, code: &[u8], address: u64) -> Vec<Branch> {
+    let mut branches = Vec::new();
+    for instruction in decode(bits, code, address) {
+        match instruction.flow_control() {
+            FlowControl::Call | FlowControl::UnconditionalBranch => {
+                branches.push(Branch::Direct { target: instruction.near_branch_target() });
+            }
+            FlowControl::IndirectCall | FlowControl::IndirectBranch => {
+                branches.push(Branch::Indirect { at: instruction.ip() });
+            }
+            _ => {}
+        }
+    }
+    branches
+}
+
+pub(super) fn flow(bits: u32, code: &[u8], address: u64) -> Option<(u64, Flow)> {
+    let instruction = decode(bits, code, address).next()?;
+    let flow = match instruction.flow_control() {
+        FlowControl::IndirectBranch => Flow::Computed,
+        FlowControl::ConditionalBranch => Flow::NextOr(instruction.near_branch_target()),
+        FlowControl::UnconditionalBranch => Flow::To(instruction.near_branch_target()),
+        FlowControl::Return | FlowControl::Exception => Flow::End,
+        _ => Flow::Next,
+    };
+    Some((instruction.len() as u64, flow))
+}
+
+pub(super) fn linkage_slot(bits: u32, code: &[u8], address: u64) -> Option<u64> {
+    let jump = decode(bits, code, address).take(2).find(|first| first.flow_control() == FlowControl::IndirectBranch)?;
+    Some(jump.memory_displacement64())
+}
+
+pub(super) fn getter(bits: u32, code: &[u8], address: u64) -> Option<Getter> {
+    let (load, next) = first_two(bits, code, address)?;
+    if next.mnemonic() != Mnemonic::Ret || load.op0_register() != Register::RAX || load.op1_kind() != OpKind::Memory {
+        return None;
+    }
+    // It has one argument, so either register is `this`.
+    match (load.mnemonic(), load.memory_base()) {
+        (Mnemonic::Mov, Register::RDI | Register::RCX) => Some(Getter::Member { offset: load.memory_displacement64() }),
+        (Mnemonic::Lea, Register::RIP) => Some(Getter::Constant(load.memory_displacement64())),
+        _ => None,
+    }
+}
+
+pub(super) fn thread_local_slot(bits: u32, code: &[u8], address: u64) -> Option<u64> {
+    let (load, add) = first_two(bits, code, address)?;
+    let loads_offset = load.mnemonic() == Mnemonic::Mov && load.memory_base() == Register::RIP;
+    let adds_thread_pointer = add.mnemonic() == Mnemonic::Add && add.segment_prefix() == Register::FS;
+    (loads_offset && adds_thread_pointer).then(|| load.memory_displacement64())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_getter_is_one_load_and_a_return() {
+        const ENDBR: [u8; 4] = [0xf3, 0x0f, 0x1e, 0xfa];
+        const LOAD_MEMBER: [u8; 4] = [0x48, 0x8b, 0x47, 0x08];
+        assert_eq!(getter(64, &[&ENDBR[..], &LOAD_MEMBER, &[0xc3]].concat(), 0), Some(Getter::Member { offset: 8 }));
+        assert_eq!(getter(64, &[&LOAD_MEMBER[..], &LOAD_MEMBER, &[0xc3]].concat(), 0), None);
+    }
+}

@@ -1,0 +1,111 @@
+//! The linker's names for a file's functions and variables, spelt as in ELF whatever the format.
+
+use super::address::FileAddress;
+use super::image::{Image, Symbol};
+use object::read::{ExportTarget, NameOrOrdinal};
+use object::{BinaryFormat, Object, ObjectSection, ObjectSymbol, ObjectSymbolTable, SymbolKind};
+use std::collections::BTreeSet;
+
+/// Mach-O puts an underscore before every name.
+fn named<'a, 'f>(object: &'f object::File<'a>) -> impl Iterator<Item = (&'a [u8], object::Symbol<'a, 'f>)> {
+    let prefix: &[u8] = if object.format() == BinaryFormat::MachO { b"_" } else { b"" };
+    object.dynamic_symbols().chain(object.symbols()).filter_map(move |symbol| {
+        let name = symbol.name_bytes().ok()?;
+        Some((name.strip_prefix(prefix).unwrap_or(name), symbol))
+    })
+}
+
+/// A DLL may have no other names than those that it exports.
+fn exported_address(object: &object::File<'_>, wanted: &str) -> Option<u64> {
+    if object.format() != BinaryFormat::Pe {
+        return None;
+    }
+    let name = NameOrOrdinal::Name(wanted.as_bytes());
+    let export = object.exports().ok()?.map_while(Result::ok).find(|export| export.name() == name)?;
+    if let ExportTarget::Address { address } = export.target() { Some(address) } else { None }
+}
+
+/// Only ELF says how large a symbol is. Elsewhere it is taken to reach to the next, within its section.
+fn infer_sizes(object: &object::File<'_>, symbols: &mut [Symbol]) {
+    let mut ends: BTreeSet<u64> = symbols.iter().map(|symbol| symbol.address.0).collect();
+    ends.extend(object.sections().map(|section| section.address().saturating_add(section.size())));
+    for symbol in symbols {
+        let start = symbol.address.0;
+        symbol.size = ends.range(start.saturating_add(1)..).next().map_or(0, |end| end - start);
+    }
+}
+
+impl Image {
+    /// Functions and variables, by address.
+    pub fn symbols(&self) -> &[Symbol] {
+        self.symbols.get_or_init(|| self.read_symbols())
+    }
+
+    fn read_symbols(&self) -> Vec<Symbol> {
+        let is_stripped = self.object().is_some_and(|object| object.symbol_table().is_none());
+        let source = if is_stripped { self.debug_file().map_or(self, |file| file) } else { self };
+        let Some(object) = source.object() else { return Vec::new() };
+        let platform = self.platform();
+        let mut symbols = Vec::new();
+        for (name, symbol) in named(&object) {
+            let is_function = symbol.kind() == SymbolKind::Text;
+            // MinGW has symbols for its sections, and for pointers of its own.
+            if !symbol.is_undefined() && (is_function || symbol.kind() == SymbolKind::Data) && !name.starts_with(b".") {
+                let address = if is_function { platform.code_address(symbol.address()) } else { symbol.address() };
+                let mangled = String::from_utf8_lossy(name).into();
+                symbols.push(Symbol { address: FileAddress(address), size: symbol.size(), is_function, mangled });
+            }
+        }
+        if object.format() != BinaryFormat::Elf {
+            infer_sizes(&object, &mut symbols);
+        }
+        // Of several names for one address, the plainest goes last, where a look-up finds it.
+        symbols.sort_by(|a, b| {
+            (a.address, a.size, b.mangled.len(), &a.mangled).cmp(&(b.address, b.size, a.mangled.len(), &b.mangled))
+        });
+        symbols.dedup();
+        symbols
+    }
+
+    pub fn symbol_at(&self, address: FileAddress) -> Option<&Symbol> {
+        let symbols = self.symbols();
+        let nearest = symbols.get(symbols.partition_point(|symbol| symbol.address <= address).checked_sub(1)?)?;
+        (address.0 - nearest.address.0 < nearest.size.max(1)).then_some(nearest)
+    }
+
+    /// The function of this file that the dynamic linker would put in the table entry at `slot`.
+    pub(super) fn own_function_for(&self, slot: FileAddress) -> Option<FileAddress> {
+        let object = self.object()?;
+        let (_, relocation) = object.dynamic_relocations()?.find(|(address, _)| *address == slot.0)?;
+        let object::RelocationTarget::Symbol(index) = relocation.target() else { return None };
+        let address = object.dynamic_symbol_table()?.symbol_by_index(index).ok()?.address();
+        (address != 0).then_some(FileAddress(address))
+    }
+
+    /// The address of a symbol, by its exact name. Cheaper than [`Self::symbols`] for one look-up.
+    pub fn address_of(&self, mangled: &str) -> Option<FileAddress> {
+        let object = self.object()?;
+        let found = named(&object).find(|(name, symbol)| *name == mangled.as_bytes() && !symbol.is_undefined());
+        Some(FileAddress(match found {
+            Some((_, symbol)) if symbol.kind() == SymbolKind::Text => self.platform().code_address(symbol.address()),
+            Some((_, symbol)) => symbol.address(),
+            None => exported_address(&object, mangled)?,
+        }))
+    }
+
+    /// Those of `names` that the file defines or imports, in any version.
+    pub fn which_mentioned<'n>(&self, names: &[&'n str]) -> BTreeSet<&'n str> {
+        let mut found = BTreeSet::new();
+        let Some(object) = self.object() else { return found };
+        for (versioned, _) in named(&object) {
+            let name = versioned.split(|byte| *byte == b'@').next();
+            found.extend(names.iter().find(|wanted| name == Some(wanted.as_bytes())));
+        }
+        found
+    }
+
+    /// Whether the file defines or imports a symbol that `matches`.
+    pub fn mentions(&self, matches: impl Fn(&[u8]) -> bool) -> bool {
+        self.object().is_some_and(|object| named(&object).any(|(name, _)| matches(name)))
+    }
+}

@@ -1,0 +1,75 @@
+//! The kind of program that the scenarios debug. `TEST_TARGET` names one other than this machine's own.
+
+use super::fixture::{Toolchain, tool};
+use std::process::Command;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Target {
+    Native,
+    /// This and the next two run under qemu, and are reached through its stub.
+    Aarch64,
+    I386,
+    Arm,
+}
+
+impl Target {
+    pub fn chosen() -> Self {
+        match std::env::var("TEST_TARGET").as_deref() {
+            Err(_) => Self::Native,
+            Ok("aarch64") => Self::Aarch64,
+            Ok("i386") => Self::I386,
+            Ok("arm") => Self::Arm,
+            Ok(other) => panic!("there is no target {other}"),
+        }
+    }
+
+    pub fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+
+    fn triple(self) -> Option<&'static str> {
+        match self {
+            Self::Native => None,
+            Self::Aarch64 => Some("aarch64-linux-gnu"),
+            Self::I386 => Some("i686-linux-gnu"),
+            Self::Arm => Some("arm-linux-gnueabihf"),
+        }
+    }
+
+    pub fn has_64_bits(self) -> bool {
+        !matches!(self, Self::I386 | Self::Arm)
+    }
+
+    pub fn compiler(self, toolchain: Toolchain) -> Command {
+        let mut command = match (toolchain, self.triple()) {
+            (Toolchain::Gcc, None) => Command::new("g++"),
+            (Toolchain::Gcc, Some(triple)) => Command::new(format!("{triple}-g++")),
+            _ => Command::new(tool("clang++")),
+        };
+        if toolchain == Toolchain::ClangLibcxx {
+            command.arg("-stdlib=libc++");
+        }
+        if let Some(triple) = self.triple() {
+            // The programs round as the language says, and not in wider registers or fused instructions.
+            command.args(["-static", "-ffp-contract=off"]);
+            if self == Self::I386 {
+                command.args(["-msse2", "-mfpmath=sse"]);
+            }
+            if toolchain != Toolchain::Gcc {
+                command.arg(format!("--target={triple}"));
+            }
+        }
+        command
+    }
+
+    /// The words that run a program under a stub, whose socket comes next.
+    pub fn stub(self) -> Option<&'static str> {
+        match self {
+            Self::Native => None,
+            // LLDB cannot use the scalable vectors of qemu's own processor.
+            Self::Aarch64 => Some("qemu-aarch64 -cpu cortex-a72 -g"),
+            Self::I386 => Some("qemu-i386 -g"),
+            Self::Arm => Some("qemu-arm -g"),
+        }
+    }
+}
