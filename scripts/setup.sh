@@ -101,3 +101,9 @@ conda_tools() {
         echo "$*" >"$folder/installed"
     fi
 }
+
+# run_scenarios_on TARGET ARGUMENT...: the scenarios wait as much as they compute, so more of them than cores run at once.
+run_scenarios_on() {
+    TEST_TARGET=$1 RUST_TEST_THREADS=${RUST_TEST_THREADS:-$(($(getconf _NPROCESSORS_ONLN) + 1))} \
+        cargo test --locked --test scenarios -- "${@:2}"
+}

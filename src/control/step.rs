@@ -81,6 +81,16 @@ impl Step {
         if is_in_callee && self.request.motion != Motion::Out {
             return self.run_home(program, self.origin.frame.pc, self.origin.sp);
         }
+        // GDB 13 reads such a result all the same, from wherever a register points, and if that fails reports no stop.
+        if let ExpectedResult::Typed(ty) = &self.origin.result
+            && !self.request.reverse
+            && program.inspect().is_result_lost(ty)
+        {
+            let caller = FrameRef { index: self.origin.at.index + 1, ..self.origin.at };
+            let pc = program.inspect().raw_frame(caller)?.pc;
+            let sp = program.inspect().sp(caller).unwrap_or(0);
+            return self.run_home(program, pc, sp);
+        }
         self.step_natively(program, self.origin.at)
     }
 

@@ -146,6 +146,9 @@ impl Inspector<'_> {
         match work(&frame, &parsed) {
             Ok(result) => Ok(Attempt::Done(result)),
             Err(EvalError::Failed(error)) => Err(error),
+            Err(EvalError::Unsupported) if casts_object_without_address(&frame, &parsed) => {
+                Err(InspectionError::NoAddress.into())
+            }
             Err(EvalError::Unsupported) => Ok(Attempt::LeftToDebugger(None)),
             Err(EvalError::UnknownMember(misspelling)) => Ok(Attempt::LeftToDebugger(Some(misspelling))),
             Err(EvalError::UnknownName(name)) => Ok(Attempt::LeftToDebugger(Some(frame.misspelling_of(&name)))),
@@ -268,6 +271,19 @@ impl Inspector<'_> {
         }
         None
     }
+}
+
+/// Both debuggers crash on such a cast of an object that the optimiser has taken apart.
+fn casts_object_without_address(frame: &FrameScope<'_>, expression: &Expr) -> bool {
+    if let Expr::Cast(_, name, operand) = expression
+        && name.is_reference
+        && !operand.calls()
+        && frame.scope.is_optimised()
+        && !Evaluator::new(frame).evaluate(operand).is_ok_and(|object| object.address().is_some())
+    {
+        return true;
+    }
+    expression.parts().into_iter().any(|part| casts_object_without_address(frame, part))
 }
 
 fn pointing_to(nearby: Option<NearbyLocal>, error: Error) -> Error {

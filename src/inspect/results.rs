@@ -11,6 +11,12 @@ const MAX_REGISTER_RESULT: u64 = 64;
 const MAX_NESTING: usize = 32;
 
 impl Inspector<'_> {
+    /// Whether a result of this type cannot be found once its function has returned.
+    pub fn is_result_lost(&self, ty: &Type) -> bool {
+        let (Some(architecture), Some(shape)) = (self.platform().architecture(), shape_of(ty)) else { return false };
+        (architecture.result_location)(&shape).is_none()
+    }
+
     /// `None` for `void`, and wherever we cannot be sure.
     pub fn returned_value(&self, top: FrameRef, ty: &Type) -> Option<String> {
         let value = match (self.platform().architecture()?.result_location)(&shape_of(ty)?)? {

@@ -160,8 +160,10 @@ impl Program {
         self.image.debug_info()?.unit_at(main)?.missing_dwo.clone()
     }
 
-    /// GDB reads GCC's output better, but gives up on code whose split debug info is missing.
+    /// GDB reads GCC's output better, but gives up on code whose split debug info is missing, and crashes on a `.dwp`
+    /// file of DWARF 5.
     pub fn suits_gdb(&self) -> bool {
-        self.image.is_built_by_gcc() && self.missing_dwo().is_none()
+        let has_new_package = || self.image.debug_info().is_some_and(|info| info.has_dwarf_5_package());
+        self.image.is_built_by_gcc() && self.missing_dwo().is_none() && !has_new_package()
     }
 }

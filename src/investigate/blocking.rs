@@ -111,6 +111,7 @@ impl Classifier<'_> {
                 Wait::Other(Blocker::Descriptors)
             }
             (SyscallKind::Sleep, _) => Wait::Timed,
+            (SyscallKind::Yield, _) => Wait::Running,
             (SyscallKind::WaitForChild, _) => Wait::Child,
             (SyscallKind::Write, [descriptor, ..]) => Wait::Write(descriptor),
             (SyscallKind::Accept, _) => Wait::Other(Blocker::Accept),

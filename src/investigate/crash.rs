@@ -58,7 +58,8 @@ pub fn explain(inspector: &Inspector<'_>, thread: ThreadId, signal: &str, info: 
     }
     // For an address that cannot be one, Windows gives all ones.
     let info = info.filter(|info| info.code != SignalInfo::BAD_ACCESS || info.address != u64::MAX);
-    let info = if info.is_none() && signal == "SIGSEGV" { worked_out(inspector, thread) } else { info };
+    let info =
+        if info.is_none() && matches!(signal, "SIGSEGV" | "SIGBUS") { worked_out(inspector, thread) } else { info };
     match (signal, info) {
         ("SIGSEGV" | "SIGBUS", Some(info)) => {
             let facts = AccessFacts::gather(inspector, thread, signal, info);

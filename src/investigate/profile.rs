@@ -72,8 +72,9 @@ impl Samples {
         self.count += 1;
     }
 
-    pub fn take(&mut self, inspector: &Inspector<'_>) -> Result<()> {
-        let waits = hang::waits(inspector);
+    /// `before` is how the threads were just before the stop, at which one that is busy with system calls seems to wait.
+    pub fn take(&mut self, inspector: &Inspector<'_>, before: Option<Waits>) -> Result<()> {
+        let waits = before.unwrap_or_else(|| hang::waits(inspector));
         let mut running = inspector.threads()?;
         running.retain(|thread| *wait_of(thread, &waits) == Wait::Running);
         for thread in running.iter().take(BUSY_THREADS) {

@@ -45,8 +45,10 @@ pub fn profile(instance: &Instance, client: &ClientLink) -> Result<Profile> {
 
 /// A program in which nothing runs is stopped at most once, for its stacks, and only if no wait would notice.
 fn take_sample(instance: &Instance, samples: &mut Samples) -> Result<()> {
-    if let Some(pid) = instance.status().local_pid()
-        && glance::at(pid).is_some_and(|waits| !blocking::any_runs(&waits))
+    let pid = instance.status().local_pid();
+    let before = pid.and_then(glance::at);
+    if let Some(pid) = pid
+        && before.as_ref().is_some_and(|waits| !blocking::any_runs(waits))
     {
         let threads = os::thread_activity(pid).unwrap_or_default();
         if samples.count() > 0 || !fragile_calls(pid, glance::platform(pid), &threads).is_empty() {
@@ -57,5 +59,5 @@ fn take_sample(instance: &Instance, samples: &mut Samples) -> Result<()> {
     let mut session = instance.session();
     session.hold()?;
     // It may have ended instead.
-    session.paused().map_or(Ok(()), |paused| samples.take(&paused))
+    session.paused().map_or(Ok(()), |paused| samples.take(&paused, before))
 }

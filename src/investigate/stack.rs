@@ -185,10 +185,11 @@ pub fn recursion(inspector: &Inspector<'_>, thread: ThreadId, frames: &[Frame]) 
     let mut slots = Vec::new();
     for frame in cycle {
         // Some processors leave it to the callee where in its frame to keep one.
-        let top = sp(frame)?;
+        // The innermost round may not have stored its own yet, so it is found in the next.
+        let top = sp(frame)?.checked_add(round_bytes)?;
         let mut below =
             (1..=round_bytes.min(SEARCHED_FRAME_BYTES) / word_size).map(|words| top.wrapping_sub(words * word_size));
-        slots.push(below.find(|slot| code_at(*slot) == Some(frame.pc))?);
+        slots.push(below.find(|slot| code_at(*slot) == Some(frame.pc))? - round_bytes);
     }
     let returns_to = |position: usize| {
         let slot = slots[position % period].checked_add((position / period) as u64 * round_bytes)?;

@@ -16,6 +16,7 @@ pub enum SyscallKind {
     Select,
     Epoll,
     Sleep,
+    Yield,
     WaitForChild,
     WaitForSignal,
     Accept,
@@ -60,6 +61,7 @@ impl SyscallKind {
             "epoll_wait" | "epoll_pwait" | "epoll_pwait2" => Self::Epoll,
             // The last is what a timed wait becomes once a debugger has interrupted it.
             "nanosleep" | "clock_nanosleep" | "restart_syscall" => Self::Sleep,
+            "sched_yield" => Self::Yield,
             "wait4" | "waitid" | "waitpid" => Self::WaitForChild,
             "pause" | "rt_sigtimedwait" | "rt_sigsuspend" => Self::WaitForSignal,
             "accept" | "accept4" => Self::Accept,

@@ -216,7 +216,7 @@ fn abort(abort: &Abort) -> String {
         Abort::Fortified => "buffer overflow, caught by _FORTIFY_SOURCE".into(),
         Abort::Assertion { condition } => format!("assertion `{condition}` failed"),
         Abort::OtherAssertion { message } => format!("an assertion failed {message}"),
-        Abort::LibraryAssertion { message } => format!("library assertion {message}"),
+        Abort::LibraryAssertion { message } => format!("library assertion {message}").trim_end().into(),
         Abort::DoubleFree { message } => format!("malloc found a double free: {message}"),
         Abort::HeapDamage { message } => format!("malloc found the heap damaged or a bad pointer: {message}"),
         Abort::Called { caller: Some(caller) } => format!("{caller} called abort()"),

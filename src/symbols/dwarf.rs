@@ -151,6 +151,10 @@ impl DebugInfo {
         }
     }
 
+    pub fn has_dwarf_5_package(&self) -> bool {
+        self.split.package.as_ref().is_some_and(|package| package.cu_index.version() == 5)
+    }
+
     pub(super) fn unit_keys(&self) -> impl Iterator<Item = UnitKey> {
         let with_code = self.unit_offsets.iter().copied().map(UnitKey::Offset);
         with_code.chain(self.type_units.keys().copied().map(UnitKey::Signature))

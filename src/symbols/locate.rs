@@ -5,7 +5,9 @@ use super::bytes::{Bytes, little_endian};
 use super::call_frames::FrameRule;
 use super::dwarf::{Die, MAX_HOPS};
 use super::modules::Module;
+use super::pieces;
 use super::scope::Scope;
+use crate::model::names;
 use crate::platform::Platform;
 use gimli::{AttributeValue, EvaluationResult, Expression, Operation, constants as dw};
 
@@ -81,7 +83,13 @@ impl Die {
 
     pub fn location(&self, module: &Module, scope: &Scope, machine: &dyn Machine) -> VariableLocation {
         if let Some((expression, owner)) = self.expression_at(dw::DW_AT_location, scope.address) {
-            return evaluate(expression, &owner, module, scope, machine).unwrap_or(VariableLocation::Unknown);
+            let whole = evaluate(expression.clone(), &owner, module, scope, machine);
+            let by_pieces = || evaluate_each_piece(&expression, &owner, module, scope, machine);
+            return whole.or_else(by_pieces).unwrap_or(VariableLocation::Unknown);
+        }
+        if let Some(offset) = self.unlocated_thread_local(module, scope) {
+            let address = machine.thread_pointer().map(|pointer| pointer.wrapping_add_signed(offset));
+            return address.map_or(VariableLocation::Unknown, VariableLocation::Memory);
         }
         if !self.has_true_constant() {
             return VariableLocation::OptimizedOut;
@@ -90,6 +98,25 @@ impl Die {
             Some(bytes) => VariableLocation::Bytes(bytes.into_iter().map(Some).collect()),
             None => VariableLocation::Unknown,
         }
+    }
+
+    /// For AArch64, compilers give a thread-local no location. Its symbol has its offset from the thread pointer.
+    fn unlocated_thread_local(&self, module: &Module, scope: &Scope) -> Option<i64> {
+        let image = module.image()?;
+        let is_aarch64 = image.platform().architecture()?.machine == object::Architecture::Aarch64;
+        if !is_aarch64 || !module.is_program || self.has(dw::DW_AT_location) || self.has(dw::DW_AT_const_value) {
+            return None;
+        }
+        if let Some(linkage_name) = self.origins().find_map(|die| die.unit.string(die.own(dw::DW_AT_linkage_name)?)) {
+            return image.thread_local_offset(|symbol| symbol == linkage_name);
+        }
+        let name = self.name()?;
+        let is_local = scope.locals().iter().any(|local| local.die.entry.offset() == self.entry.offset());
+        let ending = if is_local { format!("::{}::{name}", scope.name()) } else { format!("::{name}") };
+        image.thread_local_offset(|symbol| {
+            let plain = format!("::{}", names::tidy_function(&names::demangle(symbol)));
+            symbol.contains(&name) && symbol.starts_with("_ZZ") == is_local && plain.ends_with(&ending)
+        })
     }
 
     /// The value of an expression that is one of this entry's attributes.
@@ -240,6 +267,25 @@ fn evaluate(
         };
     }
     joined(evaluation.result(), owner, platform, machine)
+}
+
+/// What we cannot follow counts as dropped. The debuggers can do more, but crash on some expressions over such objects.
+fn evaluate_each_piece(
+    expression: &Expression<Bytes>,
+    owner: &Die,
+    module: &Module,
+    scope: &Scope,
+    machine: &dyn Machine,
+) -> Option<VariableLocation> {
+    let mut bytes = Vec::new();
+    for (piece, size) in pieces::split(expression, owner.unit.raw.encoding())? {
+        match evaluate(piece, owner, module, scope, machine) {
+            Some(VariableLocation::Bytes(known)) => bytes.extend(known),
+            _ if size > MAX_PIECE_BYTES => return None,
+            _ => bytes.resize(bytes.len() + size as usize, None),
+        }
+    }
+    Some(VariableLocation::Bytes(bytes))
 }
 
 /// Puts a variable together from the places where its pieces are.

@@ -20,6 +20,7 @@ mod lines;
 mod loading;
 mod locate;
 mod modules;
+mod pieces;
 mod scope;
 mod segments;
 pub mod source;

@@ -93,6 +93,20 @@ impl Image {
         }))
     }
 
+    /// How far from the thread pointer a program has the one thread-local whose name `matches`.
+    pub fn thread_local_offset(&self, matches: impl Fn(&str) -> bool) -> Option<i64> {
+        let (_, distance) = self.thread_locals()?;
+        let object = self.object()?;
+        let mut offsets = BTreeSet::new();
+        for symbol in object.symbols().filter(|symbol| symbol.kind() == SymbolKind::Tls && !symbol.is_undefined()) {
+            if symbol.name().is_ok_and(&matches) {
+                offsets.insert(symbol.address());
+            }
+        }
+        let offset = offsets.pop_first().filter(|_| offsets.is_empty())?;
+        distance.checked_add_unsigned(offset)
+    }
+
     /// Those of `names` that the file defines or imports, in any version.
     pub fn which_mentioned<'n>(&self, names: &[&'n str]) -> BTreeSet<&'n str> {
         let mut found = BTreeSet::new();

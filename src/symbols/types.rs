@@ -386,6 +386,10 @@ impl RecordType {
         for field in self.fields() {
             let alignment = field.ty.get().alignment_within(nesting + 1);
             if field.bits.is_none() && !field.offset.is_multiple_of(alignment) {
+                // It may be the member's own class that is packed.
+                if field.ty.get().record().is_some() {
+                    continue;
+                }
                 return 1;
             }
             widest = widest.max(alignment);

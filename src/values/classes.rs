@@ -185,7 +185,7 @@ impl Reader<'_> {
         let mangled = self.mangled_name_of(self.word_at(vtable, itanium::VTABLE_TYPE_INFO).ok()?)?;
         let full_name = names::demangle_type(&mangled);
         let name = full_name.rsplit(")::").next().unwrap_or(&full_name).to_owned();
-        let start = address.wrapping_add(self.word_at(vtable, itanium::VTABLE_OFFSET_TO_TOP).ok()?);
+        let start = address.wrapping_add_signed(self.signed_word_at(vtable, itanium::VTABLE_OFFSET_TO_TOP).ok()?);
         // Another file or function can have a class of the same name.
         let is_name_shared = name != full_name || mangled.starts_with('*') || mangled.contains("_GLOBAL__N");
         let class = if is_name_shared {

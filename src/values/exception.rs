@@ -100,7 +100,7 @@ impl Reader<'_> {
             let mut offset = (flags >> itanium::BASE_OFFSET_SHIFT) as u64;
             if flags & itanium::BASE_IS_VIRTUAL != 0 {
                 let vtable = self.word(derived.address).ok()?;
-                offset = self.word(vtable.wrapping_add(offset)).ok()?;
+                offset = self.signed_word_at(vtable.wrapping_add(offset), 0).ok()? as u64;
             }
             bases.push((self.word_at(list, entry).ok()?, derived.address.wrapping_add(offset)));
         }

@@ -92,7 +92,7 @@ pub fn parse(text: &str) -> Parsed<Expr> {
 }
 
 impl Expr {
-    fn parts(&self) -> Vec<&Self> {
+    pub fn parts(&self) -> Vec<&Self> {
         match self {
             Self::Unary(_, inner) | Self::Member(inner, _) | Self::Cast(.., inner) => vec![inner],
             Self::Binary(_, left, right) | Self::Assign(left, right) | Self::Index(left, right) => vec![left, right],

@@ -149,11 +149,15 @@ impl FrameScope<'_> {
     /// The debuggers know this macro only from the C library's debug info. The function behind it adds an offset from
     /// a table to the thread pointer.
     fn errno(&self) -> Option<Value> {
-        let function = self.reader.modules.libc_symbol("__errno_location")?;
-        let code = self.reader.start_of_function(function)?;
-        let slot = self.reader.platform.processor()?.thread_local_slot(code, function)?;
-        let offset = self.reader.word(slot).ok()?;
-        Some(Value::at(Type::int(4, true), self.thread_pointer()?.wrapping_add(offset)))
+        let from_table = || {
+            let function = self.reader.modules.libc_symbol("__errno_location")?;
+            let code = self.reader.start_of_function(function)?;
+            self.reader.signed_word_at(self.reader.platform.processor()?.thread_local_slot(code, function)?, 0).ok()
+        };
+        // A static program has no table, and has the variable itself.
+        let of_program = || self.reader.modules.all().first()?.image()?.thread_local_offset(|name| name == "errno");
+        let offset = from_table().or_else(of_program)?;
+        Some(Value::at(Type::int(4, true), self.thread_pointer()?.wrapping_add_signed(offset)))
     }
 
     pub fn enumerator(&self, name: &str) -> Option<Value> {

@@ -201,7 +201,7 @@ impl<'a> Reader<'a> {
         let ty = field.ty.get();
         if let Some(slot) = field.virtual_slot {
             let vtable = self.unsigned(&owner.part(self.size_type(), 0))?;
-            return Ok(owner.part(ty, self.word(vtable.wrapping_sub(slot))?));
+            return Ok(owner.part(ty, self.signed_word_at(vtable.wrapping_sub(slot), 0)? as u64));
         }
         let Some((first, width @ 1..=128)) = field.bits else { return Ok(owner.part(ty, field.offset)) };
         let bytes = self.bytes(&owner.part(ty.clone(), field.offset), (first + width).div_ceil(8) as usize)?;

@@ -15,6 +15,7 @@ scenarios![
     optimised_code_may_hide_hits,
     an_unset_variable_of_the_debugger_is_an_error,
     type_units,
+    packed_elements_of_nodes,
     a_package_of_split_debug_info,
     other_builds_of_libcxx,
 ];
@@ -28,6 +29,10 @@ fn check_meanings(debugger: Debugger, toolchain: Toolchain) {
     for line in program.active_lines() {
         if let Some((expression, expected)) = line.trim().strip_prefix("//= ").and_then(|rest| rest.split_once(" => "))
         {
+            // LLDB's calls fault under qemu's stub.
+            if expression.starts_with("identity(") && debugger == Debugger::Lldb && Target::chosen().stub().is_some() {
+                continue;
+            }
             match expected.strip_prefix('!') {
                 Some(why) => drop(client.refused("evaluate", json!({ "expression": expression })).has(why)),
                 None => assert_eq!(client.value(expression), expected),
@@ -184,5 +189,29 @@ fn other_builds_of_libcxx(debugger: Debugger) {
             .has(format!("many = \"{}\"", "x".repeat(30)))
             .has("list = size=2 {1, 2}")
             .has("map = size=2 {[1]=10, [2]=20}");
+    }
+}
+
+/// Nothing in the debug info of `Tight` says that it is packed.
+fn packed_elements_of_nodes(debugger: Debugger) {
+    let mut client = Client::new(debugger);
+    let source = "#include <forward_list>\n#include <map>\n#include <unordered_map>
+        struct __attribute__((packed)) Tight { long double n; };
+        void stop() {}
+        int main() {
+          std::map<int, Tight> tree{{7, {1}}}; std::unordered_map<int, Tight> table{{8, {2}}};
+          std::forward_list<Tight> chain{{3}}; auto first = table.begin();
+          stop();
+        }";
+    std::fs::write(client.file("a.cpp"), source).unwrap();
+    for toolchain in [Toolchain::Gcc, Toolchain::Clang, Toolchain::ClangLibcxx] {
+        compile(&client.file("a.cpp"), &client.file("a"), toolchain, &[]);
+        client.call("launch", json!({ "program": "./a", "breakpoints": ["stop"] }));
+        client
+            .call("evaluate", json!({ "expressions": ["tree", "table", "chain", "first->first"], "frame": 1 }))
+            .has("{[7]={n=1.0}}")
+            .has("{[8]={n=2.0}}")
+            .has("{{n=3.0}}")
+            .has("first->first = 8");
     }
 }

@@ -5,6 +5,7 @@ use serde_json::json;
 
 scenarios![
     a_capped_count_says_so,
+    a_loop_of_system_calls_is_busy,
     other_arguments_are_progress,
     a_core_that_lacks_its_end,
     a_debugger_that_exits_at_once,
@@ -102,4 +103,12 @@ fn depth_is_advised_only_where_it_helps(debugger: Debugger) {
         shown = client.call("evaluate", json!({ "expression": "found", "depth": 8 })).lacks("larger depth");
     }
     shown.has("4217");
+}
+
+fn a_loop_of_system_calls_is_busy(debugger: Debugger) {
+    let mut client = Client::new(debugger);
+    build_here(&client, "#include <sched.h>\nint main() {\n  for (;;) sched_yield();\n}\n", &[]);
+    client.call("launch", json!({ "program": "./a", "stop_at_entry": true }));
+    client.call("continue", json!({ "timeout": 0.1 })).is("running");
+    client.call("diagnose", json!({})).has("busy; where it ran").has("a.cpp:3");
 }

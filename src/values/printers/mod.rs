@@ -6,6 +6,7 @@
 mod libcxx;
 mod libcxx_string;
 mod libstdcxx;
+mod nodes;
 mod printer;
 mod registry;
 mod sequence;

@@ -1,8 +1,9 @@
 //! What libstdc++ and libc++ share: the types that they build alike, and the steps that differ only in members' names.
 
+use super::nodes::payload_offset;
 use super::printer::{Bounds, Printer};
 use super::sequence::{Arrangement, Links, SequenceKind};
-use super::subject::{Miss, Reading, Subject, payload_offset, require, sequence};
+use super::subject::{Miss, Reading, Subject, require, sequence};
 use super::view::{PointerKind, View};
 use crate::model::Damage;
 use crate::symbols::{RecordType, Type};
@@ -82,7 +83,7 @@ pub fn list(list: &Subject<'_>, own_node: &str, size: &str, next: u64) -> Readin
     let element = list.element(SequenceKind::List)?;
     let end = list.address_of(own_node)?;
     let first = list.reader.word(end.wrapping_add(next))?;
-    let payload = payload_offset(list.words(2), &element);
+    let payload = payload_offset(&list.value.ty, list.words(2), &element);
     sequence(list.number(size).ok(), element, Arrangement::Chain { first, end, next, payload }, SequenceKind::List)
 }
 
@@ -101,7 +102,7 @@ pub fn tree(tree: &Subject<'_>, layout: TreeLayout, kind: SequenceKind) -> Readi
     let first = tree.number(layout.first_node)?;
     let end = tree.address_of(layout.end_node)?;
     require((length == 0) == (first == end), Damage::SizeAndNodesDisagree)?;
-    let payload = payload_offset(layout.header, &element);
+    let payload = payload_offset(&tree.value.ty, layout.header, &element);
     sequence(Some(length), element, Arrangement::Tree { first, end, links: layout.links, payload }, kind)
 }
 
@@ -197,6 +198,6 @@ pub fn node_iterator(iterator: &Subject<'_>, header: u64) -> Reading<View> {
 
 pub fn node_iterator_to(iterator: &Subject<'_>, header: u64, element: Type) -> Reading<View> {
     let node = iterator.word(0)?;
-    let address = if node == 0 { 0 } else { node.wrapping_add(payload_offset(header, &element)) };
+    let address = if node == 0 { 0 } else { node.wrapping_add(payload_offset(&iterator.value.ty, header, &element)) };
     iterator_to(Value::at(element, address))
 }

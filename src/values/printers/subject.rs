@@ -4,6 +4,7 @@
 //! recognised rather than misread. Strings, nodes and control blocks are read by offset, since compilers often leave
 //! their types out.
 
+use super::nodes::{described_pair, payload_offset};
 use super::sequence::{Arrangement, Sequence, SequenceKind};
 use super::view::View;
 use crate::model::{Damage, Unreadable};
@@ -29,11 +30,6 @@ pub type Reading<T> = Result<T, Miss>;
 
 pub fn require(holds: bool, otherwise: Damage) -> Reading<()> {
     if holds { Ok(()) } else { Err(Unreadable::Invalid(otherwise).into()) }
-}
-
-/// Where the element starts in a node whose links take `header` bytes.
-pub fn payload_offset(header: u64, element: &Type) -> u64 {
-    header.next_multiple_of(element.alignment())
 }
 
 pub fn sequence(length: Option<u64>, element: Type, arrangement: Arrangement, kind: SequenceKind) -> Reading<View> {
@@ -93,7 +89,13 @@ impl Subject<'_> {
     /// The type of a container's elements, from its type arguments.
     pub fn element(&self, kind: SequenceKind) -> Reading<Type> {
         let first = self.sized_argument(0)?;
-        if kind == SequenceKind::Map { Ok(Type::pair(&first, &self.sized_argument(1)?)) } else { Ok(first) }
+        if kind != SequenceKind::Map {
+            return Ok(first);
+        }
+        match described_pair(&self.value.ty) {
+            Some(pair) => Ok(pair),
+            None => Ok(Type::pair(&first, &self.sized_argument(1)?)),
+        }
     }
 
     fn sized_argument(&self, index: usize) -> Reading<Type> {
@@ -128,7 +130,7 @@ impl Subject<'_> {
     pub fn chain(&self, length: Option<u64>, first: u64, header: u64, kind: SequenceKind) -> Reading<View> {
         let element = self.element(kind)?;
         require(length != Some(0) || first == 0, Damage::NodesWithoutSize)?;
-        let payload = payload_offset(header, &element);
+        let payload = payload_offset(&self.value.ty, header, &element);
         sequence(length, element, Arrangement::Chain { first, end: 0, next: 0, payload }, kind)
     }
 
