@@ -107,3 +107,12 @@ run_scenarios_on() {
     TEST_TARGET=$1 RUST_TEST_THREADS=${RUST_TEST_THREADS:-$(($(getconf _NPROCESSORS_ONLN) + 1))} \
         cargo test --locked --test scenarios -- "${@:2}"
 }
+
+CROSS_TARGETS=(x86_64-pc-windows-msvc aarch64-apple-darwin aarch64-unknown-linux-gnu)
+
+# use_cross_rust: puts a Rust on PATH that has the standard library of those, and its source for any other.
+use_cross_rust() {
+    local version=1.94.0
+    conda_tools cross-rust "rust=$version" "rust-src=$version" "${CROSS_TARGETS[@]/#/rust-std-}" actionlint
+    export PATH=$TOOLS_DIR/cross-rust/bin:$PATH
+}

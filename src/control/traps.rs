@@ -32,6 +32,10 @@ impl Trap {
         matches!(&halt.reason, Reason::Hit(natives) if natives.contains(&self.0.id))
     }
 
+    pub fn is_bound_among(&self, natives: &[NativeBreakpoint]) -> bool {
+        natives.iter().any(|native| native.id == self.0.id && !native.sites.is_empty())
+    }
+
     pub fn is_planted(&self) -> bool {
         self.0.addresses.lock().is_some()
     }

@@ -150,6 +150,10 @@ impl Inspector<'_> {
                 Err(InspectionError::NoAddress.into())
             }
             Err(EvalError::Unsupported) => Ok(Attempt::LeftToDebugger(None)),
+            // We know every data member, and LLDB can crash looking for one that is not there.
+            Err(EvalError::UnknownMember(misspelling)) if !parsed.calls() && !text.trim_start().starts_with('&') => {
+                Err(InspectionError::Misspelt(misspelling.into()).into())
+            }
             Err(EvalError::UnknownMember(misspelling)) => Ok(Attempt::LeftToDebugger(Some(misspelling))),
             Err(EvalError::UnknownName(name)) => Ok(Attempt::LeftToDebugger(Some(frame.misspelling_of(&name)))),
         }

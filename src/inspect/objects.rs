@@ -3,6 +3,7 @@
 use super::evaluation::Attempt;
 use super::inspector::Inspector;
 use crate::model::{Exception, FrameRef, InspectionError, Result};
+use crate::platform::System;
 use crate::symbols::{Type, TypeKind};
 use crate::values::{Evaluator, Limits, Value, expression};
 
@@ -57,11 +58,14 @@ impl Inspector<'_> {
 
     /// An integer or a pointer, at a function's first instruction. The first is 0.
     pub fn argument_at_entry(&self, top: FrameRef, index: usize) -> Option<u64> {
-        match self.platform().argument_registers()? {
-            // The debugger may have stopped after the prologue, so they are found from the caller.
-            [] => self.reader().word_at(self.sp(FrameRef { index: top.index + 1, ..top })?, index as i64).ok(),
-            registers => self.register(top, *registers.get(index)?),
+        let registers = self.platform().argument_registers()?;
+        if let Some(register) = registers.get(index) {
+            return self.register(top, *register);
         }
+        // Windows keeps room on the stack for those in registers too.
+        let skipped = if self.platform().system() == Some(System::Windows) { 0 } else { registers.len() };
+        // The debugger may have stopped after the prologue, so they are found from the caller.
+        self.reader().word_at(self.sp(FrameRef { index: top.index + 1, ..top })?, (index - skipped) as i64).ok()
     }
 
     /// The exception at the first instruction of `__cxa_throw`, or of `__cxa_begin_catch`.

@@ -5,7 +5,7 @@ use super::shared::Shared;
 use crate::backend::{Backend, EventSink, Setup};
 use crate::control::{Formatters, Inbox};
 use crate::model::{Confinement, DebuggerKind, Environment, Note, Result};
-use crate::monitors::{Children, DetachedDebugInfo, FollowPolicy, Usage};
+use crate::monitors::{Children, DetachedDebugInfo, FollowPolicy, Trespasses, Usage};
 use crate::os::Follower;
 use std::cell::RefCell;
 use std::sync::Arc;
@@ -57,6 +57,7 @@ impl ActiveDebugger {
                 children: children_for(shared, &backend),
                 debug_info: DetachedDebugInfo::new(backend.clone()),
                 usage: Usage::default(),
+                trespasses: Trespasses::default(),
             },
             backend,
             inbox: latest_inbox.into_inner(),

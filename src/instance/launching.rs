@@ -11,7 +11,7 @@ use crate::model::{
     Result, RunSettings, Sink, State,
 };
 use crate::monitors::breakpoints::PatchPolicy;
-use crate::monitors::{Aborts, Alarms, EntryStop, MainTrap, Recording, Sanitizers, Throws, Usage};
+use crate::monitors::{Aborts, Alarms, EntryStop, MainTrap, Recording, Sanitizers, Throws, Trespasses, Usage};
 use crate::os::{self, Streams};
 use crate::platform::System;
 use crate::symbols::Modules;
@@ -103,12 +103,16 @@ impl Session {
 
     fn plant_monitors(&mut self, program: &Program, is_sanitized: bool, target: &mut Target) -> Result<RunMonitors> {
         let is_wrapper = program.is_wrapper();
+        let is_for_windows = program.image.platform().system() == Some(System::Windows);
         let mut monitors = RunMonitors::default();
         if !is_wrapper {
             monitors.alarms = Alarms::plant(&program.image, target)?;
         }
         if self.confinement.is_some() {
             self.active_debugger()?.monitors.usage = Usage::plant(&program.image, target)?;
+            if is_for_windows {
+                self.active_debugger()?.monitors.trespasses = Trespasses::plant(target)?;
+            }
         }
         let watches_from_main =
             if self.breakpoints.has_watchpoints() { MainTrap::plant(target, is_wrapper)? } else { MainTrap::default() };
@@ -124,7 +128,7 @@ impl Session {
             let main = MainTrap::plant(target, is_wrapper)?;
             monitors.sanitizers = Some(Sanitizers::plant(self.backend()?, main, target)?);
         }
-        if program.image.platform().system() == Some(System::Windows) {
+        if is_for_windows {
             monitors.aborts = Aborts::plant(target)?;
         }
         if program.may_unwind_before_aborting() {

@@ -5,7 +5,8 @@ use crate::control::{Controller, Monitor};
 use crate::model::{Pid, ThreadId, Variable};
 use crate::monitors::breakpoints::BreakpointMonitor;
 use crate::monitors::{
-    Aborts, Alarms, Children, DetachedDebugInfo, EntryStop, Recording, Restarts, Sanitizers, Signals, Throws, Usage,
+    Aborts, Alarms, Children, DetachedDebugInfo, EntryStop, Recording, Restarts, Sanitizers, Signals, Throws,
+    Trespasses, Usage,
 };
 use std::path::PathBuf;
 
@@ -46,8 +47,9 @@ pub struct RunMonitors {
 pub struct DebuggerMonitors {
     pub children: Children,
     pub debug_info: DetachedDebugInfo,
-    /// That of the latest run, which is asked for after its end too.
+    /// This and the next are the latest run's, and are asked for after its end too.
     pub usage: Usage,
+    pub trespasses: Trespasses,
 }
 
 impl Run {
@@ -76,6 +78,7 @@ impl RunMonitors {
             &mut self.alarms,
             &mut self.restarts,
             &mut debugger.usage,
+            &mut debugger.trespasses,
         ];
         if let Some(sanitizers) = &mut self.sanitizers {
             all.push(sanitizers);

@@ -139,6 +139,7 @@ impl Session {
         let Some(debugger) = &self.debugger else { return ConfinedRun::default() };
         let mut report = crate::os::confined_run(debugger.backend.process().scratch());
         report.used.extend(debugger.monitors.usage.seen());
+        report.ended_before = report.ended_before.or_else(|| debugger.monitors.trespasses.first.clone());
         report
     }
 

@@ -4,7 +4,7 @@ use super::writes::StackOwner;
 use crate::control::Request;
 use crate::inspect::{Inspector, MemoryObject};
 use crate::instance::{JournalEntry, Session};
-use crate::model::{Cause, FrameRef, InvestigationError, Mode, Result, Stop, ThreadId};
+use crate::model::{CannotConfine, Cause, FrameRef, InvestigationError, Mode, Result, Stop, ThreadId};
 use std::mem::discriminant;
 use std::time::SystemTime;
 
@@ -46,6 +46,9 @@ impl FirstRun {
             return Err(InvestigationError::AddressesRandomised.into());
         }
         let paused = session.paused()?;
+        let can_confine =
+            if paused.is_readable() { crate::os::check_can_confine() } else { Err(CannotConfine::OtherSystem) };
+        can_confine.map_err(InvestigationError::CannotConfine)?;
         let stop = status.stop().ok_or(InvestigationError::NotPaused)?;
         let record = session.journal().ok_or(InvestigationError::NotPaused)?;
         let began = record.began.ok_or(InvestigationError::NotLaunchedHere)?;

@@ -7,7 +7,6 @@ use super::skips::Skips;
 use super::writes::{WriteRecorder, Writes};
 use crate::instance::{Instance, Opening, Registry};
 use crate::model::{ConfinedRun, Confinement, Error, FrameRef, InvestigationError, RunSettings, Sink};
-use crate::os;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -49,7 +48,6 @@ pub fn history(
     let deadline = Instant::now() + limit;
     let session = instance.session();
     let first_run = FirstRun::examine(&session, at, expression)?;
-    os::check_can_confine().map_err(|why| Error::from(InvestigationError::CannotConfine(why)))?;
     let program = session.program_path().unwrap_or_default();
     let kind = session.kind();
     let env = session.env.clone();

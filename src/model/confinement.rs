@@ -36,12 +36,14 @@ pub enum Trespass {
     Contact(Option<String>),
     Listen(Option<String>),
     Signal(i32),
-    /// A device, a named pipe or a setting of the kernel.
+    /// A device, a named pipe or a setting of the kernel. On Windows, any file that it would change.
     Special(PathBuf),
     /// The system would take the real one, to run it or to make it the working folder.
     UseCopy(PathBuf),
     TooLargeToCopy(PathBuf),
     SystemCall(String),
+    /// The debugger cannot stop it at this call.
+    Unwatched(String),
     /// It calls the system as another kind of processor does.
     ForeignCall,
     /// It has forbidden others to read its memory.

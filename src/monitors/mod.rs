@@ -13,6 +13,7 @@ mod sanitizers;
 mod signals;
 mod throws;
 mod transfer;
+mod trespasses;
 mod usage;
 
 pub use aborts::Aborts;
@@ -26,4 +27,5 @@ pub use restarts::{Restarts, fragile_calls};
 pub use sanitizers::Sanitizers;
 pub use signals::Signals;
 pub use throws::Throws;
+pub use trespasses::Trespasses;
 pub use usage::Usage;

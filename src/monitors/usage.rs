@@ -10,13 +10,17 @@ use std::collections::BTreeSet;
 const CLOCKS: [&str; 5] =
     ["__vdso_clock_gettime", "__vdso_gettimeofday", "__vdso_time", "__kernel_clock_gettime", "__kernel_gettimeofday"];
 /// These count only if the program itself names them. Each with its linker's name.
-const NAMED: [(Variation, &str, &str); 6] = [
+const NAMED: [(Variation, &str, &str); 10] = [
     (Variation::Randomness, "std::random_device::_M_getval", "_ZNSt13random_device9_M_getvalEv"),
     (Variation::Randomness, "getrandom", "getrandom"),
     (Variation::Randomness, "arc4random", "arc4random"),
     (Variation::Randomness, "arc4random_buf", "arc4random_buf"),
     (Variation::Randomness, "arc4random_uniform", "arc4random_uniform"),
     (Variation::Processes, "getpid", "getpid"),
+    (Variation::Threads, "_beginthreadex", "_beginthreadex"),
+    (Variation::Threads, "CreateThread", "__imp_CreateThread"),
+    (Variation::Clock, "_time64", "__imp__time64"),
+    (Variation::Clock, "clock_gettime", "__imp_QueryPerformanceCounter"),
 ];
 
 #[derive(Default)]

@@ -46,8 +46,9 @@ mod without_proc {
     use crate::os::{Disposition, ThreadActivity};
     use std::convert::Infallible;
 
+    /// On Windows a monitor does it.
     pub fn check_can_confine() -> Result<(), CannotConfine> {
-        Err(CannotConfine::OtherSystem)
+        if cfg!(windows) { Ok(()) } else { Err(CannotConfine::OtherSystem) }
     }
 
     pub fn confined_run(_scratch: &std::path::Path) -> ConfinedRun {

@@ -231,7 +231,10 @@ impl fmt::Display for Inference {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(match self {
             Self::TextOverPointer => {
-                return write!(out, "text was written over a pointer; {ValueHistory} finds the write");
+                return write!(
+                    out,
+                    "text was written over a pointer; in a launched program, {ValueHistory} finds the write"
+                );
             }
             Self::WildPointer => "the pointer is uninitialised, freed or overwritten",
             Self::BeyondMappedFile => "it is beyond the end of a mapped file",

@@ -84,7 +84,7 @@ fn a_write_through_a_pointer_that_text_overwrote() {
         words(&fault(&snapshot, "SIGSEGV", GENERAL_PROTECTION, 0)),
         [
             "crashed: SIGSEGV writing 0x676e6f6c206f6f74 (not an address; as text it is \"too long\")",
-            "likely: text was written over a pointer; debug_value_history finds the write",
+            "likely: text was written over a pointer; in a launched program, debug_value_history finds the write",
         ]
     );
 }

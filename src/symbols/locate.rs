@@ -8,10 +8,7 @@ use super::modules::Module;
 use super::pieces;
 use super::scope::Scope;
 use crate::model::names;
-use crate::platform::Platform;
 use gimli::{AttributeValue, EvaluationResult, Expression, Operation, constants as dw};
-
-const MAX_PIECE_BYTES: u64 = 4096;
 
 /// One frame of a stopped program.
 pub trait Machine {
@@ -28,6 +25,12 @@ pub enum VariableLocation {
     OptimizedOut,
     /// Described in a way that only the debugger follows, such as a library's thread-local or an entry value.
     Unknown,
+}
+
+impl VariableLocation {
+    fn of_bytes(bytes: Vec<Option<u8>>) -> Self {
+        if bytes.iter().all(Option::is_none) { Self::OptimizedOut } else { Self::Bytes(bytes) }
+    }
 }
 
 /// A location that needs no program to work out.
@@ -83,9 +86,19 @@ impl Die {
 
     pub fn location(&self, module: &Module, scope: &Scope, machine: &dyn Machine) -> VariableLocation {
         if let Some((expression, owner)) = self.expression_at(dw::DW_AT_location, scope.address) {
-            let whole = evaluate(expression.clone(), &owner, module, scope, machine);
-            let by_pieces = || evaluate_each_piece(&expression, &owner, module, scope, machine);
-            return whole.or_else(by_pieces).unwrap_or(VariableLocation::Unknown);
+            let Some(pieces) = pieces::split(&expression, owner.unit.raw.encoding()) else {
+                let size = || owner.value_type().size();
+                return evaluate(expression, size, &owner, module, scope, machine).unwrap_or(VariableLocation::Unknown);
+            };
+            // What we cannot follow counts as dropped. The debuggers crash on some expressions over such objects.
+            let read = |location, size| match evaluate(location, || size, &owner, module, scope, machine) {
+                Some(VariableLocation::Bytes(bytes)) => bytes,
+                Some(VariableLocation::Memory(address)) => {
+                    machine.memory(address, size as usize).into_iter().flatten().map(Some).collect()
+                }
+                _ => Vec::new(),
+            };
+            return VariableLocation::of_bytes(pieces::join(pieces, read));
         }
         if let Some(offset) = self.unlocated_thread_local(module, scope) {
             let address = machine.thread_pointer().map(|pointer| pointer.wrapping_add_signed(offset));
@@ -128,7 +141,7 @@ impl Die {
         machine: &dyn Machine,
     ) -> Option<u64> {
         // What would be a variable's address is the number here.
-        match evaluate(expression, self, module, scope, machine)? {
+        match evaluate(expression, || 0, self, module, scope, machine)? {
             VariableLocation::Memory(number) => Some(number),
             _ => None,
         }
@@ -203,8 +216,10 @@ fn frame_address(module: &Module, scope: &Scope, machine: &dyn Machine) -> Optio
     }
 }
 
+/// For an expression that is not made of pieces. `size` is asked only of what is not in memory.
 fn evaluate(
     expression: Expression<Bytes>,
+    size: impl Fn() -> u64,
     owner: &Die,
     module: &Module,
     scope: &Scope,
@@ -266,65 +281,18 @@ fn evaluate(
             _ => return None,
         };
     }
-    joined(evaluation.result(), owner, platform, machine)
-}
-
-/// What we cannot follow counts as dropped. The debuggers can do more, but crash on some expressions over such objects.
-fn evaluate_each_piece(
-    expression: &Expression<Bytes>,
-    owner: &Die,
-    module: &Module,
-    scope: &Scope,
-    machine: &dyn Machine,
-) -> Option<VariableLocation> {
-    let mut bytes = Vec::new();
-    for (piece, size) in pieces::split(expression, owner.unit.raw.encoding())? {
-        match evaluate(piece, owner, module, scope, machine) {
-            Some(VariableLocation::Bytes(known)) => bytes.extend(known),
-            _ if size > MAX_PIECE_BYTES => return None,
-            _ => bytes.resize(bytes.len() + size as usize, None),
+    let content = match evaluation.result().pop()?.location {
+        gimli::Location::Address { address } => return Some(VariableLocation::Memory(address)),
+        gimli::Location::Empty => Vec::new(),
+        gimli::Location::Register { register } if size() > platform.known_bytes(register.0) => return None,
+        gimli::Location::Register { register } => {
+            machine.register(register.0).map(u64::to_le_bytes).into_iter().flatten().collect()
         }
-    }
-    Some(VariableLocation::Bytes(bytes))
-}
-
-/// Puts a variable together from the places where its pieces are.
-fn joined(
-    pieces: Vec<gimli::Piece<Bytes>>,
-    owner: &Die,
-    platform: Platform,
-    machine: &dyn Machine,
-) -> Option<VariableLocation> {
-    if let [gimli::Piece { size_in_bits: None, location: gimli::Location::Address { address }, .. }] = pieces[..] {
-        return Some(VariableLocation::Memory(address));
-    }
-    let mut bytes = Vec::new();
-    for piece in pieces {
-        let size = piece.size_in_bits.map_or(owner.value_type().size(), |bits| bits / 8);
-        if piece.bit_offset.is_some_and(|bit| bit != 0)
-            || piece.size_in_bits.is_some_and(|bits| bits % 8 != 0)
-            || size > MAX_PIECE_BYTES
-        {
-            return None;
+        gimli::Location::Value { value } => {
+            value.to_u64(u64::MAX).ok()?.to_le_bytes()[..platform.word_size() as usize].to_vec()
         }
-        let content = match piece.location {
-            gimli::Location::Empty => None,
-            gimli::Location::Register { register } if size > platform.known_bytes(register.0) => return None,
-            gimli::Location::Register { register } => {
-                machine.register(register.0).map(|value| value.to_le_bytes().to_vec())
-            }
-            gimli::Location::Address { address } => machine.memory(address, size as usize),
-            gimli::Location::Value { value } => {
-                Some(value.to_u64(u64::MAX).ok()?.to_le_bytes()[..platform.word_size() as usize].to_vec())
-            }
-            gimli::Location::Bytes { value } => Some(value.bytes().to_vec()),
-            gimli::Location::ImplicitPointer { .. } => return None,
-        };
-        bytes.extend((0..size as usize).map(|at| content.as_ref().and_then(|content| content.get(at).copied())));
-    }
-    Some(if bytes.iter().all(Option::is_none) {
-        VariableLocation::OptimizedOut
-    } else {
-        VariableLocation::Bytes(bytes)
-    })
+        gimli::Location::Bytes { value } => value.bytes().to_vec(),
+        gimli::Location::ImplicitPointer { .. } => return None,
+    };
+    Some(VariableLocation::of_bytes(content.into_iter().map(Some).collect()))
 }

@@ -5,7 +5,7 @@ use super::failure::{ToolResult, refuse};
 use super::tool::{Tool, Trait};
 use crate::instance::Status;
 use crate::model::text::{clip, nearest};
-use crate::model::{Mode, State};
+use crate::model::{CannotConfine, InvestigationError, Mode, State};
 use crate::render::advice::ToolName::{Continue, Interrupt, Launch, Load, Run, SetWatchpoint, Start, Stop};
 use crate::render::advice::WAIT_FOR_STOP;
 use crate::render::words::suggestion;
@@ -79,6 +79,9 @@ impl Tool {
 
     fn check_mode(&self, status: &Status) -> ToolResult<()> {
         let needs_own = self.has(Trait::OwnProgram);
+        if self.has(Trait::Replays) && cfg!(target_os = "macos") {
+            refuse!("{}", InvestigationError::CannotConfine(CannotConfine::OtherSystem));
+        }
         if status.mode == Mode::Core && status.state() == State::Paused && (needs_own || self.has(Trait::Live)) {
             refuse!("a core file is a snapshot, in which nothing can run; inspect it, or use {Launch} for a live run");
         }

@@ -42,7 +42,10 @@ impl Evaluator<'_> {
         {
             return meaning.value(name, self.bindings);
         }
-        if owner.ty.record().is_some_and(|record| !record.is_complete) {
+        let is_unread = |part: &Value| part.ty.record().is_some_and(|record| !record.is_complete);
+        if is_unread(&owner)
+            || self.reader.subobjects(&owner).is_ok_and(|all| all.iter().any(|own| is_unread(&own.value)))
+        {
             return Err(EvalError::Unsupported);
         }
         let similar = text::nearest(name, Reader::member_names(&owner.ty));

@@ -7,7 +7,7 @@ pub enum EvalError {
     /// The debugger may be able to evaluate it.
     Unsupported,
     UnknownName(String),
-    /// The debugger may still know it, as a method or a static member.
+    /// The debugger may still know it, as a method.
     UnknownMember(Misspelling),
     /// It has no value, whoever is asked.
     Failed(Error),

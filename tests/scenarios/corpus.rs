@@ -4,7 +4,7 @@ use crate::Scenario;
 use crate::support::*;
 use serde_json::Value;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 fn stated<'a>(source: &'a str, key: &str) -> Vec<&'a str> {
     source.lines().filter_map(|line| line.strip_prefix("// ")?.strip_prefix(key)?.strip_prefix(": ")).collect()
@@ -40,7 +40,8 @@ fn check(debugger: Debugger, file: &Path, toolchain: Toolchain, level: &str) {
     if Target::chosen().stub().is_some() {
         return check_through_stub(debugger, &program, &source);
     }
-    let output = Command::new(BINARY)
+    let output = Target::chosen()
+        .server()
         .args(debugger.flags())
         .args(["--run-timeout=80", "diagnose", "--json", "--", &program.path])
         .stdin(Stdio::null())
@@ -61,7 +62,8 @@ fn check(debugger: Debugger, file: &Path, toolchain: Toolchain, level: &str) {
             .iter()
             .find(|seen| seen["text"].as_str().unwrap().contains("last throw"))
             .map_or(&found["frame"], |seen| &seen["frames"][0]);
-        assert_eq!((&frame["file"], &frame["line"]), (&file.to_str().into(), &program.line("here").into()));
+        let reported = frame["file"].as_str().unwrap().trim_start_matches("Z:").replace('\\', "/");
+        assert_eq!((Some(reported.as_str()), &frame["line"]), (file.to_str(), &program.line("here").into()));
     }
     assert!(report.len() <= 1850, "{} bytes leave no room for the markers in 2 kB", report.len());
 }

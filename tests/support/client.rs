@@ -2,6 +2,7 @@
 
 use super::advice;
 use super::processes::{self, PATIENCE, eventually};
+use super::target::Target;
 use serde_json::{Value, json};
 use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Write};
@@ -59,7 +60,9 @@ impl Client {
     }
 
     pub fn with(debugger: Debugger, flags: &[&str]) -> Self {
-        Self::spawn(Command::new(BINARY).args(debugger.flags()).args(["--markers=en", "--run-timeout=80"]).args(flags))
+        Self::spawn(
+            Target::chosen().server().args(debugger.flags()).args(["--markers=en", "--run-timeout=80"]).args(flags),
+        )
     }
 
     pub fn spawn(command: &mut Command) -> Self {
@@ -163,7 +166,7 @@ impl Client {
 
     #[track_caller]
     pub fn try_call(&mut self, tool: &str, arguments: Value) -> Reply {
-        if let ("launch", Some(stub)) = (tool, super::target::Target::chosen().stub()) {
+        if let ("launch", Some(stub)) = (tool, Target::chosen().stub()) {
             return self.launch_under(stub, &arguments);
         }
         let id = self.send(tool, arguments);

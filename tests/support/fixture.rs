@@ -35,6 +35,9 @@ pub fn tool(name: &str) -> PathBuf {
 pub fn compile(source: &Path, program: &Path, toolchain: Toolchain, flags: &[&str]) {
     let mut command = Target::chosen().compiler(toolchain);
     command.args(["-std=c++20", "-g", "-O0", "-pthread", "-w"]);
+    if Target::chosen() == Target::Windows {
+        command.arg(std::env::var("TEST_WINDOWS_OBJECT").expect("scripts/test-windows builds it")).arg("-lntdll");
+    }
     let output = command.arg(source).args(flags).arg("-o").arg(program).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
 }
@@ -53,12 +56,12 @@ pub fn build(source: PathBuf, toolchain: Toolchain, flags: &[&str]) -> Fixture {
     (&source, source.metadata().unwrap().modified().unwrap(), toolchain, flags, Target::chosen()).hash(&mut hasher);
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{:016x}", hasher.finish()));
     std::fs::create_dir_all(&folder).unwrap();
-    let (program, lock) =
-        (folder.join(source.file_stem().unwrap()), std::fs::File::create(folder.join("lock")).unwrap());
+    let program = Target::chosen().executable(&folder.join(source.file_stem().unwrap()));
+    let lock = std::fs::File::create(folder.join("lock")).unwrap();
     lock.lock().unwrap();
     if !program.exists() {
         compile(&source, &folder.join("unfinished"), toolchain, flags);
-        std::fs::rename(folder.join("unfinished"), &program).unwrap();
+        std::fs::rename(Target::chosen().executable(&folder.join("unfinished")), &program).unwrap();
     }
     Fixture { source, path: program.to_str().unwrap().to_owned() }
 }

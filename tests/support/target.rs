@@ -1,6 +1,7 @@
 //! The kind of program that the scenarios debug. `TEST_TARGET` names one other than this machine's own.
 
 use super::fixture::{Toolchain, tool};
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -10,6 +11,8 @@ pub enum Target {
     Aarch64,
     I386,
     Arm,
+    /// MinGW's programs, and the server's own Windows build, under Wine.
+    Windows,
 }
 
 impl Target {
@@ -19,6 +22,7 @@ impl Target {
             Ok("aarch64") => Self::Aarch64,
             Ok("i386") => Self::I386,
             Ok("arm") => Self::Arm,
+            Ok("windows") => Self::Windows,
             Ok(other) => panic!("there is no target {other}"),
         }
     }
@@ -33,6 +37,7 @@ impl Target {
             Self::Aarch64 => Some("aarch64-linux-gnu"),
             Self::I386 => Some("i686-linux-gnu"),
             Self::Arm => Some("arm-linux-gnueabihf"),
+            Self::Windows => Some("x86_64-w64-mingw32"),
         }
     }
 
@@ -43,6 +48,7 @@ impl Target {
     pub fn compiler(self, toolchain: Toolchain) -> Command {
         let mut command = match (toolchain, self.triple()) {
             (Toolchain::Gcc, None) => Command::new("g++"),
+            (Toolchain::Gcc, Some(triple)) if self == Self::Windows => Command::new(format!("{triple}-g++-posix")),
             (Toolchain::Gcc, Some(triple)) => Command::new(format!("{triple}-g++")),
             _ => Command::new(tool("clang++")),
         };
@@ -62,10 +68,26 @@ impl Target {
         command
     }
 
+    /// `TEST_SERVER` names another build than Cargo's own, such as one for Windows.
+    pub fn server(self) -> Command {
+        let binary = std::env::var("TEST_SERVER").unwrap_or(env!("CARGO_BIN_EXE_cpp-debugger-mcp").into());
+        if self != Self::Windows {
+            return Command::new(binary);
+        }
+        let mut wine = Command::new("wine");
+        wine.arg(binary);
+        wine
+    }
+
+    /// The file that a compiler makes when it is told to make `program`.
+    pub fn executable(self, program: &Path) -> PathBuf {
+        if self == Self::Windows { program.with_extension("exe") } else { program.to_owned() }
+    }
+
     /// The words that run a program under a stub, whose socket comes next.
     pub fn stub(self) -> Option<&'static str> {
         match self {
-            Self::Native => None,
+            Self::Native | Self::Windows => None,
             // LLDB cannot use the scalable vectors of qemu's own processor.
             Self::Aarch64 => Some("qemu-aarch64 -cpu cortex-a72 -g"),
             Self::I386 => Some("qemu-i386 -g"),

@@ -34,10 +34,7 @@ pub struct Supervised {
 
 impl Supervised {
     /// Closing the returned stdin ends the debugger, and with it everything that it started.
-    pub fn spawn(debugger: &Command, confinement: Option<Confinement>) -> io::Result<(Self, ChildStdin, ChildStdout)> {
-        if confinement.is_some() {
-            return Err(io::ErrorKind::Unsupported.into());
-        }
+    pub fn spawn(debugger: &Command, _confinement: Option<Confinement>) -> io::Result<(Self, ChildStdin, ChildStdout)> {
         let scratch = tempfile::Builder::new().prefix("cpp-debugger-mcp-").tempdir()?;
         let mut command = Command::new(debugger.get_program());
         command.args(debugger.get_args()).env("LLDB_LAUNCH_INFERIORS_WITHOUT_CONSOLE", "true");

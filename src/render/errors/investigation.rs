@@ -38,7 +38,7 @@ impl fmt::Display for InvestigationError {
             Self::Rebuilt => out.write_str("the program was rebuilt since this run began; run it again first"),
             Self::CannotConfine(why) => {
                 let why = match why {
-                    CannotConfine::OtherSystem => "that is done only on 64-bit Linux".to_owned(),
+                    CannotConfine::OtherSystem => "that is done only on 64-bit Linux and Windows".to_owned(),
                     CannotConfine::OldKernel => "that needs Linux 5.9".to_owned(),
                     CannotConfine::Refused(words) => format!("the system refuses a seccomp listener ({words})"),
                 };
@@ -75,6 +75,7 @@ impl fmt::Display for Trespass {
             Self::UseCopy(path) => write!(out, "run or enter {}, which it had only as a copy", path.display()),
             Self::TooLargeToCopy(path) => write!(out, "change {}, since its copies would pass 1 GiB", path.display()),
             Self::SystemCall(name) => write!(out, "call {name}"),
+            Self::Unwatched(name) => write!(out, "call {name} unseen, since the debugger does not find that function"),
             Self::ForeignCall => out.write_str("call the system as a 32-bit program, which cannot be checked"),
             Self::Unreadable => out.write_str("go on with its memory closed to us, which leaves its calls unchecked"),
         }

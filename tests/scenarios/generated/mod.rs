@@ -117,8 +117,9 @@ fn check_program(debugger: Debugger, toolchain: Toolchain, level: &str, seed: u6
     }
     let variables: Vec<&str> = generated.variables.iter().map(String::as_str).collect();
     for (variable, shown) in variables.iter().zip(evaluate(&mut client, &variables)) {
+        let Some(shown) = shown else { continue };
         let mut leaves = Vec::new();
-        notation::leaves(variable, &shown.unwrap_or_else(|| "{}".into()), &mut leaves);
+        notation::leaves(variable, &shown, &mut leaves);
         for (path, leaf) in leaves {
             if let Some((_, truth)) = truths.get(path.as_str()) {
                 judge("part of a whole", &path, truth, Some(&leaf));

@@ -72,7 +72,7 @@ pub struct Classes {
 /// With its width.
 fn integer(random: &mut Random) -> (&'static str, usize) {
     match (random.pick(&INTEGERS), Target::chosen().has_64_bits()) {
-        (("long", _), false) => ("long", 32),
+        (("long", _), is_wide) if !is_wide || Target::chosen() == Target::Windows => ("long", 32),
         ((_, 128), false) => ("long long", 64),
         (integer, _) => integer,
     }
