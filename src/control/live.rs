@@ -75,9 +75,12 @@ impl LiveSnapshot {
         self.context.focus = focus;
     }
 
-    /// glibc keeps its list of robust mutexes in the thread's block, whose first word points to itself.
+    /// Windows tells it. glibc keeps its list of robust mutexes in the thread's block, whose first word points to itself.
     fn thread_pointer_from_kernel(&self, os_id: Pid) -> Option<u64> {
         self.local_pid()?;
+        if let Some(block) = os::environment_block(os_id) {
+            return Some(block);
+        }
         let pointer = os::robust_list(os_id)?.checked_sub(self.platform().thread_block()?.robust_list)?;
         if Reader::new(self).word(pointer) == Ok(pointer) { Some(pointer) } else { None }
     }

@@ -47,7 +47,8 @@ impl Inspector<'_> {
         if let Some(module) = module {
             frame.module = Some(module.path.clone());
         }
-        if frame.place.as_ref().is_some_and(|place| place.line == 0) {
+        // The debugger may lack what we have, as GDB does a DLL's PDB.
+        if frame.place.as_ref().is_none_or(|place| place.line == 0) {
             frame.place = match module {
                 Some(module) if !is_system => module.place_at(address_in_call(&frame)),
                 _ => None,

@@ -74,7 +74,9 @@ impl Inspector<'_> {
         if caught {
             self.reader().caught_exception(argument(0)?)
         } else {
-            self.reader().thrown_exception(argument(0)?, argument(1)?)
+            let (object, description) = (argument(0)?, argument(1)?);
+            let reader = self.reader();
+            reader.thrown_exception(object, description).or_else(|| reader.microsoft_exception(object, description))
         }
     }
 }

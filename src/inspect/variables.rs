@@ -59,7 +59,7 @@ impl Inspector<'_> {
         variables.retain(|variable| variable.is_argument || !arguments_only);
         for variable in &mut variables {
             if let Some(value) = &mut variable.value {
-                *value = Shown::leaf(text::clip(&value.to_string(), limits.bytes));
+                *value = in_debuggers_words(&value.to_string(), limits);
             }
         }
         Ok(variables)
@@ -109,7 +109,13 @@ impl Inspector<'_> {
 
 fn shown_or(answer: Result<DebuggerValue>, placeholder: &str, limits: Limits) -> Shown {
     match logged(answer) {
-        Some(answer) => Shown::leaf(text::clip(&answer.text, limits.bytes)),
+        Some(answer) => in_debuggers_words(&answer.text, limits),
         None => Shown::leaf(placeholder),
     }
+}
+
+/// A lone number is the same in anyone's notation.
+fn in_debuggers_words(words: &str, limits: Limits) -> Shown {
+    let mark = if words.contains('{') { "<debugger's text> " } else { "" };
+    Shown::leaf(format!("{mark}{}", text::clip(words, limits.bytes)))
 }

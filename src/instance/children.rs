@@ -43,7 +43,7 @@ impl Watcher for Guardian {
     fn wants(&self, process: &Process, sighting: &Sighting) -> bool {
         let pid = process.pid;
         let Some(family) = self.family.upgrade() else { return false };
-        if matches!(sighting, Sighting::Executed)
+        if matches!(sighting, Sighting::Executed | Sighting::Started)
             && let Some(waiting) = self.registry.claim(pid)
         {
             return in_background("handover", move || waiting.catch_at_entry(pid, family)).is_ok();
@@ -54,9 +54,13 @@ impl Watcher for Guardian {
             if !recurs {
                 owed_signal = Some((*thread, signal.clone()));
             }
+        } else if matches!(sighting, Sighting::Started) {
+            if self.registry.holds(pid) {
+                return false;
+            }
         } else {
             let has_places = !breakpoints.is_empty() || family.awaits_entry.load(Ordering::Relaxed);
-            if !has_places || !Program::of_process(pid).is_some_and(|program| program.image.has_own_debug_info()) {
+            if !has_places || !Program::of_process(pid).is_some_and(|program| program.image.has_debug_info()) {
                 return false;
             }
         }

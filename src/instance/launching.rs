@@ -11,7 +11,9 @@ use crate::model::{
     Result, RunSettings, Sink, State,
 };
 use crate::monitors::breakpoints::PatchPolicy;
-use crate::monitors::{Aborts, Alarms, EntryStop, MainTrap, Recording, Sanitizers, Throws, Trespasses, Usage};
+use crate::monitors::{
+    Aborts, Alarms, EntryStop, FirstChances, MainTrap, Recording, Sanitizers, Throws, Trespasses, Usage,
+};
 use crate::os::{self, Streams};
 use crate::platform::System;
 use crate::symbols::Modules;
@@ -91,6 +93,9 @@ impl Session {
         let pid = session.backend()?.launch(invocation).map_err(|error| session.explain_launch_failure(error))?;
         let session = scopeguard::ScopeGuard::into_inner(session);
 
+        if let Some(streams) = session.shared.family().streams() {
+            streams.set_writer(pid);
+        }
         target.space.modules = Modules::default();
         target.reported_pid = Some(pid);
         let controller = Controller::new(target, Some(Arc::new(SystemProcess(pid))));
@@ -101,10 +106,23 @@ impl Session {
         Ok(())
     }
 
+    /// Those that every live process on its system needs, however we came by it.
+    pub(super) fn system_monitors(&self, target: &mut Target) -> Result<RunMonitors> {
+        let mut monitors = RunMonitors::default();
+        let system = self.program.as_ref().and_then(|program| program.image.platform().system());
+        if system == Some(System::Windows) && target.mode != Mode::Core {
+            monitors.aborts = Aborts::plant(target)?;
+            if self.kind() == Some(DebuggerKind::Gdb) {
+                monitors.first_chances = Some(FirstChances::default());
+            }
+        }
+        Ok(monitors)
+    }
+
     fn plant_monitors(&mut self, program: &Program, is_sanitized: bool, target: &mut Target) -> Result<RunMonitors> {
         let is_wrapper = program.is_wrapper();
         let is_for_windows = program.image.platform().system() == Some(System::Windows);
-        let mut monitors = RunMonitors::default();
+        let mut monitors = self.system_monitors(target)?;
         if !is_wrapper {
             monitors.alarms = Alarms::plant(&program.image, target)?;
         }
@@ -127,9 +145,6 @@ impl Session {
         if is_sanitized {
             let main = MainTrap::plant(target, is_wrapper)?;
             monitors.sanitizers = Some(Sanitizers::plant(self.backend()?, main, target)?);
-        }
-        if is_for_windows {
-            monitors.aborts = Aborts::plant(target)?;
         }
         if program.may_unwind_before_aborting() {
             monitors.throws = Throws::plant(target)?;

@@ -13,9 +13,9 @@ const MAX_SIBLINGS: usize = 5000;
 /// How ELF, PE, Mach-O and universal files begin.
 const BINARY_MAGICS: [&[u8]; 4] = [b"\x7fELF", b"MZ", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe"];
 /// Programs that exist to start another.
-const LAUNCHERS: [&str; 17] = [
-    "env", "sh", "bash", "dash", "zsh", "timeout", "nice", "nohup", "setsid", "stdbuf", "taskset", "time", "xargs",
-    "ctest", "make", "ninja", "meson",
+const LAUNCHERS: [&str; 18] = [
+    "cmd", "env", "sh", "bash", "dash", "zsh", "timeout", "nice", "nohup", "setsid", "stdbuf", "taskset", "time",
+    "xargs", "ctest", "make", "ninja", "meson",
 ];
 const SANITIZER_SYMBOLS: [&str; 5] = ["__asan_init", "__tsan_init", "__lsan_init", "__msan_init", "__ubsan_handle"];
 
@@ -119,7 +119,8 @@ impl Program {
 
     /// A script, or a program such as `env` that exists to start another.
     pub fn is_wrapper(&self) -> bool {
-        !self.leading_args.is_empty() || (LAUNCHERS.contains(&self.name().as_str()) && !self.image.has_own_debug_info())
+        !self.leading_args.is_empty()
+            || (LAUNCHERS.contains(&self.name().trim_end_matches(".exe")) && !self.image.has_own_debug_info())
     }
 
     pub fn is_sanitized(&self) -> bool {
@@ -146,10 +147,13 @@ impl Program {
 
     /// What will keep the user from seeing source and variables.
     pub fn warning(&self) -> Option<Note> {
-        if self.is_wrapper() || !self.image.platform().is_known() || self.image.has_unread_debug_info() {
+        if self.is_wrapper() || !self.image.platform().is_known() {
             return None;
         }
-        if !self.image.has_own_debug_info() && self.image.debug_file().is_none() {
+        if let Some(pdb) = self.image.missing_pdb() {
+            return Some(Note::MissingPdb(pdb));
+        }
+        if !self.image.has_debug_info() && !self.image.has_debug_map() {
             return Some(Note::NoDebugInfo { program: self.name() });
         }
         self.missing_dwo().map(Note::MissingSplitDebugInfo)

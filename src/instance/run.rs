@@ -5,8 +5,8 @@ use crate::control::{Controller, Monitor};
 use crate::model::{Pid, ThreadId, Variable};
 use crate::monitors::breakpoints::BreakpointMonitor;
 use crate::monitors::{
-    Aborts, Alarms, Children, DetachedDebugInfo, EntryStop, Recording, Restarts, Sanitizers, Signals, Throws,
-    Trespasses, Usage,
+    Aborts, Alarms, Children, DetachedDebugInfo, EntryStop, FirstChances, Recording, Restarts, Sanitizers, Signals,
+    Throws, Trespasses, Usage,
 };
 use std::path::PathBuf;
 
@@ -38,6 +38,7 @@ pub struct RunMonitors {
     pub entry: EntryStop,
     pub throws: Throws,
     pub aborts: Aborts,
+    pub first_chances: Option<FirstChances>,
     pub signals: Signals,
     pub alarms: Alarms,
     pub restarts: Restarts,
@@ -80,6 +81,9 @@ impl RunMonitors {
             &mut debugger.usage,
             &mut debugger.trespasses,
         ];
+        if let Some(first_chances) = &mut self.first_chances {
+            all.push(first_chances);
+        }
         if let Some(sanitizers) = &mut self.sanitizers {
             all.push(sanitizers);
         }

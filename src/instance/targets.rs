@@ -2,7 +2,7 @@
 
 use super::journal::Journal;
 use super::program::Program;
-use super::run::{Run, RunMonitors};
+use super::run::Run;
 use super::session::Session;
 use crate::control::{Controller, HostProcess, SystemProcess, Target};
 use crate::model::{
@@ -92,7 +92,8 @@ impl Session {
             _ => None,
         };
         self.begin_breakpoints(mode, MainTrap::default())?;
-        self.begin_run(Run::new(Controller::new(target, local), RunMonitors::default(), Journal::default()), process)?;
+        let monitors = self.system_monitors(&mut target)?;
+        self.begin_run(Run::new(Controller::new(target, local), monitors, Journal::default()), process)?;
         self.warn_of_program();
         for library in self.process_modules().all().iter().filter(|module| module.is_replaced()) {
             self.note(Note::LibraryReplaced(library.name()));
@@ -146,16 +147,27 @@ impl Session {
             Some(name) => self.find_program(name, None)?,
             None => Program::open(core.as_ref().and_then(CoreFile::program).ok_or(ProgramError::CoreNamesNoProgram)?)?,
         };
-        self.start_afresh(&self.shared.config().kinds(asked, program.image.is_built_by_gcc()), self.env.clone())?;
+        let mut kinds = self.shared.config().kinds(asked, program.image.is_built_by_gcc());
+        if core.as_ref().is_some_and(CoreFile::is_minidump) {
+            kinds.retain(|kind| *kind == DebuggerKind::Lldb);
+            if kinds.is_empty() {
+                return Err(ProgramError::MinidumpNeedsLldb.into());
+            }
+        }
+        self.start_afresh(&kinds, self.env.clone())?;
         self.load_program(program.clone())?;
         self.active_debugger()?.is_spent = true;
-        let thread = self.backend()?.load_core(&path)?;
+        let mut thread = self.backend()?.load_core(&path)?;
 
         let mut cause = Cause::Attached;
         let mut process = None;
         if let Some(core) = &core {
             if core.matches(&program.image) == Some(false) {
                 self.note(Note::CoreOfOtherBuild { program: program.name() });
+            }
+            if let Some(os_id) = core.signalled_thread {
+                thread =
+                    self.backend()?.threads()?.iter().find(|own| own.os_id == Some(os_id)).map_or(thread, |own| own.id);
             }
             if core.is_truncated {
                 self.note(Note::CoreCutShort);

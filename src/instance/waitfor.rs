@@ -91,7 +91,7 @@ impl Registry {
         self.claim(pid).is_some_and(|waiting| in_background("handover", move || waiting.catch(pid)).is_ok())
     }
 
-    fn holds(&self, pid: Pid) -> bool {
+    pub(super) fn holds(&self, pid: Pid) -> bool {
         self.all().iter().any(|instance| instance.status().process.is_some_and(|process| process.pid == pid))
     }
 

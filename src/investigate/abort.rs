@@ -4,6 +4,7 @@ use super::finding::{Abort, Fact, Finding, Problem};
 use super::sanitizer;
 use crate::inspect::Inspector;
 use crate::model::{Exception, Frame, FrameRef, ThreadId, names, text};
+use crate::platform::System;
 
 const DEPTH: usize = 48;
 const MAX_MESSAGE: usize = 2000;
@@ -50,6 +51,14 @@ pub fn explain(inspector: &Inspector<'_>, thread: ThreadId, facts: &AbortFacts) 
     if let Some(condition) = assertion_on_windows(inspector, thread, &stack) {
         return Finding::new(Problem::Abort(Abort::Assertion { condition }));
     }
+    // MSVC's runtime gets to call `terminate` only without a debugger, which is told of the exception instead.
+    if inspector.platform().system() == Some(System::Windows)
+        && stack.passes(&["RaiseException", "CxxThrowException"])
+        && let Some(sp) = inspector.sp(FrameRef::top(thread))
+        && let Some(Exception { type_name, what, .. }) = inspector.reader().raised_exception(sp)
+    {
+        return Finding::new(Problem::Abort(Abort::Uncaught { type_name, what }));
+    }
     let abort = judge(&stack, libc_message(inspector), &facts.stderr);
     if abort != Abort::TerminateWithoutException {
         return Finding::new(Problem::Abort(abort));
@@ -62,9 +71,9 @@ pub fn explain(inspector: &Inspector<'_>, thread: ThreadId, facts: &AbortFacts) 
 fn judge(stack: &AbortStack, libc_message: Option<String>, stderr: &[String]) -> Abort {
     let last_with =
         |part: &str| stderr.iter().rev().find(|line| line.contains(part)).map(|line| line.trim().to_owned());
-    if stack.passes(&["__cxa_pure_virtual"]) {
+    if stack.passes(&["__cxa_pure_virtual", "_purecall"]) {
         Abort::PureVirtualCall
-    } else if stack.passes(&["__stack_chk_fail"]) {
+    } else if stack.passes(&["__stack_chk_fail", "__report_gsfailure"]) {
         Abort::StackSmashing
     } else if stack.passes(&["__chk_fail", "__fortify_fail"]) {
         Abort::Fortified

@@ -4,7 +4,7 @@
 //! those objects' debug info, and misses a mutex that was locked by hand.
 
 use super::blocking::{Blocker, Wait, Waits};
-use super::stack;
+use super::{stack, windows_waits};
 use crate::inspect::Inspector;
 use crate::model::{Frame, FrameRef, Pid, ThreadId};
 use crate::values::{Reader, Readiness, Value};
@@ -18,28 +18,44 @@ struct AwaitedMutex {
     is_recursive: bool,
 }
 
+/// The system's own threads, which run none of the program's code, are left out.
 pub fn waits(inspector: &Inspector<'_>) -> Waits {
+    let threads = inspector.threads().unwrap_or_default();
+    let mut waits = Waits::new();
     let mut awaited = BTreeMap::new();
     let mut holders: BTreeMap<u64, Vec<Pid>> = BTreeMap::new();
-    for thread in inspector.threads().unwrap_or_default().into_iter().take(MAX_THREADS) {
+    for (index, thread) in threads.iter().enumerate() {
         let Some(os_id) = thread.os_id else { continue };
-        let frames = stack::frames_or_none(inspector, thread.id, 0, DEPTH);
+        let frames =
+            if index < MAX_THREADS { stack::frames_or_none(inspector, thread.id, 0, DEPTH) } else { Vec::new() };
+        let is_systems = |frame: &Frame| inspector.modules().at(frame.pc).is_none_or(|module| module.is_system);
+        if (1..DEPTH).contains(&frames.len()) && frames.iter().all(is_systems) {
+            continue;
+        }
+        let wait = windows_waits::wait_of(inspector, thread, &frames, &threads);
         let mutex = awaited_mutex(inspector, thread.id, &frames);
         // Only a thread that waits can be in a cycle. Another may have let go of its mutex to wait for a condition.
-        if mutex.is_some() {
+        if mutex.is_some() || matches!(wait, Some(Wait::Join(_) | Wait::Mutex { .. })) {
             for held in held_mutexes(inspector, thread.id, &frames) {
                 holders.entry(held).or_default().push(os_id);
             }
         }
-        awaited.insert(os_id, mutex);
-    }
-    let mut waits = Waits::new();
-    for (os_id, mutex) in awaited {
-        let wait = mutex.and_then(|AwaitedMutex { address, is_recursive }| match holders.get(&address)?[..] {
-            [owner] if owner != os_id || !is_recursive => Some(Wait::Mutex { address, owner, is_private: true }),
-            _ => None,
-        });
+        awaited.extend(mutex.map(|mutex| (os_id, mutex)));
         waits.insert(os_id, wait.unwrap_or(Wait::Other(Blocker::Unknown)));
+    }
+    for (os_id, AwaitedMutex { address, is_recursive }) in awaited {
+        if let Some(&[owner]) = holders.get(&address).map(Vec::as_slice)
+            && (owner != os_id || !is_recursive)
+        {
+            waits.insert(os_id, Wait::Mutex { address, owner, is_private: true });
+        }
+    }
+    // One that was left out is not gone.
+    let known: Vec<Pid> = waits.keys().copied().collect();
+    for wait in waits.values_mut() {
+        if matches!(wait, Wait::Mutex { owner, .. } if !known.contains(owner)) {
+            *wait = Wait::Other(Blocker::Unknown);
+        }
     }
     waits
 }
@@ -52,20 +68,27 @@ fn standard_name(value: &Value) -> Option<&str> {
 fn as_mutex(reader: &Reader<'_>, value: Value) -> Option<Value> {
     let value = reader.without_reference(value).ok()?;
     let target = if value.ty.is_pointer() { reader.follow(&value).ok()? } else { value };
-    if matches!(standard_name(&target)?, "mutex" | "recursive_mutex" | "timed_mutex") { Some(target) } else { None }
+    if matches!(standard_name(&target)?, "mutex" | "recursive_mutex" | "timed_mutex" | "_Mutex_base") {
+        Some(target)
+    } else {
+        None
+    }
 }
 
 fn awaited_mutex(inspector: &Inspector<'_>, thread: ThreadId, frames: &[Frame]) -> Option<AwaitedMutex> {
     let library = &frames[..frames.iter().position(|frame| frame.is_user)?];
     // `std::lock` holds none of its mutexes while it waits, but `this` of its own `lock` is the one that it wants.
-    let locking = library.iter().position(|frame| frame.name().ends_with("mutex::lock"))?;
+    let locking = library
+        .iter()
+        .position(|frame| frame.name().ends_with("mutex::lock") || frame.name() == "std::_Mutex_base::lock")?;
     let reader = inspector.reader();
     // libc++ has the mutex's own method in its library, and only the guard's constructor has debug info.
     for frame in library[locking..].iter().take(2) {
         let Some(scope) = inspector.frame_scope(&reader, FrameRef { thread, index: frame.index }) else { continue };
         let mut arguments = scope.locals.iter().filter(|local| local.is_argument);
         if let Some(mutex) = arguments.find_map(|argument| as_mutex(&reader, scope.value_of(argument).ok()?)) {
-            let is_recursive = standard_name(&mutex) == Some("recursive_mutex");
+            // MSVC's have one base, whichever kind they are.
+            let is_recursive = matches!(standard_name(&mutex), Some("recursive_mutex" | "_Mutex_base"));
             return Some(AwaitedMutex { address: mutex.address()?, is_recursive });
         }
     }
@@ -102,8 +125,8 @@ fn guarded_by(reader: &Reader<'_>, guard: &Value) -> Option<u64> {
     let member = |names: &[&str]| names.iter().find_map(|name| reader.nested_member(guard, name));
     match standard_name(guard)? {
         "lock_guard" | "scoped_lock" => {}
-        "unique_lock" if reader.unsigned(&member(&["_M_owns", "__owns_"])?) == Ok(1) => {}
+        "unique_lock" if reader.unsigned(&member(&["_M_owns", "__owns_", "_Owns"])?) == Ok(1) => {}
         _ => return None,
     }
-    as_mutex(reader, member(&["_M_device", "__m_"])?)?.address()
+    as_mutex(reader, member(&["_M_device", "__m_", "_MyMutex", "_Pmtx"])?)?.address()
 }

@@ -20,11 +20,23 @@ pub struct Deadlock {
     pub others: Vec<Group>,
 }
 
+/// Whether the system does not show what threads wait for, so that only their stacks can.
+fn is_from_stacks(inspector: &Inspector<'_>) -> bool {
+    let threads = inspector.snapshot().activity();
+    threads.iter().all(|thread| thread.syscall.is_none())
+        && inspector.snapshot().local_pid().and_then(glance::at).is_none()
+}
+
 pub fn waits(inspector: &Inspector<'_>) -> Waits {
     let threads = inspector.snapshot().activity();
     blocking::classify(inspector.platform(), &threads, inspector.snapshot().local_pid(), &|address, length| {
         inspector.read(address, length)
     })
+}
+
+/// This can take a look at every stack.
+pub fn waits_by_any_means(inspector: &Inspector<'_>) -> Waits {
+    if is_from_stacks(inspector) { guards::waits(inspector) } else { waits(inspector) }
 }
 
 /// Whether the program and its children can do nothing until their stdin gives them something.
@@ -56,7 +68,7 @@ fn starved_readers(pid: Pid, waits: &Waits, streams: &os::Streams) -> Option<usi
 
 /// The user's frame in which a thread waits for input.
 pub fn input_reader(inspector: &Inspector<'_>) -> Option<Frame> {
-    let waits = waits(inspector);
+    let waits = waits_by_any_means(inspector);
     let threads = inspector.threads().ok()?;
     let reader = threads.iter().find(|thread| matches!(blocking::wait_of(thread, &waits), Wait::Read(_)))?;
     stack::innermost_user_frame(inspector, reader.id)
@@ -69,12 +81,7 @@ pub fn thread_id(threads: &[Thread], os_id: Pid) -> Option<ThreadId> {
 
 /// The deadlock that a stopped program is in, if it certainly is in one.
 pub fn deadlock(inspector: &Inspector<'_>) -> Option<Deadlock> {
-    let mut waits = waits(inspector);
-    let is_from_stacks = waits.values().all(|wait| *wait == Wait::Running)
-        && inspector.snapshot().local_pid().and_then(glance::at).is_none();
-    if is_from_stacks {
-        waits = guards::waits(inspector);
-    }
+    let waits = waits_by_any_means(inspector);
     let os_ids = blocking::deadlocked(&waits);
     if os_ids.is_empty() {
         return None;
@@ -92,7 +99,7 @@ pub fn deadlock(inspector: &Inspector<'_>) -> Option<Deadlock> {
         let fact = match waits[os_id] {
             Wait::Join(other) => Fact::Joins { thread, other: thread_id(&all, other)? },
             Wait::Mutex { address, owner, .. } => {
-                let name = if is_from_stacks {
+                let name = if is_from_stacks(inspector) {
                     naming::holder_of(inspector, thread, address)
                 } else {
                     naming::object_at(inspector, thread, address, size_of_awaited_lock(inspector, thread)?)

@@ -18,6 +18,7 @@ pub mod standstill;
 mod stuck;
 pub mod symbols;
 pub mod threads;
+mod windows_waits;
 pub mod writes;
 
 // These work through an instance.

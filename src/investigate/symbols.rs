@@ -216,7 +216,7 @@ fn describe(modules: &Modules, candidate: &Candidate, in_full: bool) -> Option<S
         SymbolKind::Module => {
             let address = candidate.address?;
             let image = modules.at(address).and_then(|module| module.image());
-            let has_debug_info = image.is_some_and(|image| image.has_own_debug_info() || image.debug_file().is_some());
+            let has_debug_info = image.is_some_and(|image| image.has_debug_info());
             found(SymbolDetail::Module { address, has_debug_info }, None)
         }
         SymbolKind::Variable => {
@@ -248,7 +248,7 @@ fn member(field: &Field) -> Member {
     let offset = field.offset;
     let size = ty.size();
     if field.is_base {
-        Member::Base { offset: if field.virtual_slot.is_some() { None } else { Some(offset) }, type_name, size }
+        Member::Base { offset: if field.virtual_base.is_some() { None } else { Some(offset) }, type_name, size }
     } else if let Some((first_bit, width)) = field.bits {
         Member::BitField { offset, first_bit, name, type_name, width }
     } else if name.starts_with("_vptr") {

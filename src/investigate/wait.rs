@@ -89,8 +89,12 @@ pub fn wait(instance: &Instance, limit: Duration, client: &ClientLink) -> Result
                 last_standstill = still;
             }
         }
-        if look.is_none() && idleness.has_lasted(&status) {
-            pause_if_deadlocked(instance, Suspicion::Unseen)?;
+        if look.is_none()
+            && idleness.has_lasted(&status)
+            && !pause_if_deadlocked(instance, Suspicion::Unseen)?
+            && needs_input(&status, &waits_from_stacks(instance))
+        {
+            return Ok(Waited::NeedsInput);
         }
         if status.passes > 0 {
             client.set_progress(CallProgress::Hits(status.passes));
@@ -166,6 +170,11 @@ impl<'a> OngoingWait<'a> {
         let used = os::cpu_seconds(status.local_pid()?)? - self.cpu_before?;
         Some(used / elapsed.as_secs_f64() * 100.0)
     }
+}
+
+fn waits_from_stacks(instance: &Instance) -> Waits {
+    let mut session = instance.session();
+    session.hold().and_then(|()| session.paused()).map(|paused| hang::waits_by_any_means(&paused)).unwrap_or_default()
 }
 
 fn needs_input(status: &Status, waits: &Waits) -> bool {

@@ -216,6 +216,11 @@ pub fn demangle(symbol: &str) -> String {
     {
         return name;
     }
+    if symbol.starts_with('?')
+        && let Ok(name) = msvc_demangler::demangle(symbol, msvc_demangler::DemangleFlags::NAME_ONLY)
+    {
+        return name.replace("`anonymous namespace'::", "");
+    }
     symbol.to_owned()
 }
 

@@ -17,6 +17,7 @@ pub enum Note {
     NoDebugInfo {
         program: String,
     },
+    MissingPdb(PathBuf),
     MissingSplitDebugInfo(PathBuf),
     RandomAddresses,
     LibraryReplaced(String),

@@ -123,6 +123,20 @@ pub enum Anomaly {
     Bug,
 }
 
+/// The signal that stands for an exception of Windows.
+pub fn signal_of_exception(code: u32) -> Option<&'static str> {
+    Some(match code {
+        0x8000_0003 => "SIGTRAP",
+        // An access violation, a page that cannot be read in, and a stack overflow.
+        0xc000_0005 | 0xc000_0006 | 0xc000_00fd => "SIGSEGV",
+        0xc000_008e..=0xc000_0095 => "SIGFPE",
+        0xc000_001d | 0xc000_0096 => "SIGILL",
+        // A damaged heap, the C runtime's way to end an `abort`, and a C++ exception that nothing has caught.
+        0xc000_0374 | 0xc000_0409 | 0xe06d_7363 => "SIGABRT",
+        _ => return None,
+    })
+}
+
 /// Signals that mean a bug even when the program has a handler for them.
 pub fn is_fault_signal(name: &str) -> bool {
     matches!(name, "SIGSEGV" | "SIGBUS" | "SIGFPE" | "SIGILL" | "SIGABRT" | "SIGTRAP" | "SIGSYS")

@@ -4,8 +4,8 @@
 //! go, and the follower takes it and all its descendants.
 
 use crate::backend::{Backend, ForkHook, Halt, Reason};
-use crate::control::{Halted, Monitor, Target, Verdict};
-use crate::model::{Note, Pid, Result, linux_signal_name};
+use crate::control::{Halted, Monitor, Target, Trap, Verdict};
+use crate::model::{Location, Note, Pid, Result, linux_signal_name};
 use crate::os::{self, Follower, Held};
 use std::sync::Arc;
 
@@ -24,11 +24,13 @@ pub struct Children {
     /// It outlasts the process, whose children may still crash or start what a waitfor wants.
     follower: Option<Arc<Follower>>,
     holds_forks: bool,
+    /// On Windows, whose debuggers tell of no children.
+    starter: Option<Trap>,
 }
 
 impl Children {
     pub fn new(backend: Arc<dyn Backend>, policy: Box<dyn FollowPolicy>) -> Self {
-        Self { backend, policy, follower: None, holds_forks: false }
+        Self { backend, policy, follower: None, holds_forks: false, starter: None }
     }
 
     pub fn follower(&mut self) -> Option<Arc<Follower>> {
@@ -40,6 +42,7 @@ impl Children {
 
     pub fn stop_following(&mut self) {
         self.follower = None;
+        self.starter = None;
     }
 
     fn start_following(&mut self, root: Option<Pid>) -> Result<()> {
@@ -65,6 +68,14 @@ impl Children {
 impl Monitor for Children {
     fn prepare(&mut self, target: &mut Target) -> Result<()> {
         let is_wanted = os::CAN_FOLLOW && target.mode.is_local() && self.policy.wants_children();
+        if let Some(function) = os::CHILD_STARTER {
+            if !is_wanted {
+                self.starter = None;
+            } else if self.starter.is_none() {
+                self.starter = Some(target.plant(Location::function(function))?);
+            }
+            return Ok(());
+        }
         if is_wanted && (self.follower.is_none() || !self.holds_forks) {
             self.start_following(target.pid())?;
         } else if !is_wanted && self.holds_forks {
@@ -77,6 +88,14 @@ impl Monitor for Children {
 
     /// A child that is not followed shows its crash only in the signal to its parent.
     fn judge(&mut self, program: &mut Halted<'_>, halt: &Halt) -> Result<Verdict> {
+        if self.starter.as_ref().is_some_and(|trap| trap.is_hit(halt))
+            && let Some(parent) = program.target.pid()
+            && let Some(follower) = self.follower()
+        {
+            for child in Held::newborns(parent) {
+                follower.follow(child);
+            }
+        }
         if matches!(&halt.reason, Reason::Signal(name) if name == "SIGCHLD")
             && self.follower.is_none()
             && let Some(info) = self.backend.signal_info(halt.thread)

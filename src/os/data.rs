@@ -26,6 +26,8 @@ pub enum Sighting {
     /// A new process that has its own copy of the parent's memory.
     Forked,
     Executed,
+    /// A new process of which nothing more will be seen, unless it gets a debugger.
+    Started,
     /// A signal that means a crash is about to be delivered.
     Crashing {
         thread: Pid,

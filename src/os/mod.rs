@@ -3,6 +3,8 @@
 
 mod data;
 mod last_lines;
+#[cfg(any(windows, test))]
+mod lookahead;
 mod mapped;
 mod pipes;
 mod polling;
@@ -34,9 +36,9 @@ mod windows;
 #[cfg(windows)]
 pub use windows::*;
 
-#[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
+#[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
 mod unavailable;
-#[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
+#[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
 pub use unavailable::*;
 
 use crate::model::Pid;

@@ -68,3 +68,16 @@ pub async fn termination() {
         });
     tokio::select! { () = interrupt => {}, () = terminate => {}, () = hangup => {} }
 }
+
+/// Only Windows has one.
+pub fn environment_block(_thread: Pid) -> Option<u64> {
+    None
+}
+
+/// Only Windows has handles.
+pub fn thread_of_handle(_pid: Pid, _handle: u64) -> Option<Pid> {
+    None
+}
+
+/// The debuggers tell of a fork themselves.
+pub const CHILD_STARTER: Option<&str> = None;

@@ -1,32 +1,40 @@
 //! What only Linux offers. Each item here answers "not available", and its callers then ask the debugger or go without.
 
-use super::Watcher;
 use crate::model::Pid;
 
-/// Following children needs ptrace and x86-64 machine code. Callers check this before they use a [`Follower`].
-pub const CAN_FOLLOW: bool = false;
+#[cfg(not(windows))]
+pub use without_follower::*;
 
-pub struct Follower;
+#[cfg(not(windows))]
+mod without_follower {
+    use crate::model::Pid;
+    use crate::os::Watcher;
 
-impl Follower {
-    pub fn start(_watcher: impl Watcher) -> Self {
-        Self
+    /// Following children needs ptrace and a little machine code. Callers check this before they use a [`Follower`].
+    pub const CAN_FOLLOW: bool = false;
+
+    pub struct Follower;
+
+    impl Follower {
+        pub fn start(_watcher: impl Watcher) -> Self {
+            Self
+        }
+
+        pub fn follow(&self, _child: Held) {}
+
+        pub fn hand_over(&self, _pid: Pid) {}
     }
 
-    pub fn follow(&self, _child: Held) {}
+    pub struct Held;
 
-    pub fn hand_over(&self, _pid: Pid) {}
-}
+    impl Held {
+        pub fn newborns(_parent: Pid) -> Vec<Self> {
+            Vec::new()
+        }
 
-pub struct Held;
-
-impl Held {
-    pub fn newborns(_parent: Pid) -> Vec<Self> {
-        Vec::new()
-    }
-
-    pub fn running(_pid: Pid) -> Self {
-        Self
+        pub fn running(_pid: Pid) -> Self {
+            Self
+        }
     }
 }
 

@@ -75,11 +75,13 @@ pub struct ThreadBlock {
     pub size: u64,
 }
 
-/// The two ways in which ELF lays a thread out.
+/// The ways in which a thread is laid out.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ThreadLocals {
     /// The program's own end at the thread pointer, and the C library's block begins there.
     BelowPointer,
     /// The C library's block ends at the thread pointer, and the program's own follow two words after it.
     AbovePointer,
+    /// Windows: the thread pointer is the thread's environment block, which leads to a block for each module.
+    InSlots,
 }

@@ -24,3 +24,12 @@ pub enum Flow {
     Computed,
     End,
 }
+
+/// An instruction's operand that is at a fixed distance from the stack pointer or the frame pointer.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct StackUse {
+    pub at: u64,
+    /// DWARF's number.
+    pub register: u16,
+    pub offset: i64,
+}

@@ -15,12 +15,13 @@ mod register;
 mod results;
 mod system_calls;
 mod target;
+pub mod windows;
 pub mod x86;
 
 pub use architecture::{Architecture, DataModel, System, ThreadBlock, ThreadLocals, WatchRegisters};
 pub use faults::{FaultingInstruction, MemoryAccess, OperandSource, Operation, ReadRegister};
 pub use floats::FloatFormat;
-pub use instructions::{Branch, Flow, Getter};
+pub use instructions::{Branch, Flow, Getter, StackUse};
 pub use locks::{HeldLock, LockLayout};
 pub use processor::{Processor, SavedThread};
 pub use register::{Register, RegisterSet};

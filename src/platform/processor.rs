@@ -3,7 +3,7 @@
 //! The defaults know nothing of the code, and the features that ask then go without.
 
 use super::faults::{FaultingInstruction, ReadRegister};
-use super::instructions::{Branch, Flow, Getter};
+use super::instructions::{Branch, Flow, Getter, StackUse};
 use super::locks::LockLayout;
 use crate::model::Syscall;
 
@@ -37,6 +37,10 @@ pub trait Processor: Sync {
     /// The length of the first instruction, and where it can lead.
     fn flow(&self, _code: &[u8], _address: u64) -> Option<(u64, Flow)> {
         None
+    }
+
+    fn stack_uses(&self, _code: &[u8], _address: u64) -> Vec<StackUse> {
+        Vec::new()
     }
 
     /// For a stub in the linkage table, the table entry that it jumps through.

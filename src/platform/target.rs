@@ -131,6 +131,11 @@ impl Platform {
         self.registers().is_some_and(|registers| registers.preserved.contains(&dwarf_number))
     }
 
+    pub fn preserved_registers(self) -> impl Iterator<Item = Register> {
+        let numbers = self.registers().into_iter().flat_map(|registers| registers.preserved);
+        numbers.filter_map(move |number| self.dwarf_register(*number))
+    }
+
     /// The register, and those that are likely to be wanted next. Fetching several costs as much as fetching one.
     pub fn fetched_with(self, register: Register) -> Vec<Register> {
         let groups = self.registers().into_iter().flat_map(|registers| [registers.frame, registers.general]);

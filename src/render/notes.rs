@@ -16,6 +16,11 @@ impl fmt::Display for Note {
             Self::NoDebugInfo { program } => {
                 write!(out, "{program} has no debug info, so there are no lines or variables; rebuild it with -g")
             }
+            Self::MissingPdb(file) => write!(
+                out,
+                "the debug info {} is missing, damaged or from another build, so there are no lines or variables; rebuild",
+                file.display()
+            ),
             Self::MissingSplitDebugInfo(file) => write!(
                 out,
                 "the split debug info {} is missing or out of date, so there are no variables, \

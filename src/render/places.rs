@@ -14,6 +14,11 @@ pub struct Places {
     named: Vec<PathBuf>,
 }
 
+/// Windows takes them too, and an agent need not escape them.
+fn with_slashes(path: &Path) -> String {
+    path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+}
+
 impl Places {
     /// For a reply that follows one which named `file`.
     pub fn knowing(file: Option<&Path>) -> Self {
@@ -31,9 +36,9 @@ impl Places {
             && here.parent().is_some()
             && let Ok(relative) = file.strip_prefix(here)
         {
-            return relative.display().to_string();
+            return with_slashes(relative);
         }
-        file.display().to_string()
+        with_slashes(file)
     }
 
     pub fn place(&mut self, place: &Place) -> String {

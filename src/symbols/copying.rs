@@ -15,7 +15,7 @@ impl Die {
     pub(super) fn is_trivial_for_calls(&self) -> Option<bool> {
         // Clang says so itself.
         if let Some(AttributeValue::CallingConvention(convention)) = self.own(dw::DW_AT_calling_convention) {
-            return Some(convention == dw::DW_CC_pass_by_value);
+            return (convention != dw::DW_CC_normal).then_some(convention == dw::DW_CC_pass_by_value);
         }
         let mut is_trivial = true;
         let mut copiers = Vec::new();

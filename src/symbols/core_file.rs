@@ -21,7 +21,12 @@ pub struct CoreFile {
     pub thread_pointers: HashMap<Pid, u64>,
     pub is_truncated: bool,
     pub has_whole_notes: bool,
-    entry: u64,
+    /// In a minidump, where it is not the first.
+    pub signalled_thread: Option<Pid>,
+    /// An address in the program.
+    pub(super) entry: u64,
+    /// What a minidump knows the program's build by.
+    pub(super) link_time: Option<u32>,
     layout: NoteLayout,
 }
 
@@ -72,9 +77,14 @@ impl CoreFile {
             thread_pointers: HashMap::new(),
             is_truncated: false,
             has_whole_notes: true,
+            signalled_thread: None,
             entry: 0,
+            link_time: None,
             layout: if is_narrow { NoteLayout::NARROW } else { NoteLayout::WIDE },
         };
+        if image.is_minidump() {
+            return core.read_minidump(image.bytes()).map(|()| core);
+        }
         for segment in image.segments()? {
             if segment.bytes.is_none() {
                 core.is_truncated = true;
@@ -160,8 +170,15 @@ impl CoreFile {
             .map(|mapping| &mapping.path)
     }
 
+    pub fn is_minidump(&self) -> bool {
+        self.image.is_minidump()
+    }
+
     /// Compares the program's first page, which has its build id, with the copy in the core file.
     pub fn matches(&self, program: &Image) -> Option<bool> {
+        if self.link_time.is_some() {
+            return Some(self.link_time == program.link_time());
+        }
         let start = self.mappings.iter().find(|mapping| Some(&mapping.path) == self.program())?.start;
         let segments = self.image.segments()?;
         let page = segments.iter().find(|segment| segment.address == start)?.bytes?.get(..FIRST_PAGE)?;

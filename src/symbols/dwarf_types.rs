@@ -3,7 +3,7 @@
 use super::bytes::Bytes;
 use super::dwarf::{Die, MAX_HOPS, is_record};
 use super::tables::NameKind;
-use super::types::{Field, LazyType, RecordType, Type, TypeEntry, TypeKind, spell_array, standard_name};
+use super::types::{Field, LazyType, RecordType, Type, TypeEntry, TypeKind, VirtualBase, spell_array, standard_name};
 use crate::model::names;
 use crate::platform::FloatFormat;
 use gimli::{AttributeValue, constants as dw};
@@ -267,7 +267,7 @@ fn field(die: &Die, is_private_by_default: bool) -> Option<Field> {
             Some(AttributeValue::Accessibility(access)) => access == dw::DW_ACCESS_public,
             _ => !is_private_by_default,
         },
-        virtual_slot: virtual_slot(die),
+        virtual_base: virtual_base(die),
         ty: die.lazy_type(),
     })
 }
@@ -279,16 +279,24 @@ fn first_bit_from_top(die: &Die, offset: u64, width: u64) -> Option<u64> {
     top.checked_add_signed(from_top.checked_neg()?)?.checked_sub(width)
 }
 
-/// A virtual base's location is always `dup; deref; constant; minus; deref; plus`.
-fn virtual_slot(die: &Die) -> Option<u64> {
+/// A virtual base's location is `dup; deref; constant; minus; deref; plus`, or from a PDB has two `plus_uconst`.
+fn virtual_base(die: &Die) -> Option<VirtualBase> {
     if !die.entry.has_attr(dw::DW_AT_virtuality) {
         return None;
     }
     let expression: gimli::Expression<Bytes> =
         die.entry.attr(dw::DW_AT_data_member_location)?.raw_value().exprloc_value()?;
     let mut operations = expression.operations(die.unit.raw.encoding());
-    std::iter::from_fn(|| operations.next().ok()?).find_map(|operation| match operation {
-        gimli::Operation::UnsignedConstant { value } => Some(value),
-        _ => None,
-    })
+    let mut first_added = None;
+    while let Some(operation) = operations.next().ok()? {
+        match (operation, first_added) {
+            (gimli::Operation::UnsignedConstant { value }, _) => return Some(VirtualBase::Itanium { slot: value }),
+            (gimli::Operation::PlusConstant { value }, None) => first_added = Some(value),
+            (gimli::Operation::PlusConstant { value }, Some(pointer)) => {
+                return Some(VirtualBase::Microsoft { pointer, slot: value });
+            }
+            _ => {}
+        }
+    }
+    None
 }

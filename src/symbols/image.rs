@@ -14,8 +14,6 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::SystemTime;
 
-const DEBUG_FOLDER: &str = "/usr/lib/debug";
-
 pub struct Image {
     pub path: PathBuf,
     pub modified: Option<SystemTime>,
@@ -58,18 +56,23 @@ impl Image {
             return None;
         }
         let file = File::open(path).ok()?;
-        let image = Arc::new(Self {
+        let modified = file.metadata().and_then(|data| data.modified()).ok();
+        let image = Self::with_bytes(path, modified, SharedBytes::map(&file).ok()?);
+        open.push(Arc::downgrade(&image));
+        Some(image)
+    }
+
+    pub(super) fn with_bytes(path: &Path, modified: Option<SystemTime>, bytes: SharedBytes) -> Arc<Self> {
+        Arc::new(Self {
             path: path.to_owned(),
-            modified: file.metadata().and_then(|data| data.modified()).ok(),
-            bytes: SharedBytes::map(&file).ok()?,
+            modified,
+            bytes,
             debug_file: OnceLock::new(),
             debug_info: OnceLock::new(),
             symbols: OnceLock::new(),
             call_frames: OnceLock::new(),
             platform: OnceLock::new(),
-        });
-        open.push(Arc::downgrade(&image));
-        Some(image)
+        })
     }
 
     /// False once the file has been rebuilt or removed.
@@ -121,7 +124,7 @@ impl Image {
     }
 
     pub fn is_core(&self) -> bool {
-        self.is_elf() && self.bytes.get(16..18) == Some(&object::elf::ET_CORE.0.to_le_bytes())
+        self.is_minidump() || (self.is_elf() && self.bytes.get(16..18) == Some(&object::elf::ET_CORE.0.to_le_bytes()))
     }
 
     /// The address that the start of the file has before it is relocated.
@@ -181,11 +184,9 @@ impl Image {
         self.object().is_some_and(|object| object.has_debug_symbols())
     }
 
-    /// Whether it has debug info that only a debugger reads: in a PDB, or left in the object files.
-    pub fn has_unread_debug_info(&self) -> bool {
-        let Some(object) = self.object() else { return false };
-        matches!(object.pdb_info(), Ok(Some(pdb)) if !pdb.path().is_empty())
-            || !object.object_map().objects().is_empty()
+    /// Whether it has any, in itself or beside it.
+    pub fn has_debug_info(&self) -> bool {
+        self.has_own_debug_info() || self.debug_file().is_some()
     }
 
     pub fn section_address(&self, name: &str) -> Option<FileAddress> {
@@ -196,43 +197,4 @@ impl Image {
     pub fn debug_file(&self) -> Option<&Arc<Self>> {
         self.debug_file.get_or_init(|| self.find_debug_file()).as_ref()
     }
-
-    fn find_debug_file(&self) -> Option<Arc<Self>> {
-        if self.has_own_debug_info() {
-            return None;
-        }
-        let id = self.build_id();
-        let folder = self.path.parent()?;
-        let mut candidates = Vec::new();
-        if let Some(path) = id.as_deref().and_then(by_build_id) {
-            candidates.push(path);
-        }
-        let name = self.path.file_name()?;
-        let mut bundle = name.to_owned();
-        bundle.push(".dSYM");
-        candidates.push(folder.join(bundle).join("Contents/Resources/DWARF").join(name));
-        if let Ok(Some((name, _))) = self.object()?.gnu_debuglink() {
-            let mirror = PathBuf::from(format!("{DEBUG_FOLDER}{}", folder.display()));
-            for folder in [folder, &folder.join(".debug"), &mirror] {
-                candidates.push(folder.join(crate::os::path_from_bytes(name)));
-            }
-        }
-        candidates
-            .iter()
-            .filter_map(|path| Self::open(path))
-            .find(|file| file.build_id() == id && file.has_own_debug_info())
-    }
-
-    /// The file that `dwz` moved shared debug info to.
-    pub(super) fn supplement(&self) -> Option<Arc<Self>> {
-        let (name, id) = self.object()?.gnu_debugaltlink().ok()??;
-        Self::open(&self.path.parent()?.join(crate::os::path_from_bytes(name)))
-            .or_else(|| Self::open(&by_build_id(id)?))
-    }
-}
-
-fn by_build_id(id: &[u8]) -> Option<PathBuf> {
-    let (first, rest) = id.split_first()?;
-    let rest: String = rest.iter().map(|byte| format!("{byte:02x}")).collect();
-    Some(format!("{DEBUG_FOLDER}/.build-id/{first:02x}/{rest}.debug").into())
 }

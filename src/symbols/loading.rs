@@ -13,7 +13,11 @@ impl Image {
             if !self.platform().is_known() {
                 return None;
             }
-            load(if self.has_own_debug_info() { self } else { self.debug_file()? }, self)
+            match self.debug_file() {
+                Some(file) => load(file, self),
+                None if self.has_own_debug_info() => load(self, self),
+                None => None,
+            }
         };
         self.debug_info.get_or_init(read).as_ref()
     }

@@ -8,6 +8,7 @@ use super::modules::Module;
 use super::pieces;
 use super::scope::Scope;
 use crate::model::names;
+use crate::platform::{ThreadLocals, windows};
 use gimli::{AttributeValue, EvaluationResult, Expression, Operation, constants as dw};
 
 /// One frame of a stopped program.
@@ -216,6 +217,14 @@ fn frame_address(module: &Module, scope: &Scope, machine: &dyn Machine) -> Optio
     }
 }
 
+fn thread_local_block(module: &Module, machine: &dyn Machine) -> Option<u64> {
+    const WORD: usize = size_of::<u64>();
+    let number = |address, size| Some(little_endian(&machine.memory(address, size)?) as u64);
+    let index = number(module.loaded(module.image()?.thread_local_index()?), size_of::<u32>())?;
+    let slots = number(machine.thread_pointer()?.wrapping_add(windows::THREAD_LOCAL_SLOTS), WORD)?;
+    number(slots.wrapping_add(index * WORD as u64), WORD)
+}
+
 /// For an expression that is not made of pieces. `size` is asked only of what is not in memory.
 fn evaluate(
     expression: Expression<Bytes>,
@@ -258,6 +267,9 @@ fn evaluate(
             }
             EvaluationResult::RequiresCallFrameCfa => {
                 evaluation.resume_with_call_frame_cfa(frame_address(module, scope, machine)?)
+            }
+            EvaluationResult::RequiresTls(offset) if platform.thread_locals() == Some(ThreadLocals::InSlots) => {
+                evaluation.resume_with_tls(thread_local_block(module, machine)?.wrapping_add(offset))
             }
             EvaluationResult::RequiresTls(offset) if module.is_program => {
                 let (block, distance) = module.image()?.thread_locals()?;

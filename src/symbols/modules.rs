@@ -49,7 +49,12 @@ fn is_system_library(path: &Path) -> bool {
     ];
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     ["/lib", "/lib64", "/usr/lib", "/usr/lib64", "/System"].iter().any(|folder| path.starts_with(folder))
-        || path.to_string_lossy().to_lowercase().starts_with(r"c:\windows\")
+        || path
+            .to_string_lossy()
+            .to_lowercase()
+            .replace('\\', "/")
+            .get(1..)
+            .is_some_and(|rest| rest.starts_with(":/windows/"))
         || RUNTIMES.iter().any(|runtime| name.starts_with(runtime))
 }
 
@@ -164,6 +169,11 @@ impl Module {
     /// Where the code of the scope's machine function is in the process.
     pub fn ranges_of(&self, scope: &Scope) -> Vec<Range<u64>> {
         scope.ranges().into_iter().map(|range| self.loaded(range.start)..self.loaded(range.end)).collect()
+    }
+
+    /// On Windows, the function that decides on an exception that passes `pc`.
+    pub fn exception_handler(&self, pc: u64) -> Option<u64> {
+        Some(self.loaded(self.image()?.exception_handler(self.in_file(pc))?))
     }
 
     pub fn place_at(&self, pc: u64) -> Option<Place> {

@@ -79,6 +79,7 @@ impl Image {
         let distance = match self.platform().thread_locals()? {
             ThreadLocals::BelowPointer => address.wrapping_sub(end),
             ThreadLocals::AbovePointer => (2 * self.platform().word_size()).checked_next_multiple_of(alignment)?,
+            ThreadLocals::InSlots => return None,
         };
         Some((address..end, distance as i64))
     }

@@ -87,9 +87,17 @@ pub struct Field {
     pub bits: Option<(u64, u64)>,
     pub is_base: bool,
     pub is_public: bool,
-    /// For a virtual base, how far before the vtable's address point its offset is kept.
-    pub virtual_slot: Option<u64>,
+    pub virtual_base: Option<VirtualBase>,
     pub ty: LazyType,
+}
+
+/// Where an object keeps the offset of a virtual base.
+#[derive(Clone, Copy)]
+pub enum VirtualBase {
+    /// This far before the vtable's address point.
+    Itanium { slot: u64 },
+    /// The object has a pointer at `pointer`, to a table with 32 bits at `slot`. They count from that pointer.
+    Microsoft { pointer: u64, slot: u64 },
 }
 
 impl LazyType {
@@ -207,7 +215,7 @@ impl Type {
                 bits: None,
                 is_base: false,
                 is_public: true,
-                virtual_slot: None,
+                virtual_base: None,
                 ty,
             });
         }

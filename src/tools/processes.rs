@@ -94,7 +94,7 @@ pub fn wait_for(call: &mut Call<'_>) -> ToolResult<Text> {
     call.instance = call.registry.wait_for_process(name.trim(), call.args.backend())?;
     let mut text = debugger_line(&call.instance.session())?;
     text.headline = format!("waiting for {name} to start; now run or resume the program that starts it");
-    text.line(if os::CAN_FOLLOW {
+    text.line(if os::CAN_FOLLOW && !cfg!(windows) {
         "a descendant of a debugged program is always caught at its entry; others are polled for, and short ones can be missed"
     } else {
         "it is caught a few milliseconds after its start, so a very short one can be missed"

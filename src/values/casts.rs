@@ -112,7 +112,7 @@ fn offset_of_base(derived: &Type, base: &Type) -> EvalResult<u64> {
         if !is_it && !direct.derives_from(base) {
             continue;
         }
-        if field.virtual_slot.is_some() {
+        if field.virtual_base.is_some() {
             return Err(refusal(derived, CastProblem::VirtualBase));
         }
         offsets.push(if is_it { field.offset } else { field.offset.wrapping_add(offset_of_base(&direct, base)?) });

@@ -182,12 +182,19 @@ impl Reader<'_> {
         let address = value.address()?;
         let vtable = self.word(address).ok()?;
         let module = self.modules.at(vtable)?;
-        let mangled = self.mangled_name_of(self.word_at(vtable, itanium::VTABLE_TYPE_INFO).ok()?)?;
-        let full_name = names::demangle_type(&mangled);
-        let name = full_name.rsplit(")::").next().unwrap_or(&full_name).to_owned();
-        let start = address.wrapping_add_signed(self.signed_word_at(vtable, itanium::VTABLE_OFFSET_TO_TOP).ok()?);
+        let (full_name, start, is_private) = match self.microsoft_most_derived(address) {
+            Some((name, start)) => (names::tidy_type(&name), start, name.contains("(anonymous")),
+            None => {
+                let mangled = self.mangled_name_of(self.word_at(vtable, itanium::VTABLE_TYPE_INFO).ok()?)?;
+                let offset = self.signed_word_at(vtable, itanium::VTABLE_OFFSET_TO_TOP).ok()?;
+                let is_private = mangled.starts_with('*') || mangled.contains("_GLOBAL__N");
+                (names::demangle_type(&mangled), address.wrapping_add_signed(offset), is_private)
+            }
+        };
+        let name = full_name.rsplit(")::").next().unwrap_or(&full_name);
+        let name = name.rsplit("'::").next().unwrap_or(name).to_owned();
         // Another file or function can have a class of the same name.
-        let is_name_shared = name != full_name || mangled.starts_with('*') || mangled.contains("_GLOBAL__N");
+        let is_name_shared = name != full_name || is_private;
         let class = if is_name_shared {
             self.class_of_methods(module, start, &name)
         } else if name == value.ty.class_name() {

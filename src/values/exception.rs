@@ -63,7 +63,11 @@ impl Reader<'_> {
     pub fn current_exception(&self, thread_pointer: u64) -> Option<Exception> {
         let heap_alignment = 2 * self.word_size();
         let header = self.platform.architecture()?.exceptions.before_unwind_header;
-        let direction = if self.platform.thread_locals()? == ThreadLocals::BelowPointer { -1 } else { 1 };
+        let direction = match self.platform.thread_locals()? {
+            ThreadLocals::BelowPointer => -1,
+            ThreadLocals::AbovePointer => 1,
+            ThreadLocals::InSlots => return None,
+        };
         for distance in 1..=THREAD_LOCAL_WORDS {
             let pointer = self.word_at(thread_pointer, direction * distance).ok()?;
             if pointer <= NULL_PAGE || !pointer.is_multiple_of(heap_alignment) {

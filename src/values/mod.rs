@@ -17,6 +17,7 @@ mod limits;
 mod literal;
 mod lookup;
 mod members;
+mod microsoft;
 mod path;
 mod printers;
 mod reader;

@@ -3,7 +3,7 @@
 use crate::model::Unreadable;
 use crate::platform::Platform;
 use crate::snapshot::Snapshot;
-use crate::symbols::{Field, Modules, Type, TypeKind, little_endian};
+use crate::symbols::{Field, Modules, Type, TypeKind, VirtualBase, little_endian};
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -161,6 +161,11 @@ impl<'a> Reader<'a> {
         Ok(little_endian(&self.exactly(address, self.word_size() as usize)?) as u64)
     }
 
+    /// 32 bits.
+    pub fn half_word(&self, address: u64) -> Read<u32> {
+        Ok(little_endian(&self.exactly(address, size_of::<u32>())?) as u32)
+    }
+
     /// The address that is `count` words from `base`.
     pub fn words_from(&self, base: u64, count: i64) -> u64 {
         base.wrapping_add_signed(count.wrapping_mul(self.word_size() as i64))
@@ -197,11 +202,20 @@ impl<'a> Reader<'a> {
         if matches!(value.ty.kind(), TypeKind::Reference(_)) { self.follow(&value) } else { Ok(value) }
     }
 
+    fn offset_of(&self, object: &Value, base: VirtualBase) -> Read<u64> {
+        let table_at = |offset| self.unsigned(&object.part(self.size_type(), offset));
+        match base {
+            VirtualBase::Itanium { slot } => Ok(self.signed_word_at(table_at(0)?.wrapping_sub(slot), 0)? as u64),
+            VirtualBase::Microsoft { pointer, slot } => {
+                Ok(pointer.wrapping_add_signed((self.half_word(table_at(pointer)?.wrapping_add(slot))? as i32).into()))
+            }
+        }
+    }
+
     pub fn field(&self, owner: &Value, field: &Field) -> Read<Value> {
         let ty = field.ty.get();
-        if let Some(slot) = field.virtual_slot {
-            let vtable = self.unsigned(&owner.part(self.size_type(), 0))?;
-            return Ok(owner.part(ty, self.signed_word_at(vtable.wrapping_sub(slot), 0)? as u64));
+        if let Some(base) = field.virtual_base {
+            return Ok(owner.part(ty, self.offset_of(owner, base)?));
         }
         let Some((first, width @ 1..=128)) = field.bits else { return Ok(owner.part(ty, field.offset)) };
         let bytes = self.bytes(&owner.part(ty.clone(), field.offset), (first + width).div_ceil(8) as usize)?;

@@ -31,6 +31,7 @@ impl Reader<'_> {
 
     fn thread_pointer_near(&self, node: u64) -> Option<u64> {
         match self.platform.thread_locals()? {
+            ThreadLocals::InSlots => None,
             // The block begins with its own address, a table, and its own address again.
             ThreadLocals::BelowPointer => (1..BLOCK_WORDS)
                 .map(|words| self.words_from(node, -words))

@@ -94,7 +94,7 @@ fn templates_overloads_and_lambdas(debugger: Debugger) {
 }
 
 fn exceptions(debugger: Debugger) {
-    for toolchain in [Toolchain::Gcc, Toolchain::ClangLibcxx] {
+    for toolchain in Toolchain::among(&[Toolchain::Gcc, Toolchain::ClangLibcxx]) {
         let (mut client, program) = (Client::new(debugger), fixture_with("callbacks", toolchain, &[]));
         client
             .call("launch", json!({ "program": program.path, "breakpoints": ["throw std::exception"] }))

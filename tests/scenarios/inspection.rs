@@ -7,6 +7,7 @@ scenarios![
     values_gcc,
     values_clang,
     values_clang_libcxx,
+    values_pdb,
     types_formats_and_assignments,
     large_containers,
     deep_stack,
@@ -68,6 +69,10 @@ fn values_clang(debugger: Debugger) {
 
 fn values_clang_libcxx(debugger: Debugger) {
     values(debugger, Toolchain::ClangLibcxx);
+}
+
+fn values_pdb(debugger: Debugger) {
+    values(debugger, Toolchain::ClangPdb);
 }
 
 fn types_formats_and_assignments(debugger: Debugger) {

@@ -34,6 +34,7 @@ mod streams;
 mod targets;
 mod waits;
 mod whole_run;
+mod windows;
 
 use libtest_mimic::{Arguments, Trial};
 use std::process::ExitCode;
@@ -57,6 +58,7 @@ fn scenarios() -> Vec<(String, Scenario)> {
         ("targets", targets::ALL),
         ("whole_run", whole_run::ALL),
         ("second_runs", second_runs::ALL),
+        ("windows", windows::ALL),
         ("faults", faults::ALL),
         ("habits", habits::ALL),
         ("staleness", staleness::ALL),

@@ -7,6 +7,7 @@ use serde_json::json;
 scenarios![
     as_gcc_has_them,
     as_clang_has_them,
+    as_a_pdb_has_them,
     results_by_the_calling_convention,
     a_class_of_one_name_in_two_files,
     a_closing_brace_is_after_the_body,
@@ -51,6 +52,10 @@ fn as_gcc_has_them(debugger: Debugger) {
 
 fn as_clang_has_them(debugger: Debugger) {
     check_meanings(debugger, Toolchain::Clang);
+}
+
+fn as_a_pdb_has_them(debugger: Debugger) {
+    check_meanings(debugger, Toolchain::ClangPdb);
 }
 
 fn results_by_the_calling_convention(debugger: Debugger) {
@@ -204,7 +209,7 @@ fn packed_elements_of_nodes(debugger: Debugger) {
           stop();
         }";
     std::fs::write(client.file("a.cpp"), source).unwrap();
-    for toolchain in [Toolchain::Gcc, Toolchain::Clang, Toolchain::ClangLibcxx] {
+    for toolchain in Toolchain::among(&[Toolchain::Gcc, Toolchain::Clang, Toolchain::ClangLibcxx]) {
         compile(&client.file("a.cpp"), &client.file("a"), toolchain, &[]);
         client.call("launch", json!({ "program": "./a", "breakpoints": ["stop"] }));
         client

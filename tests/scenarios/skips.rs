@@ -7,9 +7,9 @@ pub struct Skips(Vec<(Regex, String)>);
 
 impl Skips {
     pub fn of(target: Target) -> Self {
-        let mut files = Vec::new();
-        if target != Target::Native {
-            files.push(target.name());
+        let mut files = vec![target.name()];
+        if target != Target::Windows {
+            files.push("linux".into());
         }
         if target.stub().is_some() {
             files.push("stub".into());

@@ -29,7 +29,7 @@ fn a_step_shows_only_what_changed(debugger: Debugger) {
 }
 
 fn into_passes_through_the_library(debugger: Debugger) {
-    for toolchain in [Toolchain::Gcc, Toolchain::ClangLibcxx] {
+    for toolchain in Toolchain::among(&[Toolchain::Gcc, Toolchain::ClangLibcxx]) {
         let (mut client, program) = (Client::new(debugger), fixture_with("callbacks", toolchain, &[]));
         client.call("launch", json!({ "program": program.path, "breakpoints": [program.at("library only")] }));
         client.call("step_into", json!({})).at(program.at("call"));

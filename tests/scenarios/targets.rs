@@ -209,7 +209,7 @@ fn core_files(debugger: Debugger) {
 
 /// Nothing can be called here, so this also shows that no value owes anything to the program's own code.
 fn values_in_core_files(debugger: Debugger) {
-    for toolchain in [Toolchain::Gcc, Toolchain::Clang, Toolchain::ClangLibcxx] {
+    for toolchain in Toolchain::among(&[Toolchain::Gcc, Toolchain::Clang, Toolchain::ClangLibcxx]) {
         let (mut client, types) = (Client::new(debugger), fixture_with("types", toolchain, &[]));
         let core = core_of(&client, &types.path, Some("done"));
         client.call("start", json!({}));

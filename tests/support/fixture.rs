@@ -9,6 +9,8 @@ pub enum Toolchain {
     Gcc,
     Clang,
     ClangLibcxx,
+    /// For Windows alone, with its debug info in a PDB.
+    ClangPdb,
 }
 
 #[derive(Clone)]
@@ -37,8 +39,12 @@ pub fn compile(source: &Path, program: &Path, toolchain: Toolchain, flags: &[&st
     command.args(["-std=c++20", "-g", "-O0", "-pthread", "-w"]);
     if Target::chosen() == Target::Windows {
         command.arg(std::env::var("TEST_WINDOWS_OBJECT").expect("scripts/test-windows builds it")).arg("-lntdll");
+        command.arg("-I").arg(repository("tests/wine/include")).args(["-include", "posix.h"]);
     }
-    let output = command.arg(source).args(flags).arg("-o").arg(program).output().unwrap();
+    if toolchain == Toolchain::ClangPdb {
+        command.args(["-gcodeview", "-fuse-ld=lld", "-Wl,--pdb=,--strip-all"]);
+    }
+    let output = command.arg(source).args(flags).arg("-o").arg(Target::chosen().executable(program)).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
 }
 
@@ -64,6 +70,21 @@ pub fn build(source: PathBuf, toolchain: Toolchain, flags: &[&str]) -> Fixture {
         std::fs::rename(Target::chosen().executable(&folder.join("unfinished")), &program).unwrap();
     }
     Fixture { source, path: program.to_str().unwrap().to_owned() }
+}
+
+impl Toolchain {
+    /// Those of `wanted` that the target has. On Windows a build with a PDB takes the place of one with libc++.
+    pub fn among(wanted: &[Self]) -> Vec<Self> {
+        let mut available = Vec::new();
+        for toolchain in wanted {
+            match (toolchain, Target::chosen()) {
+                (Self::ClangLibcxx, Target::Windows) => available.push(Self::ClangPdb),
+                (Self::ClangLibcxx, target) if target != Target::Native => {}
+                _ => available.push(*toolchain),
+            }
+        }
+        available
+    }
 }
 
 impl Fixture {

@@ -71,11 +71,16 @@ impl Target {
     /// `TEST_SERVER` names another build than Cargo's own, such as one for Windows.
     pub fn server(self) -> Command {
         let binary = std::env::var("TEST_SERVER").unwrap_or(env!("CARGO_BIN_EXE_cpp-debugger-mcp").into());
-        if self != Self::Windows {
-            return Command::new(binary);
+        self.runner(binary.as_ref())
+    }
+
+    /// Starts a program that needs no stub.
+    pub fn runner(self, program: &Path) -> Command {
+        if self != Self::Windows || cfg!(windows) {
+            return Command::new(program);
         }
         let mut wine = Command::new("wine");
-        wine.arg(binary);
+        wine.arg(program);
         wine
     }
 

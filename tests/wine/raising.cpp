@@ -4,6 +4,7 @@
 #include <winternl.h>
 
 extern "C" void NTAPI RtlRaiseException(EXCEPTION_RECORD*);
+extern "C" void* NTAPI RtlAddVectoredExceptionHandler(ULONG, PVECTORED_EXCEPTION_HANDLER);
 
 static BYTE& mark() { return NtCurrentTeb()->ProcessEnvironmentBlock->BeingDebugged; }
 static const BYTE first_mark = mark();
@@ -14,7 +15,7 @@ static LONG WINAPI restore_mark(EXCEPTION_POINTERS*) {
 }
 
 static void WINAPI raise_unmarked(DWORD code, DWORD flags, DWORD count, const ULONG_PTR* details) {
-  static const bool is_installed = AddVectoredExceptionHandler(1, restore_mark);
+  static const bool is_installed = RtlAddVectoredExceptionHandler(1, restore_mark);
   EXCEPTION_RECORD record{code, flags, nullptr, (void*)raise_unmarked, count};
   memcpy(record.ExceptionInformation, details, count * sizeof *details);
   mark() = 0;

@@ -2,6 +2,7 @@
 
 use super::client::{Gdb, console};
 use super::mi::quote;
+use crate::backend::common::thrower;
 use crate::backend::{Breakpoints, NativeBreakpoint, NativeId};
 use crate::model::{Access, BackendError, Location, Result};
 
@@ -14,7 +15,7 @@ impl Breakpoints for Gdb {
             }
             Location::Line { file, line } => format!("{} --line {line}", source(file)),
             Location::Address(address) => format!("*{address:#x}"),
-            Location::Throw(_) => "--function __cxa_throw".into(),
+            Location::Throw(_) => format!("--function {}", thrower(self)),
             Location::Catch(_) => "--function __cxa_begin_catch".into(),
         };
         let reply = self.request(&format!("-break-insert -f {location}"))?;

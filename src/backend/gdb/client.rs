@@ -23,8 +23,6 @@ const SETTINGS: &[&str] = &[
     // With it, a signal that comes as a thread leaves a breakpoint makes a second hit of it.
     "displaced-stepping off",
     "debuginfod enabled off",
-    "auto-load safe-path $debugdir:$datadir/auto-load:/usr/share/gdb/auto-load",
-    "auto-load scripts-directory $debugdir:$datadir/auto-load:/usr/share/gdb/auto-load",
     "backtrace past-main on",
     "unwindonsignal on",
     "print object on",
@@ -39,6 +37,7 @@ const SETTINGS: &[&str] = &[
     "record full stop-at-limit off",
 ];
 
+const AUTO_LOAD_FOLDERS: [&str; 3] = ["$debugdir", "$datadir/auto-load", "/usr/share/gdb/auto-load"];
 /// The file that holds a raw command of several lines.
 pub const SCRIPT_NAME: &str = "script.gdb";
 
@@ -153,6 +152,10 @@ impl Gdb {
         // Replies are not awaited: older versions lack some of these settings.
         for setting in SETTINGS {
             self.send(&format!("-gdb-set {setting}"));
+        }
+        let folders = AUTO_LOAD_FOLDERS.join(if cfg!(windows) { ";" } else { ":" });
+        for setting in ["safe-path", "scripts-directory"] {
+            self.send(&format!("-gdb-set auto-load {setting} {folders}"));
         }
         let folders = self.setting("debug-file-directory")?;
         self.state.lock().debug_folders = folders;

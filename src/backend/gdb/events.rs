@@ -3,7 +3,9 @@
 use super::mi::{self, MiRecord, MiValue};
 use super::raw;
 use crate::backend::{Event, ForkHook, Halt, NativeBreakpoint, NativeId, Reason};
-use crate::model::{Anomaly, BreakpointSite, Ending, Exit, Pid, Place, ThreadId, text};
+use crate::model::{
+    Anomaly, BreakpointSite, Ending, Exit, Pid, Place, ThreadId, parse_address, signal_of_exception, text,
+};
 use crate::os;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -115,6 +117,7 @@ impl Observed {
             }
             "signal-received" => match fields.text("signal-name").unwrap_or_default() {
                 name if name == "0" => self.unexplained(),
+                name if name == "?" => self.unknown_exception(),
                 name => Reason::Signal(name),
             },
             "fork" | "vfork" if self.fork_hook.is_some() => Reason::Incidental,
@@ -131,6 +134,16 @@ impl Observed {
             });
         }
         reasons.into_iter().map(|reason| Halt { thread, pc, reason }).collect()
+    }
+
+    /// On Windows, GDB gives the code of an exception that it has no signal for only as text.
+    fn unknown_exception(&self) -> Reason {
+        let output = format!("{}{}", String::from_utf8_lossy(&self.log), String::from_utf8_lossy(&self.console));
+        let code = output.rsplit_once("target exception ").and_then(|(_, rest)| rest.split(' ').next());
+        match code.and_then(parse_address).and_then(|code| signal_of_exception(code as u32)) {
+            Some(signal) => Reason::Signal(signal.into()),
+            None => Reason::Signal(code.map_or("?".into(), |code| format!("exception {code}"))),
+        }
     }
 
     /// A recording that fails gives its reason only as text.

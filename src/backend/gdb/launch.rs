@@ -5,6 +5,16 @@ use crate::os;
 use std::io;
 use std::path::Path;
 
+/// On Windows GDB passes text on in the system's code page, trims variables, and reads a line break as a command's end.
+pub fn is_beyond_gdb(invocation: &Invocation) -> bool {
+    let is_plain = |text: &str| text.chars().all(|c| c.is_ascii() && !c.is_control());
+    let mut paths = invocation.stdio.iter().chain([&invocation.program, &invocation.cwd]);
+    let is_all_plain = paths.all(|path| is_plain(&path.to_string_lossy()))
+        && invocation.args.iter().all(|word| is_plain(word))
+        && invocation.env.values().all(|value| is_plain(value) && value.trim() == value);
+    cfg!(windows) && !is_all_plain
+}
+
 /// The console commands that must come before the run.
 pub fn settings(invocation: &Invocation, scratch: &Path) -> io::Result<Vec<String>> {
     Ok(match os::exec_wrapper(invocation, scratch)? {

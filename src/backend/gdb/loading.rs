@@ -5,10 +5,24 @@ use super::launch;
 use crate::backend::{Backend, Loading, Waiter};
 use crate::model::{BackendError, Invocation, Pid, Result, ThreadId};
 use crate::os;
+use crate::symbols::Image;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 impl Gdb {
+    fn launch_by_attaching(&self, invocation: &Invocation) -> Result<Pid> {
+        let started = self.process().start_held(invocation);
+        let pid = started.map_err(|error| BackendError::CannotPrepareLaunch(error.to_string()))?;
+        let attached = self.take_process(&format!("-target-attach {pid}"));
+        if attached.is_err() {
+            os::kill_process(pid);
+        }
+        os::unpause(pid);
+        attached?;
+        self.execute("-exec-continue")?;
+        Ok(pid)
+    }
+
     /// For a command that gives GDB a stopped process.
     fn take_process(&self, command: &str) -> Result<ThreadId> {
         self.state.lock().register_names.clear();
@@ -30,13 +44,23 @@ impl Loading for Gdb {
         // Its architecture would stay too, and rule out a program that has another.
         self.send(&console("unset tdesc filename"));
         let mut file = program.to_owned();
-        // The command below does not undo the escapes of control characters.
-        if program.to_string_lossy().contains(char::is_control) {
-            file = self.process().scratch().join("program");
+        // The command below does not undo the escapes of control characters, and on Windows reads another code page.
+        if program.to_string_lossy().contains(|c: char| c.is_control() || (cfg!(windows) && !c.is_ascii())) {
+            self.send("-file-exec-and-symbols");
+            self.send("-gdb-set exec-file-mismatch off");
+            file = self.process().scratch().join("program").with_extension(std::env::consts::EXE_EXTENSION);
             let _ = std::fs::remove_file(&file);
             os::link_file(program, &file).map_err(|error| BackendError::CannotLinkProgram(error.to_string()))?;
         }
-        self.execute(&format!("-file-exec-and-symbols {}", quote_path(&file)))
+        self.execute(&format!("-file-exec-and-symbols {}", quote_path(&file)))?;
+        if let Some(image) = Image::open(program)
+            && let Some(converted) = image.with_pdb_as_dwarf()
+        {
+            let symbols = self.process().scratch().join("symbols.exe");
+            std::fs::write(&symbols, converted).map_err(|error| BackendError::CannotWriteScratch(error.to_string()))?;
+            self.execute(&format!("-file-symbol-file {}", quote_path(&symbols)))?;
+        }
+        Ok(())
     }
 
     fn use_detached_debug_info(&self, files: &[PathBuf]) -> Result<()> {
@@ -69,6 +93,9 @@ impl Loading for Gdb {
 
     fn launch(&self, invocation: &Invocation) -> Result<Pid> {
         self.state.lock().register_names.clear();
+        if launch::is_beyond_gdb(invocation) {
+            return self.launch_by_attaching(invocation);
+        }
         let settings = launch::settings(invocation, self.process().scratch())
             .map_err(|error| BackendError::CannotPrepareLaunch(error.to_string()))?;
         for setting in settings {

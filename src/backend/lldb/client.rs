@@ -47,8 +47,12 @@ impl Lldb {
     pub fn start(path: &Path, setup: &Setup, sink: EventSink) -> Result<Self> {
         let mut command = Command::new(path);
         command.args(["-x", "-b", "-Q", "-o", BOOTSTRAP]).envs(&setup.env).env("PYTHONDONTWRITEBYTECODE", "1");
-        for name in ["PYTHONHOME", "PYTHONPATH", "DEBUGINFOD_URLS", "LD_PRELOAD"] {
+        for name in ["DEBUGINFOD_URLS", "LD_PRELOAD"] {
             command.env_remove(name);
+        }
+        // Elsewhere they are for another Python. On Windows they are how LLDB is shown the one that it was built for.
+        if !cfg!(windows) {
+            command.env_remove("PYTHONHOME").env_remove("PYTHONPATH");
         }
         if let Some(folder) = python_packages(path) {
             command.env("PYTHONPATH", folder);

@@ -132,7 +132,7 @@ impl Breakpoints for Lldb {
             Location::Function { name, file } => json!({ "name": name, "file": file }),
             Location::Line { file, line } => json!({ "file": file, "line": line }),
             Location::Address(address) => json!({ "address": address }),
-            Location::Throw(_) => json!({ "name": "__cxa_throw" }),
+            Location::Throw(_) => json!({ "name": crate::backend::common::thrower(self) }),
             Location::Catch(_) => json!({ "name": "__cxa_begin_catch" }),
         };
         Ok(self.request::<BreakpointMessage>("set_breakpoint", arguments)?.into())

@@ -41,6 +41,7 @@ pub enum ProgramError {
     CoreUnreadable(PathBuf),
     NotACore(PathBuf),
     CoreNamesNoProgram,
+    MinidumpNeedsLldb,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

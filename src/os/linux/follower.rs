@@ -5,7 +5,7 @@
 use super::hold::Held;
 use super::process::{is_alive, parent_of, process, ptrace_scope, status, threads_of};
 use super::ptrace::{raw, request, signal_thread, wait, wait_for};
-use super::x86_64;
+use super::{injection, processor};
 use crate::model::{Pid, Process, is_fault_signal, linux_signal_name};
 use crate::os::{Sighting, Watcher, posix};
 use nix::sys::ptrace::{self, Options};
@@ -218,7 +218,7 @@ impl<W: Watcher> Tracees<W> {
 /// process call `prctl(PR_SET_PTRACER, server)`, which admits whatever the server starts.
 fn allow_our_debuggers(thread: Pid) {
     let arguments = [libc::PR_SET_PTRACER as u64, std::process::id().into()];
-    if x86_64::inject_syscall(thread, libc::SYS_prctl, arguments).is_none() {
+    if injection::inject_syscall(thread, libc::SYS_prctl, arguments).is_none() {
         tracing::debug!("cannot have {thread} admit our debuggers");
     }
 }
@@ -227,12 +227,12 @@ fn allow_our_debuggers(thread: Pid) {
 fn shares_memory_with_parent(pid: Pid) -> bool {
     const KCMP_VM: i32 = 1;
     const FLAGS_OF_FORK: i32 = libc::CLONE_CHILD_SETTID | libc::CLONE_CHILD_CLEARTID | libc::SIGCHLD;
-    let Some(flags) = x86_64::first_syscall_argument(pid) else { return true };
+    let Ok(registers) = ptrace::getregs(raw(pid)) else { return true };
     let parent = parent_of(pid).unwrap_or(0);
     // SAFETY: `kcmp` with KCMP_VM takes integers only.
     match unsafe { libc::syscall(libc::SYS_kcmp, pid, parent, KCMP_VM, 0, 0) } {
         // Without `kcmp`: only the C library's `fork` passes these flags.
-        -1 => flags != FLAGS_OF_FORK as u64,
+        -1 => processor::first_argument(&registers) != Some(FLAGS_OF_FORK as u64),
         order => order == 0,
     }
 }

@@ -3,7 +3,7 @@
 //! versions of LLDB cancel it when they detach.
 
 use super::process::{ProcessMemory, children, syscall_line, tracer_of};
-use super::x86_64::JUMP_TO_SELF;
+use super::processor::JUMP_TO_SELF;
 use crate::model::{Pid, parse_address};
 use crate::os::poll_until;
 use std::time::Duration;
@@ -58,7 +58,7 @@ impl Spin {
         if original == JUMP_TO_SELF {
             return None;
         }
-        memory.write(pc, &JUMP_TO_SELF).ok()?;
+        memory.write(pc, JUMP_TO_SELF).ok()?;
         Some(Self { memory, pc, original })
     }
 }

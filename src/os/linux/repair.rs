@@ -1,7 +1,7 @@
 //! Takes a dead debugger's breakpoints out of a process, by comparing its code with the files that it came from.
 
 use super::process::ProcessMemory;
-use super::x86_64::BREAKPOINT_OPCODE;
+use super::processor::BREAKPOINT;
 use crate::model::Pid;
 use procfs::process::{MMPermissions, MMapPath, MemoryMap, Process};
 use std::fs::File;
@@ -33,8 +33,11 @@ fn restore(pid: Pid, memory: &ProcessMemory, map: &MemoryMap) -> Option<()> {
         let now = memory.read(chunk, CHUNK_BYTES.min((end - chunk) as usize));
         let mut original = vec![0; now.len()];
         let length = file.read_at(&mut original, map.offset + (chunk - start)).ok()?;
-        for at in memchr::memchr_iter(BREAKPOINT_OPCODE, &now[..length]).filter(|at| original[*at] != now[*at]) {
-            memory.write(chunk + at as u64, &original[at..=at]).ok()?;
+        for at in memchr::memmem::find_iter(&now[..length], BREAKPOINT) {
+            let replaced = &original[at..at + BREAKPOINT.len()];
+            if replaced != BREAKPOINT {
+                memory.write(chunk + at as u64, replaced).ok()?;
+            }
         }
     }
     Some(())

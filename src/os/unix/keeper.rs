@@ -84,6 +84,11 @@ impl Supervised {
     /// The system has no such news for us. On Linux the follower sees new descendants instead.
     pub fn announce_descendants(&self, _is_wanted: impl Fn(Pid) -> bool + Send + Sync + 'static) {}
 
+    /// Only Windows needs it.
+    pub fn start_held(&self, _invocation: &crate::model::Invocation) -> io::Result<Pid> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
     pub fn debugger_pid(&self) -> Option<Pid> {
         fs::read_to_string(self.scratch().join(DEBUGGER_PID)).ok()?.parse().ok()
     }

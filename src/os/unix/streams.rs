@@ -84,6 +84,9 @@ impl Streams {
         self.outputs.drain();
     }
 
+    /// A program writes its lines to a terminal at once, so there is no buffer to read.
+    pub fn set_writer(&self, _pid: Pid) {}
+
     pub fn accepts_input(&self) -> bool {
         let input = self.input.lock();
         input.pipe.is_some() && !input.closing

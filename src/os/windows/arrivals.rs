@@ -1,8 +1,8 @@
 //! New processes in a job, as the system announces them. One that is wanted is held until its debugger comes.
 
 use super::handle::{checked, owned};
+use super::hold::{release, suspend};
 use super::process::{is_alive, is_debugged};
-use super::snapshot;
 use crate::model::Pid;
 use crate::os::poll_until;
 use std::io;
@@ -13,7 +13,6 @@ use windows_sys::Win32::Foundation::INVALID_HANDLE_VALUE;
 use windows_sys::Win32::System::IO::{CreateIoCompletionPort, GetQueuedCompletionStatus};
 use windows_sys::Win32::System::JobObjects::*;
 use windows_sys::Win32::System::SystemServices::JOB_OBJECT_MSG_NEW_PROCESS;
-use windows_sys::Win32::System::Threading::{OpenThread, ResumeThread, SuspendThread, THREAD_SUSPEND_RESUME};
 
 const HOLD_LIMIT: Duration = Duration::from_secs(20);
 
@@ -47,16 +46,7 @@ impl Arrivals {
 
 /// The hold ends as soon as a debugger is present, since a suspended thread may own a lock that attaching needs.
 pub fn hold_until_debugged(pid: Pid) {
-    let suspend = |id| {
-        // SAFETY: the call takes integers and returns a new handle.
-        let thread = unsafe { owned(OpenThread(THREAD_SUSPEND_RESUME, 0, id)) }.ok()?;
-        // SAFETY: the handle is open.
-        (unsafe { SuspendThread(thread.as_raw_handle()) } != u32::MAX).then_some(thread)
-    };
-    let threads: Vec<OwnedHandle> = snapshot::threads_of(pid).into_iter().filter_map(suspend).collect();
+    suspend(pid);
     poll_until(HOLD_LIMIT, || is_debugged(pid) || !is_alive(pid));
-    for thread in threads {
-        // SAFETY: the handle is open.
-        unsafe { ResumeThread(thread.as_raw_handle()) };
-    }
+    release(pid);
 }

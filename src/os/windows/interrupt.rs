@@ -24,8 +24,10 @@ pub fn pause(pid: Pid) -> bool {
     is_debugged(pid) && unsafe { DebugBreakProcess(process.as_raw_handle()) } != 0
 }
 
-/// There is nothing to undo: the thread of a pending [`pause`] skips its breakpoint once the debugger has gone.
-pub fn unpause(_pid: Pid) {}
+/// Lets a held process run. The thread of a pending [`pause`] skips its breakpoint by itself once the debugger has gone.
+pub fn unpause(pid: Pid) {
+    super::hold::release(pid);
+}
 
 /// Presses Ctrl-C in the console of `pid`. Only a process in that console can, so a helper joins it for us.
 pub fn press_ctrl_c(pid: Pid) {

@@ -3,7 +3,7 @@
 use super::arrivals::Arrivals;
 use super::handle::{checked, owned};
 use super::process::open;
-use super::snapshot;
+use super::{hold, snapshot};
 use crate::model::Pid;
 use std::io;
 use std::os::windows::io::{AsRawHandle, OwnedHandle};
@@ -33,11 +33,14 @@ impl JobObject {
     }
 
     /// Starts a process with a hidden console of its own. It is in the job before it can start another.
-    pub fn spawn(&self, command: &mut Command) -> io::Result<Child> {
+    pub fn spawn(&self, command: &mut Command, is_held: bool) -> io::Result<Child> {
         let child = command.creation_flags(CREATE_SUSPENDED | CREATE_NO_WINDOW).spawn()?;
         let child = scopeguard::guard(child, |mut child| drop(child.kill()));
         // SAFETY: both handles are open.
         checked(unsafe { AssignProcessToJobObject(self.0.as_raw_handle(), child.as_raw_handle()) })?;
+        if is_held {
+            hold::suspend(child.id());
+        }
         resume(child.id())?;
         Ok(scopeguard::ScopeGuard::into_inner(child))
     }

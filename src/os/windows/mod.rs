@@ -1,15 +1,22 @@
 //! Windows: a job object in place of the keeper, and named pipes in place of the pty.
 
 mod arrivals;
+mod follower;
 mod handle;
+mod hold;
 mod interrupt;
 mod job;
+mod memory;
 mod process;
+mod runtime_buffer;
 mod snapshot;
 mod streams;
 mod supervised;
 
+pub use follower::{CAN_FOLLOW, CHILD_STARTER, Follower};
+pub use hold::Held;
 pub use interrupt::{PAUSES_BY_SIGNAL, pause, unpause};
+pub use memory::{environment_block, thread_of_handle};
 pub use process::*;
 pub use streams::Streams;
 pub use supervised::Supervised;

@@ -1,9 +1,11 @@
 //! The program's own stdin, stdout and stderr, as named pipes that the debugger opens by path. Our ends never block.
 
 use super::handle::owned;
+use super::runtime_buffer::RuntimeBuffer;
 use crate::model::{Pid, Sink, Stream};
+use crate::os::lookahead::Lookahead;
 use crate::os::pipes::{OutputPipe, OutputSink, Outputs};
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use std::collections::VecDeque;
 use std::fs::{File, OpenOptions};
 use std::hash::{BuildHasher, RandomState};
@@ -27,6 +29,16 @@ pub struct Streams {
     pub paths: [PathBuf; 3],
     outputs: Outputs,
     input: Mutex<InputPipe>,
+    /// `None` if stdout goes to a file.
+    unwritten: Option<Unwritten>,
+}
+
+/// What the program has printed to stdout, and not yet written.
+struct Unwritten {
+    /// Held throughout a drain.
+    buffer: Mutex<Option<RuntimeBuffer>>,
+    lookahead: Arc<Mutex<Lookahead>>,
+    sink: Arc<OutputSink>,
 }
 
 #[derive(Default)]
@@ -56,8 +68,16 @@ impl Streams {
                 _ => redirect(sinks[1])?,
             },
         };
-        let streams =
-            Arc::new(Self { paths, outputs: Outputs::new(vec![stdout, stderr], sink), input: Mutex::new(input) });
+        let sink = Arc::new(sink);
+        let lookahead = Arc::new(Mutex::new(Lookahead::default()));
+        let unwritten = Unwritten { buffer: Mutex::default(), lookahead: lookahead.clone(), sink: sink.clone() };
+        let unwritten = Some(unwritten).filter(|_| stdout.redirect.is_none());
+        let once = move |stream, bytes: &[u8]| match stream {
+            Stream::Stdout => sink(stream, &lookahead.lock().written(bytes)),
+            Stream::Stderr => sink(stream, bytes),
+        };
+        let outputs = Outputs::new(vec![stdout, stderr], Box::new(once));
+        let streams = Arc::new(Self { paths, outputs, input: Mutex::new(input), unwritten });
         let weak = Arc::downgrade(&streams);
         std::thread::Builder::new().name("program-io".into()).spawn(move || pump(&weak))?;
         Ok(streams)
@@ -65,7 +85,35 @@ impl Streams {
 
     /// Passes on everything that the program has written so far.
     pub fn drain(&self) {
-        self.outputs.drain();
+        self.pass_on(true);
+    }
+
+    /// Names the process whose buffer is read.
+    pub fn set_writer(&self, pid: Pid) {
+        if let Some(unwritten) = &self.unwritten {
+            *unwritten.buffer.lock() = RuntimeBuffer::of(pid);
+        }
+    }
+
+    /// Returns whether anything came through the pipes.
+    fn pass_on(&self, is_asked_for: bool) -> bool {
+        let Some(Unwritten { buffer, lookahead, sink }) = &self.unwritten else { return self.outputs.drain() };
+        let mut held = buffer.lock();
+        let mut found = self.outputs.drain();
+        if let Some(buffer) = held.as_mut().filter(|_| is_asked_for || !found) {
+            if is_asked_for {
+                buffer.list_modules_again();
+            }
+            let content = buffer.content();
+            if self.outputs.drain() {
+                found = true;
+            } else if let Some(content) = content {
+                sink(Stream::Stdout, &lookahead.lock().buffered(&content));
+            }
+        }
+        // Under a flood the pump would take the lock straight back.
+        MutexGuard::unlock_fair(held);
+        found
     }
 
     pub fn accepts_input(&self) -> bool {
@@ -85,9 +133,9 @@ impl Streams {
         input.flush();
     }
 
-    /// Not available: Windows does not tell which handle a thread waits on.
+    /// For a thread that is known to be inside a read of its stdin, which would have taken whatever was in the pipe.
     pub fn is_starved(&self, _pid: Pid, _descriptor: u64) -> bool {
-        false
+        self.accepts_input() && self.queued_input() == 0
     }
 }
 
@@ -110,7 +158,7 @@ fn pump(streams: &Weak<Streams>) {
     let mut pause = Duration::ZERO;
     while let Some(streams) = streams.upgrade() {
         streams.input.lock().flush();
-        pause = if streams.outputs.drain() { Duration::ZERO } else { pause + Duration::from_millis(1) };
+        pause = if streams.pass_on(false) { Duration::ZERO } else { pause + Duration::from_millis(1) };
         pause = pause.min(Duration::from_millis(20));
         drop(streams);
         std::thread::sleep(pause);

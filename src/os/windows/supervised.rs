@@ -4,11 +4,12 @@ use super::arrivals::hold_until_debugged;
 use super::job::JobObject;
 use super::process::{children, is_alive, is_debugged, kill_process};
 use super::{interrupt, snapshot};
-use crate::model::{Confinement, Exit, Pid};
+use crate::model::{Confinement, Exit, Invocation, Pid};
 use crate::os::last_lines::keep_last_lines;
 use crate::os::{poll_until, tree};
 use parking_lot::Mutex;
 use std::collections::VecDeque;
+use std::fs::File;
 use std::io;
 use std::os::windows::io::{AsHandle, OwnedHandle};
 use std::path::Path;
@@ -37,7 +38,7 @@ impl Supervised {
     pub fn spawn(debugger: &Command, _confinement: Option<Confinement>) -> io::Result<(Self, ChildStdin, ChildStdout)> {
         let scratch = tempfile::Builder::new().prefix("cpp-debugger-mcp-").tempdir()?;
         let mut command = Command::new(debugger.get_program());
-        command.args(debugger.get_args()).env("LLDB_LAUNCH_INFERIORS_WITHOUT_CONSOLE", "true");
+        command.args(debugger.get_args());
         for (name, value) in debugger.get_envs() {
             match value {
                 Some(value) => command.env(name, value),
@@ -50,7 +51,8 @@ impl Supervised {
         unsafe { SetErrorMode(SEM_FAILCRITICALERRORS) };
         interrupt::let_children_hear_ctrl_c();
         let job = Arc::new(JobObject::new()?);
-        let mut child = job.spawn(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()))?;
+        let mut child =
+            job.spawn(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()), false)?;
         let (Some(stdin), Some(stdout), Some(errors)) = (child.stdin.take(), child.stdout.take(), child.stderr.take())
         else {
             return Err(io::Error::other("the debugger has no pipes"));
@@ -107,6 +109,16 @@ impl Supervised {
             }
         };
         let _ = std::thread::Builder::new().name("arrivals".into()).spawn(listen);
+    }
+
+    /// Starts a program that stands still until [`super::unpause`], for the debugger to attach to.
+    pub fn start_held(&self, invocation: &Invocation) -> io::Result<Pid> {
+        let [stdin, stdout, stderr] = &invocation.stdio;
+        let writable = |path| File::options().write(true).open(path);
+        let mut command = Command::new(&invocation.program);
+        command.args(&invocation.args).env_clear().envs(&invocation.env).current_dir(&invocation.cwd);
+        command.stdin(File::open(stdin)?).stdout(writable(stdout)?).stderr(writable(stderr)?);
+        Ok(self.job.spawn(&mut command, true)?.id())
     }
 
     pub fn debugger_pid(&self) -> Option<Pid> {

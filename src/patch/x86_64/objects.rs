@@ -175,5 +175,5 @@ impl Compiler<'_> {
 }
 
 fn has_virtual_base(ty: &Type) -> bool {
-    ty.fields().iter().any(|field| field.virtual_slot.is_some() || (field.is_base && has_virtual_base(&field.ty.get())))
+    ty.fields().iter().any(|field| field.virtual_base.is_some() || (field.is_base && has_virtual_base(&field.ty.get())))
 }

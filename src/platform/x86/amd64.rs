@@ -49,6 +49,7 @@ pub const WINDOWS: Architecture = Architecture {
     system: System::Windows,
     data: DataModel { long_size: 4, wide_char_size: 2, ..LINUX.data },
     red_zone: 0,
+    thread_locals: Some(ThreadLocals::InSlots),
     exceptions: ExceptionLayout { unwind_header: 64, ..ExceptionLayout::LP64 },
     registers: RegisterSet {
         arguments: &registers![rcx rdx r8 r9],

@@ -1,6 +1,6 @@
 //! Recognises the few shapes of code that we need to understand.
 
-use crate::platform::instructions::{Branch, Flow, Getter};
+use crate::platform::instructions::{Branch, Flow, Getter, StackUse};
 use iced_x86::{Decoder, FlowControl, Instruction, Mnemonic, OpKind, Register};
 
 fn decode(bits: u32, code: &[u8], address: u64) -> impl Iterator<Item = Instruction> {
@@ -39,6 +39,19 @@ pub(super) fn flow(bits: u32, code: &[u8], address: u64) -> Option<(u64, Flow)> 
         _ => Flow::Next,
     };
     Some((instruction.len() as u64, flow))
+}
+
+pub(super) fn stack_uses(bits: u32, code: &[u8], address: u64) -> Vec<StackUse> {
+    let mut uses = Vec::new();
+    for instruction in decode(bits, code, address) {
+        let register = match instruction.memory_base() {
+            Register::RBP => 6,
+            Register::RSP => 7,
+            _ => continue,
+        };
+        uses.push(StackUse { at: instruction.ip(), register, offset: instruction.memory_displacement64() as i64 });
+    }
+    uses
 }
 
 pub(super) fn linkage_slot(bits: u32, code: &[u8], address: u64) -> Option<u64> {

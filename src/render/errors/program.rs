@@ -42,7 +42,10 @@ impl fmt::Display for ProgramError {
             Self::InputGivenTwice => out.write_str("give the input once: as stdin, as stdin_file, or with `<` in args"),
             Self::BadInputFile(file) => write!(out, "the input {} is not a file", file.display()),
             Self::CannotFollow => {
-                write!(out, "follow_children needs Linux on x86-64; here, use {CreateInstance} or {AttachChild}")
+                write!(
+                    out,
+                    "follow_children needs Windows, or Linux on x86-64 or AArch64; here, use {CreateInstance} or {AttachChild}"
+                )
             }
             Self::InputNotStored { words } => write!(out, "cannot store the input: {words}"),
             Self::NoStreams { words } => write!(out, "cannot set up the streams of the program: {words}"),
@@ -72,6 +75,7 @@ impl fmt::Display for ProgramError {
                 "{} is not a core file; one from systemd must be unpacked with `coredumpctl dump -o FILE`",
                 path.display()
             ),
+            Self::MinidumpNeedsLldb => out.write_str("GDB cannot open a minidump; use backend=\"lldb\""),
             Self::CoreNamesNoProgram => out.write_str("the core file does not name its program; give it"),
         }
     }

@@ -13,7 +13,7 @@ use serde_json::json;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-scenarios![gcc, gcc_optimised, clang, clang_optimised, libcxx, libcxx_optimised];
+scenarios![gcc, gcc_optimised, clang, clang_optimised, libcxx, libcxx_optimised, pdb, pdb_optimised];
 
 const PER_CALL: usize = 10;
 
@@ -52,6 +52,14 @@ fn libcxx(debugger: Debugger) {
 
 fn libcxx_optimised(debugger: Debugger) {
     check(debugger, Toolchain::ClangLibcxx, "-O2");
+}
+
+fn pdb(debugger: Debugger) {
+    check(debugger, Toolchain::ClangPdb, "-O0");
+}
+
+fn pdb_optimised(debugger: Debugger) {
+    check(debugger, Toolchain::ClangPdb, "-O2");
 }
 
 fn check(debugger: Debugger, toolchain: Toolchain, level: &str) {

@@ -6,6 +6,7 @@ import contextlib
 import json
 import os
 import re
+import sys
 import time
 
 import lldb
@@ -15,6 +16,15 @@ from .base import check, lldb_refusal, path_of
 from .running import Running
 
 COARSEST_FILE_TIME = 2
+WINDOWED = b"\x02\x00"
+
+
+def has_console(program: str) -> bool:
+    """By the subsystem in a PE file's header."""
+    with open(program, "rb") as file:
+        file.seek(0x3C)
+        file.seek(int.from_bytes(file.read(4), "little") + 0x5C)
+        return file.read(2) != WINDOWED
 
 
 class Targets(Running):
@@ -26,6 +36,9 @@ class Targets(Running):
         self.target = self.debugger.CreateTarget(program, None, None, False, error)
         self.one_shots, self.loaded_at = set(), time.time()
         check(error)
+        # Its formatters for MSVC's library crash it, and those for Apple's cannot be tried here.
+        is_foreign = re.search("windows|apple", self.target.GetTriple() or "")
+        self.debugger.GetCategory("cplusplus").SetEnabled(not is_foreign)
 
     def op_use_detached(self, files: list[str]) -> None:
         self.command("settings set symbols.enable-external-lookup true")
@@ -55,6 +68,9 @@ class Targets(Running):
 
     def op_launch(self, program: str, args: list[str], env: dict[str, str], cwd: str, stdio: list[str]) -> int:
         self.forget_rebuilt_libraries()
+        if sys.platform == "win32":
+            # LLDB hides the console by hiding the program's first window, whichever that is.
+            os.environ["LLDB_LAUNCH_INFERIORS_WITHOUT_CONSOLE"] = "true" if has_console(program) else "false"
         # Some containers refuse to switch address randomisation off.
         for flags in (lldb.eLaunchFlagDisableASLR, 0):
             self.command(f"settings set target.disable-aslr {'true' if flags else 'false'}")

@@ -1,0 +1,63 @@
+//! What only a PE file has.
+
+use super::address::FileAddress;
+use super::image::Image;
+use object::read::pe::PeFile64;
+use object::{LittleEndian, Object, pe, pod};
+
+impl Image {
+    fn directory(&self, index: usize) -> Option<&[u8]> {
+        let file = PeFile64::parse(self.bytes()).ok()?;
+        file.data_directory(index)?.data(self.bytes(), &file.section_table()).ok()
+    }
+
+    /// Where the loader writes which of a thread's slots is this module's.
+    pub(super) fn thread_local_index(&self) -> Option<FileAddress> {
+        let directory = self.directory(pe::IMAGE_DIRECTORY_ENTRY_TLS)?;
+        let (directory, _) = pod::from_bytes::<pe::ImageTlsDirectory64>(directory).ok()?;
+        Some(FileAddress(directory.address_of_index.get(LittleEndian)))
+    }
+
+    pub(super) fn link_time(&self) -> Option<u32> {
+        Some(PeFile64::parse(self.bytes()).ok()?.nt_headers().file_header.time_date_stamp.get(LittleEndian))
+    }
+
+    pub fn imports(&self, function: &str) -> bool {
+        let Some(Ok(imports)) =
+            self.object().map(|object| object.imports().map(|all| all.flatten().collect::<Vec<_>>()))
+        else {
+            return false;
+        };
+        imports.iter().any(|import| import.name() == object::read::NameOrOrdinal::Name(function.as_bytes()))
+    }
+
+    /// The function that Windows asks what to do with an exception that passes the code at `address`.
+    pub(super) fn exception_handler(&self, address: FileAddress) -> Option<FileAddress> {
+        const HAS_HANDLER: u8 = 1 << 3;
+        const IS_CHAINED: u8 = 4 << 3;
+        const MAX_CHAIN: usize = 32;
+        let base = self.first_address().0;
+        let number = |offset: u32| {
+            let bytes = self.code(FileAddress(base.wrapping_add(offset.into())), size_of::<u32>() as u64)?;
+            Some(u32::from_le_bytes(bytes.try_into().ok()?))
+        };
+        let table = self.directory(pe::IMAGE_DIRECTORY_ENTRY_EXCEPTION)?;
+        let table = pod::slice_from_all_bytes::<pe::ImageRuntimeFunctionEntry>(table).ok()?;
+        let offset = u32::try_from(address.0.checked_sub(base)?).ok()?;
+        let entry = table[..table.partition_point(|entry| entry.begin_address.get(LittleEndian) <= offset)].last()?;
+        if entry.end_address.get(LittleEndian) <= offset {
+            return None;
+        }
+        let mut description = entry.unwind_info_address_or_data.get(LittleEndian);
+        for _ in 0..MAX_CHAIN {
+            let [flags, _, codes, _] = number(description)?.to_le_bytes();
+            let after_codes = description.checked_add(4 + 2 * u32::from(codes).next_multiple_of(2))?;
+            if flags & IS_CHAINED == 0 {
+                let handler = number(after_codes).filter(|_| flags & HAS_HANDLER != 0)?;
+                return Some(FileAddress(base.wrapping_add(handler.into())));
+            }
+            description = number(after_codes.checked_add(8)?)?;
+        }
+        None
+    }
+}
