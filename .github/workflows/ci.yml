@@ -17,43 +17,57 @@ concurrency:
 jobs:
   linux:
     runs-on: ubuntu-24.04
+    # The scripts for other targets need Debian's packages.
+    container:
+      image: rust:1-bookworm
+      options: --cap-add=SYS_PTRACE --security-opt seccomp=unconfined --init
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup component add clippy rustfmt
+      - uses: mamba-org/setup-micromamba@v2
+      - run: bash .ci/run
+
+  linux-arm64:
+    runs-on: ubuntu-24.04-arm
     timeout-minutes: 45
     steps:
       - uses: actions/checkout@v4
-      - uses: mamba-org/setup-micromamba@v2
-      - name: Install the debuggers and compilers
-        run: |
-          sudo apt-get update
-          sudo apt-get install -y clang g++ gdb gdbserver lldb python3-lldb python3-venv shellcheck
       - name: Allow attaching to processes that the tests start
         run: sudo sysctl kernel.yama.ptrace_scope=0
-      - run: bash .ci/run
+      - run: bash scripts/test
 
   macos:
     runs-on: macos-15
-    timeout-minutes: 30
+    timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
       - run: sudo DevToolsSecurity -enable
       - run: cargo test --locked --lib
       - run: cargo run --locked --bin cpp-debugger-mcp -- doctor
+      - run: cargo test --locked --test scenarios
+        if: ${{ !cancelled() }}
 
   windows:
     runs-on: windows-2025
-    timeout-minutes: 30
+    timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
       - uses: msys2/setup-msys2@v2
         id: msys2
         with:
           msystem: UCRT64
-          install: mingw-w64-ucrt-x86_64-gcc mingw-w64-ucrt-x86_64-gdb
+          install: >-
+            mingw-w64-ucrt-x86_64-gcc mingw-w64-ucrt-x86_64-gdb mingw-w64-ucrt-x86_64-clang mingw-w64-ucrt-x86_64-lld
+            mingw-w64-ucrt-x86_64-lldb mingw-w64-ucrt-x86_64-llvm
       - name: Put MinGW on PATH
         env:
           MSYS2: ${{ steps.msys2.outputs.msys2-location }}
         run: Add-Content $env:GITHUB_PATH "$env:MSYS2\ucrt64\bin"
       - run: cargo test --locked --lib
       - run: cargo run --locked --bin cpp-debugger-mcp -- doctor
+      - run: cargo test --locked --test scenarios
+        if: ${{ !cancelled() }}
 
   # The files are kept with the run. Nothing is published.
   release-files:

@@ -4,7 +4,7 @@
 //! those objects' debug info, and misses a mutex that was locked by hand.
 
 use super::blocking::{Blocker, Wait, Waits};
-use super::{stack, windows_waits};
+use super::{apple_waits, stack, windows_waits};
 use crate::inspect::Inspector;
 use crate::model::{Frame, FrameRef, Pid, ThreadId};
 use crate::values::{Reader, Readiness, Value};
@@ -32,7 +32,8 @@ pub fn waits(inspector: &Inspector<'_>) -> Waits {
         if (1..DEPTH).contains(&frames.len()) && frames.iter().all(is_systems) {
             continue;
         }
-        let wait = windows_waits::wait_of(inspector, thread, &frames, &threads);
+        let wait = windows_waits::wait_of(inspector, thread, &frames, &threads)
+            .or_else(|| apple_waits::wait_of(inspector, thread.id, &frames));
         let mutex = awaited_mutex(inspector, thread.id, &frames);
         // Only a thread that waits can be in a cycle. Another may have let go of its mutex to wait for a condition.
         if mutex.is_some() || matches!(wait, Some(Wait::Join(_) | Wait::Mutex { .. })) {

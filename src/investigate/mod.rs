@@ -4,6 +4,7 @@
 // These read a program that stands still, and know nothing of sessions.
 pub mod abort;
 pub mod activity;
+mod apple_waits;
 pub mod blocking;
 pub mod crash;
 pub mod finding;

@@ -16,6 +16,7 @@ mod breakpoints;
 mod compiled;
 mod corpus;
 mod faults;
+mod files;
 mod flows;
 mod generated;
 mod habits;
@@ -25,6 +26,7 @@ mod messages;
 mod processes;
 mod protocol;
 mod random;
+mod results;
 mod second_runs;
 mod skips;
 mod snapshots;
@@ -37,6 +39,7 @@ mod whole_run;
 mod windows;
 
 use libtest_mimic::{Arguments, Trial};
+use results::Outcome;
 use std::process::ExitCode;
 use support::Debugger;
 
@@ -59,6 +62,7 @@ fn scenarios() -> Vec<(String, Scenario)> {
         ("whole_run", whole_run::ALL),
         ("second_runs", second_runs::ALL),
         ("windows", windows::ALL),
+        ("files", files::ALL),
         ("faults", faults::ALL),
         ("habits", habits::ALL),
         ("staleness", staleness::ALL),
@@ -87,6 +91,8 @@ fn main() -> ExitCode {
                 return ExitCode::SUCCESS;
             }
             if let Some(reason) = skips.reason_for(&name) {
+                let is_failure = reason.starts_with(skips::KNOWN_FAILURE);
+                results::record(debugger, if is_failure { Outcome::Failed } else { Outcome::DoesNotApply });
                 trials.push(Trial::test(name, || Ok(())).with_kind(reason).with_ignored_flag(true));
                 continue;
             }
@@ -99,13 +105,19 @@ fn main() -> ExitCode {
                     (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
                 let end: Vec<&str> = transcript.lines().rev().take(60).collect();
                 if output.status.success() {
+                    results::record(debugger, Outcome::Passed);
                     Ok(())
                 } else {
+                    results::record(debugger, Outcome::Failed);
                     Err(format!("{}\n{failure}", end.into_iter().rev().collect::<Vec<_>>().join("\n")).into())
                 }
             }));
         }
     }
     assert!(chosen.is_none(), "there is no such scenario");
-    libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
+    let conclusion = libtest_mimic::run(&Arguments::from_args(), trials);
+    if conclusion.num_filtered_out == 0 && conclusion.num_passed > 0 {
+        results::publish(support::Target::chosen());
+    }
+    conclusion.exit_code()
 }

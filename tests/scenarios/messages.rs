@@ -53,9 +53,12 @@ fn a_core_that_lacks_its_end(debugger: Debugger) {
 
 fn a_debugger_that_exits_at_once(debugger: Debugger) {
     let folder = tempfile::tempdir().unwrap();
-    std::os::unix::fs::symlink(which::which("false").unwrap(), folder.path().join(debugger.name())).unwrap();
-    let mut command = std::process::Command::new(BINARY);
-    command.args(["--markers=en", "--backend", debugger.name()]).env("PATH", folder.path());
+    let source = folder.path().join("a.cpp");
+    std::fs::write(&source, "int main() { return 1; }").unwrap();
+    compile(&source, &folder.path().join(debugger.name()), Toolchain::Gcc, &[]);
+    let mut command = Target::chosen().server();
+    let program = Target::chosen().executable(&folder.path().join(debugger.name()));
+    command.args(["--markers=en", "--backend", debugger.name(), &format!("--{}", debugger.name())]).arg(program);
     let mut client = Client::spawn(&mut command);
     for _ in 0..5 {
         client.refused("start", json!({})).has("exited with code 1").lacks("temporary folder");

@@ -1,19 +1,25 @@
-//! The scenarios that do not run on a target. Its file in `skipped/` has each reason, with patterns indented below it.
+//! The scenarios that do not run on a target. Its files in `skipped/` have each reason, with patterns indented below it.
 
 use crate::support::*;
 use regex::Regex;
+
+/// Begins the reason for a scenario that applies to the target, and does not pass.
+pub const KNOWN_FAILURE: &str = "Fails: ";
 
 pub struct Skips(Vec<(Regex, String)>);
 
 impl Skips {
     pub fn of(target: Target) -> Self {
-        let mut files = vec![target.name()];
-        if target != Target::Windows {
-            files.push("linux".into());
-        }
-        if target.stub().is_some() {
-            files.push("stub".into());
-        }
+        let files: &[&str] = match target {
+            Target::Native if cfg!(target_arch = "aarch64") => &["not_windows", "files", "not_x86_64", "arm"],
+            Target::Native => &["not_windows", "files"],
+            Target::Aarch64 => &["not_windows", "stub", "not_x86_64", "arm"],
+            Target::I386 => &["not_windows", "files", "stub", "not_x86_64"],
+            Target::Arm => &["not_windows", "files", "stub", "not_x86_64", "arm"],
+            Target::Windows if cfg!(windows) => &["windows", "files"],
+            Target::Windows => &["windows", "files", "wine"],
+            Target::Macos => &["not_windows", "files", "macos", "not_x86_64", "arm"],
+        };
         let mut skips = Vec::new();
         for file in files {
             let text = std::fs::read_to_string(repository(&format!("tests/scenarios/skipped/{file}.txt"))).unwrap();

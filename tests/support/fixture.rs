@@ -38,7 +38,7 @@ pub fn compile(source: &Path, program: &Path, toolchain: Toolchain, flags: &[&st
     let mut command = Target::chosen().compiler(toolchain);
     command.args(["-std=c++20", "-g", "-O0", "-pthread", "-w"]);
     if Target::chosen() == Target::Windows {
-        command.arg(std::env::var("TEST_WINDOWS_OBJECT").expect("scripts/test-windows builds it")).arg("-lntdll");
+        command.args(std::env::var("TEST_WINE_OBJECT")).arg("-lntdll");
         command.arg("-I").arg(repository("tests/wine/include")).args(["-include", "posix.h"]);
     }
     if toolchain == Toolchain::ClangPdb {
@@ -79,7 +79,7 @@ impl Toolchain {
         for toolchain in wanted {
             match (toolchain, Target::chosen()) {
                 (Self::ClangLibcxx, Target::Windows) => available.push(Self::ClangPdb),
-                (Self::ClangLibcxx, target) if target != Target::Native => {}
+                (Self::ClangLibcxx, target) if target.stub().is_some() => {}
                 _ => available.push(*toolchain),
             }
         }

@@ -34,6 +34,14 @@ pub fn parent(pid: u32) -> u32 {
 }
 
 /// The live processes that have `entry` in their environment.
+#[cfg(not(target_os = "linux"))]
+pub fn with_environment(entry: &str) -> Vec<u32> {
+    let system = sysinfo::System::new_all();
+    let marked = system.processes().values().filter(|process| process.environ().iter().any(|own| own == entry));
+    marked.map(|process| process.pid().as_u32()).collect()
+}
+
+#[cfg(target_os = "linux")]
 pub fn with_environment(entry: &str) -> Vec<u32> {
     let pids =
         std::fs::read_dir("/proc").unwrap().flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok());
@@ -44,11 +52,17 @@ pub fn with_environment(entry: &str) -> Vec<u32> {
     pids.filter(has_entry).filter(|pid| is_alive(*pid)).collect()
 }
 
+#[cfg(unix)]
 pub fn signal(pid: u32, name: &str) {
     let _ = nix::sys::signal::kill(
         nix::unistd::Pid::from_raw(pid as i32),
         name.parse::<nix::sys::signal::Signal>().unwrap(),
     );
+}
+
+#[cfg(windows)]
+pub fn signal(_pid: u32, name: &str) {
+    panic!("Windows has no {name}");
 }
 
 /// A process that a test started itself. It is killed when dropped.

@@ -11,13 +11,16 @@ pub enum Target {
     Aarch64,
     I386,
     Arm,
-    /// MinGW's programs, and the server's own Windows build, under Wine.
+    /// MinGW's programs, and the server's own Windows build, under Wine or on the real thing.
     Windows,
+    Macos,
 }
 
 impl Target {
     pub fn chosen() -> Self {
         match std::env::var("TEST_TARGET").as_deref() {
+            Err(_) if cfg!(windows) => Self::Windows,
+            Err(_) if cfg!(target_os = "macos") => Self::Macos,
             Err(_) => Self::Native,
             Ok("aarch64") => Self::Aarch64,
             Ok("i386") => Self::I386,
@@ -27,13 +30,23 @@ impl Target {
         }
     }
 
-    pub fn name(self) -> String {
-        format!("{self:?}").to_lowercase()
+    /// Its name in docs/platforms.md.
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Native if cfg!(target_arch = "aarch64") => "Linux, AArch64",
+            Self::Native => "Linux, x86-64",
+            Self::Aarch64 => "AArch64, through a stub",
+            Self::I386 => "i386, through a stub",
+            Self::Arm => "ARM, through a stub",
+            Self::Windows if cfg!(windows) => "Windows",
+            Self::Windows => "Windows, under Wine",
+            Self::Macos => "macOS",
+        }
     }
 
     fn triple(self) -> Option<&'static str> {
         match self {
-            Self::Native => None,
+            Self::Native | Self::Macos => None,
             Self::Aarch64 => Some("aarch64-linux-gnu"),
             Self::I386 => Some("i686-linux-gnu"),
             Self::Arm => Some("arm-linux-gnueabihf"),
@@ -48,6 +61,7 @@ impl Target {
     pub fn compiler(self, toolchain: Toolchain) -> Command {
         let mut command = match (toolchain, self.triple()) {
             (Toolchain::Gcc, None) => Command::new("g++"),
+            (Toolchain::Gcc, _) if cfg!(windows) => Command::new("g++"),
             (Toolchain::Gcc, Some(triple)) if self == Self::Windows => Command::new(format!("{triple}-g++-posix")),
             (Toolchain::Gcc, Some(triple)) => Command::new(format!("{triple}-g++")),
             _ => Command::new(tool("clang++")),
@@ -92,7 +106,7 @@ impl Target {
     /// The words that run a program under a stub, whose socket comes next.
     pub fn stub(self) -> Option<&'static str> {
         match self {
-            Self::Native | Self::Windows => None,
+            Self::Native | Self::Windows | Self::Macos => None,
             // LLDB cannot use the scalable vectors of qemu's own processor.
             Self::Aarch64 => Some("qemu-aarch64 -cpu cortex-a72 -g"),
             Self::I386 => Some("qemu-i386 -g"),

@@ -108,10 +108,11 @@ impl Streams {
     pub fn is_starved(&self, pid: Pid, descriptor: u64) -> bool {
         let input = self.input.lock();
         let is_empty = |pipe: &File| poll(&mut [PollFd::new(pipe.as_fd(), PollFlags::POLLIN)], 0u8) == Ok(0);
-        input.queued.is_empty()
-            && input.pipe.as_ref().is_some_and(is_empty)
-            && open_file_of(pid, descriptor)
-                .is_some_and(|file| self.paths[0].canonicalize().is_ok_and(|own| own == file))
+        let is_stdin = match open_file_of(pid, descriptor) {
+            Some(file) => self.paths[0].canonicalize().is_ok_and(|own| own == file),
+            None => cfg!(target_os = "macos") && descriptor == 0,
+        };
+        is_stdin && input.queued.is_empty() && input.pipe.as_ref().is_some_and(is_empty)
     }
 }
 

@@ -79,7 +79,7 @@ fn check(debugger: Debugger, toolchain: Toolchain, level: &str) {
 
 /// Both debuggers use one build of it.
 fn built(source: &str, seed: u64, toolchain: Toolchain, level: &str) -> Fixture {
-    let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("generated_{}_{seed}.cpp", Target::chosen().name()));
+    let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("generated_{:?}_{seed}.cpp", Target::chosen()));
     let lock = std::fs::File::create(path.with_extension("lock")).unwrap();
     lock.lock().unwrap();
     if std::fs::read_to_string(&path).ok().as_deref() != Some(source) {
