@@ -84,7 +84,9 @@ fn check_peer(caller: &Caller, peer: SocketAddress, own: &dyn Fn() -> Vec<Pid>) 
             return Ok(());
         }
         // The C library asks for daemons that may not be there, as when it looks a user up.
-        SocketAddress::File(path) => drop(PathBuf::from(format!("/proc/{}/cwd", caller.thread)).join(path).metadata()?),
+        SocketAddress::File(path) => {
+            PathBuf::from(format!("/proc/{}/cwd", caller.thread)).join(path).metadata()?;
+        }
         _ => {}
     }
     Err(Trespass::Contact(peer.text()).into())
