@@ -14,9 +14,7 @@ use sample::Sample;
 use serde_json::json;
 use std::env::consts::{ARCH, OS};
 use std::time::Duration;
-use trials::{Tried, expect};
-
-const PATIENCE: Duration = Duration::from_secs(20);
+use trials::{PATIENCE, Tried, expect};
 
 #[derive(Default)]
 struct Checklist {

@@ -8,6 +8,9 @@ use crate::tools::Server;
 use serde_json::{Value, json};
 use std::io::Read;
 use std::process::{Command, Stdio};
+use std::time::Duration;
+
+pub const PATIENCE: Duration = Duration::from_secs(20);
 
 /// An error is what the server said instead.
 pub type Tried = Result<(), String>;
@@ -76,7 +79,7 @@ pub fn attach(server: &Server, sample: &Sample) -> Tried {
     expect(server, Stop, json!({}), &["detached from"])?;
     process.stdin = None;
     let mut end = None;
-    crate::os::poll_until(super::PATIENCE, || {
+    crate::os::poll_until(PATIENCE, || {
         end = process.try_wait().ok().flatten();
         end.is_some()
     });

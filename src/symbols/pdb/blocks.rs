@@ -1,8 +1,9 @@
 //! The blocks and the locals of a function, gathered before they are written.
 
 use super::lines::{FunctionLines, SourceLine};
-use super::locations::Home;
-use super::unit::{CodeRange, ModuleUnit};
+use super::locations::VariableHome;
+use super::program::CodeRange;
+use super::unit::ModuleUnit;
 use crate::platform::StackUse;
 use gimli::constants as dw;
 use gimli::write::{Address, AttributeValue, Location, LocationList, UnitEntryId};
@@ -13,7 +14,7 @@ pub struct FrameVariable {
     pub name: String,
     pub ty: TypeIndex,
     pub is_argument: bool,
-    pub homes: Vec<(Home, CodeRange)>,
+    pub homes: Vec<(VariableHome, CodeRange)>,
 }
 
 #[derive(Default)]
@@ -49,7 +50,7 @@ pub fn joined(mut pieces: Vec<CodeRange>) -> Vec<CodeRange> {
 impl FrameVariable {
     /// The place in the frame that it has wherever it exists.
     pub fn slot(&self) -> Option<(u16, i64)> {
-        let (first @ Home::Relative(register, offset), _) = self.homes.first()? else { return None };
+        let (first @ VariableHome::Relative(register, offset), _) = self.homes.first()? else { return None };
         self.homes.iter().all(|(home, _)| home == first).then_some((*register, *offset))
     }
 

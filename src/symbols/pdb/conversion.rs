@@ -2,9 +2,10 @@
 
 use super::container::{self, LinkerName};
 use super::functions::FunctionReader;
+use super::program::{ENCODING, ProgramTables, SectionAddresses};
 use super::spelling;
-use super::types::TypeUnit;
-use super::unit::{Addresses, ENCODING, ModuleUnit, ProgramTables};
+use super::types::UnitOfTypes;
+use super::unit::ModuleUnit;
 use crate::platform::Platform;
 use gimli::write::{Dwarf, LineProgram, Unit};
 use object::Object;
@@ -30,7 +31,7 @@ fn try_convert(program: &[u8], platform: Platform, pdb: File) -> Result<Vec<u8>,
     let global_stream = streams.global_symbols()?;
     let globals: Vec<SymbolData<'_>> = global_stream.iter().filter_map(|symbol| Ok(symbol.parse().ok())).collect()?;
     let tables = ProgramTables {
-        addresses: Addresses { map: streams.address_map()?, base: file.relative_address_base() },
+        addresses: SectionAddresses { map: streams.address_map()?, base: file.relative_address_base() },
         strings: streams.string_table()?,
         ids: id_stream.iter().filter_map(|id| Ok(id.parse().ok().map(|data| (id.index(), data)))).collect()?,
         file,
@@ -47,7 +48,7 @@ fn try_convert(program: &[u8], platform: Platform, pdb: File) -> Result<Vec<u8>,
     let mut dwarf = Dwarf::new();
     let types_id = dwarf.units.add(Unit::new(ENCODING, LineProgram::none()));
     let is_microsoft = names.iter().any(|linked| linked.name.starts_with('?'));
-    let mut types = TypeUnit::new(types_id, &type_stream, is_microsoft)?;
+    let mut types = UnitOfTypes::new(types_id, &type_stream, is_microsoft)?;
     add_constants_and_typedefs(&globals, &mut types);
 
     let mut owned = by_module(&globals, &mut streams)?;
@@ -68,7 +69,7 @@ fn try_convert(program: &[u8], platform: Platform, pdb: File) -> Result<Vec<u8>,
 }
 
 /// Two files may each have their own of one name, and nothing tells which is whose. Such a name is left out.
-fn add_constants_and_typedefs(globals: &[SymbolData<'_>], types: &mut TypeUnit<'_>) {
+fn add_constants_and_typedefs(globals: &[SymbolData<'_>], types: &mut UnitOfTypes<'_>) {
     let mut meanings = BTreeMap::new();
     for global in globals {
         let (name, meaning) = match global {

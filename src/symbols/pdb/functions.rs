@@ -3,10 +3,11 @@
 use super::blocks::{Block, FrameVariable, FunctionFacts, joined};
 use super::container::LinkerName;
 use super::lines::FunctionLines;
-use super::locations::{self, Home};
+use super::locations::{self, VariableHome};
+use super::program::CodeRange;
 use super::spelling;
 use super::types::TypeId;
-use super::unit::{CodeRange, ModuleUnit};
+use super::unit::ModuleUnit;
 use gimli::constants as dw;
 use gimli::write::{AttributeValue, UnitEntryId};
 use object::{Object, ObjectSegment};
@@ -27,7 +28,7 @@ pub struct FunctionReader<'r, 'a, 't> {
     arguments_left: usize,
 }
 
-struct Signature {
+struct ProcedureType {
     class: Option<TypeIndex>,
     result: Option<TypeIndex>,
     arguments: usize,
@@ -154,7 +155,7 @@ impl<'a> FunctionReader<'_, 'a, '_> {
                 if let Some(register) = locations::dwarf_number(own.register)
                     && block.variables.iter().all(|known| known.name != name)
                 {
-                    let home = Home::Relative(register, own.offset.into());
+                    let home = VariableHome::Relative(register, own.offset.into());
                     let homes = block.code.iter().map(|code| (home, code.clone())).collect();
                     block.variables.push(FrameVariable { name, ty: own.type_index, is_argument, homes });
                 }
@@ -204,23 +205,23 @@ impl<'a> FunctionReader<'_, 'a, '_> {
 }
 
 impl ModuleUnit<'_, '_> {
-    fn signature(&self, function: TypeIndex) -> Signature {
+    fn signature(&self, function: TypeIndex) -> ProcedureType {
         match self.types.data(function) {
-            Some(TypeData::Procedure(own)) => Signature {
+            Some(TypeData::Procedure(own)) => ProcedureType {
                 class: None,
                 result: own.return_type,
                 arguments: self.types.arguments(own.argument_list).len(),
             },
-            Some(TypeData::MemberFunction(own)) => Signature {
+            Some(TypeData::MemberFunction(own)) => ProcedureType {
                 class: Some(own.class_type),
                 result: Some(own.return_type),
                 arguments: self.types.arguments(own.argument_list).len() + usize::from(own.this_pointer_type.is_some()),
             },
-            _ => Signature { class: None, result: None, arguments: 0 },
+            _ => ProcedureType { class: None, result: None, arguments: 0 },
         }
     }
 
-    fn declare(&mut self, scope: TypeId, name: &str, signature: &Signature) -> UnitEntryId {
+    fn declare(&mut self, scope: TypeId, name: &str, signature: &ProcedureType) -> UnitEntryId {
         let parent = self.scope_for(scope);
         let entry = self.add_typed(parent, dw::DW_TAG_subprogram, name, signature.result);
         self.set(entry, dw::DW_AT_declaration, AttributeValue::FlagPresent);

@@ -1,6 +1,6 @@
 //! Line tables. A PDB has one for each function and one for each inlined call, where DWARF has only the innermost line.
 
-use super::unit::{CodeRange, ENCODING, ProgramTables};
+use super::program::{CodeRange, ENCODING, ProgramTables};
 use gimli::write::{Address, FileId, LineProgram, LineString};
 use pdb2::{FallibleIterator, FileIndex, LineInfo, PdbInternalSectionOffset};
 use std::collections::{BTreeMap, HashMap};

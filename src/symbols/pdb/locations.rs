@@ -1,17 +1,17 @@
 //! Where a local is, from the records that follow its own.
 
-use super::unit::{Addresses, CodeRange};
+use super::program::{CodeRange, SectionAddresses};
 use gimli::write::Expression;
 use pdb2::{AddressGap, AddressRange, Register, SymbolData};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Home {
+pub enum VariableHome {
     /// This and the next have DWARF's number.
     Register(u16),
     Relative(u16, i64),
 }
 
-impl Home {
+impl VariableHome {
     pub fn expression(self) -> Expression {
         let mut expression = Expression::new();
         match self {
@@ -42,7 +42,7 @@ pub fn frame_register(code: u8) -> Option<u16> {
     [None, Some(7), Some(6), Some(13)].get(usize::from(code)).copied()?
 }
 
-fn without_gaps(addresses: &Addresses, whole: AddressRange, gaps: &[AddressGap]) -> Option<Vec<CodeRange>> {
+fn without_gaps(addresses: &SectionAddresses, whole: AddressRange, gaps: &[AddressGap]) -> Option<Vec<CodeRange>> {
     let whole = addresses.range(whole.offset, whole.cb_range.into())?;
     let mut pieces = Vec::new();
     let mut start = whole.start;
@@ -59,22 +59,24 @@ fn without_gaps(addresses: &Addresses, whole: AddressRange, gaps: &[AddressGap])
 /// `None` for any other record, and for one that has only a part of the variable.
 pub fn home_in(
     record: &SymbolData<'_>,
-    addresses: &Addresses,
+    addresses: &SectionAddresses,
     frame_register: Option<u16>,
     scope: &[CodeRange],
-) -> Option<(Home, Vec<CodeRange>)> {
+) -> Option<(VariableHome, Vec<CodeRange>)> {
     let (home, range, gaps) = match record {
         SymbolData::DefRangeRegister(own) if !own.flags.maybe => {
-            (Home::Register(dwarf_number(own.register)?), own.range, &own.gaps)
+            (VariableHome::Register(dwarf_number(own.register)?), own.range, &own.gaps)
         }
-        SymbolData::DefRangeRegisterRelative(own) if own.spilled_udt_member == 0 => {
-            (Home::Relative(dwarf_number(own.base_register)?, own.offset_base_pointer.into()), own.range, &own.gaps)
-        }
+        SymbolData::DefRangeRegisterRelative(own) if own.spilled_udt_member == 0 => (
+            VariableHome::Relative(dwarf_number(own.base_register)?, own.offset_base_pointer.into()),
+            own.range,
+            &own.gaps,
+        ),
         SymbolData::DefRangeFramePointerRelative(own) => {
-            (Home::Relative(frame_register?, own.offset.into()), own.range, &own.gaps)
+            (VariableHome::Relative(frame_register?, own.offset.into()), own.range, &own.gaps)
         }
         SymbolData::DefRangeFramePointerRelativeFullScope(own) => {
-            return Some((Home::Relative(frame_register?, own.offset.into()), scope.to_vec()));
+            return Some((VariableHome::Relative(frame_register?, own.offset.into()), scope.to_vec()));
         }
         _ => return None,
     };

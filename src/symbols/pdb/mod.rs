@@ -2,6 +2,7 @@
 //!
 //! So there is one reader of debug info, and GDB, which knows nothing of PDBs, can be given the copy.
 
+mod arguments;
 mod blocks;
 mod container;
 mod conversion;
@@ -9,6 +10,7 @@ mod functions;
 mod lines;
 mod locations;
 mod primitives;
+mod program;
 mod records;
 mod spelling;
 mod types;

@@ -3,18 +3,18 @@
 use gimli::{DwAte, constants as dw};
 use pdb2::{PrimitiveKind as Kind, Variant};
 
-pub struct Primitive {
+pub struct PrimitiveType {
     kinds: &'static [Kind],
     pub name: &'static str,
     pub size: u64,
     pub encoding: DwAte,
 }
 
-const fn primitive(kinds: &'static [Kind], name: &'static str, size: u64, encoding: DwAte) -> Primitive {
-    Primitive { kinds, name, size, encoding }
+const fn primitive(kinds: &'static [Kind], name: &'static str, size: u64, encoding: DwAte) -> PrimitiveType {
+    PrimitiveType { kinds, name, size, encoding }
 }
 
-static ALL: [Primitive; 23] = [
+static ALL: [PrimitiveType; 23] = [
     primitive(&[Kind::Bool8], "bool", 1, dw::DW_ATE_boolean),
     primitive(&[Kind::RChar], "char", 1, dw::DW_ATE_signed_char),
     primitive(&[Kind::Char, Kind::I8], "signed char", 1, dw::DW_ATE_signed_char),
@@ -41,7 +41,7 @@ static ALL: [Primitive; 23] = [
     primitive(&[Kind::Complex64], "complex double", 16, dw::DW_ATE_complex_float),
 ];
 
-impl Primitive {
+impl PrimitiveType {
     pub fn of(kind: Kind) -> Option<&'static Self> {
         ALL.iter().find(|own| own.kinds.contains(&kind))
     }

@@ -1,8 +1,8 @@
 //! The members of classes, unions and enumerations.
 
-use super::primitives::{Primitive, bits_of};
+use super::primitives::{PrimitiveType, bits_of};
 use super::spelling;
-use super::types::{Heading, TypeId, TypeUnit};
+use super::types::{Heading, TypeId, UnitOfTypes};
 use gimli::constants as dw;
 use gimli::write::{AttributeValue, Expression};
 use pdb2::{FieldAttributes, TypeData, TypeIndex, VirtualBaseClassType};
@@ -12,7 +12,7 @@ const MAX_LISTS: usize = 1000;
 const PUBLIC: u8 = 3;
 const BASE_TABLE_ENTRY_BYTES: u8 = 4;
 
-impl<'t> TypeUnit<'t> {
+impl<'t> UnitOfTypes<'t> {
     fn fields(&self, mut next: Option<TypeIndex>) -> Vec<TypeData<'t>> {
         let mut fields = Vec::new();
         for _ in 0..MAX_LISTS {
@@ -51,7 +51,9 @@ impl<'t> TypeUnit<'t> {
 
     fn add_enumerators(&mut self, enumeration: TypeId, underlying: TypeIndex, fields: &[TypeData<'t>]) {
         let Some(TypeData::Primitive(own)) = self.data(underlying) else { return };
-        let Some(primitive) = Primitive::of(own.kind).filter(|own| own.size <= size_of::<u64>() as u64) else { return };
+        let Some(primitive) = PrimitiveType::of(own.kind).filter(|own| own.size <= size_of::<u64>() as u64) else {
+            return;
+        };
         let ty = self.primitive(primitive);
         self.unit.get_mut(enumeration).set(dw::DW_AT_type, AttributeValue::UnitRef(ty));
         let unused = u64::BITS - primitive.size as u32 * u8::BITS;

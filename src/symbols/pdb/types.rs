@@ -1,8 +1,8 @@
 //! The one unit that has all the types, as a PDB has one stream of them.
 
-use super::primitives::{Primitive, bits_of};
+use super::primitives::{PrimitiveType, bits_of};
+use super::program::{ENCODING, add_entry};
 use super::spelling;
-use super::unit::{ENCODING, add_entry};
 use crate::model::names;
 use gimli::write::{AttributeValue, DebugInfoRef, LineProgram, Unit, UnitEntryId, UnitId};
 use gimli::{DwTag, constants as dw};
@@ -16,7 +16,7 @@ pub const MAX_NESTING: usize = 64;
 /// An entry of the unit. Where it is optional, `None` is `void`.
 pub type TypeId = UnitEntryId;
 
-pub struct TypeUnit<'t> {
+pub struct UnitOfTypes<'t> {
     pub unit: Unit,
     id: UnitId,
     /// Classes are laid out by Microsoft's rules, and not by Itanium's.
@@ -60,7 +60,7 @@ impl<'t> Heading<'t> {
     }
 }
 
-impl<'t> TypeUnit<'t> {
+impl<'t> UnitOfTypes<'t> {
     pub fn new(id: UnitId, stream: &'t TypeInformation<'_>, is_microsoft: bool) -> pdb2::Result<Self> {
         let mut types = Self {
             unit: Unit::new(ENCODING, LineProgram::none()),
@@ -126,7 +126,7 @@ impl<'t> TypeUnit<'t> {
                 Some(TypeData::Enumeration(own)) => own.underlying_type,
                 Some(TypeData::Alias(own)) => own.underlying_type,
                 Some(TypeData::Primitive(own)) if own.indirection.is_some() => return ENCODING.address_size.into(),
-                Some(TypeData::Primitive(own)) => return Primitive::of(own.kind).map_or(0, |known| known.size),
+                Some(TypeData::Primitive(own)) => return PrimitiveType::of(own.kind).map_or(0, |known| known.size),
                 Some(TypeData::Pointer(own)) => return own.attributes.size().into(),
                 Some(TypeData::Array(own)) => return own.dimensions.last().copied().unwrap_or(0).into(),
                 Some(TypeData::Class(own)) => return own.size,
@@ -161,7 +161,7 @@ impl<'t> TypeUnit<'t> {
         }
         Some(match data {
             TypeData::Primitive(own) => {
-                let plain = match Primitive::of(own.kind) {
+                let plain = match PrimitiveType::of(own.kind) {
                     Some(known) => Some(self.primitive(known)),
                     None if matches!(own.kind, PrimitiveKind::Void | PrimitiveKind::NoType) => None,
                     None => Some(self.unknown("?")),
@@ -270,7 +270,7 @@ impl<'t> TypeUnit<'t> {
         self.add_once(tag, None, inner)
     }
 
-    pub fn primitive(&mut self, primitive: &Primitive) -> TypeId {
+    pub fn primitive(&mut self, primitive: &PrimitiveType) -> TypeId {
         let entry = self.add_once(dw::DW_TAG_base_type, Some(primitive.name), None);
         self.unit.get_mut(entry).set(dw::DW_AT_byte_size, AttributeValue::Udata(primitive.size));
         self.unit.get_mut(entry).set(dw::DW_AT_encoding, AttributeValue::Encoding(primitive.encoding));

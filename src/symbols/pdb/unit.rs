@@ -2,37 +2,20 @@
 
 use super::lines::SourceLines;
 use super::primitives::bits_of;
+use super::program::{CodeRange, ENCODING, ProgramTables, add_entry};
 use super::spelling;
-use super::types::{TypeId, TypeUnit};
-use crate::platform::Platform;
+use super::types::{TypeId, UnitOfTypes};
 use gimli::write::{Address, AttributeValue, Expression, Range, RangeList, Unit, UnitEntryId};
-use gimli::{DwTag, Encoding, constants as dw};
-use pdb2::{AddressMap, IdData, IdIndex, PdbInternalSectionOffset, StringTable, SymbolData, TypeIndex};
+use gimli::{DwTag, constants as dw};
+use pdb2::{SymbolData, TypeIndex};
 use std::collections::HashMap;
-
-pub const ENCODING: Encoding = Encoding { format: gimli::Format::Dwarf32, version: 4, address_size: 8 };
 
 /// How the names of the library's and the compiler's own variables begin.
 const NOT_THE_USERS: [&str; 4] = ["std::", "__", "$", "`"];
 
-pub type CodeRange = std::ops::Range<u64>;
-
-pub struct Addresses {
-    pub map: AddressMap<'static>,
-    pub base: u64,
-}
-
-pub struct ProgramTables<'s> {
-    pub addresses: Addresses,
-    pub strings: StringTable<'static>,
-    pub ids: HashMap<IdIndex, IdData<'s>>,
-    pub file: object::File<'s>,
-    pub platform: Platform,
-}
-
 pub struct ModuleUnit<'a, 't> {
     pub tables: &'a ProgramTables<'a>,
-    pub types: &'a mut TypeUnit<'t>,
+    pub types: &'a mut UnitOfTypes<'t>,
     pub unit: Unit,
     pub lines: SourceLines<'a>,
     pub code: Vec<CodeRange>,
@@ -40,27 +23,8 @@ pub struct ModuleUnit<'a, 't> {
     scopes: HashMap<TypeId, UnitEntryId>,
 }
 
-impl Addresses {
-    pub fn of(&self, place: PdbInternalSectionOffset) -> Option<u64> {
-        Some(self.base + u64::from(place.to_rva(&self.map)?.0))
-    }
-
-    pub fn range(&self, start: PdbInternalSectionOffset, length: u32) -> Option<CodeRange> {
-        let start = self.of(start)?;
-        Some(start..start + u64::from(length))
-    }
-}
-
-pub fn add_entry(unit: &mut Unit, parent: UnitEntryId, tag: DwTag, name: Option<&str>) -> UnitEntryId {
-    let entry = unit.add(parent, tag);
-    if let Some(name) = name {
-        unit.get_mut(entry).set(dw::DW_AT_name, AttributeValue::String(name.into()));
-    }
-    entry
-}
-
 impl<'a, 't> ModuleUnit<'a, 't> {
-    pub fn new(tables: &'a ProgramTables<'a>, types: &'a mut TypeUnit<'t>, lines: pdb2::LineProgram<'a>) -> Self {
+    pub fn new(tables: &'a ProgramTables<'a>, types: &'a mut UnitOfTypes<'t>, lines: pdb2::LineProgram<'a>) -> Self {
         let unit = Unit::new(ENCODING, gimli::write::LineProgram::none());
         let scopes = HashMap::from([(types.unit.root(), unit.root())]);
         Self { tables, types, unit, lines: SourceLines::new(tables, lines), code: Vec::new(), scopes }
