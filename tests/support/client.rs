@@ -70,7 +70,7 @@ impl Client {
         ["tmp", "work"].iter().for_each(|name| std::fs::create_dir(home.path().join(name)).unwrap());
         command
             .env("TEST_HOME", home.path())
-            .env("TMPDIR", home.path().join("tmp"))
+            .env(Target::chosen().temporary_folder_variable(), home.path().join("tmp"))
             .current_dir(home.path().join("work"));
         let mut server = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let (output, (sender, messages)) = (BufReader::new(server.stdout.take().unwrap()), mpsc::channel());

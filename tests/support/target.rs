@@ -98,6 +98,15 @@ impl Target {
         wine
     }
 
+    /// Wine would look for its own server in `TMPDIR`, and gives `WINETMP` to its programs as `TMP`.
+    pub fn temporary_folder_variable(self) -> &'static str {
+        match self {
+            Self::Windows if cfg!(windows) => "TMP",
+            Self::Windows => "WINETMP",
+            _ => "TMPDIR",
+        }
+    }
+
     /// The file that a compiler makes when it is told to make `program`.
     pub fn executable(self, program: &Path) -> PathBuf {
         if self == Self::Windows { program.with_extension("exe") } else { program.to_owned() }
