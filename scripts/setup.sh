@@ -21,12 +21,14 @@ has_libcxx() {
 int main() {}' | "$compiler" -x c++ -stdlib=libc++ -fsanitize=address - -o /dev/null 2>/dev/null
 }
 
-# install NEED...: each is one of gdb, gdbserver, lldb, g++, clang, python and shellcheck.
+# install NEED...: each is one of gdb, gdbserver, lldb, g++, clang, python, shellcheck and libraries.
 install() {
     local need missing=() packages=() llvm=""
     for need in "$@"; do
         case $need in
             clang) has_libcxx ;;
+            libraries) has protoc && pkg-config --exists Qt5Core Qt6Core eigen3 absl_base nlohmann_json protobuf &&
+                echo '#include <boost/version.hpp>' | g++ -x c++ -E - >/dev/null 2>&1 ;;
             python) python3 -c 'import ensurepip, venv' 2>/dev/null ;;
             *) has "$need" ;;
         esac || missing+=("$need")
@@ -44,6 +46,8 @@ install() {
             case $need in
                 lldb) packages+=("lldb$llvm" "python3-lldb$llvm") ;;
                 clang) packages+=("clang$llvm" "libc++$llvm-dev" "libc++abi$llvm-dev" "libclang-rt$llvm-dev") ;;
+                libraries) packages+=(pkg-config qtbase5-dev qt6-base-dev libeigen3-dev libabsl-dev libboost-dev
+                    nlohmann-json3-dev libprotobuf-dev protobuf-compiler) ;;
                 python) packages+=(python3 python3-venv) ;;
                 *) packages+=("$need") ;;
             esac

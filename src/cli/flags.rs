@@ -52,6 +52,9 @@ pub struct Flags {
     /// Look for sources that were built under OLD in NEW; may be repeated
     #[arg(long, global = true, value_name = "OLD=NEW", value_parser = mapping)]
     source_map: Vec<(PathBuf, PathBuf)>,
+    /// A Natvis file, or a folder of them, that says how to show your types; may be repeated
+    #[arg(long, global = true, value_name = "PATH")]
+    natvis: Vec<PathBuf>,
     /// Debugger commands to run at start, such as your own printers; no other init file is read
     #[arg(long, global = true, value_name = "FILE")]
     init_file: Option<PathBuf>,
@@ -118,7 +121,12 @@ impl Flags {
             (BackendChoice::Gdb, ..) | (BackendChoice::Auto, None, Some(_)) => Some(DebuggerKind::Gdb),
             _ => None,
         };
+        let mut natvis = Vec::new();
+        for path in &self.natvis {
+            natvis.extend(existing("--natvis", Some(path))?);
+        }
         Ok(Config {
+            natvis,
             finder: Finder { search_path, lldb: self.lldb.clone(), gdb: self.gdb.clone() },
             backend,
             prefers_lldb: self.llvm_path.is_some(),

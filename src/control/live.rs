@@ -64,7 +64,7 @@ impl LiveSnapshot {
             program: self.surroundings.program_path.as_deref(),
             executable: running.or(self.surroundings.program.as_ref()).map(|image| image.path.as_path()),
         };
-        Inspector::new(self, sources)
+        Inspector::new(self, sources).with_visualisers(&self.surroundings.visualisers)
     }
 
     pub fn set_space(&mut self, space: AddressSpace) {

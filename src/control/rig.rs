@@ -118,6 +118,7 @@ impl Rig {
             bulletin: Arc::default(),
             sources: Arc::default(),
             formatters: Arc::default(),
+            visualisers: Default::default(),
             program: None,
             program_path: None,
         };

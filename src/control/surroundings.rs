@@ -6,6 +6,7 @@ use super::inbox::Inbox;
 use crate::backend::Debuggee;
 use crate::symbols::Image;
 use crate::symbols::source::Sources;
+use crate::values::Visualisers;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -15,6 +16,7 @@ pub struct Surroundings {
     pub bulletin: Arc<Bulletin>,
     pub sources: Arc<Sources>,
     pub formatters: Arc<Formatters>,
+    pub visualisers: Visualisers,
     /// The file that the debugger has loaded.
     pub program: Option<Arc<Image>>,
     /// What the user named, which for a script is not that file.

@@ -1,6 +1,6 @@
 //! Catches mistakes in an expression before the program gets to where it is evaluated.
 
-use crate::model::{InspectionError, Misspelling, Result};
+use crate::model::{InspectionError, Misspelling, Result, names};
 use crate::snapshot::FilledSnapshot;
 use crate::symbols::Modules;
 use crate::values::expression::{self, Expr, ParseError};
@@ -50,7 +50,9 @@ pub fn mistake_at(modules: &Modules, parsed: &Expr, site: u64) -> Option<Misspel
 
 fn mistake_in(modules: &Modules, frame: &FrameScope<'_>, parsed: &Expr) -> Option<Misspelling> {
     for name in parsed.names() {
-        if matches!(frame.lookup(name), Err(EvalError::UnknownName(_))) && !debugger_may_know(modules, name) {
+        let is_unknown =
+            matches!(Evaluator::new(frame).evaluate(&Expr::Name(name.into())), Err(EvalError::UnknownName(_)));
+        if is_unknown && frame.scope.unit().macro_definition(name).is_none() && !debugger_may_know(modules, name) {
             return Some(frame.misspelling_of(name));
         }
     }
@@ -72,8 +74,7 @@ fn mistake_in(modules: &Modules, frame: &FrameScope<'_>, parsed: &Expr) -> Optio
 
 /// A library's global, a function or a macro is not in our index.
 fn debugger_may_know(modules: &Modules, name: &str) -> bool {
-    let looks_like_macro = name.len() > 1 && !name.chars().any(char::is_lowercase);
-    if name == "errno" || name.starts_with("std::") || looks_like_macro {
+    if name == "errno" || name.starts_with("std::") || names::looks_like_macro(name) {
         return true;
     }
     if modules.own().any(|(_, image)| !image.which_mentioned(&[name]).is_empty()) {

@@ -1,6 +1,8 @@
 //! Expressions in a frame: by our own reading where that works, and else by the debugger.
 
+use super::calls::CallLowering;
 use super::inspector::{Inspector, logged};
+use super::temporaries::{Temporaries, is_narrow};
 use crate::model::{
     Error, EvaluationFailure, FrameRef, InspectionError, Misspelling, NearbyLocal, Result, Shown, ValueNote, names,
     parse_address, text,
@@ -8,7 +10,9 @@ use crate::model::{
 use crate::snapshot::DebuggerValue;
 use crate::symbols::{NameKind, TypeKind};
 use crate::values::expression::{self, Expr, ParseError};
-use crate::values::{Bindings, EvalError, Evaluator, FrameScope, Limits, Readiness, Value, builtin_type};
+use crate::values::{
+    Bindings, EvalError, Evaluator, FrameScope, Limits, Readiness, Value, builtin_type, with_macros_expanded,
+};
 use std::time::Duration;
 
 /// LLDB's parser overflows its stack on about a thousand nested operators.
@@ -16,7 +20,10 @@ const MAX_SIGNS: usize = 400;
 /// For a condition or a traced expression that calls a function.
 pub const HIT_LIMIT: Duration = Duration::from_secs(5);
 /// A compiled trace records a pointer and not its target, so no trace follows pointers.
-pub const CELL: Limits = Limits { follows_pointers: false, ..Limits::within(80, 2) };
+pub const CELL: Limits =
+    Limits { follows_pointers: false, string_bytes: 2000, ..Limits::within(600, Limits::USUAL_DEPTH) };
+/// As GDB and LLDB say that a function was declared, and never compiled.
+const NO_CODE: [&str; 2] = ["may be inlined", "function that is not present in the target"];
 const NEARBY_FRAMES: usize = 24;
 
 pub struct Evaluated {
@@ -48,10 +55,11 @@ impl Inspector<'_> {
         limit: Duration,
         find_nearby: impl FnOnce() -> Option<NearbyLocal>,
     ) -> Result<Evaluated> {
-        let misspelling = match self.attempt(at, text, |frame, parsed| self.evaluate_in(frame, parsed, limits))? {
-            Attempt::Done(evaluated) => return Ok(evaluated),
-            Attempt::LeftToDebugger(misspelling) => misspelling,
-        };
+        let misspelling =
+            match self.attempt(at, text, |frame, parsed| self.evaluate_in(at, frame, parsed, limits, limit))? {
+                Attempt::Done(evaluated) => return Ok(evaluated),
+                Attempt::LeftToDebugger(misspelling) => misspelling,
+            };
         let nearby = find_nearby();
         let answer = match self.ask_debugger(at, text, limit, misspelling) {
             Ok(answer) => answer,
@@ -119,7 +127,9 @@ impl Inspector<'_> {
     }
 
     pub(super) fn holds_with_alias(&self, at: FrameRef, condition: &str, alias: Option<(Expr, Value)>) -> Result<bool> {
-        match self.attempt(at, condition, |frame, parsed| Evaluator::new(frame).with_alias(alias).holds(parsed))? {
+        match self.attempt(at, condition, |frame, parsed| {
+            Evaluator::new(frame).with_alias(alias).for_condition().holds(parsed)
+        })? {
             Attempt::Done(holds) => Ok(holds),
             Attempt::LeftToDebugger(misspelling) => {
                 self.check_debugger_variables(at, condition)?;
@@ -136,13 +146,15 @@ impl Inspector<'_> {
         text: &str,
         work: impl FnOnce(&FrameScope<'_>, &Expr) -> Result<T, EvalError>,
     ) -> Result<Attempt<T>> {
-        let parsed = match expression::parse(text) {
+        let reader = self.reader();
+        let frame = self.frame_scope(&reader, at);
+        let expanded = frame.as_ref().and_then(|frame| with_macros_expanded(frame, text));
+        let parsed = match expression::parse(expanded.as_deref().unwrap_or(text)) {
             Ok(parsed) => parsed,
             Err(ParseError::Malformed) => return Err(InspectionError::Incomplete { expression: text.into() }.into()),
             Err(ParseError::Unsupported) => return Ok(Attempt::LeftToDebugger(None)),
         };
-        let reader = self.reader();
-        let Some(frame) = self.frame_scope(&reader, at) else { return Ok(Attempt::LeftToDebugger(None)) };
+        let Some(frame) = frame else { return Ok(Attempt::LeftToDebugger(None)) };
         match work(&frame, &parsed) {
             Ok(result) => Ok(Attempt::Done(result)),
             Err(EvalError::Failed(error)) => Err(error),
@@ -159,7 +171,14 @@ impl Inspector<'_> {
         }
     }
 
-    fn evaluate_in(&self, frame: &FrameScope<'_>, parsed: &Expr, mut limits: Limits) -> Result<Evaluated, EvalError> {
+    fn evaluate_in(
+        &self,
+        at: FrameRef,
+        frame: &FrameScope<'_>,
+        parsed: &Expr,
+        mut limits: Limits,
+        limit: Duration,
+    ) -> Result<Evaluated, EvalError> {
         let evaluator = Evaluator::new(frame);
         let value = match parsed {
             Expr::Range(parts) => {
@@ -167,6 +186,21 @@ impl Inspector<'_> {
                 limits.start = indices.start;
                 limits.count = Some(indices.end.wrapping_sub(indices.start));
                 container
+            }
+            Expr::Assign(target, source)
+                if evaluator.evaluate(target).is_ok_and(|own| is_narrow(&own.ty, "basic_string")) =>
+            {
+                let (string, text) =
+                    (evaluator.evaluate(target)?, evaluator.narrow_text(&evaluator.evaluate(source)?)?);
+                Temporaries::new(*self, at, limit).assign(&string, &text)?;
+                let type_name = Some(string.ty.name().into());
+                // The frame's reader has the old characters.
+                return Ok(Evaluated {
+                    value: self.reader().show(&string, limits),
+                    type_name,
+                    is_pageable: true,
+                    note: None,
+                });
             }
             Expr::Assign(target, source) => {
                 let (target, bytes) = evaluator.assignment(target, source)?;
@@ -200,14 +234,20 @@ impl Inspector<'_> {
         if outside_strings.filter(|c| !c.is_alphanumeric() && *c != '_').count() > MAX_SIGNS {
             return Err(InspectionError::TooManyOperators { limit: MAX_SIGNS }.into());
         }
-        let text = self.fit_for_debugger(at, text)?;
+        let mut temporaries = Temporaries::new(*self, at, limit);
+        let text = self.fit_for_debugger(at, text, &mut temporaries)?;
         let answer = self.debugger().and_then(|debugger| debugger.evaluate(at, &text, limit));
         if let Err(Error::Debugger(_) | Error::Inspection(InspectionError::NoDebugger)) = answer
             && let Some(misspelling) = misspelling
         {
             return Err(InspectionError::Misspelt(misspelling.into()).into());
         }
-        answer
+        match answer {
+            Err(Error::Debugger(words)) if NO_CODE.iter().any(|part| words.contains(part)) => {
+                Err(InspectionError::NoCode.into())
+            }
+            answer => answer,
+        }
     }
 
     pub(super) fn ask_for_number(&self, at: FrameRef, text: &str, misspelling: Option<Misspelling>) -> Result<u64> {
@@ -216,19 +256,23 @@ impl Inspector<'_> {
     }
 
     /// The expression, with the parts that the debugger cannot do or gets wrong done by us.
-    fn fit_for_debugger(&self, at: FrameRef, text: &str) -> Result<String> {
+    fn fit_for_debugger(&self, at: FrameRef, text: &str, temporaries: &mut Temporaries<'_>) -> Result<String> {
         let reader = self.reader();
         let Some(frame) = self.frame_scope(&reader, at) else { return Ok(text.to_owned()) };
         let misread_in = |text: &str| {
             let is_misread = |name: &&str| *name == "dynamic_cast" || frame.debugger_misreads(name);
             expression::leading_names(text).into_iter().find(is_misread).map(str::to_owned)
         };
-        let mut fit = text.to_owned();
-        if let Ok(parsed) = expression::parse(text)
-            && (parsed.calls() || misread_in(text).is_some())
-            && let Some(rewritten) = Evaluator::new(&frame).rewritten(&parsed)
+        let mut fit = with_macros_expanded(&frame, text).unwrap_or(text.to_owned());
+        if let Ok(parsed) = expression::parse(&fit)
+            && (parsed.calls() || parsed.tests_equality() || misread_in(&fit).is_some())
         {
-            fit = rewritten;
+            let (mut lowering, mut failure) = (CallLowering { frame: &frame, temporaries }, None);
+            let lower = |callee: &Expr, arguments: &[Expr]| {
+                lowering.lower(callee, arguments).map_err(|error| failure = Some(error)).ok()?
+            };
+            fit = Evaluator::new(&frame).rewritten(&parsed, lower).unwrap_or(fit);
+            failure.map_or(Ok(()), Err)?;
         }
         // A qualified name is misread only now and then, and we may be unable to read it at all.
         match misread_in(&fit) {

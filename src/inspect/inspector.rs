@@ -5,7 +5,7 @@ use crate::platform::{Platform, Register};
 use crate::snapshot::{Debugger, Snapshot};
 use crate::symbols::source::{self, SourceFile, Sources};
 use crate::symbols::{Modules, is_library_source};
-use crate::values::Reader;
+use crate::values::{Reader, Visualisers};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -13,6 +13,7 @@ use std::sync::Arc;
 pub struct Inspector<'a> {
     snapshot: &'a dyn Snapshot,
     sources: SourceFinder<'a>,
+    visualisers: Option<&'a Visualisers>,
 }
 
 /// The source files of one program, which are also looked for near it. It needs no snapshot.
@@ -43,7 +44,11 @@ impl<'a> SourceFinder<'a> {
 
 impl<'a> Inspector<'a> {
     pub fn new(snapshot: &'a dyn Snapshot, sources: SourceFinder<'a>) -> Self {
-        Self { snapshot, sources }
+        Self { snapshot, sources, visualisers: None }
+    }
+
+    pub fn with_visualisers(self, visualisers: &'a Visualisers) -> Self {
+        Self { visualisers: Some(visualisers), ..self }
     }
 
     pub fn snapshot(&self) -> &'a dyn Snapshot {
@@ -64,7 +69,7 @@ impl<'a> Inspector<'a> {
     }
 
     pub fn reader(&self) -> Reader<'a> {
-        Reader::new(self.snapshot)
+        Reader::new(self.snapshot).with_visualisers(self.visualisers)
     }
 
     /// As many of the bytes as can be read.

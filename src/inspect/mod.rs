@@ -1,5 +1,6 @@
 //! Looking at a snapshot as the user thinks of it: frames, variables and expressions. It needs no process.
 
+mod calls;
 pub mod checking;
 mod evaluation;
 mod frames;
@@ -8,6 +9,7 @@ mod objects;
 pub mod places;
 mod results;
 mod scopes;
+mod temporaries;
 #[cfg(test)]
 mod tests;
 mod variables;

@@ -14,6 +14,7 @@ pub struct Config {
     pub prefers_lldb: bool,
     pub run_timeout: Duration,
     pub source_map: Vec<(PathBuf, PathBuf)>,
+    pub natvis: Vec<PathBuf>,
     pub init_file: Option<PathBuf>,
     pub max_instances: usize,
     pub code_patching: bool,

@@ -5,6 +5,7 @@ use crate::model::{Output, Result, RunError};
 use crate::monitors::breakpoints::Spec;
 use crate::os::Streams;
 use parking_lot::Mutex;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -21,6 +22,8 @@ pub struct Family {
     pub(super) has_debugged_children: AtomicBool,
     /// A wrapper is to stop at entry, and no real program has yet.
     pub(super) awaits_entry: Arc<AtomicBool>,
+    /// Those that came with the launch.
+    pub(super) natvis: Mutex<Vec<PathBuf>>,
     typed: Mutex<TypedInput>,
 }
 

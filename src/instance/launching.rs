@@ -211,6 +211,7 @@ impl Session {
         let streams = open_streams(settings, cwd, self.backend()?.process().scratch(), &output)?;
         let paths = streams.paths.clone();
         let family = Family::launched(streams, output);
+        *family.natvis.lock() = settings.natvis.clone();
         if settings.follow_children {
             *family.inherited.lock() = Some(Vec::new());
         }

@@ -55,7 +55,7 @@ impl Session {
             }
         }
         match core {
-            Some(core) => self.open_core(core, Some(opening.program), opening.kind)?,
+            Some(core) => self.open_core(core, Some(opening.program), opening.kind, &opening.settings.natvis)?,
             None => self.open(opening)?,
         }
         specs.into_iter().map(|spec| self.place(spec)).collect()

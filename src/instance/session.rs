@@ -14,6 +14,7 @@ use crate::model::{
 };
 use crate::monitors::breakpoints::BreakpointMonitor;
 use crate::symbols::{Module, Modules};
+use crate::values::Visualisers;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -77,7 +78,14 @@ impl Session {
     /// What a new run is given.
     pub(super) fn surroundings(&self) -> Result<Surroundings> {
         let debugger = self.debugger.as_ref().ok_or(Error::Died(Death::Gone))?;
+        // They are read for each run, so that a file that has been mended counts.
+        let visualisers =
+            Visualisers::read(&[&self.shared.family().natvis.lock()[..], &self.shared.config().natvis].concat());
+        for problem in visualisers.problems(self.program.as_ref().map(|program| &*program.image)) {
+            self.shared.family().bulletin.note_once(Note::BrokenNatvis(problem));
+        }
         Ok(Surroundings {
+            visualisers,
             debugger: debugger.backend.clone(),
             inbox: debugger.inbox.clone(),
             bulletin: self.shared.family().bulletin.clone(),

@@ -11,7 +11,7 @@ use crate::model::{
 use crate::monitors::MainTrap;
 use crate::os;
 use crate::symbols::{CoreFile, Image};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub(super) fn live_process(pid: Pid) -> Result<Process> {
@@ -138,7 +138,13 @@ impl Session {
     }
 
     /// Replaces whatever the instance held with a core file. With no `program`, takes the one that it names.
-    pub fn open_core(&mut self, path: &Path, program: Option<&str>, asked: Option<DebuggerKind>) -> Result<()> {
+    pub fn open_core(
+        &mut self,
+        path: &Path,
+        program: Option<&str>,
+        asked: Option<DebuggerKind>,
+        natvis: &[PathBuf],
+    ) -> Result<()> {
         let not_opened =
             |error: std::io::Error| ProgramError::CoreNotOpened { path: path.to_owned(), words: error.to_string() };
         let path = path.canonicalize().map_err(not_opened)?;
@@ -155,6 +161,7 @@ impl Session {
             }
         }
         self.start_afresh(&kinds, self.env.clone())?;
+        *self.shared.family().natvis.lock() = natvis.to_vec();
         self.load_program(program.clone())?;
         self.active_debugger()?.is_spent = true;
         let mut thread = self.backend()?.load_core(&path)?;

@@ -17,6 +17,8 @@ pub struct RunSettings {
     pub stop_at_entry: bool,
     pub follow_children: bool,
     pub record: bool,
+    /// Files and folders.
+    pub natvis: Vec<PathBuf>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

@@ -1,5 +1,8 @@
 //! C++ type and function names, as a person writes them.
 
+use regex::Regex;
+use std::sync::LazyLock;
+
 const INLINE_NAMESPACES: [&str; 7] =
     ["__cxx11::", "__1::", "__ndk1::", "_V2::", "__fs::", "(anonymous namespace)::", "{anonymous}::"];
 
@@ -19,6 +22,11 @@ fn without_inline_namespaces(name: &str) -> String {
     let mut name = name.to_owned();
     for namespace in INLINE_NAMESPACES {
         name = name.replace(namespace, "");
+    }
+    static VERSIONED: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\b(absl|nlohmann)::(lts_[0-9_]+|debian\d+|json_abi\w*)::").expect("it is valid"));
+    if name.contains("absl::") || name.contains("nlohmann::") {
+        name = VERSIONED.replace_all(&name, "$1::").into_owned();
     }
     match abi_namespace_in(&name) {
         Some(namespace) => name.replace(&format!("std::{namespace}::"), "std::"),
@@ -57,6 +65,18 @@ pub fn tidy_type(name: &str) -> String {
         name = name.replace(gcc, plain);
     }
     tidy_nested(&name.replace(" *", "*").replace(" &", "&").replace(" [", "["), 0)
+}
+
+/// A spelling that is the same from every compiler, and keeps every template argument.
+pub fn plain_type(name: &str) -> String {
+    static NOISE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"\s*([^\w\s])\s*|\b(\d+)[uUlL]+\b|\b(?:class|struct|enum)\s+").expect("it is valid")
+    });
+    let mut name = without_inline_namespaces(name.trim());
+    for (gcc, plain) in SPELLINGS {
+        name = name.replace(gcc, plain);
+    }
+    NOISE.replace_all(&name, "$1$2").into_owned()
 }
 
 fn tidy_nested(name: &str, nesting: usize) -> String {
@@ -206,6 +226,10 @@ fn operator_length(after: &str) -> usize {
     ];
     let single = usize::from(after.starts_with(|c| "+-*/%^&|~!=<>,".contains(c)));
     LONG.iter().find(|symbol| after.starts_with(**symbol)).map_or(single, |symbol| symbol.len())
+}
+
+pub fn looks_like_macro(name: &str) -> bool {
+    name.len() > 1 && !name.chars().any(char::is_lowercase)
 }
 
 /// Demangles a symbol, or gives it back as it is.

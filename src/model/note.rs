@@ -2,6 +2,7 @@
 
 use super::error::{Error, StartFailure, Unbound};
 use super::exit::{Ending, Exit};
+use super::natvis::NatvisProblem;
 use super::program::{BreakpointId, Pid, Process, ThreadId};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -25,6 +26,7 @@ pub enum Note {
         program: String,
     },
     CoreCutShort,
+    BrokenNatvis(NatvisProblem),
     SourceMoved,
     SourceIsNewer {
         file: String,

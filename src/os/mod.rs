@@ -42,6 +42,20 @@ mod unavailable;
 pub use unavailable::*;
 
 use crate::model::Pid;
+use std::path::{Path, PathBuf};
+
+/// The folder in which the newest Visual Studio keeps its Natvis files.
+pub fn visual_studio_visualisers() -> Option<PathBuf> {
+    let mut editions = Vec::from_iter(std::env::var_os("VSINSTALLDIR").map(PathBuf::from));
+    for programs in ["ProgramFiles", "ProgramFiles(x86)"].into_iter().filter_map(std::env::var_os) {
+        let years_and_editions =
+            walkdir::WalkDir::new(Path::new(&programs).join("Microsoft Visual Studio")).min_depth(2).max_depth(2);
+        let newest_first = years_and_editions.sort_by(|a, b| b.file_name().cmp(a.file_name()));
+        editions.extend(newest_first.into_iter().flatten().map(walkdir::DirEntry::into_path));
+    }
+    let mut folders = editions.into_iter().map(|edition| edition.join("Common7/Packages/Debugger/Visualizers"));
+    folders.find(|folder| folder.is_dir())
+}
 
 /// Every process below `root`, parents first.
 pub fn descendants(root: Pid) -> Vec<Pid> {

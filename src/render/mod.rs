@@ -10,6 +10,7 @@ pub mod frames;
 pub mod listing;
 mod log;
 mod markers;
+mod natvis;
 mod notes;
 pub mod output;
 pub mod places;

@@ -42,6 +42,7 @@ impl fmt::Display for Note {
             Self::CoreCutShort => {
                 out.write_str("the core file is cut short, so some memory is missing; raise `ulimit -c`")
             }
+            Self::BrokenNatvis(problem) => problem.fmt(out),
             Self::SourceMoved => out
                 .write_str("the source is not at the path in the debug info; --source-map OLD=NEW says where it went"),
             Self::SourceIsNewer { file, is_rebuilt } => {

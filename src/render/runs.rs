@@ -15,9 +15,26 @@ use crate::model::text::clip;
 use crate::model::{ConfinedRun, Variation};
 use crate::monitors::breakpoints::{Row, Rows};
 
+/// What a row counts for when rows are chosen. One that is shown gets more if there is room.
+const USUAL_ROW: usize = 300;
+
 fn row(row: &Row, with_thread: bool) -> String {
     let thread = if with_thread { format!("{} | ", row.thread) } else { String::new() };
-    clip(&format!("{} | {thread}{}", row.hit, row.values.join(" | ")), 300).into_owned()
+    format!("{} | {thread}{}", row.hit, row.values.join(" | "))
+}
+
+/// The length to which the longest `lines` must be cut, so that all fit in `room` bytes.
+fn fair_length<'a>(lines: impl Iterator<Item = &'a String>, mut room: usize) -> usize {
+    let mut lengths: Vec<usize> = lines.map(String::len).collect();
+    lengths.sort_unstable();
+    for (index, length) in lengths.iter().enumerate() {
+        let share = room / (lengths.len() - index);
+        if *length > share {
+            return share;
+        }
+        room -= length;
+    }
+    usize::MAX
 }
 
 /// How many of `lines` fit in `room` bytes.
@@ -25,7 +42,7 @@ fn fitting<'a>(lines: impl Iterator<Item = &'a String>, room: usize) -> usize {
     let mut size = 0;
     let mut taken = 0;
     for line in lines {
-        size += line.len();
+        size += line.len().min(USUAL_ROW);
         if size > room {
             break;
         }
@@ -34,7 +51,7 @@ fn fitting<'a>(lines: impl Iterator<Item = &'a String>, room: usize) -> usize {
     taken
 }
 
-pub fn trace(location: &str, expressions: &[String], rows: &Rows) -> Text {
+pub fn trace(location: &str, expressions: &[String], rows: &Rows, room: usize) -> Text {
     let mut text = Text::default();
     text.line(format!("trace of {location}: {}", count(rows.count, "hit")));
     if rows.count == 0 {
@@ -47,14 +64,15 @@ pub fn trace(location: &str, expressions: &[String], rows: &Rows) -> Text {
     let head = if is_whole { lines.len() } else { fitting(lines.iter().take(5), 400) };
     let tail = fitting(lines[head..].iter().rev().take(8), 800);
     let hidden = rows.count - (head + tail) as u64;
+    let longest = fair_length(lines[..head].iter().chain(&lines[lines.len() - tail..]), room);
     for line in &lines[..head] {
-        text.quote_line(line);
+        text.quote_line(clip(line, longest));
     }
     if hidden > 0 {
         text.quote_line(format!("...{}: {}", count(hidden, "row"), LOG_FROM.with(rows.first_log_line + head as u64)));
     }
     for line in &lines[lines.len() - tail..] {
-        text.quote_line(line);
+        text.quote_line(clip(line, longest));
     }
     let mut ranges = Vec::new();
     for (name, range) in expressions.iter().zip(&rows.ranges) {
@@ -160,18 +178,18 @@ fn comparison_headline(comparison: &Comparison) -> String {
     }
 }
 
-pub fn comparison(expressions: &[String], comparison: &Comparison) -> Text {
+pub fn comparison(expressions: &[String], comparison: &Comparison, room: usize) -> Text {
     let mut text = Text::new(comparison_headline(comparison));
     let differing = comparison.next.as_ref().filter(|[first, other]| first != other);
     if comparison.equal > 0 || differing.is_some() {
         text.quote_line(format!("hit | {}", expressions.join(" | ")));
     }
     for equal in &comparison.before {
-        text.quote_line(row(equal, false));
+        text.quote_line(clip(&row(equal, false), USUAL_ROW));
     }
     if let Some([first, other]) = differing {
         let words = |next: &Next| match next {
-            Next::Hit(hit) => row(hit, false),
+            Next::Hit(hit) => clip(&row(hit, false), room / 3).into_owned(),
             Next::End(end) => run_end(end),
         };
         text.line(format!("first run: {}", words(first)));

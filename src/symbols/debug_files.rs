@@ -69,6 +69,12 @@ impl Image {
         Some(self.debug_file()?.bytes())
     }
 
+    /// The name and content of each Natvis file that was linked into the program's PDB. `None` if it has no PDB.
+    pub fn embedded_natvis(&self) -> Option<Vec<(String, Vec<u8>)>> {
+        self.pdb_candidates()?;
+        Some(pdb::natvis_files(std::fs::File::open(&self.debug_file()?.path).ok()?))
+    }
+
     /// The PDB that the program names, if no matching one was found.
     pub fn missing_pdb(&self) -> Option<PathBuf> {
         let [beside, _] = self.pdb_candidates()?;

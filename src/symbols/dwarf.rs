@@ -60,6 +60,8 @@ pub struct Unit {
     outline: OnceLock<Outline>,
     pub(super) lines: OnceLock<LineTable>,
     pub(super) index: OnceLock<NameTable>,
+    /// What follows each macro's name. `None` if it has had several definitions.
+    pub(super) macros: OnceLock<HashMap<String, Option<String>>>,
 }
 
 #[derive(Default)]
@@ -185,6 +187,7 @@ impl DebugInfo {
             missing_dwo: None,
             outline: OnceLock::new(),
             lines: OnceLock::new(),
+            macros: OnceLock::new(),
             index: OnceLock::new(),
         };
         if matches!(key, UnitKey::Offset(_))

@@ -4,7 +4,7 @@ use super::bytes::Bytes;
 use super::dwarf::{Die, MAX_HOPS, is_record};
 use super::tables::NameKind;
 use super::types::{Field, LazyType, RecordType, Type, TypeEntry, TypeKind, VirtualBase, spell_array, standard_name};
-use crate::model::names;
+use crate::model::{Place, names};
 use crate::platform::FloatFormat;
 use gimli::{AttributeValue, constants as dw};
 use std::sync::Arc;
@@ -50,6 +50,50 @@ impl TypeEntry for Die {
         let is_static =
             |child: &&Self| matches!(child.tag(), dw::DW_TAG_member | dw::DW_TAG_variable) && child.is_declaration();
         self.children().iter().filter(is_static).filter_map(Self::name).collect()
+    }
+
+    fn member_type(&self, name: &str) -> Option<Type> {
+        let mut named = self.children().into_iter().filter(|child| child.name().as_deref() == Some(name));
+        named.find_map(|child| match child.tag() {
+            dw::DW_TAG_typedef | dw::DW_TAG_template_type_parameter => Some(child.value_type()),
+            tag if is_record(tag) || tag == dw::DW_TAG_enumeration_type => Some(Type::of(Some(&child))),
+            _ => None,
+        })
+    }
+
+    fn constant(&self, name: &str) -> Option<(Type, Vec<u8>)> {
+        let is_it = |die: &Self| die.name().as_deref() == Some(name);
+        for child in self.children() {
+            if child.is_unscoped_enumeration() {
+                if let Some(enumerator) = child.children().into_iter().find(is_it) {
+                    return Some((Type::of(Some(&child)), enumerator.constant_bytes()?));
+                }
+            } else if is_it(&child) {
+                return Some((child.value_type(), child.constant_bytes()?));
+            }
+        }
+        None
+    }
+
+    fn is_defaulted(&self, method: &str) -> bool {
+        let mut overloads = self.children().into_iter().filter(|child| child.name().as_deref() == Some(method));
+        let is_defaulted = |die: &Self| die.own_number(dw::DW_AT_defaulted).is_some_and(|how| how != 0);
+        overloads.next().is_some_and(|only| is_defaulted(&only)) && overloads.next().is_none()
+    }
+
+    fn has_constructor(&self) -> bool {
+        let bare = |die: &Self| Some(die.name()?.split('<').next()?.to_owned());
+        let is_declared =
+            |child: &Self| child.tag() == dw::DW_TAG_subprogram && child.own(dw::DW_AT_artificial).is_none();
+        self.children().iter().any(|child| is_declared(child) && bare(child) == bare(self))
+    }
+
+    fn identity(&self) -> (usize, usize) {
+        (Arc::as_ptr(&self.unit).addr(), self.entry.offset().0)
+    }
+
+    fn place(&self) -> Option<Place> {
+        self.declared_at()
     }
 
     fn is_trivial_for_calls(&self) -> Option<bool> {

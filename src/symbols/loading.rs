@@ -25,7 +25,7 @@ impl Image {
 
 /// `image` has the DWARF of `program`.
 fn load(image: &Image, program: &Image) -> Option<Arc<DebugInfo>> {
-    let dwarf = sections(image, |id| Some(id.name()).filter(|name| !name.contains("macro")))?;
+    let dwarf = sections(image, |id| Some(id.name()))?;
     let supplement = match image.supplement() {
         // One with a supplement of its own could lead round in a circle.
         Some(file) if file.supplement().is_none() => load(&file, &file),

@@ -73,7 +73,7 @@ impl Die {
         !owner.is_declaration() || qualifiers.any(|layer| layer.tag() == dw::DW_TAG_const_type)
     }
 
-    fn constant(&self) -> Option<Vec<u8>> {
+    pub fn constant_bytes(&self) -> Option<Vec<u8>> {
         if !self.has_true_constant() {
             return None;
         }
@@ -108,7 +108,7 @@ impl Die {
         if !self.has_true_constant() {
             return VariableLocation::OptimizedOut;
         }
-        match self.constant() {
+        match self.constant_bytes() {
             Some(bytes) => VariableLocation::Bytes(bytes.into_iter().map(Some).collect()),
             None => VariableLocation::Unknown,
         }
@@ -148,9 +148,20 @@ impl Die {
         }
     }
 
+    /// Of a global, which needs no frame.
+    pub fn static_address(&self, module: &Module) -> Option<u64> {
+        let (expression, owner) = self.expression_at(dw::DW_AT_location, FileAddress(0))?;
+        let address = match only_operation(expression, &owner)? {
+            Operation::Address { address } => address,
+            Operation::AddressIndex { index } => owner.unit.dwarf.address(&owner.unit.raw, index).ok()?,
+            _ => return None,
+        };
+        Some(module.loaded(FileAddress(address)))
+    }
+
     pub fn simple_location(&self, module: &Module, scope: &Scope) -> Option<SimpleLocation> {
         let Some((expression, owner)) = self.expression_at(dw::DW_AT_location, scope.address) else {
-            return Some(SimpleLocation::Constant(little_endian(&self.constant()?) as u64));
+            return Some(SimpleLocation::Constant(little_endian(&self.constant_bytes()?) as u64));
         };
         Some(match only_operation(expression, &owner)? {
             Operation::Register { register } => SimpleLocation::Register(register.0),
@@ -159,11 +170,7 @@ impl Die {
                 let (register, base) = frame_base(module, scope)?;
                 SimpleLocation::Relative(register, base.wrapping_add(offset))
             }
-            Operation::Address { address } => SimpleLocation::Static(module.loaded(FileAddress(address))),
-            Operation::AddressIndex { index } => SimpleLocation::Static(
-                module.loaded(FileAddress(owner.unit.dwarf.address(&owner.unit.raw, index).ok()?)),
-            ),
-            _ => return None,
+            _ => SimpleLocation::Static(self.static_address(module)?),
         })
     }
 }

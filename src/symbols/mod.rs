@@ -20,6 +20,7 @@ mod index;
 mod lines;
 mod loading;
 mod locate;
+mod macros;
 mod minidump;
 mod modules;
 mod pdb;

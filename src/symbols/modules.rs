@@ -258,6 +258,33 @@ impl Modules {
         self.own().filter(|(module, _)| !Arc::ptr_eq(module, first)).find_map(|(module, _)| find_in(module))
     }
 
+    /// As [`Self::find`], starting with the program.
+    pub fn find_anywhere(&self, kind: NameKind, name: &str) -> Option<(Die, Arc<Module>)> {
+        self.find(kind, name, self.loaded.first()?)
+    }
+
+    /// The function that begins at `address`, if it has debug info.
+    pub fn function_at(&self, address: u64) -> Option<Scope> {
+        let address = self.platform().code_address(address);
+        self.at(address)?.scopes_at(address).first().cloned()
+    }
+
+    /// The user's functions whose symbols have `part` in them, with their addresses.
+    pub fn own_functions(&self, part: &str) -> Vec<(u64, Scope)> {
+        const MOST: usize = 5000;
+        let mut found = Vec::new();
+        for (module, image) in self.own() {
+            let symbols = image.symbols().iter().filter(|symbol| symbol.is_function && symbol.mangled.contains(part));
+            // The optimiser's copies of a function have a dot in their names, and take other arguments.
+            for symbol in symbols.filter(|symbol| !symbol.mangled.contains('.')).take(MOST) {
+                let address = module.start_of(symbol);
+                found.extend(self.function_at(address).map(|scope| (address, scope)));
+            }
+        }
+        found.dedup_by_key(|(address, _)| *address);
+        found
+    }
+
     /// The address of a function of the C++ or sanitizer runtime, wherever that was linked.
     pub fn runtime_function(&self, mangled: &str) -> Option<u64> {
         let may_have =

@@ -99,6 +99,12 @@ impl Scope {
         self.function.value_type()
     }
 
+    /// With `this` first, and also those that have no name.
+    pub fn parameter_types(&self) -> Vec<Type> {
+        let children = self.function.children_with_packs(dw::DW_TAG_GNU_formal_parameter_pack);
+        children.iter().filter(|child| child.tag() == dw::DW_TAG_formal_parameter).map(Die::value_type).collect()
+    }
+
     /// The class whose method this is.
     pub fn class(&self) -> Option<Type> {
         let parent = self.function.parent().filter(|parent| is_record(parent.tag()))?;
@@ -165,6 +171,22 @@ impl Scope {
         let parents = std::iter::successors(self.function.parent(), Die::parent).take(MAX_HOPS);
         let named = parents.filter(|parent| parent.tag() != dw::DW_TAG_subprogram && parent.name().is_some());
         named.map(|parent| names::tidy_type(&parent.qualified_name()) + "::").collect()
+    }
+
+    /// Those of `using namespace` in the function and its file, each ending in `::`. The standard library's are left out.
+    pub fn used_namespaces(&self) -> Vec<String> {
+        let root = self.unit().die(self.unit().raw.header.root_offset().0);
+        let mut names = Vec::new();
+        for holder in self.blocks.iter().chain([&self.function]).chain(&root) {
+            for directive in holder.children().iter().filter(|child| child.tag() == dw::DW_TAG_imported_module) {
+                let Some(namespace) = directive.own_reference(dw::DW_AT_import) else { continue };
+                let name = names::tidy_type(&(namespace.qualified_name() + "::"));
+                if !name.starts_with("std::") && name != "::" && !names.contains(&name) {
+                    names.push(name);
+                }
+            }
+        }
+        names
     }
 
     /// Arguments, then locals from the outermost block in. Of two with one name, the later hides the earlier.

@@ -1,6 +1,6 @@
 //! C and C++ types. Members and pointees are resolved when first asked for.
 
-use crate::model::names;
+use crate::model::{Place, names};
 use crate::platform::{DataModel, FloatFormat};
 use std::sync::{Arc, OnceLock};
 
@@ -20,6 +20,12 @@ pub trait TypeEntry: Send + Sync {
     fn type_arguments(&self) -> Vec<Type>;
     fn result_of(&self, method: &str) -> Option<Type>;
     fn static_members(&self) -> Vec<String>;
+    fn member_type(&self, name: &str) -> Option<Type>;
+    fn constant(&self, name: &str) -> Option<(Type, Vec<u8>)>;
+    fn is_defaulted(&self, method: &str) -> bool;
+    fn has_constructor(&self) -> bool;
+    fn identity(&self) -> (usize, usize);
+    fn place(&self) -> Option<Place>;
     fn is_trivial_for_calls(&self) -> Option<bool>;
 }
 
@@ -77,6 +83,7 @@ pub struct RecordType {
     arguments: OnceLock<Vec<Type>>,
     statics: OnceLock<Vec<String>>,
     tidy_name: OnceLock<String>,
+    plain_name: OnceLock<String>,
 }
 
 pub struct Field {
@@ -230,6 +237,7 @@ impl Type {
             arguments: arguments.into(),
             statics: OnceLock::new(),
             tidy_name: OnceLock::new(),
+            plain_name: OnceLock::new(),
         };
         Self::named(name.into(), TypeKind::Record(Arc::new(record)), round_up(end, alignment))
     }
@@ -262,6 +270,12 @@ impl Type {
             && (self.size() == other.size() || !own.is_complete || !others.is_complete)
     }
 
+    /// For classes that have no name.
+    pub fn is_same_entry(&self, other: &Self) -> bool {
+        let identity = |ty: &Self| Some(ty.record()?.entry.as_ref()?.identity());
+        identity(self).is_some() && identity(self) == identity(other)
+    }
+
     pub fn derives_from(&self, base: &Self) -> bool {
         self.has_ancestor(base, 0)
     }
@@ -270,6 +284,24 @@ impl Type {
         let mut bases = self.fields().iter().filter(|field| field.is_base).map(|field| field.ty.get());
         nesting < MAX_NESTING
             && bases.any(|base| base.is_same_class(ancestor) || base.has_ancestor(ancestor, nesting + 1))
+    }
+
+    /// The first answer from the class or from a base.
+    fn inherited<T>(&self, ask: &dyn Fn(&dyn TypeEntry) -> Option<T>, nesting: usize) -> Option<T> {
+        let record = self.record().filter(|_| nesting < MAX_NESTING)?;
+        let mut bases = record.fields().iter().filter(|field| field.is_base);
+        let own = record.entry.as_deref().and_then(ask);
+        own.or_else(|| bases.find_map(|base| base.ty.get().inherited(ask, nesting + 1)))
+    }
+
+    /// A class's typedef, nested type or template parameter.
+    pub fn member_type(&self, name: &str) -> Option<Self> {
+        self.inherited(&|entry| entry.member_type(name), 0)
+    }
+
+    /// The type and bytes of a class's constant, enumerator or template parameter.
+    pub fn constant(&self, name: &str) -> Option<(Self, Vec<u8>)> {
+        self.inherited(&|entry| entry.constant(name), 0)
     }
 
     pub fn is_pointer(&self) -> bool {
@@ -348,6 +380,7 @@ impl RecordType {
             arguments: OnceLock::new(),
             statics: OnceLock::new(),
             tidy_name: OnceLock::new(),
+            plain_name: OnceLock::new(),
         }
     }
 
@@ -362,6 +395,25 @@ impl RecordType {
 
     fn tidy_name(&self) -> &str {
         self.tidy_name.get_or_init(|| names::tidy_type(&self.raw_name))
+    }
+
+    /// As [`names::plain_type`] spells it.
+    pub fn plain_name(&self) -> &str {
+        self.plain_name.get_or_init(|| names::plain_type(&self.raw_name))
+    }
+
+    /// Whether the method is `= default`.
+    pub fn is_defaulted(&self, method: &str) -> bool {
+        self.entry.as_ref().is_some_and(|entry| entry.is_defaulted(method))
+    }
+
+    /// Other than those that the compiler has added.
+    pub fn has_constructor(&self) -> bool {
+        self.entry.as_ref().is_some_and(|entry| entry.has_constructor())
+    }
+
+    pub fn declared_at(&self) -> Option<Place> {
+        self.entry.as_ref()?.place()
     }
 
     pub fn has_static(&self, name: &str) -> bool {
@@ -430,8 +482,6 @@ pub(super) fn spell_array(element: &str, length: Option<u64>) -> String {
 
 pub(super) fn standard_name(raw: &str) -> Option<String> {
     let inside = raw.strip_prefix("std::").or(raw.strip_prefix("__gnu_cxx::"))?;
-    // `std::vector<int>::iterator` is not a vector.
-    let is_nested = inside.contains('<') && !inside.ends_with('>');
-    let bare = if is_nested { inside } else { inside.split('<').next()? };
-    Some(bare.rsplit("::").next()?.to_owned())
+    let last = names::split_qualifier(inside).map_or(inside, |(_, last)| last);
+    Some(last.split('<').next()?.to_owned())
 }

@@ -2,7 +2,7 @@
 
 use super::args::Args;
 use super::call::{Call, debugger_line};
-use super::failure::{ToolResult, refuse};
+use super::failure::{Context, ToolResult, refuse};
 use crate::inspect::checking::parse_passive;
 use crate::instance::{Instance, Opening, Session, check_settings};
 use crate::investigate::client::CallProgress;
@@ -40,9 +40,20 @@ fn run_settings(args: &Args, earlier: &RunSettings) -> ToolResult<RunSettings> {
         stop_at_entry: args.flag("stop_at_entry"),
         follow_children: args.flag("follow_children") || earlier.follow_children,
         record: args.flag("record") || earlier.record,
+        natvis: [natvis_paths(args)?, earlier.natvis.clone()].concat(),
     };
     check_settings(&settings)?;
     Ok(settings)
+}
+
+fn natvis_paths(args: &Args) -> ToolResult<Vec<PathBuf>> {
+    let mut paths = Vec::new();
+    for given in args.list("natvis") {
+        let path = std::path::absolute(&given).context(format!("natvis {given}"))?;
+        path.metadata().context(format!("natvis {}", path.display()))?;
+        paths.push(path);
+    }
+    Ok(paths)
 }
 
 /// Reads `LOCATION` or `LOCATION if CONDITION`.
@@ -185,7 +196,7 @@ pub fn load(call: &mut Call<'_>) -> ToolResult<Text> {
     let mut session = instance.session();
     if let Some(core) = call.args.text("core_file") {
         let kind = session.kind();
-        session.open_core(Path::new(core), Some(&program), kind)?;
+        session.open_core(Path::new(core), Some(&program), kind, &[])?;
         drop(session);
         return call.report(Waited::Settled);
     }

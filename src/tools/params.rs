@@ -24,6 +24,7 @@ pub enum ParamShape {
     Seconds,
     Flag,
     CodeList,
+    NameList,
     /// A command line in a string, or an array of its words.
     Words,
     Variables,
@@ -61,7 +62,7 @@ impl Param {
             ParamShape::Integer(..) => json!({ "type": "integer" }),
             ParamShape::Seconds => json!({ "type": "number" }),
             ParamShape::Flag => json!({ "type": "boolean" }),
-            ParamShape::CodeList => json!({ "type": "array", "items": { "type": "string" } }),
+            ParamShape::CodeList | ParamShape::NameList => json!({ "type": "array", "items": { "type": "string" } }),
             ParamShape::Variables => json!({ "type": "object", "additionalProperties": { "type": "string" } }),
         };
         if !self.about.is_empty() {
@@ -90,6 +91,8 @@ impl Param {
             (ParamShape::Words, _) => string(&value, MAX_TEXT_BYTES)?.into(),
             (ParamShape::CodeList, Value::Array(items)) => list(items, code)?,
             (ParamShape::CodeList, _) => json!([code(&value)?]),
+            (ParamShape::NameList, Value::Array(items)) => list(items, |name| string(name, MAX_LINE_BYTES))?,
+            (ParamShape::NameList, _) => json!([string(&value, MAX_LINE_BYTES)?]),
             (_, Value::Null) => return Ok(None),
             (ParamShape::Choice(choices), _) => choice(&value, choices)?.into(),
             (ParamShape::Integer(least, most), _) => match whole_number(&value, &decoded) {

@@ -23,7 +23,7 @@ fn row(param: &Param) -> String {
         ParamShape::Integer(..) => "integer".into(),
         ParamShape::Seconds => "number".into(),
         ParamShape::Flag => "boolean".into(),
-        ParamShape::CodeList => "array of strings".into(),
+        ParamShape::CodeList | ParamShape::NameList => "array of strings".into(),
         ParamShape::Words => "string or array".into(),
         ParamShape::Variables | ParamShape::VariablesInText => "object, or one in a string".into(),
     };

@@ -249,6 +249,7 @@ mod tests {
             prefers_lldb: false,
             run_timeout: Duration::from_secs(1),
             source_map: Vec::new(),
+            natvis: Vec::new(),
             init_file: None,
             max_instances: 1,
             code_patching: false,

@@ -1,7 +1,7 @@
 //! Every tool, declared once. Schemas, state checks, `next` and the reference page all come from here.
 
 use super::params::ParamShape::{
-    self, Choice, Code, CodeList, Flag, Integer, Name, Seconds, Text, Variables, VariablesInText, Words,
+    self, Choice, Code, CodeList, Flag, Integer, Name, NameList, Seconds, Text, Variables, VariablesInText, Words,
 };
 use super::params::{INDEX, Param, optional, required};
 use super::tool::{Effect, THREAD, Tool, Trait};
@@ -56,6 +56,7 @@ pub static TOOLS: [Tool; 38] = [
         optional("breakpoints", CodeList, "Each LOCATION or `LOCATION if CONDITION`"), STOP_AT_ENTRY, CORE_FILE,
         optional("follow_children", Flag, "Also stop in any descendant that crashes or hits a breakpoint"),
         optional("repeat", Integer(1, 1_000_000), "Run up to this many times, until one run fails or stops"), RECORD, BACKEND,
+        optional("natvis", NameList, "Files or folders that say how to show your types"),
         optional("new_instance", Flag, "Keep #0, and use a new debugger_id"),
     ]),
     tool!(Start, launching::start, Ends, &[NotStarted, Started, Loaded, Exited], [Global, StartsDebugger],

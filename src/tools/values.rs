@@ -79,6 +79,7 @@ fn limits(args: &Args, expressions: &[String], room: usize) -> Limits {
         start: args.number("start").unwrap_or(0),
         count: args.number("count"),
         bytes: if asks_for_more { share } else { share.min(1500) },
+        string_bytes: share,
         format,
         follows_pointers: true,
         is_asked_for: true,

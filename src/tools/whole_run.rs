@@ -90,7 +90,7 @@ pub fn trace(call: &mut Call<'_>) -> ToolResult<Text> {
     let family = instance.family();
     // The table shows the rows, so they are not new output too.
     family.bulletin.log.lock().take_new(0);
-    let mut table = runs::trace(&query.location, &query.expressions, &rows.lock());
+    let mut table = runs::trace(&query.location, &query.expressions, &rows.lock(), call.room() * 2 / 3);
     if matches!(waited, Waited::TimedOut(_)) {
         table.line(format!("time ran out, so the program was paused; {Trace} goes on from here"));
     }
@@ -132,7 +132,7 @@ pub fn compare(call: &mut Call<'_>) -> ToolResult<Text> {
     let both = [compared_run(args, "")?, compared_run(args, "other_")?];
     let comparison =
         compare::compare(call.registry, &call.instance, both, query, args.backend(), call.timeout(), call.client)?;
-    Ok(runs::comparison(&expressions, &comparison))
+    Ok(runs::comparison(&expressions, &comparison, call.room()))
 }
 
 /// From the arguments whose names have `prefix`, and else from those without it.

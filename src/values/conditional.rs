@@ -51,15 +51,21 @@ impl Evaluator<'_> {
 
 /// Whether the test is there to avoid it, as in `i < v.size() ? v[i] : -1`.
 fn is_guarded(error: &InspectionError) -> bool {
-    use InspectionError::{EmptyOptional, IndexOutOfRange, NoKey};
+    use InspectionError::{EmptyOptional, EndIterator, IndexOutOfRange, NoKey, NoValue, OtherAlternative};
     matches!(
         error,
-        EmptyOptional | IndexOutOfRange { .. } | NoKey { .. } | InspectionError::Unreadable(Unreadable::Address(_))
+        EmptyOptional
+            | EndIterator
+            | NoValue(_)
+            | OtherAlternative(_)
+            | IndexOutOfRange { .. }
+            | NoKey { .. }
+            | InspectionError::Unreadable(Unreadable::Address(_))
     )
 }
 
 /// Whatever typedefs and qualifiers they were reached through.
-fn is_same_scalar(left: &Type, right: &Type) -> bool {
+pub fn is_same_scalar(left: &Type, right: &Type) -> bool {
     let traits = |ty: &Type| (discriminant(ty.kind()), ty.size(), ty.is_signed(), ty.float_format());
     match (left.kind(), right.kind()) {
         (TypeKind::Enum { values, .. }, TypeKind::Enum { values: others, .. }) => values == others,

@@ -3,48 +3,62 @@
 
 use super::arithmetic::{Number, compared, promoted};
 use super::bindings::Bindings;
-use super::classes::may_move_pointer;
+use super::constants::standard_constant;
 use super::error::EvalError;
 use super::expression::{CastKind, Expr};
 use super::floats;
-use super::printers::View;
+use super::limits::Limits;
+use super::printers::{Arrangement, Sequence, SequenceKind, View};
 use super::reader::{Reader, Value};
-use crate::model::InspectionError;
+use crate::model::{Error, InspectionError};
 use crate::platform::FloatFormat;
 use crate::symbols::{Type, TypeKind};
 use std::ops::Range;
 
-const MAX_COMPARED_TEXT: usize = 1 << 20;
-/// Most C strings end within this, so that the rest need not be read.
-const SHORT_TEXT: usize = 256;
+const MAX_MAPPED_ELEMENTS: u64 = 10_000;
 
 pub(super) type EvalResult<T = Value> = Result<T, EvalError>;
 
 pub struct Evaluator<'a> {
     pub(super) bindings: &'a dyn Bindings,
     pub(super) reader: &'a Reader<'a>,
-    alias: Option<(Expr, Value)>,
+    aliases: Vec<(Expr, Value)>,
+    is_condition: bool,
 }
 
 impl<'a> Evaluator<'a> {
     pub fn new(bindings: &'a dyn Bindings) -> Self {
-        Self { bindings, reader: bindings.reader(), alias: None }
+        Self { bindings, reader: bindings.reader(), aliases: Vec::new(), is_condition: false }
     }
 
     /// Makes an expression stand for a given value wherever it appears.
-    pub fn with_alias(self, alias: Option<(Expr, Value)>) -> Self {
-        Self { alias, ..self }
+    pub fn with_alias(mut self, alias: Option<(Expr, Value)>) -> Self {
+        self.aliases.extend(alias);
+        self
+    }
+
+    /// Makes a comparison false if it asks a map for a key that it does not have.
+    pub fn for_condition(self) -> Self {
+        Self { is_condition: true, ..self }
     }
 
     pub fn evaluate(&self, expression: &Expr) -> EvalResult {
-        if let Some((alias, value)) = &self.alias
-            && alias == expression
-        {
+        let aliased = |part: &Expr| self.aliases.iter().find(|(alias, _)| alias == part);
+        if let Some((_, value)) = aliased(expression) {
             return Ok(value.clone());
+        }
+        let _nested = self.reader.descend()?;
+        if let Some(range) = leading_range(expression).filter(|range| aliased(range).is_none()) {
+            return self.for_each(range, expression);
         }
         let data = self.reader.platform.data();
         let value = match expression {
-            Expr::Name(name) => self.bindings.value_named(name)?,
+            Expr::Name(name) => match self.bindings.value_named(name) {
+                Err(error @ (EvalError::UnknownName(_) | EvalError::Unsupported)) => {
+                    standard_constant(self.reader, name).ok_or(error)?
+                }
+                found => found?,
+            },
             Expr::Int(literal) => {
                 let (size, signed) = literal.size_and_sign(data.long_size);
                 Value::from_bits(Type::int(size, signed), literal.value)
@@ -57,18 +71,50 @@ impl<'a> Evaluator<'a> {
             Expr::Unary(operator, operand) => self.unary(*operator, operand)?,
             Expr::Binary("&&", left, right) => Value::boolean(self.holds(left)? && self.holds(right)?),
             Expr::Binary("||", left, right) => Value::boolean(self.holds(left)? || self.holds(right)?),
-            Expr::Binary(operator, left, right) => {
-                self.binary(operator, self.evaluate(left)?, self.evaluate(right)?)?
-            }
+            Expr::Binary(operator, left, right) => self.with_operands(operator, left, right)?,
             Expr::Conditional(parts) => self.conditional(parts)?,
             Expr::Member(owner, name) => self.member(self.evaluate(owner)?, name)?,
             Expr::Index(container, key) => self.index(&self.evaluate(container)?, self.evaluate(key)?)?,
             Expr::Call(callee, arguments) => self.call(callee, arguments)?,
             Expr::Cast(kind, name, operand) => self.cast(*kind, name, operand)?,
-            Expr::Assign(..) => return Err(EvalError::Unsupported),
+            Expr::Braced(name, members) => self.braced(name, members)?,
+            Expr::Assign(..) | Expr::Type(_) => return Err(EvalError::Unsupported),
             Expr::Range(_) => return Err(InspectionError::RangeAsOperand.into()),
         };
         Ok(self.reader.without_reference(value)?)
+    }
+
+    fn with_operands(&self, operator: &str, left: &Expr, right: &Expr) -> EvalResult {
+        match self.evaluate(left).and_then(|left| self.binary(operator, left, self.evaluate(right)?)) {
+            Err(error) if self.is_condition && is_absent_key(&error) && compared(operator, None).is_some() => {
+                Ok(Value::boolean(false))
+            }
+            result => result,
+        }
+    }
+
+    /// `v[0..2].x`: the expression, with each element in the place of the range.
+    fn for_each(&self, range: &Expr, expression: &Expr) -> EvalResult {
+        let Expr::Range(parts) = range else { return Err(EvalError::Unsupported) };
+        let (container, indices) = self.range(parts)?;
+        let elements = self.reader.sequence_of(&container)?.ok_or(EvalError::Unsupported)?;
+        let mut results = Vec::new();
+        for element in elements.elements(self.reader, indices.start).take((indices.end - indices.start) as usize) {
+            if results.len() as u64 == MAX_MAPPED_ELEMENTS {
+                return Err(InspectionError::RangeTooLong { limit: MAX_MAPPED_ELEMENTS }.into());
+            }
+            let inner = Self { aliases: self.aliases.clone(), ..*self }.with_alias(Some((range.clone(), element?)));
+            // No debugger knows ranges.
+            results.push(inner.evaluate(expression).map_err(|error| match error {
+                EvalError::Unsupported => InspectionError::RangeAsOperand.into(),
+                other => other,
+            })?);
+        }
+        let (length, element) = (results.len() as u64, results.first().map_or(Type::void(), |first| first.ty.clone()));
+        let arrangement = Arrangement::indexed(move |_, index| Ok(results[index as usize].clone()));
+        let ty = element.array(length);
+        Ok(View::Sequence(Sequence { length: Some(length), element, arrangement, kind: SequenceKind::Fixed })
+            .into_value(ty))
     }
 
     fn float_literal(&self, digits: &str, suffix: Option<char>) -> EvalResult {
@@ -82,11 +128,19 @@ impl<'a> Evaluator<'a> {
     }
 
     pub fn holds(&self, condition: &Expr) -> EvalResult<bool> {
-        let value = self.evaluate(condition)?;
-        if let Some(View::Optional(inner)) = self.reader.view(&value)? {
-            return Ok(inner.is_some());
+        match self.evaluate(condition) {
+            Err(error) if self.is_condition && is_absent_key(&error) => Ok(false),
+            value => self.truth(value?),
         }
-        Ok(self.reader.number(&self.operand(value)?)?.is_true())
+    }
+
+    pub(super) fn truth(&self, value: Value) -> EvalResult<bool> {
+        let value = self.accessor(&value, "operator bool")?.unwrap_or(value);
+        match self.reader.unwrapped(value)? {
+            (_, Some(View::Optional(inner))) => Ok(inner.is_some()),
+            (_, Some(View::Outcome { is_value, .. })) => Ok(is_value),
+            (value, _) => Ok(self.reader.number(&self.operand(value)?)?.is_true()),
+        }
     }
 
     /// For `v[from..to]`: something to show, and which of its elements.
@@ -98,7 +152,7 @@ impl<'a> Evaluator<'a> {
             return Err(InspectionError::BadRange { from, to }.into());
         }
         let indices = from as u64..to as u64;
-        if let Some(View::Sequence(_) | View::Text { .. }) = self.reader.view(&container)? {
+        if self.reader.sequence_of(&container)?.is_some() {
             return Ok((container, indices));
         }
         let first = self.dereference(container)?;
@@ -119,20 +173,21 @@ impl<'a> Evaluator<'a> {
 
     /// Whether the value has elements or characters that can be paged.
     pub fn is_pageable(&self, value: &Value) -> bool {
-        matches!(self.reader.view(value), Ok(Some(View::Sequence(_) | View::Text { .. })))
+        matches!(self.reader.sequence_of(value), Ok(Some(_)))
             || value.ty.target().is_some_and(|target| target.is_character())
     }
 
     /// The value as a scalar: arrays decay, and smart pointers and atomics give what they hold.
     pub(super) fn operand(&self, value: Value) -> EvalResult {
-        if let TypeKind::Array(element, _) = value.ty.kind() {
-            return self.pointer_to(&value.part(element.clone(), 0)).ok_or(EvalError::Unsupported);
-        }
-        match self.reader.view(&value)? {
-            Some(View::Pointer { target, .. }) => self.pointer_to(&target).ok_or(EvalError::Unsupported),
-            Some(View::Transparent(inner)) => Ok(inner),
-            _ => self.reader.promoted_bit_field(value),
-        }
+        let target = match self.reader.unwrapped(value)? {
+            (_, Some(View::Pointer { target, .. })) => target,
+            (_, Some(View::Iterator(position))) if position.is_in_array() && !position.is_reversed => position.target,
+            (value, _) => match value.ty.kind() {
+                TypeKind::Array(element, _) => value.part(element.clone(), 0),
+                _ => return self.reader.promoted_bit_field(value),
+            },
+        };
+        self.pointer_to(&target).ok_or(EvalError::Unsupported)
     }
 
     pub(super) fn pointer_to(&self, target: &Value) -> Option<Value> {
@@ -147,10 +202,18 @@ impl<'a> Evaluator<'a> {
     }
 
     pub(super) fn dereference(&self, value: Value) -> EvalResult {
-        if let Some(View::Optional(inner)) = self.reader.view(&value)? {
-            return Ok(inner.ok_or(InspectionError::EmptyOptional)?);
-        }
-        let pointer = self.operand(value)?;
+        let pointer = match self.reader.unwrapped(value)? {
+            (_, Some(View::Optional(inner))) => return Ok(inner.ok_or(InspectionError::EmptyOptional)?),
+            (_, Some(View::Outcome { is_value: true, inner, .. })) => return Ok(inner),
+            (error, Some(View::Outcome { .. })) => {
+                return Err(
+                    InspectionError::NoValue(self.reader.show(&error, Limits::within(200, 2)).to_string()).into()
+                );
+            }
+            (_, Some(View::Iterator(position))) if position.is_end => return Err(InspectionError::EndIterator.into()),
+            (_, Some(View::Iterator(position))) => return Ok(position.target),
+            (value, _) => self.operand(value)?,
+        };
         if !pointer.ty.is_pointer() {
             return Err(EvalError::Unsupported);
         }
@@ -174,78 +237,24 @@ impl<'a> Evaluator<'a> {
         Ok(result.into_value(promoted(&value.ty).ok_or(EvalError::Unsupported)?))
     }
 
-    /// The bytes of a narrow string of any kind, or `None` for other values.
-    pub(super) fn text(&self, value: &Value) -> EvalResult<Option<Vec<u8>>> {
-        if let Some(View::Text { first, length }) = self.reader.view(value)?
-            && first.ty.size() == 1
-        {
-            return Ok(Some(self.reader.bytes(&first, (length as usize).min(MAX_COMPARED_TEXT))?));
-        }
-        if !value.ty.target().is_some_and(|target| target.is_character() && target.size() == 1) {
-            return Ok(None);
-        }
-        let bytes = match (value.ty.kind(), value.address()) {
-            (TypeKind::Array(..), None) => self.reader.bytes(value, value.ty.size() as usize)?,
-            (TypeKind::Array(_, length), Some(address)) => {
-                self.c_string(address, length.map_or(MAX_COMPARED_TEXT, |length| length as usize))?
-            }
-            _ => self.c_string(self.reader.unsigned(value)?, MAX_COMPARED_TEXT)?,
-        };
-        Ok(Some(bytes))
+    pub(super) fn size(&self, count: u64) -> Value {
+        Value::from_bits(self.reader.size_type(), count)
     }
 
-    fn c_string(&self, address: u64, limit: usize) -> EvalResult<Vec<u8>> {
-        self.reader.exactly(address, 1)?;
-        let short = self.reader.c_string(address, limit.min(SHORT_TEXT));
-        if short.len() < SHORT_TEXT {
-            return Ok(short);
-        }
-        Ok(self.reader.c_string(address, limit.min(MAX_COMPARED_TEXT)))
-    }
-
-    pub(super) fn binary(&self, operator: &str, left: Value, right: Value) -> EvalResult {
-        // Against a literal, a `char*` is compared by its text: comparing addresses would never be true.
-        let is_text = |value: &Value| {
-            matches!(self.reader.view(value), Ok(Some(View::Text { .. })))
-                || (value.ty.is_array() && value.address().is_none())
-        };
-        if is_text(&left) || is_text(&right) {
-            let (left, right) = self.text(&left)?.zip(self.text(&right)?).ok_or(EvalError::Unsupported)?;
-            return compared(operator, Some(left.cmp(&right))).ok_or(EvalError::Unsupported);
-        }
-        let (left, right) = self.with_common_class(self.operand(left)?, self.operand(right)?)?;
-        match (operator, stride(&left.ty), stride(&right.ty)) {
-            ("-", Some(stride), Some(_)) => {
-                let distance = self.integer(left)?.wrapping_sub(self.integer(right)?) / stride;
-                Ok(Number::Int(distance).into_value(self.reader.long_type()))
-            }
-            ("+", Some(stride), None) => self.advanced(left, right, stride),
-            ("-", Some(stride), None) => self.advanced(left, right, -stride),
-            ("+", None, Some(stride)) => self.advanced(right, left, stride),
-            _ => self.reader.apply(operator, &left, &right),
-        }
-    }
-
-    fn advanced(&self, pointer: Value, steps: Value, stride: i128) -> EvalResult {
-        let offset = self.integer(steps)?.wrapping_mul(stride);
-        Ok(Number::Int(self.integer(pointer.clone())?.wrapping_add(offset)).into_value(pointer.ty))
-    }
-
-    /// Of pointers to a class and to its base, the first is converted before they are compared.
-    fn with_common_class(&self, left: Value, right: Value) -> EvalResult<(Value, Value)> {
-        if !may_move_pointer(&left.ty, &right.ty) {
-            return Ok((left, right));
-        }
-        if left.ty.target().zip(right.ty.target()).is_some_and(|(own, other)| own.derives_from(&other)) {
-            Ok((self.converted(CastKind::Static, left, right.ty.clone())?, right))
-        } else {
-            Ok((left.clone(), self.converted(CastKind::Static, right, left.ty)?))
-        }
+    pub(super) fn int(&self, number: i128) -> Value {
+        Number::Int(number).into_value(Type::int(size_of::<i32>() as u64, true))
     }
 }
 
-/// For a pointer, how far adding one moves it.
-fn stride(ty: &Type) -> Option<i128> {
-    let TypeKind::Pointer(target) = ty.kind() else { return None };
-    Some(target.get().size().max(1).into())
+/// The `v[from..to]` that a chain of members, indices and methods begins with.
+fn leading_range(expression: &Expr) -> Option<&Expr> {
+    let inner = match expression {
+        Expr::Member(inner, _) | Expr::Index(inner, _) | Expr::Call(inner, _) | Expr::Unary('*', inner) => inner,
+        _ => return None,
+    };
+    if matches!(**inner, Expr::Range(_)) { Some(inner) } else { leading_range(inner) }
+}
+
+fn is_absent_key(error: &EvalError) -> bool {
+    matches!(error, EvalError::Failed(Error::Inspection(InspectionError::NoKey { .. })))
 }

@@ -6,6 +6,16 @@ use super::spelling::{is_word, template_arguments_length};
 pub use super::spelling::{TypeName, leading_names};
 
 const MAX_NESTING: usize = 100;
+/// A visualiser may spell out what it has no loop for.
+const MAX_VISUALISER_OPERANDS: usize = 1000;
+const DURATIONS: [(&str, &str); 6] = [
+    ("ns", "nanoseconds"),
+    ("us", "microseconds"),
+    ("ms", "milliseconds"),
+    ("s", "seconds"),
+    ("min", "minutes"),
+    ("h", "hours"),
+];
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Expr {
@@ -28,6 +38,10 @@ pub enum Expr {
     Range(Box<[Expr; 3]>),
     Call(Box<Expr>, Vec<Expr>),
     Cast(CastKind, TypeName, Box<Expr>),
+    /// The operand of `sizeof`, where it cannot be a variable.
+    Type(TypeName),
+    /// `Point{1, 2}`.
+    Braced(String, Vec<Expr>),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -79,7 +93,15 @@ const BINARY: [(&str, u8); 18] = [
 ];
 
 pub fn parse(text: &str) -> Parsed<Expr> {
-    let mut parser = Parser { rest: text, nesting: 0 };
+    parse_within(text, MAX_NESTING)
+}
+
+pub(super) fn parse_long(text: &str) -> Parsed<Expr> {
+    parse_within(text, MAX_VISUALISER_OPERANDS)
+}
+
+fn parse_within(text: &str, operands_left: usize) -> Parsed<Expr> {
+    let mut parser = Parser { rest: text, operands_left, nesting: 0 };
     let mut expression = parser.conditional()?;
     if parser.eat("=") {
         expression = Expr::Assign(expression.into(), parser.conditional()?.into());
@@ -100,6 +122,7 @@ impl Expr {
             Self::Call(callee, _) if matches!(&**callee, Self::Name(name) if name == "sizeof") => Vec::new(),
             Self::Call(callee, arguments) if matches!(**callee, Self::Name(_)) => arguments.iter().collect(),
             Self::Call(callee, arguments) => [&**callee].into_iter().chain(arguments).collect(),
+            Self::Braced(_, members) => members.iter().collect(),
             _ => Vec::new(),
         }
     }
@@ -109,6 +132,10 @@ impl Expr {
         if let Self::Name(name) = self { vec![name] } else { self.parts().into_iter().flat_map(Self::names).collect() }
     }
 
+    pub fn tests_equality(&self) -> bool {
+        matches!(self, Self::Binary("==" | "!=", ..)) || self.parts().into_iter().any(Self::tests_equality)
+    }
+
     pub fn calls(&self) -> bool {
         matches!(self, Self::Call(..)) || self.parts().into_iter().any(Self::calls)
     }
@@ -116,7 +143,8 @@ impl Expr {
 
 struct Parser<'a> {
     rest: &'a str,
-    /// Counts every operator too, since a long chain of them makes as deep a tree as brackets do.
+    /// A long chain of operators makes as deep a tree as brackets do.
+    operands_left: usize,
     nesting: usize,
 }
 
@@ -149,8 +177,26 @@ impl<'a> Parser<'a> {
     }
 
     fn deepen(&mut self) -> Parsed<()> {
+        self.operands_left = self.operands_left.checked_sub(1).ok_or(ParseError::Unsupported)?;
+        Ok(())
+    }
+
+    fn nested(&mut self, part: fn(&mut Self) -> Parsed<Expr>) -> Parsed<Expr> {
         self.nesting += 1;
-        if self.nesting > MAX_NESTING { Err(ParseError::Unsupported) } else { Ok(()) }
+        let parsed = if self.nesting > MAX_NESTING { Err(ParseError::Unsupported) } else { part(self) };
+        self.nesting -= 1;
+        parsed
+    }
+
+    fn list_until(&mut self, close: &str) -> Parsed<Vec<Expr>> {
+        let mut items = Vec::new();
+        while !self.eat(close) {
+            if !items.is_empty() {
+                self.expect(",")?;
+            }
+            items.push(self.conditional()?);
+        }
+        Ok(items)
     }
 
     fn conditional(&mut self) -> Parsed<Expr> {
@@ -158,13 +204,13 @@ impl<'a> Parser<'a> {
         if !self.eat("?") {
             return Ok(test);
         }
-        let then = self.conditional()?;
+        let then = self.nested(Self::conditional)?;
         self.expect(":")?;
-        Ok(Expr::Conditional([test, then, self.conditional()?].into()))
+        Ok(Expr::Conditional([test, then, self.nested(Self::conditional)?].into()))
     }
 
     fn binary(&mut self, above: u8) -> Parsed<Expr> {
-        let mut left = self.unary()?;
+        let mut left = self.nested(Self::unary)?;
         while let Some((operator, precedence)) = BINARY.into_iter().find(|(operator, _)| self.peek(operator))
             && precedence > above
         {
@@ -184,10 +230,10 @@ impl<'a> Parser<'a> {
         }
         if let Some(operator) = self.rest.chars().next().filter(|c| "-+!~*&".contains(*c)) {
             self.take(1);
-            return Ok(Expr::Unary(operator, self.unary()?.into()));
+            return Ok(Expr::Unary(operator, self.nested(Self::unary)?.into()));
         }
         if let Some(name) = self.cast_prefix() {
-            return Ok(Expr::Cast(CastKind::Static, name, self.unary()?.into()));
+            return Ok(Expr::Cast(CastKind::Static, name, self.nested(Self::unary)?.into()));
         }
         let mut value = self.primary()?;
         loop {
@@ -204,14 +250,7 @@ impl<'a> Parser<'a> {
                     None => Expr::Index(value.into(), index.into()),
                 }
             } else if self.eat("(") {
-                let mut arguments = Vec::new();
-                while !self.eat(")") {
-                    if !arguments.is_empty() {
-                        self.expect(",")?;
-                    }
-                    arguments.push(self.conditional()?);
-                }
-                Expr::Call(value.into(), arguments)
+                Expr::Call(value.into(), self.list_until(")")?)
             } else {
                 return Ok(value);
             };
@@ -225,7 +264,8 @@ impl<'a> Parser<'a> {
         let (inside, after) = self.rest.strip_prefix('(')?.split_once(')')?;
         let name = TypeName::parse(inside)?;
         let is_keyword = name.words.split(' ').any(|word| KEYWORDS.contains(&word)) || name.words.ends_with("_t");
-        let has_operand = after.trim_start().starts_with(|c: char| is_word(c) || "('".contains(c));
+        let after = after.trim_start();
+        let has_operand = after.starts_with(|c: char| is_word(c) || "('~".contains(c));
         if name.stars == 0 && !name.is_reference && !is_keyword && !has_operand {
             return None;
         }
@@ -259,7 +299,8 @@ impl<'a> Parser<'a> {
             }
             length += word;
             if let Some(arguments) = template_arguments_length(&self.rest[length..])
-                && self.rest[length + arguments..].starts_with("::")
+                && ["::", "(", "{"].iter().any(|next| self.rest[length + arguments..].starts_with(next))
+                && !NAMED_CASTS.iter().any(|(keyword, _)| *keyword == &self.rest[..length])
             {
                 length += arguments;
             }
@@ -276,7 +317,9 @@ impl<'a> Parser<'a> {
             return Ok(inner);
         }
         if self.eat("\"") {
-            return self.quoted('"').map(Expr::Text);
+            let text = self.quoted('"')?;
+            self.rest = self.rest.strip_prefix("sv").or(self.rest.strip_prefix('s')).unwrap_or(self.rest);
+            return Ok(Expr::Text(text));
         }
         if self.eat("'") {
             return if let [byte] = self.quoted('\'')?[..] {
@@ -291,6 +334,17 @@ impl<'a> Parser<'a> {
         let name = self.name()?;
         if let Some((_, kind)) = NAMED_CASTS.into_iter().find(|(keyword, _)| *keyword == name) {
             return self.named_cast(kind);
+        }
+        if name == "sizeof"
+            && let Some((inside, after)) =
+                self.rest.trim_start().strip_prefix('(').and_then(|rest| rest.split_once(')'))
+            && let Some(ty) = TypeName::parse(inside).filter(|ty| ty.stars > 0 || ty.words.contains([' ', '<']))
+        {
+            self.rest = after;
+            return Ok(Expr::Call(Expr::Name(name).into(), vec![Expr::Type(ty)]));
+        }
+        if self.eat("{") {
+            return Ok(Expr::Braced(name, self.list_until("}")?));
         }
         Ok(match name.as_str() {
             "true" | "false" => Expr::Bool(name == "true"),
@@ -329,6 +383,12 @@ impl<'a> Parser<'a> {
         };
         let length = self.rest.char_indices().take_while(continues).count();
         let literal = self.take(length).replace('\'', "").to_lowercase();
+        for (suffix, unit) in DURATIONS {
+            if let Some(Ok(value)) = literal.strip_suffix(suffix).map(str::parse) {
+                let count = Expr::Int(IntegerLiteral { value, is_decimal: true, is_unsigned: false, longs: 2 });
+                return Ok(Expr::Call(Expr::Name(format!("std::chrono::{unit}")).into(), vec![count]));
+            }
+        }
         if !is_hex && literal.contains(['.', 'e']) {
             let digits = literal.strip_suffix(['f', 'l']).unwrap_or(&literal);
             digits.parse::<f64>().map_err(|_| ParseError::Unsupported)?;

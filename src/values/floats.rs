@@ -62,6 +62,19 @@ pub fn parse(digits: &str, format: FloatFormat) -> Option<Quad> {
     in_format!(format, F => Some(convert(digits.parse::<F>().ok()?)))
 }
 
+/// A member of `std::numeric_limits`.
+pub fn limit(format: FloatFormat, which: &str) -> Option<Quad> {
+    in_format!(format, F => Some(convert(match which {
+        "max" => F::largest(),
+        "lowest" => -F::largest(),
+        "min" => F::smallest_normalized(),
+        "epsilon" => F::from_u128(1).value.scalbn(1 - F::PRECISION as i32),
+        "infinity" => F::INFINITY,
+        "quiet_NaN" => F::NAN,
+        _ => return None,
+    })))
+}
+
 /// `None` for an operator that is no arithmetic on such numbers.
 pub fn apply(operator: &str, left: Quad, right: Quad, format: FloatFormat) -> Option<Quad> {
     in_format!(format, F => Some(convert(operate::<F>(operator, convert(left), convert(right))?)))

@@ -6,6 +6,7 @@ pub enum Format {
     Natural,
     Hex,
     Binary,
+    Octal,
     Decimal,
     Char,
     /// The real members of standard types.
@@ -22,6 +23,8 @@ pub struct Limits {
     pub count: Option<u64>,
     /// Roughly how much text to produce.
     pub bytes: usize,
+    /// A value that is itself a string may have this many bytes, if that is more.
+    pub string_bytes: usize,
     pub format: Format,
     /// Without this, a plain pointer is its address alone, unless it is a C string.
     pub follows_pointers: bool,
@@ -38,6 +41,7 @@ impl Limits {
             start: 0,
             count: None,
             bytes,
+            string_bytes: 0,
             format: Format::Natural,
             follows_pointers: true,
             is_asked_for: false,

@@ -6,8 +6,11 @@ use super::error::EvalError;
 use super::frame::FrameScope;
 use super::reader::{Read, Reader, Value};
 use crate::model::{Misspelling, names, text};
-use crate::symbols::{Die, Local, Machine, Module, NameKind, Type, TypeKind};
+use crate::symbols::{Die, Local, Machine, Module, NameKind, Scope, Type, TypeKind};
 use std::sync::Arc;
+
+/// No program can mean anything else by these, and conditions use them too often to search for them each time.
+const C_FUNCTIONS: [&str; 8] = ["strlen", "strcmp", "strncmp", "memcmp", "abs", "fabs", "sqrt", "isnan"];
 
 impl Bindings for FrameScope<'_> {
     fn reader(&self) -> &Reader<'_> {
@@ -22,6 +25,16 @@ impl Bindings for FrameScope<'_> {
         let own = self.scope.local_types().into_iter().find(|die| die.name().as_deref() == Some(name));
         let die = own.or_else(|| Some(self.find(NameKind::Type, name)?.0))?;
         Some(Type::of(Some(&die)))
+    }
+
+    fn defines_function(&self, name: &str) -> bool {
+        let is_method =
+            self.scope.class().is_some_and(|class| class.record().is_some_and(|own| own.result_of(name).is_some()));
+        is_method || (!C_FUNCTIONS.contains(&name) && !self.functions_named(name).is_empty())
+    }
+
+    fn macro_named(&self, name: &str) -> Option<&str> {
+        self.scope.unit().macro_definition(name)
     }
 
     fn debugger_misreads(&self, name: &str) -> bool {
@@ -179,7 +192,28 @@ impl FrameScope<'_> {
         let mut prefixes = if name.starts_with("::") { Vec::new() } else { self.scope.enclosing_names() };
         prefixes.push(String::new());
         let name = names::tidy_type(name.trim_start_matches("::"));
-        prefixes.iter().find_map(|prefix| self.find_qualified(kind, &format!("{prefix}{name}")))
+        let find_in = |prefix: &String| self.find_qualified(kind, &format!("{prefix}{name}"));
+        prefixes.iter().find_map(find_in).or_else(|| {
+            // If two have it, the name is ambiguous.
+            let mut found: Vec<_> = self.scope.used_namespaces().iter().filter_map(find_in).collect();
+            found.pop().filter(|_| found.is_empty())
+        })
+    }
+
+    /// The overloads and instances of the innermost function of that name in the user's code, with their addresses.
+    pub fn functions_named(&self, name: &str) -> Vec<(u64, Scope)> {
+        let bare = name.rsplit("::").next().unwrap_or(name);
+        let mut prefixes = [self.scope.enclosing_names(), vec![String::new()], self.scope.used_namespaces()].concat();
+        prefixes.retain(|prefix| prefix.is_empty() || !name.starts_with("::"));
+        let candidates = self.reader.modules.own_functions(bare);
+        for prefix in prefixes {
+            let full_name = format!("{prefix}{}", name.trim_start_matches("::"));
+            let found: Vec<_> = candidates.iter().filter(|(_, scope)| scope.name() == full_name).cloned().collect();
+            if !found.is_empty() {
+                return found;
+            }
+        }
+        Vec::new()
     }
 
     fn find_qualified(&self, kind: NameKind, name: &str) -> Option<(Die, Arc<Module>)> {
@@ -209,7 +243,7 @@ impl FrameScope<'_> {
     }
 }
 
-fn enumerator_of(enumeration: &Type, name: &str) -> Option<Value> {
+pub(super) fn enumerator_of(enumeration: &Type, name: &str) -> Option<Value> {
     let TypeKind::Enum { values, .. } = enumeration.kind() else { return None };
     let (_, number) = values.iter().find(|(own, _)| own == name)?;
     Some(Value::from_bytes(enumeration.clone(), &number.to_le_bytes()))

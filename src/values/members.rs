@@ -3,6 +3,7 @@
 
 use super::classes::Subobject;
 use super::reader::{Read, Reader, Value};
+use super::visualising::Relation;
 use crate::model::Label;
 
 const MAX_PARTS: usize = 500;
@@ -98,6 +99,6 @@ impl Reader<'_> {
 
     fn is_spread_out(&self, part: &Value) -> bool {
         part.ty.record().is_some_and(|record| record.is_complete && !record.is_union)
-            && matches!(self.view(part), Ok(None))
+            && matches!(self.view_as(part, Relation::Base), Ok(None))
     }
 }

@@ -1,6 +1,6 @@
 //! Finds the name of an address inside a variable, such as `accounts[2].lock`.
 
-use super::printers::{Arrangement, View};
+use super::printers::{Arrangement, Position, View};
 use super::reader::{Reader, Value};
 use crate::symbols::TypeKind;
 
@@ -53,14 +53,16 @@ impl PathSearch<'_> {
         match (value.ty.kind(), reader.view(value).ok()?) {
             (TypeKind::Reference(_), _) => self.behind(path, &reader.follow(value).ok()?, pointers),
             (TypeKind::Pointer(_), _) => self.behind(path + "->", &reader.follow(value).ok()?, pointers),
-            (_, Some(View::Pointer { target, .. })) => self.behind(path + "->", &target, pointers),
+            (_, Some(View::Pointer { target, .. } | View::Iterator(Position { target, .. }))) => {
+                self.behind(path + "->", &target, pointers)
+            }
             (_, Some(View::Sequence(sequence))) => {
                 let Arrangement::Contiguous(first) = &sequence.arrangement else { return None };
                 let index = self.sought.address.checked_sub(first.address()?)?.checked_div(sequence.element.size())?;
                 let element = sequence.elements(reader, index).next()?.ok()?;
                 self.within(format!("{path}[{index}]"), &element, pointers)
             }
-            (TypeKind::Record(record), None) if record.standard.is_none() => record.fields().iter().find_map(|field| {
+            (TypeKind::Record(record), _) if record.standard.is_none() => record.fields().iter().find_map(|field| {
                 let inner = if field.name.is_empty() { path.clone() } else { format!("{path}.{}", field.name) };
                 self.within(inner, &reader.field(value, field).ok()?, pointers)
             }),

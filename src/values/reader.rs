@@ -1,19 +1,20 @@
 //! Typed values, and the memory they are read from.
 
-use crate::model::Unreadable;
+use super::natvis::Visualisers;
+use crate::model::{Damage, Unreadable};
 use crate::platform::Platform;
 use crate::snapshot::Snapshot;
 use crate::symbols::{Field, Modules, Type, TypeKind, VirtualBase, little_endian};
-
-use std::cell::RefCell;
+use std::any::Any;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
-
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 const PAGE: u64 = 4096;
 const MAX_CACHED_PAGES: usize = 1024;
 const FUNCTION_START_BYTES: u64 = 24;
+const MAX_NESTING: usize = 400;
 const TIME_LIMIT: Duration = Duration::from_secs(3);
 
 #[derive(Clone)]
@@ -29,6 +30,8 @@ pub(super) enum ValueStorage {
     Memory(u64),
     /// Not in memory. Bytes that the optimiser dropped are `None`.
     Bytes(Rc<[Option<u8>]>),
+    /// One that we made up, such as a row of a matrix. It is nothing but its view.
+    View(Rc<dyn Any>),
 }
 
 pub type Read<T> = Result<T, Unreadable>;
@@ -63,6 +66,7 @@ impl Value {
         let storage = match &self.storage {
             ValueStorage::Memory(address) => ValueStorage::Memory(address.wrapping_add(offset)),
             ValueStorage::Bytes(bytes) => ValueStorage::Bytes(bytes.get(offset as usize..).unwrap_or_default().into()),
+            ValueStorage::View(_) => ValueStorage::Bytes([].into()),
         };
         Self::stored(ty, storage)
     }
@@ -73,6 +77,9 @@ pub struct Reader<'a> {
     pub snapshot: &'a dyn Snapshot,
     pub platform: Platform,
     pub modules: &'a Modules,
+    /// The user's own.
+    pub(super) visualisers: Option<&'a Visualisers>,
+    nesting: Cell<usize>,
     pages: RefCell<HashMap<u64, Rc<[u8]>>>,
     deadline: Instant,
 }
@@ -83,9 +90,24 @@ impl<'a> Reader<'a> {
             snapshot,
             platform: snapshot.platform(),
             modules: snapshot.modules(),
+            visualisers: None,
+            nesting: Cell::new(0),
             pages: RefCell::default(),
             deadline: Instant::now() + TIME_LIMIT,
         }
+    }
+
+    pub fn with_visualisers(self, visualisers: Option<&'a Visualisers>) -> Self {
+        Self { visualisers, ..self }
+    }
+
+    /// Counts a level of work that visualisers could nest without end, until the guard is dropped.
+    pub(super) fn descend(&self) -> Read<impl Drop + '_> {
+        if self.nesting.get() >= MAX_NESTING {
+            return Err(Unreadable::Invalid(Damage::EndlessVisualiser));
+        }
+        self.nesting.set(self.nesting.get() + 1);
+        Ok(scopeguard::guard(&self.nesting, |nesting| nesting.set(nesting.get() - 1)))
     }
 
     pub fn word_size(&self) -> u64 {
@@ -144,6 +166,7 @@ impl<'a> Reader<'a> {
                 let wanted = bytes.get(..length).ok_or(Unreadable::OptimizedOut)?;
                 wanted.iter().map(|byte| byte.ok_or(Unreadable::OptimizedOut)).collect()
             }
+            ValueStorage::View(_) => Err(Unreadable::OptimizedOut),
         }
     }
 
@@ -159,6 +182,10 @@ impl<'a> Reader<'a> {
 
     pub fn word(&self, address: u64) -> Read<u64> {
         Ok(little_endian(&self.exactly(address, self.word_size() as usize)?) as u64)
+    }
+
+    pub(super) fn int_at(&self, address: u64, size: usize) -> Read<u64> {
+        Ok(little_endian(&self.exactly(address, size)?) as u64)
     }
 
     /// 32 bits.

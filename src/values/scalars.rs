@@ -13,6 +13,7 @@ pub(super) fn scalar(reader: &Reader<'_>, value: &Value, format: Format) -> Read
     Ok(match (value.ty.kind(), format) {
         (TypeKind::Float(own), _) => floats::notation(floats::from_bits(bits, *own), *own),
         (_, Format::Hex) => format!("{bits:#x}"),
+        (_, Format::Octal) => format!("0{bits:o}"),
         (_, Format::Binary) => format!("{bits:#b}"),
         (TypeKind::Char { .. }, Format::Natural | Format::Raw) | (_, Format::Char) => character(bits as u32, size),
         (TypeKind::Bool, Format::Natural | Format::Raw) => match bits {

@@ -14,19 +14,40 @@ pub struct TypeName {
 impl TypeName {
     /// `None` for anything more involved than a name with stars or an ampersand.
     pub(super) fn parse(text: &str) -> Option<Self> {
-        let unreferenced = text.trim().trim_end_matches('&');
-        let name = unreferenced.trim_end_matches(['*', ' ']);
+        let mut name = text.trim().trim_end_matches('&').trim_end();
+        let mut stars = 0;
+        loop {
+            let unqualified = name.strip_suffix("const").filter(|rest| rest.ends_with([' ', '*', '>']));
+            if let Some(rest) = name.strip_suffix('*') {
+                stars += 1;
+                name = rest.trim_end();
+            } else if let Some(rest) = unqualified {
+                name = rest.trim_end();
+            } else {
+                break;
+            }
+        }
         let (head, arguments) = name.split_at(name.find('<').unwrap_or(name.len()));
-        let is_name = head.starts_with(|c: char| c.is_alphabetic() || c == '_')
-            && head.chars().all(|c| is_word(c) || " :".contains(c))
-            && (arguments.is_empty() || template_arguments_length(arguments) == Some(arguments.len()));
-        let is_qualifier = |word: &str| ["const", "volatile", "struct", "class", "enum", "union"].contains(&word);
+        let is_qualifier =
+            |word: &str| ["const", "volatile", "struct", "class", "enum", "union", "typename"].contains(&word);
         let words: Vec<&str> = head.split_whitespace().filter(|word| !is_qualifier(word)).collect();
-        is_name.then(|| Self {
-            words: words.join(" ") + arguments,
-            stars: unreferenced[name.len()..].matches('*').count(),
-            is_reference: text.trim().ends_with('&'),
-        })
+        let is_reference = text.trim().ends_with('&');
+        is_name(name).then(|| Self { words: words.join(" ") + arguments, stars, is_reference })
+    }
+}
+
+/// Such as `unsigned int` or `a::b<c*>::d`.
+fn is_name(mut text: &str) -> bool {
+    if !text.starts_with(|c: char| c.is_alphabetic() || "_:".contains(c)) {
+        return false;
+    }
+    loop {
+        text = text.trim_start_matches(|c: char| is_word(c) || " :".contains(c));
+        let Some(length) = template_arguments_length(text) else { return text.is_empty() };
+        text = &text[length..];
+        if !text.starts_with("::") {
+            return text.is_empty();
+        }
     }
 }
 
@@ -42,6 +63,9 @@ pub(super) fn template_arguments_length(text: &str) -> Option<usize> {
             '<' => depth += 1,
             '>' if depth == 0 => return Some(at + 2),
             '>' => depth -= 1,
+            '&' if text[at + 1..].starts_with("&&") && !text[at + 3..].trim_start().starts_with(['>', ',']) => {
+                return None;
+            }
             _ if is_word(c) || " ,:*&-".contains(c) => {}
             _ => return None,
         }

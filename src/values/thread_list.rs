@@ -2,10 +2,9 @@
 //!
 //! The layout of a thread's block is private, so its bounds are searched for, by what must be true of them.
 
-use super::reader::{Reader, Value};
+use super::reader::Reader;
 use crate::model::Pid;
 use crate::platform::ThreadLocals;
-use crate::symbols::Type;
 
 const MAX_THREADS: usize = 100_000;
 const INT_BYTES: u64 = 4;
@@ -21,7 +20,7 @@ impl Reader<'_> {
             let nodes = std::iter::successors(self.word(head).ok(), |node| self.word(*node).ok());
             for node in nodes.take_while(|node| *node != head).take(MAX_THREADS) {
                 // The thread's id follows the two links.
-                if self.int_at(self.words_from(node, 2)) == Some(os_id.into()) {
+                if self.int_at(self.words_from(node, 2), INT_BYTES as usize).ok() == Some(os_id.into()) {
                     return self.thread_pointer_near(node);
                 }
             }
@@ -45,10 +44,6 @@ impl Reader<'_> {
         }
     }
 
-    fn int_at(&self, address: u64) -> Option<u64> {
-        self.unsigned(&Value::at(Type::int(INT_BYTES, false), address)).ok()
-    }
-
     /// It is a variable in a static program. Otherwise it is part of the dynamic linker's state, and a symbol that is
     /// there for `libthread_db` gives its size, its count and its offset.
     fn list_head(&self, list: &str) -> Option<u64> {
@@ -57,6 +52,6 @@ impl Reader<'_> {
         }
         let state = self.word(self.modules.libc_symbol("__nptl_rtld_global")?).ok()?;
         let description = self.modules.libc_symbol(&format!("_thread_db_rtld_global_{list}"))?;
-        state.checked_add(self.int_at(description + 2 * INT_BYTES)?)
+        state.checked_add(self.int_at(description + 2 * INT_BYTES, INT_BYTES as usize).ok()?)
     }
 }

@@ -34,6 +34,7 @@ mod staleness;
 mod stepping;
 mod streams;
 mod targets;
+mod values;
 mod waits;
 mod whole_run;
 mod windows;
@@ -52,6 +53,7 @@ fn scenarios() -> Vec<(String, Scenario)> {
         ("stepping", stepping::ALL),
         ("inspection", inspection::ALL),
         ("meanings", meanings::ALL),
+        ("values", values::ALL),
         ("messages", messages::ALL),
         ("generated", generated::ALL),
         ("waits", waits::ALL),

@@ -27,7 +27,7 @@ fn check_meanings(debugger: Debugger, toolchain: Toolchain) {
     let places = ["classes", "scopes", "lambda", "lengths", "numbers"];
     client.call("launch", json!({ "program": program.path, "breakpoints": places.map(|place| program.at(place)) }));
     let mut checked = 0;
-    for line in program.active_lines() {
+    for line in program.active_lines(&[]) {
         if let Some((expression, expected)) = line.trim().strip_prefix("//= ").and_then(|rest| rest.split_once(" => "))
         {
             // LLDB's calls fault under qemu's stub.

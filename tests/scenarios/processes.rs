@@ -98,6 +98,7 @@ fn waitfor_as_on_macos(debugger: Debugger) {
         prefers_lldb: false,
         run_timeout: processes::PATIENCE,
         source_map: Vec::new(),
+        natvis: Vec::new(),
         init_file: None,
         max_instances: 2,
         code_patching: true,

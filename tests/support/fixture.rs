@@ -34,6 +34,13 @@ pub fn tool(name: &str) -> PathBuf {
         .unwrap_or_else(|| panic!("{name} is not installed; scripts/test installs it"))
 }
 
+/// What a compiler needs for these libraries.
+pub fn package_flags(packages: &[&str]) -> Vec<String> {
+    let found = std::process::Command::new("pkg-config").args(["--cflags", "--libs"]).args(packages).output().unwrap();
+    assert!(packages.is_empty() || found.status.success(), "{packages:?} is not installed; scripts/test installs it");
+    String::from_utf8_lossy(&found.stdout).split_whitespace().map(String::from).collect()
+}
+
 pub fn compile(source: &Path, program: &Path, toolchain: Toolchain, flags: &[&str]) {
     let mut command = Target::chosen().compiler(toolchain);
     command.args(["-std=c++20", "-g", "-O0", "-pthread", "-w"]);
@@ -89,9 +96,9 @@ impl Toolchain {
 
 impl Fixture {
     /// The lines of the source that the target's `#if`s leave in, with their comments.
-    pub fn active_lines(&self) -> Vec<String> {
+    pub fn active_lines(&self, flags: &[&str]) -> Vec<String> {
         let mut compiler = Target::chosen().compiler(Toolchain::Gcc);
-        let output = compiler.args(["-std=c++20", "-E", "-C"]).arg(&self.source).output().unwrap();
+        let output = compiler.args(["-std=c++20", "-E", "-C"]).args(flags).arg(&self.source).output().unwrap();
         let mut is_own = false;
         let mut lines = Vec::new();
         for line in String::from_utf8_lossy(&output.stdout).lines() {

@@ -72,6 +72,17 @@ pub enum InspectionError {
         from: i128,
         to: i128,
     },
+    RangeTooLong {
+        limit: u64,
+    },
+    /// In bytes.
+    TextTooLong {
+        limit: u64,
+    },
+    /// The program lacks the functions with which we would make an argument.
+    NoTemporary,
+    /// Of a function that an expression calls.
+    NoCode,
     EmptyOptional,
     IndexOutOfRange {
         index: i128,
@@ -84,6 +95,11 @@ pub enum InspectionError {
     NoKey {
         key: String,
     },
+    /// With the index of the one that it holds.
+    OtherAlternative(u64),
+    /// An `expected` or the like, in the notation of values.
+    NoValue(String),
+    EndIterator,
     DivisionByZero,
     UndefinedShift {
         by: i128,
@@ -154,6 +170,8 @@ pub enum Unreadable {
     /// The bytes are there, and cannot be a valid object.
     Invalid(Damage),
     OutOfTime(Duration),
+    /// Part of an object is kept in a way that its printer does not know.
+    UnknownLayout,
 }
 
 /// What is wrong with an object of a library's type.
@@ -170,4 +188,6 @@ pub enum Damage {
     BadIndex,
     EndsAfter(u64),
     Cycle,
+    EndlessVisualiser,
+    VisualiserFails,
 }

@@ -1,7 +1,7 @@
 //! The words for a frame, value or expression that cannot be read.
 
 use crate::model::{
-    CastProblem, Damage, EvaluationFailure, InspectionError, Misspelling, NearbyLocal, Unreadable, ValueNote,
+    CastProblem, Damage, EvaluationFailure, InspectionError, Misspelling, NearbyLocal, Unreadable, ValueNote, names,
 };
 use crate::render::advice::ToolName;
 use crate::render::words::suggestion;
@@ -20,7 +20,7 @@ impl fmt::Display for InspectionError {
             Self::NoDebugger => out.write_str("that needs a debugger, and there is none"),
             Self::GlobalsNeedDebugInfo => write!(
                 out,
-                "globals can be listed only from a frame with DWARF debug info on x86-64 Linux; name one in {}",
+                "globals can be listed only from a frame with debug info; name one in {}",
                 ToolName::Evaluate
             ),
             Self::AmbiguousFile { typed, candidates } => {
@@ -79,6 +79,19 @@ impl fmt::Display for InspectionError {
             Self::IndexOutOfRange { index, size } => write!(out, "index {index} is out of range; the size is {size}"),
             Self::NoTupleElement { index } => write!(out, "there is no element {index}"),
             Self::NoKey { key } => write!(out, "the map has no key {key}"),
+            Self::OtherAlternative(index) => write!(out, "the variant holds its alternative {index}"),
+            Self::NoValue(shown) => write!(out, "it has no value; it is {shown}"),
+            Self::RangeTooLong { limit } => {
+                write!(out, "a member can be taken from at most {limit} elements; give a shorter range")
+            }
+            Self::TextTooLong { limit } => write!(out, "at most {} MiB can be searched or compared", limit >> 20),
+            Self::NoTemporary => {
+                out.write_str("that string cannot be made in this program; pass a variable of the right type")
+            }
+            Self::NoCode => out.write_str(
+                "the program has no code for that function, since it is never called or always inlined; spell out what it does",
+            ),
+            Self::EndIterator => out.write_str("the iterator is at the end, so nothing is there"),
             Self::DivisionByZero => out.write_str("division by zero"),
             Self::UndefinedShift { by } => write!(out, "a shift by {by} is undefined"),
         }
@@ -111,6 +124,10 @@ impl fmt::Display for EvaluationFailure {
 impl fmt::Display for Misspelling {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::Name { name, function, similar } if names::looks_like_macro(name) => {
+                let remedy = "for macros, build with -g3 (Clang: -fdebug-macro)";
+                write!(out, "there is no `{name}` in {function}; {remedy}{}", suggestion(similar))
+            }
             Self::Name { name, function, similar } => {
                 write!(out, "there is no `{name}` in {function}{}", suggestion(similar))
             }
@@ -149,6 +166,7 @@ impl fmt::Display for Unreadable {
             Self::Address(address) => write!(out, "unreadable at {address:#x}"),
             Self::OptimizedOut => out.write_str("optimized out"),
             Self::Invalid(damage) => write!(out, "invalid: {damage}"),
+            Self::UnknownLayout => out.write_str("unknown layout; see it with format=raw"),
             Self::OutOfTime(limit) => write!(out, "not reached in {} s", limit.as_secs()),
         }
     }
@@ -167,6 +185,8 @@ impl fmt::Display for Damage {
             Self::BadFlag => "its flag is neither true nor false",
             Self::BadIndex => "its index is out of range",
             Self::EndsAfter(count) => return write!(out, "it ends after {count}"),
+            Self::EndlessVisualiser => "its visualiser takes too many steps",
+            Self::VisualiserFails => "its visualiser fails on it",
             Self::Cycle => "its nodes form a cycle",
         })
     }

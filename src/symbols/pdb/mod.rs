@@ -6,6 +6,7 @@ mod arguments;
 mod blocks;
 mod container;
 mod conversion;
+mod embedded;
 mod functions;
 mod lines;
 mod locations;
@@ -17,3 +18,4 @@ mod types;
 mod unit;
 
 pub use conversion::convert;
+pub use embedded::natvis_files;

@@ -1,9 +1,10 @@
 //! LLVM's standard library. Its members have been renamed over the years, so many have several paths.
 
 use super::libcxx_string::string;
+use super::position::{Movement, Position};
 use super::printer::{Bounds, Printer};
 use super::sequence::{Arrangement, Links, SequenceKind};
-use super::standard::{self, HASH_MAPS, HASH_SETS, MAPS, MUTEXES, SETS, SPANS, TreeLayout, VariantLayout};
+use super::standard::{self, HASH_MAPS, HASH_SETS, MAPS, MUTEXES, Nodes, SETS, SPANS, TreeLayout, VariantLayout};
 use super::subject::{Miss, Reading, Subject, sequence};
 use super::view::{PointerKind, View};
 
@@ -41,17 +42,20 @@ pub const PRINTERS: &[Printer] = &[
     Printer::new(&["std::weak_ptr"], |pointer| shared_pointer(pointer, PointerKind::Weak)),
     Printer::new(&["std::reference_wrapper"], |wrapper| Ok(View::Transparent(wrapper.target("__f_")?))),
     Printer::new(MUTEXES, |mutex| standard::mutex(mutex, "__m_")),
-    Printer::new(&["std::function"], |function| standard::function(function, "__f_.__f_")),
-    Printer::new(&["std::__wrap_iter", "std::__deque_iterator"], |iterator| {
-        standard::iterator_to(iterator.target("__i_|__i|__ptr_")?)
+    Printer::new(&["std::__wrap_iter"], |iterator| {
+        standard::iterator_to(iterator.target("__i_|__i")?, Movement::Adjacent)
     }),
+    Printer::new(&["std::__deque_iterator"], deque_iterator),
     Printer::new(&["std::__map_iterator", "std::__map_const_iterator"], map_iterator),
     Printer::new(&["std::__hash_map_iterator", "std::__hash_map_const_iterator"], map_iterator),
     Printer::new(&["std::__list_iterator", "std::__list_const_iterator"], |iterator| {
-        standard::node_iterator(iterator, iterator.words(2))
+        standard::node_iterator(
+            iterator,
+            Nodes::Chain { header: iterator.words(2), next: iterator.words(1), previous: Some(0) },
+        )
     }),
     Printer::new(&["std::__tree_iterator", "std::__tree_const_iterator"], |iterator| {
-        standard::node_iterator(iterator, tree_header(iterator))
+        standard::node_iterator(iterator, Nodes::Tree { header: tree_header(iterator), links: tree_links(iterator) })
     }),
     Printer::new(&["std::__hash_iterator", "std::__hash_const_iterator"], |iterator| iterator_naming_node(iterator, 2)),
     Printer::new(&["std::__forward_list_iterator", "std::__forward_list_const_iterator"], |iterator| {
@@ -63,9 +67,21 @@ fn string_view(view: &Subject<'_>) -> Reading<View> {
     view.text(view.target("__data_|__data")?, view.number("__size_|__size")?)
 }
 
+fn block_length(element_size: u64) -> u64 {
+    if element_size < 256 { 4096 / element_size.max(1) } else { 16 }
+}
+
+fn deque_iterator(iterator: &Subject<'_>) -> Reading<View> {
+    let target = iterator.target("__ptr_")?;
+    let (entry, size) = (iterator.number("__m_iter_")?, target.ty.size().max(1));
+    let Ok(block) = iterator.reader.word(entry) else { return standard::iterator_to(target, Movement::Unknown) };
+    let index = iterator.number("__ptr_")?.wrapping_sub(block) / size;
+    standard::iterator_to(target, Movement::Blocks { entry, index, per_block: block_length(size) })
+}
+
 fn deque(deque: &Subject<'_>) -> Reading<View> {
     let element = deque.element(SequenceKind::List)?;
-    let per_block = if element.size() < 256 { 4096 / element.size() } else { 16 };
+    let per_block = block_length(element.size());
     let table = deque.number("__map_.__begin_")?;
     let skipped = deque.number("__start_")?;
     let length = deque.number("__size_.__value_|__size_")?;
@@ -75,6 +91,10 @@ fn deque(deque: &Subject<'_>) -> Reading<View> {
 fn forward_list(list: &Subject<'_>) -> Reading<View> {
     let first = list.number("__before_begin_.__value_.__next_|__before_begin_.__next_")?;
     list.chain(None, first, list.words(1), SequenceKind::List)
+}
+
+fn tree_links(subject: &Subject<'_>) -> Links {
+    Links { left: 0, right: subject.words(1), parent: subject.words(2) }
 }
 
 /// Three links, and a byte for the colour.
@@ -87,7 +107,7 @@ fn tree(tree: &Subject<'_>, kind: SequenceKind) -> Reading<View> {
         size: "__tree_.__pair3_.__value_|__tree_.__size_",
         first_node: "__tree_.__begin_node_",
         end_node: "__tree_.__pair1_|__tree_.__end_node_",
-        links: Links { left: 0, right: tree.words(1), parent: tree.words(2) },
+        links: tree_links(tree),
         header: tree_header(tree),
     };
     standard::tree(tree, layout, kind)
@@ -110,17 +130,19 @@ fn shared_pointer(pointer: &Subject<'_>, kind: PointerKind) -> Reading<View> {
         0 => 0,
         control => pointer.reader.signed_word_at(control, 1)?.wrapping_add(1),
     };
-    Ok(View::Pointer { kind, target: pointer.target("__ptr_")?, owners: Some(owners) })
+    standard::smart_pointer(pointer, kind, pointer.target("__ptr_")?, Some(owners))
 }
 
 /// It wraps an iterator of the tree or table, whose element may wrap the pair.
 fn map_iterator(iterator: &Subject<'_>) -> Reading<View> {
-    let Ok(View::Pointer { target, .. }) = iterator.view_of("__i_") else { return Err(Miss::UnknownLayout) };
-    standard::iterator_to(iterator.member_of(&target, "__cc_|__cc").unwrap_or(target))
+    let Ok(View::Iterator(inner)) = iterator.view_of("__i_") else { return Err(Miss::UnknownLayout) };
+    let target = iterator.member_of(&inner.target, "__cc_|__cc").unwrap_or(inner.target);
+    Ok(View::Iterator(Position { target, ..inner }))
 }
 
 /// Its argument is a pointer to the node, whose own first argument is the element.
 fn iterator_naming_node(iterator: &Subject<'_>, header_words: u64) -> Reading<View> {
     let node = iterator.argument(0)?.target().ok_or(Miss::UnknownLayout)?;
-    standard::node_iterator_to(iterator, iterator.words(header_words), standard::first_argument(&node)?)
+    let nodes = Nodes::Chain { header: iterator.words(header_words), next: 0, previous: None };
+    standard::node_iterator_to(iterator, nodes, standard::first_argument(&node)?)
 }

@@ -1,8 +1,9 @@
 //! GCC's standard library.
 
+use super::position::{Movement, Position};
 use super::printer::{Bounds, Printer};
 use super::sequence::{Arrangement, Links, SequenceKind};
-use super::standard::{self, HASH_MAPS, HASH_SETS, MAPS, MUTEXES, SETS, SPANS, TreeLayout, VariantLayout};
+use super::standard::{self, HASH_MAPS, HASH_SETS, MAPS, MUTEXES, Nodes, SETS, SPANS, TreeLayout, VariantLayout};
 use super::subject::{Miss, Reading, Subject, require, sequence};
 use super::view::{PointerKind, View};
 use crate::model::Damage;
@@ -40,16 +41,17 @@ pub const PRINTERS: &[Printer] = &[
     Printer::new(&["std::weak_ptr"], |pointer| shared_pointer(pointer, PointerKind::Weak)),
     Printer::new(&["std::reference_wrapper"], |wrapper| Ok(View::Transparent(wrapper.target("_M_data")?))),
     Printer::new(MUTEXES, |mutex| standard::mutex(mutex, "_M_mutex")),
-    Printer::new(&["std::function"], |function| standard::function(function, "_M_manager")),
-    Printer::new(&["std::__normal_iterator", "std::_Deque_iterator"], |iterator| {
-        standard::iterator_to(iterator.target("_M_current|_M_cur")?)
+    Printer::new(&["std::__normal_iterator"], |iterator| {
+        standard::iterator_to(iterator.target("_M_current")?, Movement::Adjacent)
     }),
+    Printer::new(&["std::_Deque_iterator"], deque_iterator),
     Printer::new(&["std::_Fwd_list_iterator", "std::_Fwd_list_const_iterator"], singly_linked_iterator),
     Printer::new(&["std::_Node_iterator", "std::_Node_const_iterator"], singly_linked_iterator),
-    Printer::new(&["std::_List_iterator", "std::_List_const_iterator"], |iterator| node_iterator(iterator, 2)),
-    Printer::new(&["std::_Rb_tree_iterator", "std::_Rb_tree_const_iterator"], |iterator| {
-        node_iterator(iterator, TREE_HEADER_WORDS)
+    Printer::new(&["std::_List_iterator", "std::_List_const_iterator"], |iterator| {
+        let nodes = Nodes::Chain { header: iterator.words(2), next: 0, previous: Some(iterator.words(1)) };
+        standard::node_iterator(iterator, nodes)
     }),
+    Printer::new(&["std::_Rb_tree_iterator", "std::_Rb_tree_const_iterator"], tree_iterator),
 ];
 
 /// A pointer, a length, and then either the capacity or a short string's characters.
@@ -111,7 +113,8 @@ fn link_bytes(subject: &Subject<'_>, element: &Type) -> u64 {
 }
 
 fn singly_linked_iterator(iterator: &Subject<'_>) -> Reading<View> {
-    standard::node_iterator(iterator, link_bytes(iterator, &iterator.argument(0)?))
+    let header = link_bytes(iterator, &iterator.argument(0)?);
+    standard::node_iterator(iterator, Nodes::Chain { header, next: 0, previous: None })
 }
 
 fn forward_list(list: &Subject<'_>) -> Reading<View> {
@@ -124,7 +127,7 @@ fn tree(tree: &Subject<'_>, kind: SequenceKind) -> Reading<View> {
         size: "_M_t._M_impl._M_node_count",
         first_node: "_M_t._M_impl._M_header._M_left",
         end_node: "_M_t._M_impl._M_header",
-        links: Links { parent: tree.words(1), left: tree.words(2), right: tree.words(3) },
+        links: tree_links(tree),
         header: tree.words(TREE_HEADER_WORDS),
     };
     standard::tree(tree, layout, kind)
@@ -142,14 +145,33 @@ fn unique_pointer(pointer: &Subject<'_>) -> Reading<View> {
 }
 
 fn shared_pointer(pointer: &Subject<'_>, kind: PointerKind) -> Reading<View> {
-    // The control block has the count in an `int` after its vtable pointer.
-    let owners = match pointer.number("_M_refcount._M_pi")? {
-        0 => 0,
-        control => pointer.reader.word_at(control, 1)? as i32,
-    };
-    Ok(View::Pointer { kind, target: pointer.target("_M_ptr")?, owners: Some(owners.into()) })
+    standard::smart_pointer(
+        pointer,
+        kind,
+        pointer.target("_M_ptr")?,
+        Some(standard::owners_in(pointer, "_M_refcount._M_pi")?),
+    )
 }
 
-fn node_iterator(iterator: &Subject<'_>, header_words: u64) -> Reading<View> {
-    standard::node_iterator(iterator, iterator.words(header_words))
+fn tree_links(subject: &Subject<'_>) -> Links {
+    Links { parent: subject.words(1), left: subject.words(2), right: subject.words(3) }
+}
+
+/// The end is the only red node that is its parent's parent, or has no parent.
+fn tree_iterator(iterator: &Subject<'_>) -> Reading<View> {
+    let links = tree_links(iterator);
+    let view = standard::node_iterator(iterator, Nodes::Tree { header: iterator.words(TREE_HEADER_WORDS), links })?;
+    let View::Iterator(position) = view else { return Ok(view) };
+    let (reader, node) = (iterator.reader, iterator.word(0)?);
+    let is_end = reader.half_word(node) == Ok(0)
+        && reader.word_at(node, 1).is_ok_and(|parent| parent == 0 || reader.word_at(parent, 1) == Ok(node));
+    Ok(View::Iterator(Position { is_end, ..position }))
+}
+
+fn deque_iterator(iterator: &Subject<'_>) -> Reading<View> {
+    let target = iterator.target("_M_cur")?;
+    let size = target.ty.size().max(1);
+    let index = iterator.number("_M_cur")?.wrapping_sub(iterator.number("_M_first")?) / size;
+    let per_block = (DEQUE_BLOCK_BYTES / size).max(1);
+    standard::iterator_to(target, Movement::Blocks { entry: iterator.number("_M_node")?, index, per_block })
 }

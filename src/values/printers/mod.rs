@@ -3,18 +3,41 @@
 //!
 //! To add a library, write a file that lists its printers, and name that list in `registry.rs`.
 
+mod abseil;
+mod boost;
+mod callables;
+mod chrono;
+mod eigen;
+mod grid;
+mod iterators;
+mod json;
 mod libcxx;
 mod libcxx_string;
 mod libstdcxx;
+mod msvc;
 mod nodes;
+mod position;
 mod printer;
+mod protobuf;
+mod qt;
+mod qt_containers;
+mod ranges;
 mod registry;
 mod sequence;
+mod slices;
 mod standard;
+mod streams;
 mod subject;
+mod time;
+mod utilities;
 mod view;
 
+pub use grid::grid;
+pub use position::{Movement, Position};
 pub use printer::Bounds;
-pub use registry::{bounds_of, has_printer};
-pub use sequence::{Arrangement, Sequence, SequenceKind};
-pub use view::{PointerKind, View};
+pub use registry::{bounds_of, has_printer, known_view};
+pub use sequence::{Arrangement, Links, Sequence, SequenceKind, Visited};
+pub use slices::slice_view;
+pub use subject::MAX_LENGTH;
+pub use time::{Period, Time, UNITS};
+pub use view::{Child, Description, PointerKind, Style, SummaryPart, View, map_entry};

@@ -6,8 +6,8 @@ use crate::symbols::RecordType;
 
 pub struct Printer {
     /// Without template arguments. A standard type is `std::` and its bare name, whatever inner namespace it is in.
-    names: &'static [&'static str],
-    condition: fn(&RecordType) -> bool,
+    pub names: &'static [&'static str],
+    pub condition: fn(&RecordType) -> bool,
     pub view: fn(&Subject<'_>) -> Reading<View>,
     pub bounds: Option<Bounds>,
 }
@@ -32,16 +32,4 @@ impl Printer {
     pub const fn with_bounds(self, bounds: Bounds) -> Self {
         Self { bounds: Some(bounds), ..self }
     }
-
-    pub fn recognises(&self, record: &RecordType) -> bool {
-        self.names.iter().any(|name| is_named(record, name)) && (self.condition)(record)
-    }
-}
-
-fn is_named(record: &RecordType, name: &str) -> bool {
-    if let Some(bare) = &record.standard {
-        return name.strip_prefix("std::") == Some(bare);
-    }
-    let Some(arguments) = record.raw_name.strip_prefix(name) else { return false };
-    arguments.is_empty() || (arguments.starts_with('<') && arguments.ends_with('>'))
 }

@@ -1,17 +1,61 @@
 //! All the printers. Of those that recognise a type, the first that finds the members it expects is used.
 
 use super::printer::{Bounds, Printer};
-use super::sequence::{Arrangement, Sequence, SequenceKind};
 use super::subject::{Miss, Subject};
 use super::view::View;
-use super::{libcxx, libstdcxx, standard};
-use crate::symbols::{RecordType, Type, TypeKind};
+use super::{
+    abseil, boost, callables, chrono, eigen, iterators, json, libcxx, libstdcxx, msvc, protobuf, qt, qt_containers,
+    ranges, standard, streams, utilities,
+};
+use crate::model::names;
+use crate::symbols::{RecordType, Type};
 use crate::values::reader::{Read, Reader, Value};
+use std::collections::HashMap;
+use std::sync::LazyLock;
 
-const LIBRARIES: &[&[Printer]] = &[standard::PRINTERS, libstdcxx::PRINTERS, libcxx::PRINTERS];
+const LIBRARIES: &[&[Printer]] = &[
+    // First, since some of the others go by size alone.
+    msvc::PRINTERS,
+    standard::PRINTERS,
+    libstdcxx::PRINTERS,
+    libcxx::PRINTERS,
+    streams::PRINTERS,
+    callables::PRINTERS,
+    chrono::PRINTERS,
+    iterators::PRINTERS,
+    ranges::PRINTERS,
+    utilities::PRINTERS,
+    abseil::PRINTERS,
+    boost::PRINTERS,
+    eigen::PRINTERS,
+    json::PRINTERS,
+    protobuf::PRINTERS,
+    qt::PRINTERS,
+    qt_containers::PRINTERS,
+];
+
+static BY_NAME: LazyLock<HashMap<&str, Vec<&Printer>>> = LazyLock::new(|| {
+    let mut by_name: HashMap<_, Vec<_>> = HashMap::new();
+    for printer in LIBRARIES.iter().copied().flatten() {
+        for name in printer.names {
+            by_name.entry(*name).or_default().push(printer);
+        }
+    }
+    by_name
+});
 
 fn printers_for(record: &RecordType) -> impl Iterator<Item = &'static Printer> {
-    LIBRARIES.iter().copied().flatten().filter(|printer| printer.recognises(record))
+    let named = match &record.standard {
+        Some(bare) => BY_NAME.get(format!("std::{bare}").as_str()),
+        None => BY_NAME.get(template_of(record.plain_name())),
+    };
+    named.into_iter().flatten().copied().filter(|printer| (printer.condition)(record))
+}
+
+/// A class inside a template is none of its instances.
+fn template_of(name: &str) -> &str {
+    let is_inside_template = names::split_qualifier(name).is_some_and(|(outer, _)| outer.contains('<'));
+    if is_inside_template { name } else { name.split('<').next().unwrap_or(name) }
 }
 
 pub fn has_printer(record: &RecordType) -> bool {
@@ -24,25 +68,17 @@ pub fn bounds_of(ty: &Type) -> Vec<Bounds> {
     printers_for(record).filter_map(|printer| printer.bounds).collect()
 }
 
-impl Reader<'_> {
-    /// `None` for a value that is no array, and that no printer knows.
-    pub(in crate::values) fn view(&self, value: &Value) -> Read<Option<View>> {
-        if let TypeKind::Array(element, Some(length)) = value.ty.kind() {
-            return Ok(Some(View::Sequence(Sequence {
-                length: Some(*length),
-                element: element.clone(),
-                arrangement: Arrangement::Contiguous(value.clone()),
-                kind: SequenceKind::Fixed,
-            })));
+/// By a printer that knows the type's name.
+pub fn known_view(reader: &Reader<'_>, value: &Value) -> Read<Option<View>> {
+    let Some(record) = value.ty.record() else { return Ok(None) };
+    let subject = Subject { reader, value, record };
+    let by_base = protobuf::is_message(record).then_some(protobuf::message as fn(&Subject<'_>) -> _);
+    for view in printers_for(record).map(|printer| printer.view).chain(by_base) {
+        match view(&subject) {
+            Ok(view) => return Ok(Some(view)),
+            Err(Miss::Unreadable(cause)) => return Err(cause),
+            Err(Miss::UnknownLayout) => {}
         }
-        let Some(record) = value.ty.record() else { return Ok(None) };
-        for printer in printers_for(record) {
-            match (printer.view)(&Subject { reader: self, value, record }) {
-                Ok(view) => return Ok(Some(view)),
-                Err(Miss::Unreadable(cause)) => return Err(cause),
-                Err(Miss::UnknownLayout) => {}
-            }
-        }
-        Ok(None)
     }
+    Ok(None)
 }

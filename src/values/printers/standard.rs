@@ -1,6 +1,7 @@
 //! What libstdc++ and libc++ share: the types that they build alike, and the steps that differ only in members' names.
 
 use super::nodes::payload_offset;
+use super::position::{Movement, Position};
 use super::printer::{Bounds, Printer};
 use super::sequence::{Arrangement, Links, SequenceKind};
 use super::subject::{Miss, Reading, Subject, require, sequence};
@@ -38,11 +39,6 @@ fn has_no_elements(array: &RecordType) -> bool {
     array.spelt_arguments().last().is_some_and(|length| length.starts_with('0'))
 }
 
-/// A template argument such as `3UL`.
-fn spelt_number(argument: Option<&&str>) -> Option<u64> {
-    argument?.trim_end_matches(['U', 'L']).parse().ok()
-}
-
 fn name_only(subject: &Subject<'_>) -> Reading<View> {
     Ok(View::Summary(subject.record.standard.clone().unwrap_or_default()))
 }
@@ -72,7 +68,7 @@ pub fn vector(vector: &Subject<'_>, bounds: Bounds, capacity_end: &str) -> Readi
 pub fn span(span: &Subject<'_>, data: &str, length: &str) -> Reading<View> {
     let length = match span.number(length) {
         // A fixed extent is only in the type.
-        Err(Miss::UnknownLayout) => spelt_number(span.record.spelt_arguments().last()).ok_or(Miss::UnknownLayout)?,
+        Err(Miss::UnknownLayout) => span.spelt_number(1)? as u64,
         length => length?,
     };
     span.contiguous(span.target(data)?, length)
@@ -118,7 +114,7 @@ pub fn tuple_elements(subject: &Subject<'_>, tuple: &Value) -> Reading<Vec<Value
         }
         if matches!(record.standard.as_deref(), Some("_Head_base" | "__tuple_leaf")) {
             if let Some(element) = fields.first() {
-                leaves.push((spelt_number(record.spelt_arguments().first()), element.clone()));
+                leaves.push((subject.inside(&part, |leaf| leaf.spelt_number(0)).ok(), element.clone()));
             }
         } else if record.is_complete {
             open.extend(fields);
@@ -131,10 +127,7 @@ pub fn tuple_elements(subject: &Subject<'_>, tuple: &Value) -> Reading<Vec<Value
 }
 
 pub fn optional(optional: &Subject<'_>, flag: &str) -> Reading<View> {
-    let engaged = optional.number(flag)?;
-    require(engaged <= 1, Damage::BadFlag)?;
-    let inner = optional.value.part(optional.argument(0)?, 0);
-    Ok(View::Optional((engaged == 1).then_some(inner)))
+    optional.optional(flag, optional.value.part(optional.argument(0)?, 0))
 }
 
 /// The alternatives are a union of the first and of the rest, which is such a union again.
@@ -168,7 +161,7 @@ pub fn unique_pointer(subject: &Subject<'_>, pointer: &Value) -> Reading<View> {
     if !pointer.ty.is_pointer() {
         return Err(Miss::UnknownLayout);
     }
-    Ok(View::Pointer { kind: PointerKind::Unique, target: subject.reader.follow(pointer)?, owners: None })
+    smart_pointer(subject, PointerKind::Unique, subject.reader.follow(pointer)?, None)
 }
 
 /// `native` is the path of the `pthread_mutex_t`.
@@ -178,26 +171,50 @@ pub fn mutex(mutex: &Subject<'_>, native: &str) -> Reading<View> {
     Ok(View::Summary(if lock == 0 { "unlocked".into() } else { format!("locked by tid {owner}") }))
 }
 
-pub fn function(function: &Subject<'_>, callable: &str) -> Reading<View> {
-    let summary = if function.number(callable)? == 0 { "empty function" } else { "function" };
-    Ok(View::Summary(summary.into()))
+pub fn iterator_to(target: Value, movement: Movement) -> Reading<View> {
+    Ok(View::Iterator(Position::new(target, movement)))
 }
 
-pub fn iterator_to(target: Value) -> Reading<View> {
-    Ok(View::Pointer { kind: PointerKind::Iterator, target, owners: None })
+/// How the nodes of a container are linked, and how many bytes each has before its element.
+#[derive(Clone, Copy)]
+pub enum Nodes {
+    Chain { header: u64, next: u64, previous: Option<u64> },
+    Tree { header: u64, links: Links },
 }
 
-/// An iterator that is a pointer to a node, which has `header` bytes before its element.
-pub fn node_iterator(iterator: &Subject<'_>, header: u64) -> Reading<View> {
+/// An iterator that is a pointer to a node.
+pub fn node_iterator(iterator: &Subject<'_>, nodes: Nodes) -> Reading<View> {
     if let Ok(element) = iterator.argument(0) {
-        return node_iterator_to(iterator, header, element);
+        return node_iterator_to(iterator, nodes, element);
     }
     let reference = iterator.record.result_of("operator*").ok_or(Miss::UnknownLayout)?;
-    node_iterator_to(iterator, header, reference.target().ok_or(Miss::UnknownLayout)?)
+    node_iterator_to(iterator, nodes, reference.target().ok_or(Miss::UnknownLayout)?)
 }
 
-pub fn node_iterator_to(iterator: &Subject<'_>, header: u64, element: Type) -> Reading<View> {
+pub fn node_iterator_to(iterator: &Subject<'_>, nodes: Nodes, element: Type) -> Reading<View> {
+    let (Nodes::Chain { header, .. } | Nodes::Tree { header, .. }) = nodes;
+    let payload = payload_offset(&iterator.value.ty, header, &element);
+    let movement = match nodes {
+        Nodes::Chain { next, previous, .. } => Movement::Chain { payload, next, previous },
+        Nodes::Tree { links, .. } => Movement::Tree { payload, links },
+    };
     let node = iterator.word(0)?;
-    let address = if node == 0 { 0 } else { node.wrapping_add(payload_offset(&iterator.value.ty, header, &element)) };
-    iterator_to(Value::at(element, address))
+    iterator_to(Value::at(element, if node == 0 { 0 } else { node.wrapping_add(payload) }), movement)
+}
+
+pub fn smart_pointer(subject: &Subject<'_>, kind: PointerKind, target: Value, owners: Option<i64>) -> Reading<View> {
+    let owns_array = subject.record.spelt_arguments().first().is_some_and(|owned| owned.ends_with("[]"));
+    Ok(View::Pointer {
+        kind: if owns_array && kind != PointerKind::Weak { PointerKind::Array } else { kind },
+        target,
+        owners,
+    })
+}
+
+/// For a control block that has the count in an `int` after its vtable pointer.
+pub fn owners_in(pointer: &Subject<'_>, control: &str) -> Reading<i64> {
+    Ok(match pointer.number(control)? {
+        0 => 0,
+        control => (pointer.reader.word_at(control, 1)? as i32).into(),
+    })
 }

@@ -5,14 +5,17 @@
 //! their types out.
 
 use super::nodes::{described_pair, payload_offset};
+use super::position::Position;
 use super::sequence::{Arrangement, Sequence, SequenceKind};
 use super::view::View;
-use crate::model::{Damage, Unreadable};
-use crate::symbols::{RecordType, Type};
+use crate::model::{Damage, Unreadable, names};
+use crate::symbols::{NameKind, RecordType, Type};
+use crate::values::arithmetic::sign_extended;
+use crate::values::builtin::builtin_type;
 use crate::values::reader::{Reader, Value};
 
 /// No real container is this long. A greater size is garbage.
-const MAX_LENGTH: u64 = 1 << 40;
+pub const MAX_LENGTH: u64 = 1 << 40;
 
 /// Why a printer has no view to offer.
 pub enum Miss {
@@ -35,6 +38,14 @@ pub fn require(holds: bool, otherwise: Damage) -> Reading<()> {
 pub fn sequence(length: Option<u64>, element: Type, arrangement: Arrangement, kind: SequenceKind) -> Reading<View> {
     require(length.is_none_or(|length| length < MAX_LENGTH), Damage::AbsurdSize)?;
     Ok(View::Sequence(Sequence { length, element, arrangement, kind }))
+}
+
+pub fn known<T>(part: Option<T>) -> Reading<T> {
+    part.ok_or(Miss::UnknownLayout)
+}
+
+pub fn integer(number: i128) -> Value {
+    Value::from_bits(Type::int(size_of::<i64>() as u64, true), number as u64)
 }
 
 /// Wherever its methods take `paths`, those are as in `a.b|c`: member `b` of `a`, or else member `c`.
@@ -62,9 +73,71 @@ impl Subject<'_> {
         Ok(self.reader.unsigned(&self.member(paths)?)?)
     }
 
+    pub fn signed(&self, paths: &str) -> Reading<i128> {
+        self.signed_value(&self.member(paths)?)
+    }
+
+    pub fn signed_value(&self, value: &Value) -> Reading<i128> {
+        Ok(sign_extended(self.reader.bits(value)?, value.ty.size()))
+    }
+
+    /// The program's own `std::string`.
+    pub fn standard_string(&self) -> Reading<Type> {
+        self.type_named("std::string")
+    }
+
+    /// Where a member stands that is an iterator or a pointer.
+    pub fn position(&self, paths: &str) -> Reading<Position> {
+        known(self.reader.position_of(&self.member(paths)?)?)
+    }
+
+    pub fn optional(&self, flag: &str, inner: Value) -> Reading<View> {
+        let engaged = self.number(flag)?;
+        require(engaged <= 1, Damage::BadFlag)?;
+        Ok(View::Optional((engaged == 1).then_some(inner)))
+    }
+
+    /// For a map or a set that has its elements in a member which is a list.
+    pub fn keyed(&self, paths: &str, kind: SequenceKind) -> Reading<View> {
+        self.rekeyed(&self.member(paths)?, kind)
+    }
+
+    pub fn rekeyed(&self, list: &Value, kind: SequenceKind) -> Reading<View> {
+        Ok(View::Sequence(Sequence { kind, ..known(self.reader.sequence_of(list)?)? }))
+    }
+
+    pub fn address(&self) -> Reading<u64> {
+        Ok(self.value.address().ok_or(Unreadable::OptimizedOut)?)
+    }
+
+    /// Reads a part of the object with the same steps.
+    pub fn inside<T>(&self, part: &Value, read: impl FnOnce(&Subject<'_>) -> Reading<T>) -> Reading<T> {
+        read(&Subject { reader: self.reader, value: part, record: known(part.ty.record())? })
+    }
+
+    /// A template argument such as `3UL`.
+    pub fn spelt_number(&self, index: usize) -> Reading<i128> {
+        let argument = known(self.record.spelt_arguments().get(index).copied())?;
+        known(argument.rsplit(')').next().and_then(|digits| digits.trim_end_matches(['U', 'L']).parse().ok()))
+    }
+
+    /// A fundamental type, or one that the program's debug info has.
+    pub fn type_named(&self, name: &str) -> Reading<Type> {
+        let name = names::tidy_type(name);
+        let described = || Some(Type::of(Some(&self.reader.modules.find_anywhere(NameKind::Type, &name)?.0)));
+        match name.strip_suffix('*') {
+            Some(target) => Ok(self.reader.pointer_type(&self.type_named(target).unwrap_or(Type::void()))),
+            None => known(builtin_type(&name, self.reader.platform).or_else(described)),
+        }
+    }
+
     /// What a member points to.
     pub fn target(&self, paths: &str) -> Reading<Value> {
-        Ok(self.reader.follow(&self.member(paths)?)?)
+        let pointer = self.member(paths)?;
+        if pointer.ty.target().is_none() {
+            return Err(Miss::UnknownLayout);
+        }
+        Ok(self.reader.follow(&pointer)?)
     }
 
     pub fn address_of(&self, paths: &str) -> Reading<u64> {
@@ -76,14 +149,18 @@ impl Subject<'_> {
         Ok(self.reader.unsigned(&self.value.part(self.reader.size_type(), self.words(index)))?)
     }
 
-    /// A type argument. GCC leaves them out of some classes, whose first base then has the same.
+    /// A type argument. GCC leaves them out of some standard classes, whose first base then has the same.
     pub fn argument(&self, index: usize) -> Reading<Type> {
         let argument_of = |ty: &Type| ty.record()?.type_arguments().get(index).cloned();
         if let Some(own) = argument_of(&self.value.ty) {
             return Ok(own);
         }
-        let base = self.record.fields().iter().find(|field| field.is_base).ok_or(Miss::UnknownLayout)?;
-        argument_of(&base.ty.get()).ok_or(Miss::UnknownLayout)
+        let base = self.record.fields().iter().find(|field| field.is_base && self.record.standard.is_some());
+        match base.and_then(|base| argument_of(&base.ty.get())) {
+            Some(inherited) => Ok(inherited),
+            // A class that is only declared has them in its name alone.
+            None => self.type_named(known(self.record.spelt_arguments().get(index).copied())?),
+        }
     }
 
     /// The type of a container's elements, from its type arguments.
@@ -98,7 +175,7 @@ impl Subject<'_> {
         }
     }
 
-    fn sized_argument(&self, index: usize) -> Reading<Type> {
+    pub fn sized_argument(&self, index: usize) -> Reading<Type> {
         let argument = self.argument(index)?;
         if argument.size() == 0 { Err(Miss::UnknownLayout) } else { Ok(argument) }
     }
