@@ -1,6 +1,7 @@
 //! A process that a debugger has stopped, or a core file that it has open, as a snapshot.
 
 use super::address_space::AddressSpace;
+use super::lost_caller::LostCaller;
 use super::surroundings::Surroundings;
 use crate::backend::TextValue;
 use crate::inspect::{Inspector, SEARCH_DEPTH, SourceFinder};
@@ -50,6 +51,7 @@ struct KnownStack {
     /// From the top.
     frames: Vec<Frame>,
     is_whole: bool,
+    lost_caller: Option<LostCaller>,
 }
 
 impl LiveSnapshot {
@@ -83,6 +85,18 @@ impl LiveSnapshot {
         }
         let pointer = os::robust_list(os_id)?.checked_sub(self.platform().thread_block()?.robust_list)?;
         if Reader::new(self).word(pointer) == Ok(pointer) { Some(pointer) } else { None }
+    }
+
+    fn lost_caller(&self, thread: ThreadId) -> Option<LostCaller> {
+        self.fetched.borrow().stacks.get(&thread)?.lost_caller
+    }
+
+    fn unwind(&self, thread: ThreadId, start: usize, count: usize) -> Result<Vec<Frame>> {
+        let debugger = &*self.surroundings.debugger;
+        match self.lost_caller(thread) {
+            Some(caller) if start > 0 => caller.frames(debugger, start, count),
+            _ => debugger.frames(thread, start, count),
+        }
     }
 
     pub fn note_pc(&self, thread: ThreadId, pc: u64) {
@@ -125,31 +139,55 @@ impl Snapshot for LiveSnapshot {
     }
 
     fn frames(&self, thread: ThreadId, start: usize, count: usize) -> Result<Vec<Frame>> {
-        let debugger = &self.surroundings.debugger;
-        let mut fetched = self.fetched.borrow_mut();
-        let stack = fetched.stacks.entry(thread).or_default();
-        let known = stack.frames.len();
+        let (known, is_whole) =
+            self.fetched.borrow().stacks.get(&thread).map_or((0, false), |own| (own.frames.len(), own.is_whole));
         let end = start.saturating_add(count);
-        if !stack.is_whole && start > known + SEARCH_DEPTH {
-            return debugger.frames(thread, start, count);
+        if !is_whole && start > known + SEARCH_DEPTH {
+            return self.unwind(thread, start, count);
         }
-        if !stack.is_whole && end > known {
+        if !is_whole && end > known {
             let wanted = (end - known).max(FRAME_BATCH);
-            let more = debugger.frames(thread, known, wanted)?;
+            let mut more = self.unwind(thread, known, wanted)?;
+            if known == 0
+                && let Some(caller) = LostCaller::find(self, thread, &more)
+            {
+                self.fetched.borrow_mut().stacks.entry(thread).or_default().lost_caller = Some(caller);
+                more.truncate(1);
+                more.extend(self.unwind(thread, 1, wanted - 1)?);
+            }
+            let mut fetched = self.fetched.borrow_mut();
+            let stack = fetched.stacks.entry(thread).or_default();
             stack.is_whole = more.len() < wanted;
             stack.frames.extend(more);
         }
-        Ok(stack.frames.iter().skip(start).take(count).cloned().collect())
+        let fetched = self.fetched.borrow();
+        Ok(fetched
+            .stacks
+            .get(&thread)
+            .into_iter()
+            .flat_map(|stack| &stack.frames)
+            .skip(start)
+            .take(count)
+            .cloned()
+            .collect())
     }
 
     fn register(&self, frame: FrameRef, register: Register) -> Option<u64> {
+        let lost_caller = self.lost_caller(frame.thread).filter(|_| frame.index > 0);
         let mut fetched = self.fetched.borrow_mut();
         if let Some(known) = fetched.registers.get(&(frame, register)) {
             return *known;
         }
         let group = self.platform().fetched_with(register);
         let names: Vec<&str> = group.iter().map(|register| register.name()).collect();
-        let values = self.surroundings.debugger.registers(frame, &names).unwrap_or_else(|error| {
+        let debugger = &*self.surroundings.debugger;
+        let values = match lost_caller {
+            Some(caller) => {
+                caller.on_top(debugger, || debugger.registers(FrameRef { index: frame.index - 1, ..frame }, &names))
+            }
+            None => debugger.registers(frame, &names),
+        };
+        let values = values.unwrap_or_else(|error| {
             tracing::debug!("registers were not read: {error:?}");
             vec![None; names.len()]
         });

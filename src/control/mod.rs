@@ -14,6 +14,7 @@ mod host;
 mod inbox;
 mod judging;
 mod live;
+mod lost_caller;
 mod monitor;
 mod pauser;
 mod request;

@@ -1,8 +1,10 @@
 //! A thread's frames: their names and lines, and which are the user's own.
 
 use super::inspector::{Inspector, logged};
-use crate::model::{Frame, FrameRef, Location, Result, ThreadId, names};
+use crate::model::{Frame, FrameRef, Location, Result, Thread, ThreadId, names};
+use crate::platform::System;
 use crate::symbols::is_library_source;
+use std::collections::BTreeSet;
 
 /// How far down a stack the user's code is looked for.
 pub const SEARCH_DEPTH: usize = 400;
@@ -76,11 +78,42 @@ impl Inspector<'_> {
         {
             return Some(scope.name());
         }
-        match &frame.function {
+        // GDB takes a function that has no symbol there for a part of the one before it.
+        let is_unsized =
+            self.platform().system() == Some(System::Windows) && module.is_some_and(|module| !module.is_system);
+        match frame.function.as_ref().filter(|_| !is_unsized || frame.place.is_some()) {
             Some(name) if name.starts_with('<') => Some(name.clone()),
             Some(name) => Some(names::tidy_function(name)),
             None => Some(module?.symbol_at(address_in_call(frame))?.name()),
         }
+    }
+
+    /// What the frames' registers hold, among those that a call leaves as they were.
+    pub fn kept_numbers(&self, thread: ThreadId, frames: &[Frame]) -> BTreeSet<u64> {
+        let mut numbers = BTreeSet::new();
+        for frame in frames {
+            for register in self.platform().preserved_registers() {
+                numbers.extend(self.register(FrameRef { thread, index: frame.index }, register));
+            }
+        }
+        numbers
+    }
+
+    /// Windows stops a program by starting such a thread in it.
+    pub fn is_break_in(&self, thread: ThreadId) -> bool {
+        let has_its_frame = || {
+            let frames = logged(self.frames(thread, 0, 2)).unwrap_or_default();
+            frames.iter().any(|frame| frame.name().ends_with("DbgUiRemoteBreakin"))
+        };
+        self.platform().system() == Some(System::Windows) && has_its_frame()
+    }
+
+    pub fn threads(&self) -> Result<Vec<Thread>> {
+        let mut threads = self.snapshot().threads()?;
+        while threads.len() > 1 && threads.last().is_some_and(|newest| self.is_break_in(newest.id)) {
+            threads.pop();
+        }
+        Ok(threads)
     }
 
     /// The innermost frame of the user's own code.

@@ -1,6 +1,6 @@
 //! The inspector, and what it reads straight from its snapshot.
 
-use crate::model::{Frame, FrameRef, InspectionError, Place, Result, Thread, ThreadId};
+use crate::model::{Frame, FrameRef, InspectionError, Place, Result, ThreadId};
 use crate::platform::{Platform, Register};
 use crate::snapshot::{Debugger, Snapshot};
 use crate::symbols::source::{self, SourceFile, Sources};
@@ -75,10 +75,6 @@ impl<'a> Inspector<'a> {
     /// As many of the bytes as can be read.
     pub fn read(&self, address: u64, length: usize) -> Vec<u8> {
         self.snapshot.read(address, length)
-    }
-
-    pub fn threads(&self) -> Result<Vec<Thread>> {
-        self.snapshot.threads()
     }
 
     /// The frame as it was unwound, which is cheaper than [`Self::frame`].

@@ -146,6 +146,7 @@ impl Session {
     pub(super) fn drop_run(&mut self) {
         let Some(debugger) = &mut self.debugger else { return };
         let Some(run) = debugger.run.take() else { return };
+        debugger.monitors.children.end_run();
         debugger.is_spent |= run.controller.target.is_recording;
         self.forget_process(&run.controller.target);
     }

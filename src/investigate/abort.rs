@@ -41,6 +41,13 @@ impl AbortStack {
     }
 }
 
+/// MinGW's checks end a program with a trap of their own.
+pub fn is_in_failed_check(inspector: &Inspector<'_>, thread: ThreadId) -> bool {
+    inspector.platform().system() == Some(System::Windows)
+        && AbortStack(super::stack::frames_or_none(inspector, thread, 0, DEPTH))
+            .passes(&["__stack_chk_fail", "__chk_fail"])
+}
+
 pub fn explain(inspector: &Inspector<'_>, thread: ThreadId, facts: &AbortFacts) -> Finding {
     let stack = AbortStack(super::stack::frames_or_none(inspector, thread, 0, DEPTH));
     if stack.passes(&["__sanitizer", "__asan", "__tsan", "__ubsan"])
@@ -63,7 +70,17 @@ pub fn explain(inspector: &Inspector<'_>, thread: ThreadId, facts: &AbortFacts) 
     if abort != Abort::TerminateWithoutException {
         return Finding::new(Problem::Abort(abort));
     }
-    let in_memory = inspector.thread_pointer(thread).and_then(|pointer| inspector.reader().current_exception(pointer));
+    let reader = inspector.reader();
+    // The function that throws still has the exception's address, which matters where thread-locals are out of reach.
+    let in_registers = || {
+        let thrower = stack.library_frames().find(|frame| frame.name().starts_with("__cxa_throw"))?;
+        inspector
+            .kept_numbers(thread, std::slice::from_ref(thrower))
+            .into_iter()
+            .find_map(|header| reader.caught_exception(header))
+    };
+    let in_memory =
+        inspector.thread_pointer(thread).and_then(|pointer| reader.current_exception(pointer)).or_else(in_registers);
     with_exception(&stack, in_memory, facts).unwrap_or(Finding::new(Problem::Abort(abort)))
 }
 

@@ -25,6 +25,11 @@ pub enum Activity {
 }
 
 impl Activity {
+    /// For where the system shows no waits.
+    pub fn busy(cpu_percent: f64) -> Option<Self> {
+        (cpu_percent > BUSY_PERCENT).then(|| Self::Busy { cpu_percent: Some(cpu_percent), waits: Waits::new() })
+    }
+
     /// `cpu_percent` is the share of a core that the program got, if that is known.
     pub fn judge(passes: u64, waits: Waits, cpu_percent: Option<f64>) -> Self {
         let is_running = blocking::any_runs(&waits);

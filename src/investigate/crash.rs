@@ -198,7 +198,7 @@ impl AccessFacts {
             if is_text { BadAddress::Text(bytes.to_vec()) } else { BadAddress::NotCanonical }
         } else if self.is_bus_error {
             BadAddress::Unbacked
-        } else if self.info.code == SignalInfo::BAD_ACCESS && !self.is_readable {
+        } else if self.info.code == SignalInfo::BAD_ACCESS && (!self.is_readable || access == Access::Read) {
             BadAddress::Inaccessible
         } else if self.info.code != NO_PERMISSION && self.info.code != SignalInfo::BAD_ACCESS {
             BadAddress::Unmapped

@@ -42,7 +42,10 @@ pub fn waits(inspector: &Inspector<'_>) -> Waits {
             }
         }
         awaited.extend(mutex.map(|mutex| (os_id, mutex)));
-        waits.insert(os_id, wait.unwrap_or(Wait::Other(Blocker::Unknown)));
+        waits.insert(
+            os_id,
+            wait.unwrap_or(if is_in_system_call(&frames) { Wait::Other(Blocker::Unknown) } else { Wait::Running }),
+        );
     }
     for (os_id, AwaitedMutex { address, is_recursive }) in awaited {
         if let Some(&[owner]) = holders.get(&address).map(Vec::as_slice)
@@ -59,6 +62,15 @@ pub fn waits(inspector: &Inspector<'_>) -> Waits {
         }
     }
     waits
+}
+
+/// Windows and macOS make them all from a few small functions.
+fn is_in_system_call(frames: &[Frame]) -> bool {
+    let Some(top) = frames.first().filter(|top| !top.is_user) else { return false };
+    let name = top.name().rsplit('!').next().unwrap_or_default();
+    name.starts_with("Nt")
+        || name.starts_with("Zw")
+        || top.module.as_ref().is_some_and(|own| own.ends_with("libsystem_kernel.dylib"))
 }
 
 fn standard_name(value: &Value) -> Option<&str> {

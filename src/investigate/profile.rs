@@ -1,6 +1,6 @@
 //! Where a program spends its time, from a few looks at it.
 
-use super::blocking::{Wait, Waits, wait_of};
+use super::blocking::{Wait, Waits};
 use super::hang;
 use super::standstill::WayOut;
 use super::threads::{self, ThreadGroup};
@@ -74,9 +74,11 @@ impl Samples {
 
     /// `before` is how the threads were just before the stop, at which one that is busy with system calls seems to wait.
     pub fn take(&mut self, inspector: &Inspector<'_>, before: Option<Waits>) -> Result<()> {
-        let waits = before.unwrap_or_else(|| hang::waits(inspector));
+        let waits = before.unwrap_or_else(|| hang::waits_by_any_means(inspector));
         let mut running = inspector.threads()?;
-        running.retain(|thread| *wait_of(thread, &waits) == Wait::Running);
+        // The system's own threads are not among the waits.
+        running
+            .retain(|thread| thread.os_id.is_none_or(|id| waits.get(&id) == Some(&Wait::Running) || waits.is_empty()));
         for thread in running.iter().take(BUSY_THREADS) {
             let frames = inspector.frames(thread.id, 0, DEPTH)?;
             self.count_place(&frames);

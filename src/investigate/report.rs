@@ -153,7 +153,9 @@ fn finding_of(session: &Session, inspector: &Inspector<'_>, stop: &Stop) -> Opti
         Cause::Signal { name, info, .. } => {
             let pid = inspector.snapshot().pid();
             let info = info.map(|info| facts::as_first_sent(info, pid));
-            if crash::is_abort(name, info, pid) {
+            if crash::is_abort(name, info, pid)
+                || (name == "SIGILL" && abort::is_in_failed_check(inspector, stop.thread))
+            {
                 Some(abort::explain(inspector, stop.thread, &facts::of_abort(session, stop.thread)))
             } else {
                 Some(crash::explain(inspector, stop.thread, name, info))

@@ -65,7 +65,8 @@ pub fn wait(instance: &Instance, limit: Duration, client: &ClientLink) -> Result
         let looked_at = Instant::now();
         let look = status.local_pid().and_then(glance::at);
         if waiter.start.elapsed() >= limit {
-            return Ok(Waited::TimedOut(look.map(|waits| waiter.activity(&status, waits))));
+            let by_processor_time = || Activity::busy(waiter.cpu_percent(&status)?);
+            return Ok(Waited::TimedOut(look.map(|waits| waiter.activity(&status, waits)).or_else(by_processor_time)));
         }
         if waiter.stops_of_relatives().iter().any(|stop| !stops_before.contains(stop))
             && relative_stopped_at.get_or_insert(looked_at).elapsed() > RELATIVE_GRACE

@@ -3,29 +3,17 @@
 
 use super::blocking::Wait;
 use crate::inspect::Inspector;
-use crate::model::{Frame, FrameRef, Pid, Thread, ThreadId};
+use crate::model::{Frame, Pid, Thread, ThreadId};
 use crate::os;
 use crate::platform::{System, windows};
 use std::collections::BTreeSet;
 
 const JOINS: [&str; 3] = ["pthread_join", "_Thrd_join", "std::thread::join"];
-const UNTIMED: [&str; 3] = ["pthread_cond_wait", "_Cnd_wait", "std::condition_variable::wait"];
+const UNTIMED: [&str; 4] = ["pthread_mutex_lock", "pthread_cond_wait", "_Cnd_wait", "std::condition_variable::wait"];
 
 /// GDB may name an export with its DLL.
 fn is_in(frame: &Frame, function: &str) -> bool {
     frame.name().rsplit('!').next() == Some(function)
-}
-
-/// What the frames' registers hold, among those that a call leaves as they were.
-fn kept_numbers(inspector: &Inspector<'_>, thread: ThreadId, frames: &[Frame]) -> BTreeSet<u64> {
-    let platform = inspector.platform();
-    let mut numbers = BTreeSet::new();
-    for frame in frames {
-        for register in platform.preserved_registers() {
-            numbers.extend(inspector.register(FrameRef { thread, index: frame.index }, register));
-        }
-    }
-    numbers
 }
 
 fn only<T: Ord>(mut candidates: BTreeSet<T>) -> Option<T> {
@@ -49,13 +37,17 @@ fn awaited_section(inspector: &Inspector<'_>, thread: &Thread, frames: &[Frame],
         let is_other = thread.os_id != Some(owner) && all.iter().any(|other| other.os_id == Some(owner));
         (is_other && depth > 0).then_some((address, owner))
     };
-    let (address, owner) = only(kept_numbers(inspector, thread.id, frames).into_iter().filter_map(owner_of).collect())?;
+    let (address, owner) = only(inspector.kept_numbers(thread.id, frames).into_iter().filter_map(owner_of).collect())?;
     Some(Wait::Mutex { address, owner, is_private: true })
 }
 
 fn joined_thread(inspector: &Inspector<'_>, thread: &Thread, frames: &[Frame]) -> Option<Pid> {
-    let pid = inspector.snapshot().local_pid()?;
-    let handles = kept_numbers(inspector, thread.id, frames);
+    let (pid, reader) = (inspector.snapshot().local_pid()?, inspector.reader());
+    let mut handles = inspector.kept_numbers(thread.id, frames);
+    let records: Vec<u64> =
+        handles.iter().copied().filter(|record| reader.half_word(*record) == Ok(windows::PTHREAD_MARK)).collect();
+    handles.extend(records.into_iter().flat_map(|record| reader.word(record + windows::PTHREAD_HANDLE)));
+    handles.retain(|handle| os::thread_of_handle(pid, *handle) != thread.os_id);
     only(handles.into_iter().filter_map(|handle| os::thread_of_handle(pid, handle)).collect())
 }
 
@@ -72,8 +64,11 @@ pub fn wait_of(inspector: &Inspector<'_>, thread: &Thread, frames: &[Frame], all
     let top = library.first()?.name();
     if top.ends_with("ReadFile") {
         let is_of_stdin =
-            kept_numbers(inspector, thread.id, &library[..1]).contains(&stdin_handle(inspector, thread.id)?);
+            inspector.kept_numbers(thread.id, &library[..1]).contains(&stdin_handle(inspector, thread.id)?);
         return is_of_stdin.then_some(Wait::Read(0));
+    }
+    if top.ends_with("DelayExecution") {
+        return Some(Wait::Timed);
     }
     if !top.contains("WaitFor") {
         return None;
@@ -81,8 +76,8 @@ pub fn wait_of(inspector: &Inspector<'_>, thread: &Thread, frames: &[Frame], all
     if let Some(frames) = up_to(&["RtlEnterCriticalSection"]) {
         return awaited_section(inspector, thread, frames, all);
     }
-    if up_to(&JOINS).is_some() {
-        return Some(joined_thread(inspector, thread, &library[..1]).map_or(Wait::Untimed, Wait::Join));
+    if let Some(frames) = up_to(&JOINS) {
+        return Some(joined_thread(inspector, thread, frames).map_or(Wait::Untimed, Wait::Join));
     }
     up_to(&UNTIMED).map(|_| Wait::Untimed)
 }

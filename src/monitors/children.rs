@@ -45,6 +45,11 @@ impl Children {
         self.starter = None;
     }
 
+    /// A trap belongs to one process.
+    pub fn end_run(&mut self) {
+        self.starter = None;
+    }
+
     fn start_following(&mut self, root: Option<Pid>) -> Result<()> {
         let Some(follower) = self.follower() else { return Ok(()) };
         let mut existing = root.map(os::descendants).unwrap_or_default();

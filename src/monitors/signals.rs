@@ -11,7 +11,8 @@ pub struct Signals;
 impl Monitor for Signals {
     fn judge(&mut self, program: &mut Halted<'_>, halt: &Halt) -> Result<Verdict> {
         let Reason::Signal(name) = &halt.reason else { return Ok(Verdict::GoOn) };
-        if name == "SIGCHLD" {
+        // A thread that was started to stop the program can come long after it has stopped.
+        if name == "SIGCHLD" || (name == "SIGTRAP" && program.inspect().is_break_in(halt.thread)) {
             return Ok(Verdict::GoOn);
         }
         let target = &*program.target;

@@ -11,3 +11,7 @@ pub const STANDARD_INPUT: u64 = 0x20;
 pub const SECTION_RECURSION: u64 = 12;
 pub const SECTION_OWNER: u64 = 16;
 pub const SECTION_BYTES: u64 = 40;
+
+// In the record that MinGW's winpthreads has of a thread: what it begins with, and where it has the system's handle.
+pub const PTHREAD_MARK: u32 = 0xbab1_f00d;
+pub const PTHREAD_HANDLE: u64 = 40;

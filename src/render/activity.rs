@@ -91,7 +91,7 @@ impl fmt::Display for Activity {
                 waits,
             ),
         };
-        if waits.len() == 1 { out.write_str(&busy) } else { write!(out, "{busy}; {}", tally(waits)) }
+        if waits.len() <= 1 { out.write_str(&busy) } else { write!(out, "{busy}; {}", tally(waits)) }
     }
 }
 

@@ -114,6 +114,15 @@ impl Die {
         }
     }
 
+    /// MinGW's GCC keeps thread-locals in blocks of its runtime's, and describes no way to them.
+    pub fn is_emulated_thread_local(&self, module: &Module) -> bool {
+        let (Some(image), Some(name)) = (module.image(), self.name()) else { return false };
+        let is_its = |rest: &str| names::tidy_function(&names::demangle(rest)).rsplit("::").next() == Some(&name);
+        image.platform().thread_locals() == Some(ThreadLocals::InSlots)
+            && !self.has(dw::DW_AT_location)
+            && image.symbols().iter().any(|symbol| symbol.mangled.strip_prefix("__emutls_v.").is_some_and(is_its))
+    }
+
     /// For AArch64, compilers give a thread-local no location. Its symbol has its offset from the thread pointer.
     fn unlocated_thread_local(&self, module: &Module, scope: &Scope) -> Option<i64> {
         let image = module.image()?;
@@ -224,12 +233,15 @@ fn frame_address(module: &Module, scope: &Scope, machine: &dyn Machine) -> Optio
     }
 }
 
-fn thread_local_block(module: &Module, machine: &dyn Machine) -> Option<u64> {
+fn slotted_thread_local(module: &Module, offset: u64, machine: &dyn Machine) -> Option<u64> {
     const WORD: usize = size_of::<u64>();
     let number = |address, size| Some(little_endian(&machine.memory(address, size)?) as u64);
-    let index = number(module.loaded(module.image()?.thread_local_index()?), size_of::<u32>())?;
+    let (index, start) = module.image()?.thread_local_index_and_start()?;
+    let index = number(module.loaded(index), size_of::<u32>())?;
+    // For MinGW, Clang writes the address in the file where the offset belongs.
+    let offset = offset.checked_sub(start).unwrap_or(offset);
     let slots = number(machine.thread_pointer()?.wrapping_add(windows::THREAD_LOCAL_SLOTS), WORD)?;
-    number(slots.wrapping_add(index * WORD as u64), WORD)
+    Some(number(slots.wrapping_add(index * WORD as u64), WORD)?.wrapping_add(offset))
 }
 
 /// For an expression that is not made of pieces. `size` is asked only of what is not in memory.
@@ -276,7 +288,7 @@ fn evaluate(
                 evaluation.resume_with_call_frame_cfa(frame_address(module, scope, machine)?)
             }
             EvaluationResult::RequiresTls(offset) if platform.thread_locals() == Some(ThreadLocals::InSlots) => {
-                evaluation.resume_with_tls(thread_local_block(module, machine)?.wrapping_add(offset))
+                evaluation.resume_with_tls(slotted_thread_local(module, offset, machine)?)
             }
             EvaluationResult::RequiresTls(offset) if module.is_program => {
                 let (block, distance) = module.image()?.thread_locals()?;

@@ -25,9 +25,9 @@ fn exported_address(object: &object::File<'_>, wanted: &str) -> Option<u64> {
     if let ExportTarget::Address { address } = export.target() { Some(address) } else { None }
 }
 
-/// Only ELF says how large a symbol is. Elsewhere it is taken to reach to the next, within its section.
-fn infer_sizes(object: &object::File<'_>, symbols: &mut [Symbol]) {
-    let mut ends: BTreeSet<u64> = symbols.iter().map(|symbol| symbol.address.0).collect();
+/// Only ELF says how large a symbol is. Elsewhere it is taken to reach to the next symbol or function, within its section.
+fn infer_sizes(object: &object::File<'_>, symbols: &mut [Symbol], functions: Vec<u64>) {
+    let mut ends: BTreeSet<u64> = symbols.iter().map(|symbol| symbol.address.0).chain(functions).collect();
     ends.extend(object.sections().map(|section| section.address().saturating_add(section.size())));
     for symbol in symbols {
         let start = symbol.address.0;
@@ -57,7 +57,7 @@ impl Image {
             }
         }
         if object.format() != BinaryFormat::Elf {
-            infer_sizes(&object, &mut symbols);
+            infer_sizes(&object, &mut symbols, self.unwound_functions());
         }
         // Of several names for one address, the plainest goes last, where a look-up finds it.
         symbols.sort_by(|a, b| {

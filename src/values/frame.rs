@@ -78,6 +78,9 @@ impl<'a> FrameScope<'a> {
         let storage = match die.location(module, &self.scope, self) {
             VariableLocation::Memory(address) => ValueStorage::Memory(address),
             VariableLocation::Bytes(bytes) => ValueStorage::Bytes(bytes.into()),
+            VariableLocation::OptimizedOut if die.is_emulated_thread_local(module) => {
+                return Err(Unreadable::EmulatedThreadLocal.into());
+            }
             VariableLocation::OptimizedOut => ValueStorage::Bytes([].into()),
             VariableLocation::Unknown => self.ask_debugger(die).ok_or(EvalError::Unsupported)?,
         };

@@ -174,7 +174,8 @@ fn awkward_folders_and_encodings(debugger: Debugger) {
     let text = "// 中文注释\r\nint main() {\r\n  const char* greeting = \"你好世界\";\r\n  char c = 'd';\r\n  return c;  // 返回结果\r\n}";
     let (gbk, with_mark) = (encoding_rs::GBK.encode(text).0.into_owned(), format!("\u{feff}{text}").into_bytes());
     let mut client = Client::new(debugger);
-    for (folder, bytes) in [("my project", &gbk), ("it's $(x) \"q\"", &with_mark), ("项目", &gbk)] {
+    let quoted = if Target::chosen() == Target::Windows { "it's $(x)" } else { "it's $(x) \"q\"" };
+    for (folder, bytes) in [("my project", &gbk), (quoted, &with_mark), ("项目", &gbk)] {
         let (source, program) = (client.file(folder).join("my file.cpp"), client.file(folder).join("my program"));
         std::fs::create_dir(client.file(folder)).unwrap();
         std::fs::write(&source, bytes).unwrap();

@@ -31,7 +31,7 @@ fn break_run_inspect_step_continue_stop(debugger: Debugger) {
     client
         .call("run", json!({}))
         .at(sums.at("square"))
-        .has("[debugger #0][process: sums (PID: ")
+        .has(format!("[debugger #0][process: {} (PID: ", Target::chosen().process_name("sums")))
         .has("int result = n * n;")
         .has("  n = 1\n");
     client
@@ -82,10 +82,10 @@ fn conditional_breakpoint(debugger: Debugger) {
 fn environment_variables(debugger: Debugger) {
     let (mut client, echo) = (Client::new(debugger), fixture("echo"));
     client.call("start", json!({ "env_vars": r#"{"FIRST": " a 'b' $HOME "}"# }));
-    assert!(
-        String::from_utf8_lossy(&std::fs::read(format!("/proc/{}/environ", client.debugger_pid())).unwrap())
-            .contains("FIRST= a")
-    );
+    if Target::chosen() == Target::Native {
+        let environment = std::fs::read(format!("/proc/{}/environ", client.debugger_pid())).unwrap();
+        assert!(String::from_utf8_lossy(&environment).contains("FIRST= a"));
+    }
     client.call("load", json!({ "executable_path": echo.path }));
     client
         .call("run", json!({ "stdin": "", "env": { "SECOND": "x\ny" } }))
@@ -125,7 +125,7 @@ fn watchpoint(debugger: Debugger) {
         .call("continue", json!({}))
         .is("exited")
         .has("watchpoint 2 was deleted: the function that held `tally.count` returned");
-    assert_eq!(client.value("sizeof(Tally)"), "16");
+    assert_eq!(client.value("sizeof(Tally)"), if Target::chosen() == Target::Windows { "8" } else { "16" });
     client.call("set_watchpoint", json!({ "variable": "total", "condition": "total < 0" }));
     for _ in 0..2 {
         client.call("run", json!({})).has("exited with code 0");
@@ -175,7 +175,9 @@ fn wrong_state_gets_the_way_out(debugger: Debugger) {
     client.refused("continue", json!({})).is("not-started").has("debug_launch");
     client.call("start", json!({}));
     client.refused("run", json!({})).is("started").has("debug_load");
-    client.refused("load", json!({ "executable_path": format!("{}z", sums.path) })).has("did you mean sums?");
+    client
+        .refused("load", json!({ "executable_path": format!("{}z", sums.path) }))
+        .has(format!("did you mean {}?", Target::chosen().process_name("sums")));
     client.refused("load", json!({ "executable_path": sums.source })).has("not an executable");
     client.call("load", json!({ "executable_path": sums.path }));
     client.refused("backtrace", json!({})).is("loaded").has("debug_run");

@@ -89,7 +89,11 @@ fn types_formats_and_assignments(debugger: Debugger) {
     assert_eq!(client.value("numbers[1] = 40"), "40");
     assert_eq!(client.value("numbers"), "size=3 {1, 40, 3}");
     assert_eq!(client.value("add(numbers[1], 2) + ages[\"al\"]"), "43");
-    assert_eq!(client.value("per_thread"), "17");
+    if Target::chosen() == Target::Windows {
+        client.refused("evaluate", json!({ "expression": "per_thread" })).has("MinGW's GCC gives no location");
+    } else {
+        assert_eq!(client.value("per_thread"), "17");
+    }
     client.call("get_variables", json!({ "scope": "globals" })).has("config::retries = 3").lacks("std::");
     client.call("get_variables", json!({ "scope": "registers" })).has("rip = 0x");
 }
@@ -132,7 +136,7 @@ fn many_threads(debugger: Debugger) {
     client
         .call("thread_list", json!({}))
         .has("201 threads")
-        .has("* thread 1 \"crowd\"")
+        .has(if Target::chosen() == Target::Windows { "* thread 1 (" } else { "* thread 1 \"crowd\"" })
         .has("in idle at ")
         .within(4000);
     client.call("backtrace", json!({ "all_threads": true })).has("201 threads").within(8000);
@@ -181,13 +185,17 @@ fn memory_code_and_symbols(debugger: Debugger) {
     client.call("load", json!({ "executable_path": sums.path }));
     client.call("disassemble", json!({ "function_name": "square" })).has("imul").has("ret");
     client.call("source_context", json!({ "location": "label" })).has("std::to_string(n)");
-    client.call("find_symbol", json!({ "pattern": "Tally" })).has("type Tally (16 bytes)").has("+8 sum: long (8)");
+    let (long, library) = if Target::chosen() == Target::Windows { (4, "ntdll.dll") } else { (8, "libc.so") };
+    client
+        .call("find_symbol", json!({ "pattern": "Tally" }))
+        .has(format!("type Tally ({} bytes)", 2 * long))
+        .has(format!("+{long} sum: long ({long})"));
     client.call("find_symbol", json!({ "pattern": "^acc", "kind": "function" })).has("function accumulate(int) at ");
     client.call("find_symbol", json!({ "pattern": "total" })).has("variable total: long");
     client.call("find_symbol", json!({ "pattern": "sums", "kind": "file" })).has("fixtures/sums.cpp");
     client.call("set_breakpoint", json!({ "location": sums.at("print") }));
     client.call("run", json!({}));
-    client.call("find_symbol", json!({ "pattern": "libc\\.", "kind": "module" })).has("libc.so");
+    client.call("find_symbol", json!({ "pattern": "(libc|ntdll)\\.", "kind": "module" })).has(library);
     client.call("read_memory", json!({ "address": "&total", "count": 4 })).has("81 01 00 00");
     client.call("read_memory", json!({ "address": "text.data()", "count": 9 })).has("|sum of 10|");
     client.refused("read_memory", json!({ "address": "0x10" })).has("nothing is mapped");

@@ -34,6 +34,10 @@ fn check_meanings(debugger: Debugger, toolchain: Toolchain) {
             if expression.starts_with("identity(") && debugger == Debugger::Lldb && Target::chosen().stub().is_some() {
                 continue;
             }
+            // A PDB cannot describe an array of variable length.
+            if toolchain == Toolchain::ClangPdb && ["row", "grid"].iter().any(|name| expression.contains(name)) {
+                continue;
+            }
             match expected.strip_prefix('!') {
                 Some(why) => drop(client.refused("evaluate", json!({ "expression": expression })).has(why)),
                 None => assert_eq!(client.value(expression), expected),

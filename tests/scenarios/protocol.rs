@@ -2,7 +2,6 @@
 
 use crate::support::*;
 use serde_json::json;
-use std::process::Command;
 
 scenarios![
     lenient_arguments,
@@ -37,7 +36,10 @@ fn answers_while_a_call_waits(debugger: Debugger) {
     assert_eq!(client.request("tools/list", json!({}))["result"]["tools"].as_array().unwrap().len(), 38);
     client.call("get_pending_output", json!({})).is("running");
     assert!(client.unread.is_empty());
-    client.call("stop", json!({})).is("not-started").has("ended gate (PID ");
+    client
+        .call("stop", json!({}))
+        .is("not-started")
+        .has(format!("ended {} (PID ", Target::chosen().process_name("gate")));
     client.reply(launch).is("not-started");
 }
 
@@ -73,11 +75,11 @@ fn pipelined_calls_keep_their_order(debugger: Debugger) {
 }
 
 fn chinese_markers_by_default(debugger: Debugger) {
-    let (mut client, sums) = (Client::spawn(Command::new(BINARY).args(debugger.flags())), fixture("sums"));
+    let (mut client, sums) = (Client::spawn(Target::chosen().server().args(debugger.flags())), fixture("sums"));
     client.try_call("continue", json!({})).has("[错误][状态:未启动]");
     client
         .call("launch", json!({ "program": sums.path, "stop_at_entry": true }))
-        .has("[调试器 #0][进程: sums (PID: ")
+        .has(format!("[调试器 #0][进程: {} (PID: ", Target::chosen().process_name("sums")))
         .has("\n[状态:已暂停]");
     client.call("get_program_output", json!({})).has("[无输出]");
     client.call("continue", json!({})).has("[状态:已结束]");

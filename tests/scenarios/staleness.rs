@@ -25,7 +25,9 @@ fn plugin(client: &Client, name: &str, line: usize, factor: u32) {
         "\n".repeat(line - 2)
     );
     std::fs::write(client.file(format!("{name}.c")), source).unwrap();
-    client.shell(&format!("gcc -g -shared -fPIC {name}.c -o {name}.so"));
+    let mut compiler = Target::chosen().compiler(Toolchain::Gcc);
+    compiler.args(["-g", "-shared", "-fPIC", "-xc", &format!("{name}.c"), "-o", &format!("{name}.so")]);
+    assert!(compiler.current_dir(client.file("")).status().unwrap().success());
 }
 
 fn a_watchpoint_ends_with_its_frame(debugger: Debugger) {
@@ -60,6 +62,9 @@ fn a_watchpoint_ends_with_its_library_or_program(debugger: Debugger) {
     );
     client.call("set_watchpoint", json!({ "variable": "first" }));
     client.call("continue", json!({})).has("exited with code 0").lacks("(was");
+    if Target::chosen() == Target::Windows {
+        return;
+    }
     client.call(
         "launch",
         json!({ "program": habits.path, "args": ["exec", sums.path], "breakpoints": [habits.at("set"), "square"] }),

@@ -19,7 +19,7 @@ fn arguments_arrive_exactly(debugger: Debugger) {
     );
     reply
         .has("  arg<a b>\n  arg<>\n  arg<$HOME>\n  arg<*>\n  arg<it's>\n  arg<>>\n  arg<`id`>\n  arg<->\n")
-        .has("cwd</>")
+        .has(if Target::chosen() == Target::Windows { ":\\>" } else { "cwd</>" })
         .has("exited with code 8")
         .lacks("LINES");
     client
@@ -34,7 +34,7 @@ fn redirections(debugger: Debugger) {
     std::fs::write(client.file("in put"), "from a file\n").unwrap();
     client.call("launch", json!({ "program": echo.path, "args": "<'in put' >out 2>err" })).is("exited").lacks("stdout");
     client.call("run", json!({ "args": ">>out 2>&1", "stdin_file": "in put" })).lacks("stderr");
-    let read = |name: &str| std::fs::read_to_string(client.file(name)).unwrap();
+    let read = |name: &str| std::fs::read_to_string(client.file(name)).unwrap().replace("\r\n", "\n");
     assert_eq!(
         (
             read("out").matches("read from a file").count(),
@@ -101,8 +101,9 @@ fn text_never_becomes_a_command(debugger: Debugger) {
         std::fs::write(client.file(name), format!("shell touch {mark}\n")).unwrap();
     }
     std::fs::write(client.file("lldb.py"), format!("open('{mark}', 'w')\n")).unwrap();
-    std::fs::copy(&sums.path, client.file("sums")).unwrap();
-    std::fs::write(client.file("sums-gdb.gdb"), format!("shell touch {mark}\n")).unwrap();
+    std::fs::copy(&sums.path, Target::chosen().executable(&client.file("sums"))).unwrap();
+    std::fs::write(client.file(Target::chosen().process_name("sums") + "-gdb.gdb"), format!("shell touch {mark}\n"))
+        .unwrap();
     client.call("launch", json!({ "program": "./sums", "stop_at_entry": true }));
     let tail = format!("shell touch {mark}");
     for text in [

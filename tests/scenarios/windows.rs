@@ -49,7 +49,8 @@ fn critical_sections(debugger: Debugger) {
 fn a_crash_in_the_third_child(debugger: Debugger) {
     let (mut client, program) = (Client::new(debugger), windows());
     let launch = json!({ "program": program.path, "args": "parent", "follow_children": true });
-    client.call("launch", launch).has("[debugger #1]").at(program.at("load")).has("slot = nullptr").has("work(id=2)");
+    client.call("launch", launch).has("[debugger #1]").at(program.at("load")).has("slot = nullptr");
+    client.call("backtrace", json!({ "debugger_id": 1 })).has("work(id=2)");
     let launch = json!({ "program": program.path, "args": "parent", "follow_children": true, "breakpoints": ["work if id == 1"] });
     client.call("launch", launch).at(program.at("work")).has("id = 1");
 }
@@ -151,10 +152,6 @@ fn a_minidump(debugger: Debugger) {
     if debugger == Debugger::Gdb {
         client.refused("launch", launch(debugger)).has("GDB cannot open a minidump");
     }
-    client
-        .call("launch", launch(Debugger::Lldb))
-        .at(program.at("load"))
-        .has("reading 0x0")
-        .has("work(id=2)")
-        .lacks("note:");
+    client.call("launch", launch(Debugger::Lldb)).at(program.at("load")).has("reading 0x0").lacks("note:");
+    client.call("backtrace", json!({})).has("work(id=2)");
 }

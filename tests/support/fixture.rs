@@ -45,7 +45,7 @@ pub fn compile(source: &Path, program: &Path, toolchain: Toolchain, flags: &[&st
     let mut command = Target::chosen().compiler(toolchain);
     command.args(["-std=c++20", "-g", "-O0", "-pthread", "-w"]);
     if Target::chosen() == Target::Windows {
-        command.args(std::env::var("TEST_WINE_OBJECT")).arg("-lntdll");
+        command.args(std::env::var("TEST_WINE_OBJECT")).args(["-lntdll", "-Wl,--stack,8388608"]);
         command.arg("-I").arg(repository("tests/wine/include")).args(["-include", "posix.h"]);
     }
     if toolchain == Toolchain::ClangPdb {

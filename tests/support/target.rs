@@ -112,6 +112,11 @@ impl Target {
         if self == Self::Windows { program.with_extension("exe") } else { program.to_owned() }
     }
 
+    /// The name of a process that runs the program `name`.
+    pub fn process_name(self, name: &str) -> String {
+        self.executable(name.as_ref()).display().to_string()
+    }
+
     /// The words that run a program under a stub, whose socket comes next.
     pub fn stub(self) -> Option<&'static str> {
         match self {

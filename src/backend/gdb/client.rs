@@ -60,6 +60,8 @@ pub struct RequestState {
     pub is_in_foreground: bool,
     /// Where GDB would look for detached debug info, if we let it.
     pub debug_folders: String,
+    /// The program, if GDB was given a link to it.
+    pub linked_program: Option<std::path::PathBuf>,
 }
 
 pub fn console(command: &str) -> String {

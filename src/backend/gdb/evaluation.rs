@@ -63,6 +63,10 @@ impl Gdb {
             Err(Error::Backend(BackendError::ScriptFailed { place, cause, .. })) if cause.contains(IN_A_CALL) => {
                 (Some(place), cause)
             }
+            // On Windows our interrupt arrives in another thread, and then GDB leaves the call where it is.
+            Err(late @ Error::Backend(BackendError::EvaluationTimedOut(_))) if cfg!(windows) => {
+                return self.unwind_call(frame.map_or(1, |frame| frame.thread)).and(Err(late));
+            }
             result => return result,
         };
         if self.observed.lock().pid.is_none() {

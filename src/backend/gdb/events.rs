@@ -29,6 +29,8 @@ pub struct Observed {
     /// The thread of the latest stop.
     pub stopped_thread: Option<ThreadId>,
     pub has_had_threads: bool,
+    /// The one that caused the latest stop.
+    pub triggered_watchpoint: Option<u32>,
     threads: BTreeSet<ThreadId>,
     /// Stops are not events for now: they belong to an attach, or to a function call that GDB unwinds.
     pub swallow_stops: bool,
@@ -184,6 +186,9 @@ impl Observed {
         }
         let thread = self.stopped_thread.or_else(|| self.any_live_thread())?;
         let halts = self.halts(thread, fields);
+        let mut triggered =
+            ["wpt", "hw-rwpt", "hw-awpt"].into_iter().filter_map(|name| fields.get(name).number("number"));
+        self.triggered_watchpoint = triggered.next().map(|number| number as u32);
         if self.swallow_stops {
             self.swallowed = halts.into_iter().next();
             return None;

@@ -46,13 +46,14 @@ impl Loading for Gdb {
         let mut file = program.to_owned();
         // The command below does not undo the escapes of control characters, and on Windows reads another code page.
         if program.to_string_lossy().contains(|c: char| c.is_control() || (cfg!(windows) && !c.is_ascii())) {
-            self.send("-file-exec-and-symbols");
+            self.execute("-file-exec-and-symbols")?;
             self.send("-gdb-set exec-file-mismatch off");
             file = self.process().scratch().join("program").with_extension(std::env::consts::EXE_EXTENSION);
             let _ = std::fs::remove_file(&file);
             os::link_file(program, &file).map_err(|error| BackendError::CannotLinkProgram(error.to_string()))?;
         }
         self.execute(&format!("-file-exec-and-symbols {}", quote_path(&file)))?;
+        self.state.lock().linked_program = (file != program).then(|| program.to_owned());
         if let Some(image) = Image::open(program)
             && let Some(converted) = image.with_pdb_as_dwarf()
         {
@@ -81,7 +82,9 @@ impl Loading for Gdb {
 
     fn loaded_program(&self) -> Option<PathBuf> {
         let groups = self.request("-list-thread-groups").ok()?.fields;
-        groups.get("groups").items().next()?.get("executable").bytes().map(os::path_from_bytes)
+        let loaded = os::path_from_bytes(groups.get("groups").items().next()?.get("executable").bytes()?);
+        let is_our_link = loaded.parent().and_then(Path::file_name) == self.process().scratch().file_name();
+        Some(self.state.lock().linked_program.clone().filter(|_| is_our_link).unwrap_or(loaded))
     }
 
     fn load_core(&self, core: &Path) -> Result<ThreadId> {

@@ -169,6 +169,7 @@ pub enum Unreadable {
     OptimizedOut,
     /// The bytes are there, and cannot be a valid object.
     Invalid(Damage),
+    EmulatedThreadLocal,
     OutOfTime(Duration),
     /// Part of an object is kept in a way that its printer does not know.
     UnknownLayout,

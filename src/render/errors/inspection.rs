@@ -26,7 +26,7 @@ impl fmt::Display for InspectionError {
             Self::AmbiguousFile { typed, candidates } => {
                 let listed: Vec<_> =
                     candidates.iter().take(MAX_LISTED_FILES).map(|file| file.to_string_lossy()).collect();
-                write!(out, "{typed} could be any of {}; give more of the path", listed.join(", "))
+                write!(out, "{typed} could be any of {}; give more of the path", listed.join(", ").replace(std::path::MAIN_SEPARATOR, "/"))
             }
             Self::Incomplete { expression } => write!(out, "`{expression}` is not a complete expression"),
             Self::Assigns { expression } => {
@@ -167,6 +167,7 @@ impl fmt::Display for Unreadable {
             Self::OptimizedOut => out.write_str("optimized out"),
             Self::Invalid(damage) => write!(out, "invalid: {damage}"),
             Self::UnknownLayout => out.write_str("unknown layout; see it with format=raw"),
+            Self::EmulatedThreadLocal => out.write_str("a thread-local, which MinGW's GCC gives no location"),
             Self::OutOfTime(limit) => write!(out, "not reached in {} s", limit.as_secs()),
         }
     }

@@ -22,6 +22,9 @@ fn bad_file(out: &mut fmt::Formatter<'_>, path: &Path, problem: &FileProblem) ->
             write!(out, "{path} is a core file; give it as core_file, along with the program that made it")
         }
         FileProblem::CutShort => write!(out, "{path} is cut short; build or copy it again"),
+        FileProblem::NoPermission if cfg!(windows) => {
+            write!(out, "{path} cannot be run, since its name does not end in .exe")
+        }
         FileProblem::NoPermission => write!(out, "{path} may not be executed; run `chmod +x` on it"),
     }
 }

@@ -136,7 +136,7 @@ fn write_variable(
 ) {
     let tag = if variable.is_argument { dw::DW_TAG_formal_parameter } else { dw::DW_TAG_variable };
     let entry = unit.add_typed(block, tag, &variable.name, Some(variable.ty));
-    let is_made_up = ["__range", "__begin", "__end"].iter().any(|start| variable.name.starts_with(start));
+    let is_made_up = ["__range", "__begin", "__end", "__vla_expr"].iter().any(|start| variable.name.starts_with(start));
     if is_made_up || variable.name == "this" {
         unit.set(entry, dw::DW_AT_artificial, AttributeValue::FlagPresent);
     }

@@ -109,6 +109,8 @@ impl<'a, 't> ModuleUnit<'a, 't> {
             }
             SymbolData::Constant(own) => {
                 let entry = self.add_typed(parent, dw::DW_TAG_variable, name, Some(own.type_index));
+                // Clang also gives the first value of a variable that changes, so it counts only if its type is const.
+                self.set(entry, dw::DW_AT_declaration, AttributeValue::FlagPresent);
                 return self.set(entry, dw::DW_AT_const_value, AttributeValue::Sdata(bits_of(own.value)));
             }
             SymbolData::UserDefinedType(own) => {

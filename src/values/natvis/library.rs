@@ -83,11 +83,19 @@ impl NatvisLibrary {
                 let arguments = arguments.into_iter().map(String::from).collect();
                 let candidate =
                     Candidate { visualiser: visualiser.clone(), arguments, is_inheritable: alternative.is_inheritable };
-                ranked.push(((alternative.priority, alternative.pattern.precision()), candidate));
+                ranked.push((
+                    (alternative.priority, alternative.pattern.precision()),
+                    alternative.pattern.wildcards(),
+                    candidate,
+                ));
             }
         }
-        ranked.sort_by_key(|(rank, _)| Reverse(*rank));
-        ranked.into_iter().map(|(_, candidate)| candidate).collect()
+        // Beside `tuple<*,*>`, `tuple<*>` is for one element, and would show a pair as that.
+        let most = ranked.iter().map(|(_, wildcards, _)| *wildcards).max().unwrap_or(0);
+        ranked
+            .retain(|(_, wildcards, own): &(_, _, Candidate)| *wildcards == most || *wildcards == own.arguments.len());
+        ranked.sort_by_key(|(rank, ..)| Reverse(*rank));
+        ranked.into_iter().map(|(.., candidate)| candidate).collect()
     }
 }
 

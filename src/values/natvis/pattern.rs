@@ -33,6 +33,10 @@ impl TypePattern {
         template_of(&self.pieces[0])
     }
 
+    pub fn wildcards(&self) -> usize {
+        self.pieces.len() - 1
+    }
+
     /// The more that it spells out, the sooner it is tried.
     pub fn precision(&self) -> usize {
         self.pieces.iter().map(String::len).sum()

@@ -89,7 +89,8 @@ fn built(source: &str, seed: u64, toolchain: Toolchain, level: &str) -> Fixture 
 }
 
 fn check_program(debugger: Debugger, toolchain: Toolchain, level: &str, seed: u64, findings: &mut Findings) {
-    let generated = program::generate(seed);
+    // MinGW's GCC describes none.
+    let generated = program::generate(seed, (Target::chosen(), toolchain) != (Target::Windows, Toolchain::Gcc));
     let program = built(&generated.source, seed, toolchain, level);
     let mut client = Client::with(debugger, &["--max-reply-bytes=60000"]);
     client.is_quiet = true;

@@ -15,7 +15,7 @@ pub struct Generated {
     pub variables: Vec<String>,
 }
 
-pub fn generate(seed: u64) -> Generated {
+pub fn generate(seed: u64, has_thread_locals: bool) -> Generated {
     let random = &mut Random(seed);
     let mut classes = Classes::default();
     for _ in 0..CLASSES {
@@ -72,7 +72,7 @@ pub fn generate(seed: u64) -> Generated {
         "{prelude}{members}\n{}{globals}int main() {{\n{body}fflush(stdout);\nstop();\nreturn 0;\n}}\n",
         classes.source
     );
-    Generated { source, variables }
+    Generated { source: if has_thread_locals { source } else { source.replace("thread_local ", "") }, variables }
 }
 
 /// Gives a variable one of the kinds of storage, and returns its name.
