@@ -13,6 +13,16 @@ pub enum Format {
     Raw,
 }
 
+/// What a visualiser may ask of the notation.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Style {
+    pub format: Option<Format>,
+    /// Without quotes, or the `0x` of a number.
+    pub is_bare: bool,
+    pub hides_address: bool,
+    pub hides_dynamic_type: bool,
+}
+
 #[derive(Debug, Clone, Copy)]
 pub struct Limits {
     /// Levels of members and elements.

@@ -1,13 +1,13 @@
 //! Turns the statements of `CustomListItems` into a flat program, so that a walk can rest between two items.
 
 use super::nodes::{Checked, Element};
-use super::visualiser::{CustomList, Instruction};
+use super::visualiser::{CustomList, ListStep};
 use regex::Regex;
 use std::sync::LazyLock;
 
 #[derive(Default)]
 struct Assembler {
-    program: Vec<Instruction>,
+    program: Vec<ListStep>,
     /// The jumps out of the innermost loop.
     breaks: Vec<usize>,
 }
@@ -27,7 +27,7 @@ pub fn custom_list(list: Element<'_>) -> Checked<CustomList> {
 
 impl Assembler {
     /// Its index, for [`Self::land`].
-    fn push(&mut self, instruction: Instruction) -> usize {
+    fn push(&mut self, instruction: ListStep) -> usize {
         self.program.push(instruction);
         self.program.len() - 1
     }
@@ -36,7 +36,7 @@ impl Assembler {
     fn land(&mut self, jumps: impl IntoIterator<Item = usize>) {
         let here = self.program.len();
         for jump in jumps {
-            if let Instruction::Jump(target) | Instruction::JumpUnless(_, target) = &mut self.program[jump] {
+            if let ListStep::Jump(target) | ListStep::JumpUnless(_, target) = &mut self.program[jump] {
                 *target = here;
             }
         }
@@ -47,18 +47,18 @@ impl Assembler {
         let mut past_choice = Vec::new();
         while let Some(statement) = statements.next() {
             let start = self.program.len();
-            let skip = statement.condition()?.map(|condition| self.push(Instruction::JumpUnless(condition, 0)));
+            let skip = statement.condition()?.map(|condition| self.push(ListStep::JumpUnless(condition, 0)));
             match statement.name() {
                 "Exec" => self.exec(statement)?,
-                "Item" => self.program.push(Instruction::Emit(statement.listed_item()?)),
+                "Item" => self.program.push(ListStep::Emit(statement.listed_item()?)),
                 "Break" => {
-                    let jump = self.push(Instruction::Jump(0));
+                    let jump = self.push(ListStep::Jump(0));
                     self.breaks.push(jump);
                 }
                 "Loop" => {
                     let outer = std::mem::take(&mut self.breaks);
                     self.block(statement.children())?;
-                    self.push(Instruction::Jump(start));
+                    self.push(ListStep::Jump(start));
                     let breaks = std::mem::replace(&mut self.breaks, outer);
                     self.land(breaks);
                 }
@@ -68,7 +68,7 @@ impl Assembler {
             }
             let is_continued = statements.peek().is_some_and(|next| matches!(next.name(), "Elseif" | "Else"));
             if is_continued && matches!(statement.name(), "If" | "Elseif") {
-                past_choice.push(self.push(Instruction::Jump(0)));
+                past_choice.push(self.push(ListStep::Jump(0)));
             } else {
                 self.land(std::mem::take(&mut past_choice));
             }
@@ -92,11 +92,11 @@ impl Assembler {
     }
 }
 
-fn step(statement: Element<'_>, text: &str) -> Checked<Instruction> {
+fn step(statement: Element<'_>, text: &str) -> Checked<ListStep> {
     static ASSIGNMENT: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"(?s)^\s*(\w+)\s*([-+*/%&|^]|<<|>>|)=([^=].*)$").expect("it is valid"));
-    let Some(parts) = ASSIGNMENT.captures(text) else { return Ok(Instruction::Evaluate(statement.formula_of(text)?)) };
+    let Some(parts) = ASSIGNMENT.captures(text) else { return Ok(ListStep::Evaluate(statement.formula_of(text)?)) };
     let (_, [variable, operator, source]) = parts.extract();
     let source = if operator.is_empty() { source.to_owned() } else { format!("{variable} {operator} ({source})") };
-    Ok(Instruction::Assign(variable.into(), statement.formula_of(&source)?))
+    Ok(ListStep::Assign(variable.into(), statement.formula_of(&source)?))
 }

@@ -5,7 +5,7 @@ use super::formula::with_placeholders;
 use super::nodes::{Checked, Element, Flaw};
 use super::pattern::TypePattern;
 use super::visualiser::{
-    Alternative, ArrayItems, Expansion, IndexedItems, Intrinsic, LinkedItems, Presentation, TreeItems, Visualiser,
+    ArrayItems, Expansion, IndexedItems, Intrinsic, LinkedItems, Presentation, TreeItems, TypeAlternative, Visualiser,
 };
 use crate::model::NatvisMistake;
 use crate::values::expression::TypeName;
@@ -71,7 +71,7 @@ fn visualiser(element: Element<'_>, file: Arc<Path>, shared: &[Arc<Intrinsic>]) 
         let name = named.required("Name")?;
         let priority = named.attribute("Priority").or(element.attribute("Priority")).unwrap_or("Medium");
         let bad = |text: &str| named.flaw(NatvisMistake::Attribute(text.into()));
-        patterns.push(Alternative {
+        patterns.push(TypeAlternative {
             pattern: TypePattern::parse(name).ok_or_else(|| bad(name))?,
             priority: PRIORITIES.iter().position(|own| *own == priority).ok_or_else(|| bad(priority))?,
             is_inheritable: named.flag("Inheritable").or(element.flag("Inheritable")).unwrap_or(true),

@@ -10,22 +10,22 @@ pub struct Formula {
     pub expression: Expr,
     pub specifier: Specifier,
     /// Its `++` and `--`, which the expression is without.
-    pub effects: Vec<Effect>,
+    pub effects: Vec<Increment>,
     pub line: u32,
 }
 
-pub struct Effect {
+pub struct Increment {
     pub variable: String,
     pub operator: &'static str,
     pub is_prefix: bool,
 }
 
-pub enum Piece {
+pub enum TemplatePiece {
     Words(String),
     Formula(Formula),
 }
 
-pub type Template = Vec<Piece>;
+pub type Template = Vec<TemplatePiece>;
 
 /// The name under which our parser knows `$T1` or `$i`.
 pub fn placeholder(name: &str) -> String {
@@ -55,7 +55,7 @@ impl Formula {
     }
 }
 
-fn without_effects(text: &str, effects: &mut Vec<Effect>) -> String {
+fn without_effects(text: &str, effects: &mut Vec<Increment>) -> String {
     static STEP: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#""(\\.|[^"\\])*"|(?<prefix>\+\+|--)\s*(?<later>\w+)|(?<earlier>\w+)\s*(?<suffix>\+\+|--)"#)
             .expect("it is valid")
@@ -63,7 +63,7 @@ fn without_effects(text: &str, effects: &mut Vec<Effect>) -> String {
     let replace = |found: &Captures<'_>| {
         let Some(variable) = found.name("later").or(found.name("earlier")) else { return found[0].to_owned() };
         let operator = if found[0].contains("++") { "+" } else { "-" };
-        effects.push(Effect {
+        effects.push(Increment {
             variable: variable.as_str().into(),
             operator,
             is_prefix: found.name("prefix").is_some(),
@@ -87,14 +87,14 @@ pub(super) fn template(mut text: &str, line: u32) -> Result<Template, NatvisMist
         }
         let (formula, rest) = after.split_once('}').ok_or_else(|| NatvisMistake::Expression(text[at..].into()))?;
         if !words.is_empty() {
-            pieces.push(Piece::Words(std::mem::take(&mut words)));
+            pieces.push(TemplatePiece::Words(std::mem::take(&mut words)));
         }
-        pieces.push(Piece::Formula(Formula::parse(formula, line)?));
+        pieces.push(TemplatePiece::Formula(Formula::parse(formula, line)?));
         text = rest;
     }
     words += text;
     if !words.is_empty() {
-        pieces.push(Piece::Words(words));
+        pieces.push(TemplatePiece::Words(words));
     }
     Ok(pieces)
 }

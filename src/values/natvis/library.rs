@@ -20,7 +20,7 @@ pub struct NatvisLibrary {
 }
 
 /// A visualiser whose pattern matches a type.
-pub struct Candidate {
+pub struct MatchingVisualiser {
     pub visualiser: Arc<Visualiser>,
     /// `$T1` and those after it.
     pub arguments: Vec<String>,
@@ -75,14 +75,17 @@ impl NatvisLibrary {
     }
 
     /// In the order in which they are tried.
-    pub fn candidates(&self, plain_name: &str) -> Vec<Candidate> {
+    pub fn candidates(&self, plain_name: &str) -> Vec<MatchingVisualiser> {
         let mut ranked = Vec::new();
         for (visualiser, index) in self.by_template.get(template_of(plain_name)).into_iter().flatten() {
             let alternative = &visualiser.patterns[*index];
             if let Some(arguments) = alternative.pattern.arguments_in(plain_name) {
                 let arguments = arguments.into_iter().map(String::from).collect();
-                let candidate =
-                    Candidate { visualiser: visualiser.clone(), arguments, is_inheritable: alternative.is_inheritable };
+                let candidate = MatchingVisualiser {
+                    visualiser: visualiser.clone(),
+                    arguments,
+                    is_inheritable: alternative.is_inheritable,
+                };
                 ranked.push((
                     (alternative.priority, alternative.pattern.precision()),
                     alternative.pattern.wildcards(),
@@ -92,8 +95,9 @@ impl NatvisLibrary {
         }
         // Beside `tuple<*,*>`, `tuple<*>` is for one element, and would show a pair as that.
         let most = ranked.iter().map(|(_, wildcards, _)| *wildcards).max().unwrap_or(0);
-        ranked
-            .retain(|(_, wildcards, own): &(_, _, Candidate)| *wildcards == most || *wildcards == own.arguments.len());
+        ranked.retain(|(_, wildcards, own): &(_, _, MatchingVisualiser)| {
+            *wildcards == most || *wildcards == own.arguments.len()
+        });
         ranked.sort_by_key(|(rank, ..)| Reverse(*rank));
         ranked.into_iter().map(|(.., candidate)| candidate).collect()
     }

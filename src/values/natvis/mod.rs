@@ -11,10 +11,10 @@ mod specifier;
 mod visualiser;
 mod visualisers;
 
-pub use formula::{Formula, Piece, Template, placeholder};
-pub use library::Candidate;
+pub use formula::{Formula, Template, TemplatePiece, placeholder};
+pub use library::MatchingVisualiser;
 pub use visualiser::{
-    ArrayItems, Choices, CustomList, Expansion, Guard, IndexedItems, Instruction, Intrinsic, LinkedItems, ListedItem,
+    ArrayItems, Choices, CustomList, Expansion, Guard, IndexedItems, Intrinsic, LinkedItems, ListStep, ListedItem,
     Presentation, TreeItems,
 };
 pub use visualisers::{Rank, Visualisers};

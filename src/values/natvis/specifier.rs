@@ -1,8 +1,7 @@
 //! What follows the comma in `name,[length]s`.
 
 use crate::values::expression::{Expr, parse_long};
-use crate::values::limits::Format;
-use crate::values::printers::Style;
+use crate::values::limits::{Format, Style};
 
 #[derive(Default)]
 pub struct Specifier {

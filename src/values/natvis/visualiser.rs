@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 pub struct Visualiser {
     pub file: Arc<Path>,
-    pub patterns: Vec<Alternative>,
+    pub patterns: Vec<TypeAlternative>,
     pub guard: Guard,
     /// It is only for a type of the module with this name.
     pub module: Option<String>,
@@ -19,7 +19,7 @@ pub struct Visualiser {
     pub presentation: Presentation,
 }
 
-pub struct Alternative {
+pub struct TypeAlternative {
     pub pattern: TypePattern,
     /// The greatest is tried first.
     pub priority: usize,
@@ -107,11 +107,11 @@ pub struct TreeItems {
 pub struct CustomList {
     pub variables: Vec<(String, Formula)>,
     pub size: Choices<Formula>,
-    pub program: Vec<Instruction>,
+    pub program: Vec<ListStep>,
 }
 
 /// Loops and choices are jumps to an index of the program.
-pub enum Instruction {
+pub enum ListStep {
     Evaluate(Formula),
     Assign(String, Formula),
     Emit(ListedItem),

@@ -1,6 +1,6 @@
 //! Where a program's visualisers come from.
 
-use super::library::{Candidate, NatvisLibrary};
+use super::library::{MatchingVisualiser, NatvisLibrary};
 use crate::model::NatvisProblem;
 use crate::platform::System;
 use crate::symbols::{Image, Modules};
@@ -64,7 +64,7 @@ impl Visualisers {
         modules: &Modules,
         rank: Rank,
         name: impl Fn() -> &'a str,
-    ) -> Vec<Candidate> {
+    ) -> Vec<MatchingVisualiser> {
         let of = |library: &NatvisLibrary| if library.is_empty() { Vec::new() } else { library.candidates(name()) };
         let mut candidates = if rank == Rank::Users { of(&self.named) } else { Vec::new() };
         if modules.platform().system() != Some(System::Windows) {

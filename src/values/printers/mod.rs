@@ -40,4 +40,4 @@ pub use sequence::{Arrangement, Links, Sequence, SequenceKind, Visited};
 pub use slices::slice_view;
 pub use subject::MAX_LENGTH;
 pub use time::{Period, Time, UNITS};
-pub use view::{Child, Description, PointerKind, Style, SummaryPart, View, map_entry};
+pub use view::{Child, Description, PointerKind, SummaryPart, View, map_entry};

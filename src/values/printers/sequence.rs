@@ -28,7 +28,7 @@ pub enum SequenceKind {
 }
 
 /// Gives one element after another, and then `None`.
-pub type Walk = Box<dyn FnMut(&Reader<'_>) -> Read<Option<Value>>>;
+pub type ElementWalk = Box<dyn FnMut(&Reader<'_>) -> Read<Option<Value>>>;
 type ElementAt = dyn Fn(&Reader<'_>, u64) -> Read<Value>;
 
 #[derive(Clone)]
@@ -56,7 +56,7 @@ pub enum Arrangement {
     },
     Indexed(Rc<ElementAt>),
     /// The function begins a walk.
-    Walked(Rc<dyn Fn() -> Walk>),
+    Walked(Rc<dyn Fn() -> ElementWalk>),
 }
 
 impl Arrangement {
@@ -120,7 +120,7 @@ pub struct Cursor {
     index: u64,
     start: u64,
     node: Option<u64>,
-    walk: Option<Walk>,
+    walk: Option<ElementWalk>,
     visited: Visited,
     has_ended: bool,
 }
@@ -166,7 +166,7 @@ impl Sequence {
     /// Each element as `change` makes it.
     pub fn mapped(self, change: impl Fn(&Reader<'_>, Value) -> Read<Value> + Clone + 'static) -> Self {
         let inner = self.clone();
-        let begin = move || -> Walk {
+        let begin = move || -> ElementWalk {
             let (mut cursor, change) = (inner.cursor(0), change.clone());
             Box::new(move |reader| cursor.advance(reader)?.map(|element| change(reader, element)).transpose())
         };
@@ -176,7 +176,7 @@ impl Sequence {
     pub fn followed_by(self, other: Self) -> Self {
         let length = self.length.zip(other.length).map(|(own, others)| own.saturating_add(others));
         let first = self.clone();
-        let begin = move || -> Walk {
+        let begin = move || -> ElementWalk {
             let (mut first, mut second) = (first.cursor(0), other.cursor(0));
             Box::new(move |reader| match first.advance(reader)? {
                 None => second.advance(reader),

@@ -4,7 +4,7 @@ use super::position::Position;
 use super::sequence::{Arrangement, Sequence, SequenceKind};
 use super::time::Time;
 use crate::symbols::Type;
-use crate::values::limits::Format;
+use crate::values::limits::Style;
 use crate::values::reader::{Read, Reader, Value, ValueStorage};
 use std::rc::Rc;
 use std::sync::LazyLock;
@@ -54,15 +54,6 @@ pub enum PointerKind {
     /// One that owns an array, and does not know its length.
     Array,
     Other,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub struct Style {
-    pub format: Option<Format>,
-    /// Without quotes, or the `0x` of a number.
-    pub is_bare: bool,
-    pub hides_address: bool,
-    pub hides_dynamic_type: bool,
 }
 
 /// A view that is put together from parts.

@@ -2,8 +2,8 @@
 
 use super::writer::{Pointing, ValueWriter};
 use crate::model::{Label, Shown};
-use crate::values::limits::{Format, Limits};
-use crate::values::printers::{Description, PointerKind, Position, Style, SummaryPart, View};
+use crate::values::limits::{Format, Limits, Style};
+use crate::values::printers::{Description, PointerKind, Position, SummaryPart, View};
 use crate::values::reader::{Read, Value};
 
 impl ValueWriter<'_> {

@@ -2,8 +2,8 @@
 
 use crate::model::{Shown, text};
 use crate::symbols::{RecordType, TypeKind};
-use crate::values::limits::{Format, Limits};
-use crate::values::printers::{Style, View, has_printer};
+use crate::values::limits::{Format, Limits, Style};
+use crate::values::printers::{View, has_printer};
 use crate::values::reader::{Read, Reader, Value};
 use crate::values::scalars::scalar;
 use crate::values::visualising::misfit;

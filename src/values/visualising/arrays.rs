@@ -3,8 +3,9 @@
 use super::context::{Applying, Fitting, styled};
 use super::lists::listing;
 use crate::model::{Damage, Unreadable};
+use crate::values::limits::Style;
 use crate::values::natvis::{ArrayItems, Formula, IndexedItems};
-use crate::values::printers::{Arrangement, Child, Description, Sequence, Style, grid};
+use crate::values::printers::{Arrangement, Child, Description, Sequence, grid};
 use crate::values::reader::{Reader, Value};
 use std::sync::Arc;
 

@@ -3,7 +3,7 @@
 use super::context::{Application, Setback};
 use crate::model::NatvisMisfit;
 use crate::values::evaluate::EvalResult;
-use crate::values::natvis::{Candidate, Rank};
+use crate::values::natvis::{MatchingVisualiser, Rank};
 use crate::values::printers::View;
 use crate::values::reader::{Read, Reader, Value};
 
@@ -14,7 +14,7 @@ pub enum Relation {
     Base,
 }
 
-fn candidates(reader: &Reader<'_>, value: &Value, rank: Rank, relation: Relation) -> Vec<Candidate> {
+fn candidates(reader: &Reader<'_>, value: &Value, rank: Rank, relation: Relation) -> Vec<MatchingVisualiser> {
     let (Some(visualisers), Some(record)) = (reader.visualisers, value.ty.record()) else { return Vec::new() };
     let is_loaded = |name: &String| reader.modules.all().iter().any(|module| module.name().eq_ignore_ascii_case(name));
     let mut found = visualisers.candidates(reader.modules, rank, || record.plain_name());

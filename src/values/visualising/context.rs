@@ -6,8 +6,11 @@ use crate::values::arithmetic::promoted;
 use crate::values::error::EvalError;
 use crate::values::evaluate::{EvalResult, Evaluator};
 use crate::values::expression::{CastKind, Expr};
-use crate::values::natvis::{Candidate, Choices, Formula, Guard, ListedItem, Piece, Template, placeholder};
-use crate::values::printers::{Description, Style, SummaryPart, View, map_entry};
+use crate::values::limits::Style;
+use crate::values::natvis::{
+    Choices, Formula, Guard, ListedItem, MatchingVisualiser, Template, TemplatePiece, placeholder,
+};
+use crate::values::printers::{Description, SummaryPart, View, map_entry};
 use crate::values::reader::{Read, Reader, Value};
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -15,7 +18,7 @@ use std::rc::Rc;
 
 #[derive(Clone)]
 pub struct Application {
-    pub candidate: Rc<Candidate>,
+    pub candidate: Rc<MatchingVisualiser>,
     /// The object of the visualiser's own type.
     pub owner: Value,
     /// A node of the owner, whose members come first.
@@ -92,7 +95,7 @@ pub fn styled(mut value: Value, style: Style, view: Option<&str>) -> Value {
 }
 
 impl Application {
-    pub fn new(candidate: Candidate, owner: &Value, view: &str) -> Self {
+    pub fn new(candidate: MatchingVisualiser, owner: &Value, view: &str) -> Self {
         let (candidate, owner) = (Rc::new(candidate), owner.clone());
         Self { candidate, owner, node: None, variables: Vec::new(), view: view.into(), types: Rc::default() }
     }
@@ -181,8 +184,8 @@ impl Applying<'_> {
         let mut parts = Vec::new();
         for piece in template {
             parts.push(match piece {
-                Piece::Words(words) => SummaryPart::Words(words.clone()),
-                Piece::Formula(formula) => SummaryPart::Value(in_place(self.value(formula))?),
+                TemplatePiece::Words(words) => SummaryPart::Words(words.clone()),
+                TemplatePiece::Formula(formula) => SummaryPart::Value(in_place(self.value(formula))?),
             });
         }
         Ok(parts)
@@ -193,11 +196,13 @@ impl Applying<'_> {
         let value = self.value(&item.value)?;
         let Some(name) = &item.name else { return Ok(value) };
         let key = match &name[..] {
-            [Piece::Formula(key)] => self.value(key)?,
-            [Piece::Words(open), Piece::Formula(key), Piece::Words(close)] if open == "[" && close == "]" => {
+            [TemplatePiece::Formula(key)] => self.value(key)?,
+            [TemplatePiece::Words(open), TemplatePiece::Formula(key), TemplatePiece::Words(close)]
+                if open == "[" && close == "]" =>
+            {
                 self.value(key)?
             }
-            [Piece::Words(name)] => self.reader.made_text(name.as_bytes()),
+            [TemplatePiece::Words(name)] => self.reader.made_text(name.as_bytes()),
             _ => View::from(Description { summary: self.summary(name)?, ..Description::default() }).called(""),
         };
         Ok(map_entry(key, value))

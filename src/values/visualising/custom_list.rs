@@ -4,7 +4,7 @@ use super::context::{Application, Applying, Fitting, Setback, blamed};
 use super::lists::walking;
 use crate::model::{Damage, MisfitCause, Unreadable};
 use crate::symbols::Type;
-use crate::values::natvis::{CustomList, Formula, Instruction};
+use crate::values::natvis::{CustomList, Formula, ListStep};
 use crate::values::printers::Sequence;
 use crate::values::reader::{Reader, Value};
 use std::sync::Arc;
@@ -31,7 +31,7 @@ impl Applying<'_> {
             application.variables.insert(0, (name.clone(), value));
         }
         let length = application.with(self.reader).first(&list.size, Applying::count)?;
-        let is_named = list.program.iter().any(|step| matches!(step, Instruction::Emit(item) if item.name.is_some()));
+        let is_named = list.program.iter().any(|step| matches!(step, ListStep::Emit(item) if item.name.is_some()));
         let mut walk = ListWalk { list: list.clone(), application, next: 0 };
         walking(self.reader, length, is_named, move |reader| walk.advance(reader))
     }
@@ -44,18 +44,18 @@ impl ListWalk {
             let Some(instruction) = list.program.get(self.next) else { return Ok(None) };
             self.next += 1;
             match instruction {
-                Instruction::Evaluate(formula) => drop(self.run(reader, formula, |here| here.plain(formula))?),
-                Instruction::Assign(name, formula) => {
+                ListStep::Evaluate(formula) => drop(self.run(reader, formula, |here| here.plain(formula))?),
+                ListStep::Assign(name, formula) => {
                     let value = self.run(reader, formula, |here| here.plain(formula))?;
                     self.assign(reader, name, value, formula)?;
                 }
-                Instruction::Emit(item) => return self.run(reader, &item.value, |here| here.listed(item)).map(Some),
-                Instruction::JumpUnless(condition, target) => {
+                ListStep::Emit(item) => return self.run(reader, &item.value, |here| here.listed(item)).map(Some),
+                ListStep::JumpUnless(condition, target) => {
                     if !self.run(reader, condition, |here| here.holds(condition))? {
                         self.next = *target;
                     }
                 }
-                Instruction::Jump(target) => {
+                ListStep::Jump(target) => {
                     reader.check_time()?;
                     self.next = *target;
                 }
