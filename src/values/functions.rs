@@ -16,8 +16,11 @@ use rustc_apfloat::Float;
 
 const MAX_COMPARED_BYTES: i128 = 16 << 20;
 const STRING_TYPES: [&str; 3] = ["std::string", "std::string_view", "QString"];
+
+type RealFunction = fn(f64) -> f64;
+
 /// Those whose result every library must round alike.
-const EXACT: [(&str, fn(f64) -> f64); 5] =
+const EXACT: [(&str, RealFunction); 5] =
     [("sqrt", f64::sqrt), ("floor", f64::floor), ("ceil", f64::ceil), ("round", f64::round), ("trunc", f64::trunc)];
 
 impl Evaluator<'_> {

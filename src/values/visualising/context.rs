@@ -205,7 +205,10 @@ impl Applying<'_> {
             [TemplatePiece::Words(name)] => self.reader.made_text(name.as_bytes()),
             _ => View::from(Description { summary: self.summary(name)?, ..Description::default() }).called(""),
         };
-        Ok(map_entry(key, value))
+        // Some files name a whole entry after its key.
+        let own_key = self.reader.member(&value, "first").and_then(Result::ok).and_then(|first| first.address());
+        let is_entry = own_key.is_some() && own_key == key.address() && self.reader.member(&value, "second").is_some();
+        Ok(if is_entry { value } else { map_entry(key, value) })
     }
 
     /// `None` if the guard does not hold, or if it is optional and does not fit.

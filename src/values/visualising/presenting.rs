@@ -48,7 +48,13 @@ impl Applying<'_> {
         }
         let mut description = Description { summary: summary.unwrap_or_default(), ..Description::default() };
         for part in presentation.expansion.iter().flatten() {
-            let Some(more) = self.guarded(&part.guard, || self.expanded(&part.inner))? else { continue };
+            let is_member = matches!(part.inner, Expansion::Item(..) | Expansion::Expanded(_));
+            let more = match self.guarded(&part.guard, || self.expanded(&part.inner)) {
+                // Files are written for PDBs, which have the typedefs that DWARF leaves out as unused.
+                Err(Setback::Misfit { cause: MisfitCause::Unsupported, .. }) if is_member => None,
+                more => more?,
+            };
+            let Some(more) = more else { continue };
             description.members.extend(more.members);
             description.meaning = description.meaning.or(more.meaning);
             description.elements = match (description.elements, more.elements) {
