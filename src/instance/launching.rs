@@ -23,6 +23,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+const NO_INPUT: &str = "/dev/null";
+
 /// GDB's recorder does not know AVX, so this steers the C library and the dynamic linker away from it.
 const RECORDING_ENV: [(&str, &str); 2] = [
     ("LD_BIND_NOW", "1"),
@@ -43,7 +45,7 @@ pub fn check_settings(settings: &RunSettings) -> Result<PathBuf> {
             return Err(ProgramError::InputGivenTwice.into());
         }
         let file = cwd.join(input);
-        if !file.is_file() && file != Path::new("/dev/null") {
+        if !file.is_file() && input != Path::new(NO_INPUT) {
             return Err(ProgramError::BadInputFile(file).into());
         }
     }
@@ -286,7 +288,9 @@ fn open_streams(
     scratch: &Path,
     output: &Arc<Mutex<Output>>,
 ) -> Result<Arc<Streams>, ProgramError> {
-    let mut stdin = settings.command_line.stdin.as_ref().map(|file| cwd.join(file));
+    let input =
+        |file: &PathBuf| if cfg!(windows) && file == Path::new(NO_INPUT) { "NUL".into() } else { cwd.join(file) };
+    let mut stdin = settings.command_line.stdin.as_ref().map(input);
     if let Some(text) = &settings.stdin_text {
         let file = stdin.insert(scratch.join("stdin.txt"));
         std::fs::write(file, text).map_err(|error| ProgramError::InputNotStored { words: error.to_string() })?;

@@ -44,7 +44,7 @@ pub fn waits(inspector: &Inspector<'_>) -> Waits {
         awaited.extend(mutex.map(|mutex| (os_id, mutex)));
         waits.insert(
             os_id,
-            wait.unwrap_or(if is_in_system_call(&frames) { Wait::Other(Blocker::Unknown) } else { Wait::Running }),
+            wait.unwrap_or(if is_in_blocking_call(&frames) { Wait::Other(Blocker::Unknown) } else { Wait::Running }),
         );
     }
     for (os_id, AwaitedMutex { address, is_recursive }) in awaited {
@@ -64,12 +64,13 @@ pub fn waits(inspector: &Inspector<'_>) -> Waits {
     waits
 }
 
-/// Windows and macOS make them all from a few small functions.
-fn is_in_system_call(frames: &[Frame]) -> bool {
+/// Windows and macOS make their system calls from a few small functions.
+fn is_in_blocking_call(frames: &[Frame]) -> bool {
+    const BLOCKING: [&str; 6] = ["Wait", "Delay", "ReadFile", "RemoveIoCompletion", "GetMessage", "DeviceIoControl"];
     let Some(top) = frames.first().filter(|top| !top.is_user) else { return false };
     let name = top.name().rsplit('!').next().unwrap_or_default();
-    name.starts_with("Nt")
-        || name.starts_with("Zw")
+    let is_native = name.starts_with("Nt") || name.starts_with("Zw");
+    (is_native && BLOCKING.iter().any(|part| name.contains(part)))
         || top.module.as_ref().is_some_and(|own| own.ends_with("libsystem_kernel.dylib"))
 }
 

@@ -56,6 +56,7 @@ pub enum Note {
     },
     TraceBeganUnbound(Unbound),
     TraceMayMissHits,
+    ThreadsMayMissHits,
     SameRuns,
     /// A stop has ended a read or write after `done` bytes.
     CallCutShort {

@@ -4,7 +4,7 @@
 use crate::backend::{Halt, Reason};
 use crate::control::{Halted, Monitor, Trap};
 use crate::inspect::{Inspector, SEARCH_DEPTH};
-use crate::model::{Frame, Location, Result, SignalInfo, ThreadId};
+use crate::model::{Frame, Location, Note, Result, SignalInfo, ThreadId};
 
 /// A handler that takes a fault goes on through one of these.
 const WAYS_ON: [&str; 4] = ["RtlUnwindEx", "RtlRestoreContext", "NtContinue", "RtlExitUserProcess"];
@@ -42,6 +42,9 @@ impl Monitor for FirstChances {
                     program.target.bulletin().passed_signal(&self.passed.remove(earlier).1);
                 }
                 continue;
+            }
+            if matches!(halt.reason, Reason::Hit(_)) && halt.thread != 1 {
+                program.target.bulletin().note_once(Note::ThreadsMayMissHits);
             }
             let Reason::Signal(name) = halt.reason.clone() else { continue };
             if let Some(earlier) = earlier {

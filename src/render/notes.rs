@@ -80,6 +80,7 @@ impl fmt::Display for Note {
                 count(*done, "byte")
             ),
             Self::TraceMayMissHits => write!(out, "{MAY_MISS_HITS}, so rows may be missing"),
+            Self::ThreadsMayMissHits => out.write_str("under GDB on Windows, threads that pass a breakpoint at the same time can miss it, so counts may be low"),
             Self::SameRuns => out.write_str("both runs had the same program, args and stdin"),
             Self::ChildKilled { pid, signal } => {
                 write!(out, "child process {pid} was killed by {signal}; {LAUNCH_FOLLOWING} stops where that happens")

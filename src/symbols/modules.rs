@@ -300,11 +300,7 @@ impl Modules {
     /// `name` or `name+8`.
     pub fn describe(&self, address: u64) -> Option<String> {
         let module = self.at(address)?;
-        // A program with a PDB has no symbols of its own.
-        let Some(symbol) = module.symbol_at(address) else {
-            let function = self.function_at(address)?;
-            return (module.ranges_of(&function).first()?.start == address).then(|| function.name());
-        };
+        let symbol = module.symbol_at(address)?;
         let address = if symbol.is_function { self.platform().code_address(address) } else { address };
         Some(match address.wrapping_sub(module.start_of(symbol)) {
             0 => symbol.name(),

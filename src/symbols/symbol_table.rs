@@ -42,7 +42,7 @@ impl Image {
     }
 
     fn read_symbols(&self) -> Vec<Symbol> {
-        let is_stripped = self.object().is_some_and(|object| object.symbol_table().is_none());
+        let is_stripped = self.object().is_some_and(|object| object.symbols().next().is_none());
         let source = if is_stripped { self.debug_file().map_or(self, |file| file) } else { self };
         let Some(object) = source.object() else { return Vec::new() };
         let platform = self.platform();

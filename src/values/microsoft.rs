@@ -29,7 +29,8 @@ impl Reader<'_> {
 
     fn microsoft_type_name(&self, type_info: u64) -> Option<String> {
         let mangled = String::from_utf8(self.c_string(type_info.wrapping_add(TYPE_NAME), MAX_TEXT)).ok()?;
-        let symbol = format!("??_R0{}@8", mangled.strip_prefix('.')?);
+        // The demangler wants a qualifier, which only a class's name has.
+        let symbol = format!("??_R0?A{}@8", mangled.strip_prefix('.')?.trim_start_matches("?A"));
         let name = msvc_demangler::demangle(&symbol, msvc_demangler::DemangleFlags::NO_CLASS_TYPE).ok()?;
         let name = name
             .split("`RTTI")

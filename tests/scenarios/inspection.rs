@@ -192,7 +192,11 @@ fn memory_code_and_symbols(debugger: Debugger) {
         .has(format!("+{long} sum: long ({long})"));
     client.call("find_symbol", json!({ "pattern": "^acc", "kind": "function" })).has("function accumulate(int) at ");
     client.call("find_symbol", json!({ "pattern": "total" })).has("variable total: long");
-    client.call("find_symbol", json!({ "pattern": "sums", "kind": "file" })).has("fixtures/sums.cpp");
+    client.call("find_symbol", json!({ "pattern": "sums", "kind": "file" })).has(if long == 4 {
+        "fixtures\\sums.cpp"
+    } else {
+        "fixtures/sums.cpp"
+    });
     client.call("set_breakpoint", json!({ "location": sums.at("print") }));
     client.call("run", json!({}));
     client.call("find_symbol", json!({ "pattern": "(libc|ntdll)\\.", "kind": "module" })).has(library);

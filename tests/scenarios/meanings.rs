@@ -34,8 +34,9 @@ fn check_meanings(debugger: Debugger, toolchain: Toolchain) {
             if expression.starts_with("identity(") && debugger == Debugger::Lldb && Target::chosen().stub().is_some() {
                 continue;
             }
-            // A PDB cannot describe an array of variable length.
-            if toolchain == Toolchain::ClangPdb && ["row", "grid"].iter().any(|name| expression.contains(name)) {
+            // A PDB cannot describe an array of variable length, nor tell `__float128` from MinGW's `long double`.
+            if toolchain == Toolchain::ClangPdb && ["row", "grid", "quad"].iter().any(|name| expression.contains(name))
+            {
                 continue;
             }
             match expected.strip_prefix('!') {

@@ -88,13 +88,28 @@ fn attach_break_detach(debugger: Debugger) {
 
 fn build_by_microsofts_rules(client: &Client, flags: &[&str]) -> Fixture {
     let source = repository("tests/fixtures/microsoft.cpp");
-    std::fs::write(
-        client.file("runtime.def"),
-        "LIBRARY ucrtbase.dll\nEXPORTS\n_CxxThrowException\n__CxxFrameHandler3\n",
-    )
-    .unwrap();
-    let mut imports = Command::new(tool("llvm-dlltool"));
-    imports.args(["-m", "i386:x86-64", "-d", "runtime.def", "-l", "runtime.lib"]);
+    for (library, names) in [
+        (
+            "ucrtbase",
+            "_CxxThrowException
+__CxxFrameHandler3",
+        ),
+        ("ntdll", "RtlAddVectoredExceptionHandler"),
+    ] {
+        std::fs::write(
+            client.file("imports.def"),
+            format!(
+                "LIBRARY {library}.dll
+EXPORTS
+{names}
+"
+            ),
+        )
+        .unwrap();
+        let mut imports = Command::new(tool("llvm-dlltool"));
+        imports.args(["-m", "i386:x86-64", "-d", "imports.def", "-l", &format!("{library}.lib")]);
+        assert!(imports.current_dir(client.file("")).status().unwrap().success());
+    }
     let mut compiler = Command::new(tool("clang++"));
     compiler.args([
         "--target=x86_64-pc-windows-msvc",
@@ -105,10 +120,8 @@ fn build_by_microsofts_rules(client: &Client, flags: &[&str]) -> Fixture {
         "-o",
         "a.exe",
     ]);
-    compiler.arg(&source).arg("runtime.lib").args(flags);
-    for mut command in [imports, compiler] {
-        assert!(command.current_dir(client.file("")).status().unwrap().success());
-    }
+    compiler.arg(&source).args(["ucrtbase.lib", "ntdll.lib"]).args(flags);
+    assert!(compiler.current_dir(client.file("")).status().unwrap().success());
     Fixture { source, path: "a.exe".into() }
 }
 

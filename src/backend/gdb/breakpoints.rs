@@ -34,6 +34,7 @@ impl Breakpoints for Gdb {
     }
 
     fn enable(&self, id: NativeId, enabled: bool) -> Result<()> {
+        self.observed.lock().triggered_watchpoint.take_if(|number| *number == id.number());
         // The console command, unlike the MI one, reports the change as an event.
         self.execute(&console(&format!("{} {}", if enabled { "enable" } else { "disable" }, id.number())))
     }

@@ -65,7 +65,10 @@ impl Gdb {
             }
             // On Windows our interrupt arrives in another thread, and then GDB leaves the call where it is.
             Err(late @ Error::Backend(BackendError::EvaluationTimedOut(_))) if cfg!(windows) => {
-                return self.unwind_call(frame.map_or(1, |frame| frame.thread)).and(Err(late));
+                let thread = frame.map_or(1, |frame| frame.thread);
+                let is_blocked = self.frames(thread, 0, 1)?.iter().any(|top| top.name().starts_with("Nt"));
+                self.unwind_call(thread)?;
+                return Err(if is_blocked { BackendError::CallBlocked.into() } else { late });
             }
             result => return result,
         };

@@ -5,13 +5,8 @@ use crate::backend::{Backend, Breakpoints, Execution, ForkHook, LocalProcess, Na
 use crate::model::{BackendError, Error, FrameRef, Motion, Pid, Result, SignalInfo, ThreadId};
 
 impl Gdb {
-    fn prepare_windows_threads(&self) {
-        // GDB suspends only the threads whose registers it has read. The others would run past a breakpoint while it
-        // is lifted for a step.
-        if self.observed.lock().has_had_threads {
-            self.send("-thread-info");
-        }
-        // The debug registers go on showing a hit until they are set anew, and GDB would take a crash for another.
+    /// On Windows the debug registers go on showing a hit until they are set anew, and GDB would take a crash for another.
+    fn renew_triggered_watchpoint(&self) {
         let triggered = self.observed.lock().triggered_watchpoint.take();
         if let Some(number) = triggered {
             self.send(&format!("-break-disable {number}"));
@@ -37,7 +32,7 @@ impl Execution for Gdb {
     fn resume(&self, frame: FrameRef, motion: Motion, reverse: bool) -> Result<()> {
         self.state.lock().is_in_foreground = false;
         if cfg!(windows) {
-            self.prepare_windows_threads();
+            self.renew_triggered_watchpoint();
         }
         let (command, context) = match motion {
             Motion::Continue => {

@@ -29,6 +29,8 @@ pub enum BackendError {
     NoLinesToStepBy,
     ShellInExpression,
     EvaluationTimedOut(Duration),
+    /// It was given up inside a system call, which Windows does not let a debugger end.
+    CallBlocked,
     CallEndedProgram,
     CallUnwound {
         place: Option<ScriptPlace>,

@@ -43,6 +43,10 @@ impl fmt::Display for BackendError {
                 ToolName::StepOut
             ),
             Self::ShellInExpression => out.write_str("an expression cannot run a shell command"),
+            Self::CallBlocked => out.write_str(
+                "the call waits in the system, and was abandoned. Values can still be read, but the thread cannot run \
+                 until that wait ends; run the program again",
+            ),
             Self::EvaluationTimedOut(limit) => write!(
                 out,
                 "the evaluation did not finish in {} s and was abandoned; the frame is as it was. A larger `timeout` \

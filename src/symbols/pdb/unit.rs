@@ -7,7 +7,7 @@ use super::spelling;
 use super::types::{TypeId, UnitOfTypes};
 use gimli::write::{Address, AttributeValue, Expression, Range, RangeList, Unit, UnitEntryId};
 use gimli::{DwTag, constants as dw};
-use pdb2::{SymbolData, TypeIndex};
+use pdb2::{SymbolData, TypeData, TypeIndex};
 use std::collections::HashMap;
 
 /// How the names of the library's and the compiler's own variables begin.
@@ -109,8 +109,10 @@ impl<'a, 't> ModuleUnit<'a, 't> {
             }
             SymbolData::Constant(own) => {
                 let entry = self.add_typed(parent, dw::DW_TAG_variable, name, Some(own.type_index));
-                // Clang also gives the first value of a variable that changes, so it counts only if its type is const.
-                self.set(entry, dw::DW_AT_declaration, AttributeValue::FlagPresent);
+                // Clang also gives the first value of a variable that changes.
+                if !matches!(self.types.data(own.type_index), Some(TypeData::Modifier(ty)) if ty.constant) {
+                    return;
+                }
                 return self.set(entry, dw::DW_AT_const_value, AttributeValue::Sdata(bits_of(own.value)));
             }
             SymbolData::UserDefinedType(own) => {

@@ -7,6 +7,8 @@ __declspec(dllimport) void Sleep(unsigned long);
 }
 #endif
 
+// So that it counts as a part of the runtime.
+#line 1 "/mingw-w64-crt/posix.h"
 static inline int pause(void) {
   for (;;) Sleep(-1);
 }
