@@ -127,7 +127,7 @@ impl Die {
     fn unlocated_thread_local(&self, module: &Module, scope: &Scope) -> Option<i64> {
         let image = module.image()?;
         let is_aarch64 = image.platform().architecture()?.machine == object::Architecture::Aarch64;
-        if !is_aarch64 || !module.is_program || self.has(dw::DW_AT_location) || self.has(dw::DW_AT_const_value) {
+        if !is_aarch64 || !module.is_program || self.has(dw::DW_AT_location) || self.has_true_constant() {
             return None;
         }
         if let Some(linkage_name) = self.origins().find_map(|die| die.unit.string(die.own(dw::DW_AT_linkage_name)?)) {

@@ -39,6 +39,11 @@ class Targets(Running):
         # Its formatters for MSVC's library crash it, and those for Apple's cannot be tried here.
         is_foreign = re.search("windows|apple", self.target.GetTriple() or "")
         self.debugger.GetCategory("cplusplus").SetEnabled(not is_foreign)
+        # Only Apple's own LLDB is sure to look there. One from another build is turned down, which is no failure.
+        bundled = f"{program}.dSYM/Contents/Resources/DWARF/{os.path.basename(program)}"
+        if os.path.isfile(bundled):
+            add = f"target symbols add {json.dumps(bundled, ensure_ascii=False)}"
+            self.debugger.GetCommandInterpreter().HandleCommand(add, lldb.SBCommandReturnObject())
 
     def op_use_detached(self, files: list[str]) -> None:
         self.command("settings set symbols.enable-external-lookup true")
