@@ -1,6 +1,7 @@
 //! 32-bit ARM, on Linux. Its code is of two kinds, which only the debugger tells apart, so none is decoded.
 
 use super::architecture::{Architecture, DataModel, System, ThreadLocals, WatchRegisters};
+use super::instructions::Getter;
 use super::itanium::ExceptionLayout;
 use super::locks::LockLayout;
 use super::processor::Processor;
@@ -48,6 +49,14 @@ impl Processor for Arm {
 
     fn lock_layout(&self) -> LockLayout {
         LockLayout::ILP32
+    }
+
+    /// Thumb's `ldr r0, [r0, #offset]` and `bx lr`.
+    fn getter(&self, code: &[u8], _address: u64) -> Option<Getter> {
+        const OFFSET_BITS: u16 = 0x07c0;
+        let &[low, high, 0x70, 0x47, ..] = code else { return None };
+        let load = u16::from_le_bytes([low, high]);
+        (load & !OFFSET_BITS == 0x6800).then(|| Getter::Member { offset: u64::from((load & OFFSET_BITS) >> 6) * WORD })
     }
 
     /// The lowest bit says that the code is Thumb.

@@ -114,7 +114,7 @@ impl Reader<'_> {
     /// What `what()` would return, if it is as simple as the standard ones are: a member or a constant.
     fn what(&self, exception: u64) -> Option<Vec<u8>> {
         let vtable = self.word(exception).ok()?;
-        let function = self.word_at(vtable, itanium::VTABLE_WHAT).ok()?;
+        let function = self.platform.code_address(self.word_at(vtable, itanium::VTABLE_WHAT).ok()?);
         let message = match self.platform.processor()?.getter(self.start_of_function(function)?, function)? {
             Getter::Member { offset } => self.word(exception.wrapping_add(offset)).ok()?,
             Getter::Constant(address) => address,

@@ -90,7 +90,8 @@ fn results_by_the_calling_convention(debugger: Debugger) {
             let reply = client.call("step_out", json!({}));
             if unfindable.contains(&function) {
                 reply.has(function).lacks(format!("{function} returned "));
-            } else {
+            } else if (target, function) != (Target::I386, "extended") {
+                // Before version 8, qemu's stub numbers the registers of the x87 stack wrongly.
                 reply.has(format!("{function} returned {value}\n"));
             }
             client.call("continue", json!({}));

@@ -60,6 +60,13 @@ pub(super) fn linkage_slot(bits: u32, code: &[u8], address: u64) -> Option<u64> 
 }
 
 pub(super) fn getter(bits: u32, code: &[u8], address: u64) -> Option<Getter> {
+    // With 32 bits, `this` is first fetched from the stack.
+    if let [this, load, next] = decode(bits, code, address).take(3).collect::<Vec<_>>()[..]
+        && [this, load].iter().all(|own| own.mnemonic() == Mnemonic::Mov && own.op0_register() == Register::EAX)
+        && (this.memory_base(), load.memory_base(), next.mnemonic()) == (Register::ESP, Register::EAX, Mnemonic::Ret)
+    {
+        return Some(Getter::Member { offset: load.memory_displacement64() });
+    }
     let (load, next) = first_two(bits, code, address)?;
     if next.mnemonic() != Mnemonic::Ret || load.op0_register() != Register::RAX || load.op1_kind() != OpKind::Memory {
         return None;

@@ -42,8 +42,7 @@ class Targets(Running):
         # Only Apple's own LLDB is sure to look there. One from another build is turned down, which is no failure.
         bundled = f"{program}.dSYM/Contents/Resources/DWARF/{os.path.basename(program)}"
         if os.path.isfile(bundled):
-            add = f"target symbols add {json.dumps(bundled, ensure_ascii=False)}"
-            self.debugger.GetCommandInterpreter().HandleCommand(add, lldb.SBCommandReturnObject())
+            self.command(f"target symbols add {json.dumps(bundled, ensure_ascii=False)}")
 
     def op_use_detached(self, files: list[str]) -> None:
         self.command("settings set symbols.enable-external-lookup true")
