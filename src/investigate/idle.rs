@@ -5,31 +5,33 @@ use crate::os;
 use std::time::{Duration, Instant};
 
 const FIRST_PATIENCE: Duration = Duration::from_millis(300);
+/// Other threads can be busy beside a deadlock, so a busy program is looked at too, but this much more seldom.
+const BUSY_FACTOR: u32 = 10;
 
-#[derive(Default)]
 pub struct IdleWatch {
     /// The time that it had used, and since when.
     unchanged: Option<(f64, Instant)>,
+    last_look: Instant,
     looks: u32,
+}
+
+impl Default for IdleWatch {
+    fn default() -> Self {
+        Self { unchanged: None, last_look: Instant::now(), looks: 0 }
+    }
 }
 
 impl IdleWatch {
     /// Each time that this holds, it takes twice as long to hold again.
     pub fn has_lasted(&mut self, status: &Status) -> bool {
         let Some(used) = status.local_pid().and_then(os::cpu_seconds) else { return false };
-        match self.unchanged {
-            Some((before, since)) if before == used => {
-                let has_lasted = since.elapsed() >= FIRST_PATIENCE * 2u32.saturating_pow(self.looks);
-                if has_lasted {
-                    self.looks += 1;
-                    self.unchanged = None;
-                }
-                has_lasted
-            }
-            _ => {
-                self.unchanged = Some((used, Instant::now()));
-                false
-            }
+        self.unchanged.take_if(|(before, _)| *before != used);
+        let (_, since) = self.unchanged.get_or_insert((used, Instant::now()));
+        let patience = FIRST_PATIENCE * 2u32.saturating_pow(self.looks);
+        let has_lasted = since.elapsed() >= patience || self.last_look.elapsed() >= patience * BUSY_FACTOR;
+        if has_lasted {
+            *self = Self { looks: self.looks + 1, ..Self::default() };
         }
+        has_lasted
     }
 }

@@ -52,7 +52,6 @@ pub use without_proc::*;
 mod without_proc {
     use crate::model::{CannotConfine, ConfinedRun, Exit, Pid};
     use crate::os::{Disposition, ThreadActivity};
-    use std::convert::Infallible;
 
     /// On Windows a monitor does it.
     pub fn check_can_confine() -> Result<(), CannotConfine> {
@@ -73,8 +72,10 @@ mod without_proc {
     }
 
     /// Cannot be opened, so memory is read through the debugger.
-    pub struct ProcessMemory(Infallible);
+    #[cfg(unix)]
+    pub struct ProcessMemory(std::convert::Infallible);
 
+    #[cfg(unix)]
     impl ProcessMemory {
         pub fn open(_pid: Pid) -> Option<Self> {
             None

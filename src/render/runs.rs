@@ -5,7 +5,7 @@ use super::advice::LOG_FROM;
 use super::advice::ToolName::Interrupt;
 use super::places::Places;
 use super::text::Text;
-use super::words::{count, join};
+use super::words::{CONFINED, count, join};
 use super::{frames, listing};
 use crate::investigate::compare::{Comparison, Next, RunEnd};
 use crate::investigate::history::History;
@@ -144,7 +144,7 @@ pub fn history(expression: &str, history: &History) -> Text {
         let callers = callers.join(", from ");
         text.quote_line(format!("{} (was {}){times}, thread {}: {callers}", last.new, first.old, last.writer.thread));
     }
-    text.line("note: the program ran a second time for this, on copies of the files that it writes; the paused one is untouched");
+    text.line(format!("note: the program ran a second time for this, {CONFINED}; the paused one is untouched"));
     text
 }
 

@@ -2,6 +2,10 @@
 
 use std::fmt::Display;
 
+/// Of a second run.
+pub const CONFINED: &str =
+    if cfg!(windows) { "kept from changing files" } else { "on copies of the files that it writes" };
+
 /// `1 hit`, `2 hits`.
 pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
     let number = number.try_into().unwrap_or(u64::MAX);

@@ -31,7 +31,10 @@ impl Unit {
                 Some(folder) if file.directory_index() != 0 => path(folder),
                 _ => PathBuf::new(),
             };
-            Some(normalize(&build_folder.join(folder).join(path(file.path_name()))))
+            let whole = build_folder.join(folder).join(path(file.path_name()));
+            // A program that was cross-compiled names no drive, and GDB takes the current one.
+            let lacks_drive = whole.has_root() && !whole.is_absolute();
+            Some(normalize(&if lacks_drive { std::path::absolute(whole).ok()? } else { whole }))
         };
         (0..=header.file_names().len() as u64).map(|index| file(index).unwrap_or_default()).collect()
     }

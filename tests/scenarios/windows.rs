@@ -13,6 +13,7 @@ scenarios![
     a_second_run_changes_no_file,
     attach_break_detach,
     microsofts_classes_and_exceptions,
+    microsofts_uncaught_exception,
     a_pdb_from_another_link,
     a_minidump,
 ];
@@ -88,28 +89,15 @@ fn attach_break_detach(debugger: Debugger) {
 
 fn build_by_microsofts_rules(client: &Client, flags: &[&str]) -> Fixture {
     let source = repository("tests/fixtures/microsoft.cpp");
-    for (library, names) in [
-        (
-            "ucrtbase",
-            "_CxxThrowException
-__CxxFrameHandler3",
-        ),
-        ("ntdll", "RtlAddVectoredExceptionHandler"),
-    ] {
-        std::fs::write(
-            client.file("imports.def"),
-            format!(
-                "LIBRARY {library}.dll
+    let names = "LIBRARY ucrtbase.dll
 EXPORTS
-{names}
-"
-            ),
-        )
-        .unwrap();
-        let mut imports = Command::new(tool("llvm-dlltool"));
-        imports.args(["-m", "i386:x86-64", "-d", "imports.def", "-l", &format!("{library}.lib")]);
-        assert!(imports.current_dir(client.file("")).status().unwrap().success());
-    }
+_CxxThrowException
+__CxxFrameHandler3
+";
+    std::fs::write(client.file("runtime.def"), names).unwrap();
+    let mut imports = Command::new(tool("llvm-dlltool"));
+    imports.args(["-m", "i386:x86-64", "-d", "runtime.def", "-l", "runtime.lib"]);
+    assert!(imports.current_dir(client.file("")).status().unwrap().success());
     let mut compiler = Command::new(tool("clang++"));
     compiler.args([
         "--target=x86_64-pc-windows-msvc",
@@ -120,7 +108,7 @@ EXPORTS
         "-o",
         "a.exe",
     ]);
-    compiler.arg(&source).args(["ucrtbase.lib", "ntdll.lib"]).args(flags);
+    compiler.arg(&source).arg("runtime.lib").args(flags);
     assert!(compiler.current_dir(client.file("")).status().unwrap().success());
     Fixture { source, path: "a.exe".into() }
 }
@@ -138,7 +126,16 @@ fn microsofts_classes_and_exceptions(debugger: Debugger) {
     client.call("step_out", json!({})).has("returned 8");
     client.call("set_breakpoint", json!({ "location": "throw std::exception" }));
     client.call("continue", json!({})).at(program.at("throw")).has("throwing Refusal: \"not today\"");
-    client.call("continue", json!({})).at(program.at("throw")).has("uncaught Refusal: \"not today\"").has("n = 9");
+}
+
+fn microsofts_uncaught_exception(debugger: Debugger) {
+    let mut client = Client::new(debugger);
+    let program = build_by_microsofts_rules(&client, &["-DCATCHES"]);
+    client
+        .call("launch", json!({ "program": program.path }))
+        .at(program.at("throw"))
+        .has("uncaught Refusal: \"not today\"")
+        .has("n = 9");
 }
 
 fn a_pdb_from_another_link(debugger: Debugger) {

@@ -10,6 +10,33 @@ use windows_sys::Win32::Foundation::{DUPLICATE_SAME_ACCESS, DuplicateHandle};
 use windows_sys::Win32::System::Diagnostics::Debug::ReadProcessMemory;
 use windows_sys::Win32::System::Threading::*;
 
+const PAGE: u64 = 4096;
+
+pub struct ProcessMemory(OwnedHandle);
+
+impl ProcessMemory {
+    pub fn open(pid: Pid) -> Option<Self> {
+        open(pid, PROCESS_VM_READ).ok().map(Self)
+    }
+
+    /// As many of the bytes as can be read.
+    pub fn read(&self, address: u64, length: usize) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        while bytes.len() < length
+            && let Some(next) = address.checked_add(bytes.len() as u64)
+            && let Some(page) = read(&self.0, next, ((PAGE - next % PAGE) as usize).min(length - bytes.len()))
+        {
+            bytes.extend(page);
+        }
+        bytes
+    }
+
+    /// No code is patched here.
+    pub fn write(&self, _address: u64, _bytes: &[u8]) -> std::io::Result<()> {
+        Err(std::io::ErrorKind::Unsupported.into())
+    }
+}
+
 /// All of the bytes or none.
 pub(super) fn read(process: &OwnedHandle, address: u64, length: usize) -> Option<Vec<u8>> {
     let mut bytes = vec![0; length];

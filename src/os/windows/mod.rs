@@ -16,7 +16,7 @@ mod supervised;
 pub use follower::{CAN_FOLLOW, CHILD_STARTER, Follower};
 pub use hold::Held;
 pub use interrupt::{PAUSES_BY_SIGNAL, pause, unpause};
-pub use memory::{environment_block, thread_of_handle};
+pub use memory::{ProcessMemory, environment_block, thread_of_handle};
 pub use process::*;
 pub use streams::Streams;
 pub use supervised::Supervised;

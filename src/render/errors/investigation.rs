@@ -5,6 +5,7 @@ use crate::investigate::second_run::Divergence;
 use crate::model::{CannotConfine, InvestigationError, Trespass};
 use crate::render::advice::ToolName::{RawCommand, SetWatchpoint, Stop};
 use crate::render::runs::what_may_differ;
+use crate::render::words::CONFINED;
 use std::fmt;
 
 impl fmt::Display for InvestigationError {
@@ -93,10 +94,7 @@ impl fmt::Display for Diverged {
                 format!("came to the same stop with the value {found}, not {expected}")
             }
         };
-        write!(
-            out,
-            "the program ran again, on copies of the files that it writes, and did not do the same: it {how}. "
-        )?;
+        write!(out, "the program ran again, {CONFINED}, and did not do the same: it {how}. ")?;
         if let Some(used) = what_may_differ(&self.second_run) {
             write!(out, "It used {used}. ")?;
         }

@@ -7,6 +7,7 @@ use super::standard::{self, HASH_MAPS, HASH_SETS, MAPS, MUTEXES, Nodes, SETS, SP
 use super::subject::{Miss, Reading, Subject, require, sequence};
 use super::view::{PointerKind, View};
 use crate::model::Damage;
+use crate::platform::System;
 use crate::symbols::{Type, TypeKind};
 use crate::values::reader::Value;
 
@@ -41,6 +42,7 @@ pub const PRINTERS: &[Printer] = &[
     Printer::new(&["std::weak_ptr"], |pointer| shared_pointer(pointer, PointerKind::Weak)),
     Printer::new(&["std::reference_wrapper"], |wrapper| Ok(View::Transparent(wrapper.target("_M_data")?))),
     Printer::new(MUTEXES, |mutex| standard::mutex(mutex, "_M_mutex")),
+    Printer::new(MUTEXES, mingw_mutex),
     Printer::new(&["std::__normal_iterator"], |iterator| {
         standard::iterator_to(iterator.target("_M_current")?, Movement::Adjacent)
     }),
@@ -174,4 +176,14 @@ fn deque_iterator(iterator: &Subject<'_>) -> Reading<View> {
     let index = iterator.number("_M_cur")?.wrapping_sub(iterator.number("_M_first")?) / size;
     let per_block = (DEQUE_BLOCK_BYTES / size).max(1);
     standard::iterator_to(target, Movement::Blocks { entry: iterator.number("_M_node")?, index, per_block })
+}
+
+/// It points to its state, or is a small negative number until it is first used.
+fn mingw_mutex(mutex: &Subject<'_>) -> Reading<View> {
+    if mutex.reader.platform.system() != Some(System::Windows) {
+        return Err(Miss::UnknownLayout);
+    }
+    let handle = mutex.signed("_M_mutex")?;
+    let is_locked = handle > 0 && mutex.reader.half_word(handle as u64)? != 0;
+    Ok(View::Summary(if is_locked { "locked" } else { "unlocked" }.into()))
 }
