@@ -13,11 +13,12 @@ pub struct IdleWatch {
     unchanged: Option<(f64, Instant)>,
     last_look: Instant,
     looks: u32,
+    passes: u64,
 }
 
 impl Default for IdleWatch {
     fn default() -> Self {
-        Self { unchanged: None, last_look: Instant::now(), looks: 0 }
+        Self { unchanged: None, last_look: Instant::now(), looks: 0, passes: 0 }
     }
 }
 
@@ -25,12 +26,16 @@ impl IdleWatch {
     /// Each time that this holds, it takes twice as long to hold again.
     pub fn has_lasted(&mut self, status: &Status) -> bool {
         let Some(used) = status.local_pid().and_then(os::cpu_seconds) else { return false };
+        // A stop in the midst of passing a breakpoint makes GDB lose hits.
+        if status.passes != self.passes {
+            *self = Self { looks: self.looks, passes: status.passes, ..Self::default() };
+        }
         self.unchanged.take_if(|(before, _)| *before != used);
         let (_, since) = self.unchanged.get_or_insert((used, Instant::now()));
         let patience = FIRST_PATIENCE * 2u32.saturating_pow(self.looks);
         let has_lasted = since.elapsed() >= patience || self.last_look.elapsed() >= patience * BUSY_FACTOR;
         if has_lasted {
-            *self = Self { looks: self.looks + 1, ..Self::default() };
+            *self = Self { looks: self.looks + 1, passes: self.passes, ..Self::default() };
         }
         has_lasted
     }

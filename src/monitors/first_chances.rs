@@ -24,11 +24,15 @@ fn has_handler(inspector: &Inspector<'_>, frame: &Frame) -> bool {
 }
 
 fn may_be_handled(inspector: &Inspector<'_>, thread: ThreadId) -> bool {
+    let frames = inspector.frames(thread, 0, SEARCH_DEPTH).unwrap_or_default();
+    // Windows cannot search a stack that is smashed, and would end the program without telling us again.
+    if frames.iter().any(|frame| frame.name().ends_with("chk_fail")) {
+        return false;
+    }
     if inspector.modules().own().any(|(_, image)| image.imports("AddVectoredExceptionHandler")) {
         return true;
     }
     // The start-up code has a handler too, which only ends the program.
-    let frames = inspector.frames(thread, 0, SEARCH_DEPTH).unwrap_or_default();
     let own = frames.iter().rposition(|frame| frame.is_user).map_or(0, |outermost| outermost + 1);
     frames[..own].iter().any(|frame| has_handler(inspector, frame))
 }

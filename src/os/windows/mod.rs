@@ -53,9 +53,9 @@ pub fn path_from_bytes(bytes: &[u8]) -> PathBuf {
     text::decode(bytes).to_string().into()
 }
 
-/// A symbolic link needs a privilege, and a hard one the same drive.
+/// A symbolic link needs a privilege, and a hard one cannot be removed while we have the file mapped.
 pub fn link_file(file: &Path, link: &Path) -> io::Result<()> {
-    std::fs::hard_link(file, link).or_else(|_| std::fs::copy(file, link).map(drop))
+    std::fs::copy(file, link).map(drop)
 }
 
 pub fn is_socket(_path: &Path) -> bool {

@@ -165,8 +165,7 @@ impl Supervised {
         let has_gone = poll_until(limit, || self.exit.get().is_some());
         if has_gone {
             // The server may exit before this handle is dropped.
-            // A link to the program stays locked until its process has gone too.
-            poll_until(limit, || std::fs::remove_dir_all(self.scratch()).is_ok() || !self.scratch().exists());
+            let _ = std::fs::remove_dir_all(self.scratch());
         }
         has_gone
     }
