@@ -41,6 +41,7 @@ struct Resume {
     is_signalled: bool,
     /// The debugger has reported a stop, and we are working out what to make of it.
     is_deciding: bool,
+    last_halt: Option<Instant>,
 }
 
 /// One wish to pause. It is about the resume in which it was made, and can do nothing to a later one.
@@ -75,6 +76,12 @@ impl Pauser {
     }
 
     fn signal(&self, resume: &mut Resume) {
+        // On Windows, GDB lets the program run free if it is interrupted while it steps over a breakpoint. One that keeps
+        // halting sees the request at its next halt.
+        let keeps_halting = resume.last_halt.is_some_and(|at| at.elapsed() < PAUSE_RETRY);
+        if cfg!(windows) && keeps_halting && resume.request.is_some() {
+            return;
+        }
         resume.is_signalled = true;
         if !self.process.as_ref().is_some_and(|process| process.pause()) {
             self.debugger.interrupt();
@@ -92,7 +99,13 @@ impl Pauser {
     pub(super) fn resumed(&self) {
         let mut state = self.state.lock();
         state.resumes += 1;
-        state.resume = Some(Resume { number: state.resumes, request: None, is_signalled: false, is_deciding: false });
+        state.resume = Some(Resume {
+            number: state.resumes,
+            request: None,
+            is_signalled: false,
+            is_deciding: false,
+            last_halt: None,
+        });
     }
 
     /// A SIGSTOP that is still on its way would cut the next step or function call short, so it is taken back.
@@ -114,6 +127,7 @@ impl Pauser {
     fn set_deciding(&self, is_deciding: bool) {
         if let Some(resume) = &mut self.state.lock().resume {
             resume.is_deciding = is_deciding;
+            resume.last_halt = Some(Instant::now());
         }
     }
 
