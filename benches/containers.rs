@@ -10,7 +10,7 @@ use support::*;
 const CONTAINERS: [&str; 10] = [
     "std_map",
     "qt_list",
-    "qt_hash",
+    "qt_table",
     "eigen_matrix",
     "absl_hash",
     "absl_tree",
