@@ -314,7 +314,8 @@ fn evaluate(
     }
     let content = match evaluation.result().pop()?.location {
         gimli::Location::Address { address } => return Some(VariableLocation::Memory(address)),
-        gimli::Location::Empty => Vec::new(),
+        // Such a pointer has no address to hold. Asked for its bits, GDB says 0.
+        gimli::Location::Empty | gimli::Location::ImplicitPointer { .. } => Vec::new(),
         gimli::Location::Register { register } if size() > platform.known_bytes(register.0) => return None,
         gimli::Location::Register { register } => {
             machine.register(register.0).map(u64::to_le_bytes).into_iter().flatten().collect()
@@ -323,7 +324,6 @@ fn evaluate(
             value.to_u64(u64::MAX).ok()?.to_le_bytes()[..platform.word_size() as usize].to_vec()
         }
         gimli::Location::Bytes { value } => value.bytes().to_vec(),
-        gimli::Location::ImplicitPointer { .. } => return None,
     };
     Some(VariableLocation::of_bytes(content.into_iter().map(Some).collect()))
 }

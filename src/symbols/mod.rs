@@ -1,8 +1,8 @@
 //! What a program's files say about it: symbols, types, variables and lines.
 //!
 //! We read DWARF ourselves, so that values come out the same on both debuggers and no formatter can hang or lie.
-//! This covers ELF, PE and Mach-O for the processors in `platform`. For anything else these look-ups find nothing, and callers use
-//! the debugger's own text.
+//! A PDB is converted to DWARF first. This covers ELF, PE and Mach-O for the processors in `platform`. For anything else
+//! these look-ups find nothing, and callers use the debugger's own text.
 
 mod address;
 mod bytes;

@@ -91,7 +91,7 @@ pub fn trace(call: &mut Call<'_>) -> ToolResult<Text> {
     // The table shows the rows, so they are not new output too.
     family.bulletin.log.lock().take_new(0);
     let mut table = runs::trace(&query.location, &query.expressions, &rows.lock(), call.room() * 2 / 3);
-    if matches!(waited, Waited::TimedOut(_)) {
+    if matches!(waited, Waited::TimedOut(_)) && instance.state() == State::Paused {
         table.line(format!("time ran out, so the program was paused; {Trace} goes on from here"));
     }
     if suspended > 0 && instance.state() == State::Exited {

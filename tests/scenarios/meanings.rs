@@ -14,6 +14,7 @@ scenarios![
     a_step_goes_through_a_thunk,
     a_write_just_before_a_breakpoint,
     optimised_code_may_hide_hits,
+    a_pointer_that_was_optimised_away_is_not_null,
     an_unset_variable_of_the_debugger_is_an_error,
     type_units,
     packed_elements_of_nodes,
@@ -157,6 +158,17 @@ fn optimised_code_may_hide_hits(debugger: Debugger) {
             assert_eq!(exit.text.contains("the code is optimised"), level == "-O2", "{}", exit.text);
         }
     }
+}
+
+fn a_pointer_that_was_optimised_away_is_not_null(debugger: Debugger) {
+    let mut client = Client::new(debugger);
+    let source = "__attribute__((noipa)) void stop() {}
+        static inline void add(int* sum, int n) { stop(); *sum += n; }
+        int main(int argc, char**) { int total = argc; add(&total, argc); return total; }";
+    std::fs::write(client.file("a.cpp"), source).unwrap();
+    compile(&client.file("a.cpp"), &client.file("a"), Toolchain::Gcc, &["-O2"]);
+    client.call("launch", json!({ "program": "./a", "breakpoints": ["stop"] }));
+    client.call("get_variables", json!({ "frame": 1 })).has("sum = <optimized out>");
 }
 
 fn an_unset_variable_of_the_debugger_is_an_error(debugger: Debugger) {
