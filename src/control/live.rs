@@ -7,7 +7,7 @@ use crate::backend::TextValue;
 use crate::inspect::{Inspector, SEARCH_DEPTH, SourceFinder};
 use crate::model::{Frame, FrameRef, Pid, Result, Thread, ThreadId, Variable};
 use crate::os::{self, ThreadActivity};
-use crate::platform::{Platform, Register};
+use crate::platform::{Platform, Processor, Register};
 use crate::snapshot::{Debugger, DebuggerValue, Snapshot};
 use crate::symbols::{Modules, Type};
 use crate::values::Reader;
@@ -85,6 +85,22 @@ impl LiveSnapshot {
         }
         let pointer = os::robust_list(os_id)?.checked_sub(self.platform().thread_block()?.robust_list)?;
         if Reader::new(self).word(pointer) == Ok(pointer) { Some(pointer) } else { None }
+    }
+
+    /// A thread that the kernel has set back to its call is as good as in it.
+    fn add_rewound_calls(&self, activity: &mut [ThreadActivity]) {
+        let Some(calls) = self.platform().processor().and_then(Processor::rewound_calls) else { return };
+        if activity.is_empty() {
+            return;
+        }
+        for thread in self.threads().unwrap_or_default() {
+            let Some(own) = activity.iter_mut().find(|own| thread.os_id == Some(own.os_id)) else { continue };
+            let read = |register| self.register(FrameRef::top(thread.id), register);
+            let code = read(self.platform().pc()).map(|pc| self.read(pc, calls.instruction.len()));
+            if code.as_deref() == Some(calls.instruction) {
+                own.syscall = calls.call(&read);
+            }
+        }
     }
 
     fn lost_caller(&self, thread: ThreadId) -> Option<LostCaller> {
@@ -221,13 +237,16 @@ impl Snapshot for LiveSnapshot {
     }
 
     fn activity(&self) -> Vec<ThreadActivity> {
-        match &self.space.core {
-            Some(core) => core.threads.clone(),
-            None => {
-                let read = || self.local_pid().and_then(os::thread_activity).unwrap_or_default();
-                self.fetched.borrow_mut().activity.get_or_insert_with(read).clone()
-            }
+        if let Some(known) = &self.fetched.borrow().activity {
+            return known.clone();
         }
+        let mut activity = match &self.space.core {
+            Some(core) => core.threads.clone(),
+            None => self.local_pid().and_then(os::thread_activity).unwrap_or_default(),
+        };
+        self.add_rewound_calls(&mut activity);
+        self.fetched.borrow_mut().activity = Some(activity.clone());
+        activity
     }
 
     fn is_reversing(&self) -> bool {

@@ -5,8 +5,8 @@ use crate::control::{Controller, Monitor};
 use crate::model::{Pid, ThreadId, Variable};
 use crate::monitors::breakpoints::BreakpointMonitor;
 use crate::monitors::{
-    Aborts, Alarms, Children, DetachedDebugInfo, EntryStop, FirstChances, Recording, Restarts, Sanitizers, Signals,
-    Throws, Trespasses, Usage,
+    Aborts, Alarms, Children, CutCalls, DetachedDebugInfo, EntryStop, FirstChances, Recording, Restarts, Sanitizers,
+    Signals, Throws, Trespasses, Usage,
 };
 use std::path::PathBuf;
 
@@ -42,6 +42,7 @@ pub struct RunMonitors {
     pub signals: Signals,
     pub alarms: Alarms,
     pub restarts: Restarts,
+    pub cut_calls: CutCalls,
 }
 
 /// The monitors that last as long as a debugger.
@@ -78,6 +79,7 @@ impl RunMonitors {
             &mut self.signals,
             &mut self.alarms,
             &mut self.restarts,
+            &mut self.cut_calls,
             &mut debugger.usage,
             &mut debugger.trespasses,
         ];

@@ -105,6 +105,8 @@ impl Classifier<'_> {
             (SyscallKind::Read, [descriptor, ..]) => Wait::Read(descriptor),
             (SyscallKind::Poll, [entry, 1, timeout, ..]) if (timeout as i32) < 0 => self.poll_of_one(entry),
             (SyscallKind::Ppoll, [entry, 1, 0, ..]) => self.poll_of_one(entry),
+            // This is `pause`, on processors that have no call of that name.
+            (SyscallKind::Ppoll, [_, 0, 0, ..]) => Wait::Other(Blocker::Signal),
             // Of the descriptors below 1, with no time limit.
             (SyscallKind::Select, [1, readable, 0, _, 0, _]) if readable != 0 => Wait::Read(0),
             (SyscallKind::Poll | SyscallKind::Ppoll | SyscallKind::Select | SyscallKind::Epoll, _) => {

@@ -63,6 +63,8 @@ pub enum Note {
         thread: ThreadId,
         done: u64,
     },
+    /// A stop has made a call of this thread's fail with `EINTR`.
+    CallInterrupted(ThreadId),
 
     ChildKilled {
         pid: Pid,

@@ -40,7 +40,7 @@ pub fn fragile_calls(pid: Pid, platform: Platform, threads: &[ThreadActivity]) -
 }
 
 /// How many bytes the call was asked to move.
-fn wanted_bytes(inspector: &Inspector<'_>, call: &Syscall, fragility: Fragility) -> Option<u64> {
+pub(super) fn wanted_bytes(inspector: &Inspector<'_>, call: &Syscall, fragility: Fragility) -> Option<u64> {
     let reader = inspector.reader();
     let (pieces, count) = match fragility {
         Fragility::Buffer => return Some(call.args[2]),

@@ -90,6 +90,10 @@ mod without_proc {
         }
     }
 
+    pub fn stopped_threads(_pid: Pid) -> Vec<(Pid, u64)> {
+        Vec::new()
+    }
+
     pub fn thread_activity(_pid: Pid) -> Option<Vec<ThreadActivity>> {
         None
     }

@@ -26,5 +26,5 @@ pub use locks::{HeldLock, LockLayout};
 pub use processor::{Processor, SavedThread};
 pub use register::{Register, RegisterSet};
 pub use results::{ResultLocation, ResultPiece, ResultScalar, ResultShape};
-pub use system_calls::{Fragility, SyscallKind};
+pub use system_calls::{Fragility, RewoundCalls, SyscallKind};
 pub use target::Platform;

@@ -5,6 +5,7 @@
 use super::faults::{FaultingInstruction, ReadRegister};
 use super::instructions::{Branch, Flow, Getter, StackUse};
 use super::locks::LockLayout;
+use super::system_calls::RewoundCalls;
 use crate::model::Syscall;
 
 /// What a core file's registers say of a thread.
@@ -17,6 +18,11 @@ pub struct SavedThread {
 pub trait Processor: Sync {
     /// Linux's name for a system call.
     fn syscall_name(&self, number: u64) -> Option<&'static str>;
+
+    /// `None` if Linux goes on showing the call of a thread that is stopped.
+    fn rewound_calls(&self) -> Option<RewoundCalls> {
+        None
+    }
 
     fn lock_layout(&self) -> LockLayout;
 

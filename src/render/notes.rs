@@ -74,6 +74,9 @@ impl fmt::Display for Note {
                  to change that, delete it and set it again"
             ),
             Self::TraceBeganUnbound(why) => write!(out, "when the trace began, {why}"),
+            Self::CallInterrupted(thread) => {
+                write!(out, "stopping the program cut short a system call of thread {thread}, which fails with EINTR")
+            }
             Self::CallCutShort { thread, done } => write!(
                 out,
                 "stopping the program cut short a read or write of thread {thread}, which returns after {}",

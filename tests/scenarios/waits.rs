@@ -10,6 +10,7 @@ scenarios![
     a_wait_that_a_signal_can_end_gets_no_verdict,
     a_pause_ends_no_system_call,
     nor_does_an_attach,
+    a_call_that_a_pause_ends_is_named,
 ];
 
 fn each_endless_wait_is_named(debugger: Debugger) {
@@ -95,5 +96,17 @@ fn nor_does_an_attach(debugger: Debugger) {
         client.shell("touch go");
         child.wait().unwrap();
         assert!(printed().contains(result), "{}", printed());
+    }
+}
+
+fn a_call_that_a_pause_ends_is_named(debugger: Debugger) {
+    for (wait, note, result) in
+        [("epoll", "thread 1, which fails with EINTR", "result -1"), ("write", "after 65536 bytes", "result 65536")]
+    {
+        let mut client = Client::new(debugger);
+        launch_until_asleep(&mut client, wait);
+        client.call("interrupt", json!({})).is("paused").has("cut short").has(note);
+        client.shell("touch go");
+        client.call("continue", json!({})).has(result);
     }
 }

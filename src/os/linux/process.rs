@@ -240,6 +240,12 @@ pub(super) fn syscall_line(pid: Pid, thread: Pid) -> Option<String> {
     fs::read_to_string(format!("/proc/{pid}/task/{thread}/syscall")).ok()
 }
 
+/// Each thread that is not running, with its pc.
+pub fn stopped_threads(pid: Pid) -> Vec<(Pid, u64)> {
+    let pc_of = |thread| parse_address(syscall_line(pid, thread)?.split_whitespace().last()?);
+    threads_of(pid).into_iter().filter_map(|thread| Some((thread, pc_of(thread)?))).collect()
+}
+
 /// What each live thread is doing, in its own processor's numbering of system calls. `None` where that cannot be read.
 pub fn thread_activity(pid: Pid) -> Option<Vec<ThreadActivity>> {
     let is_zombie = |thread: &Pid| *thread == pid && stat(pid).is_some_and(|stat| stat.state == 'Z');

@@ -5,10 +5,12 @@ use crate::platform::faults::{FaultingInstruction, MemoryAccess, OperandSource, 
 use crate::platform::instructions::{Branch, Flow, Getter};
 use crate::platform::locks::LockLayout;
 use crate::platform::processor::Processor;
+use crate::platform::system_calls::RewoundCalls;
 use yaxpeax_arch::{Decoder, U8Reader};
 use yaxpeax_arm::armv8::a64::{InstDecoder, Instruction, Opcode, Operand, ShiftStyle, SizeCode};
 
 const INSTRUCTION_BYTES: u64 = 4;
+const SUPERVISOR_CALL: [u8; 4] = 0xd400_0001_u32.to_le_bytes();
 const PAGE_MASK: u64 = !0xfff;
 /// No one instruction but a vector's reaches further from its address.
 const WIDEST_ACCESS: u64 = 64;
@@ -70,6 +72,11 @@ fn address_in(operand: Operand, read: ReadRegister<'_>) -> Option<u64> {
 impl Processor for Aarch64 {
     fn syscall_name(&self, number: u64) -> Option<&'static str> {
         Some(syscalls::aarch64::Sysno::new(usize::try_from(number).ok()?)?.name())
+    }
+
+    fn rewound_calls(&self) -> Option<RewoundCalls> {
+        let arguments = *GENERAL.first_chunk()?;
+        Some(RewoundCalls { instruction: &SUPERVISOR_CALL, number: GENERAL[8], arguments })
     }
 
     fn lock_layout(&self) -> LockLayout {
