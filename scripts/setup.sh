@@ -46,7 +46,7 @@ install() {
             case $need in
                 lldb) packages+=("lldb$llvm" "python3-lldb$llvm") ;;
                 clang) packages+=("clang$llvm" "libc++$llvm-dev" "libc++abi$llvm-dev" "libclang-rt$llvm-dev") ;;
-                libraries) packages+=(pkg-config qtbase5-dev qt6-base-dev libeigen3-dev libabsl-dev libboost-dev
+                libraries) packages+=(pkg-config libc6-dbg qtbase5-dev qt6-base-dev libeigen3-dev libabsl-dev libboost-dev
                     nlohmann-json3-dev libprotobuf-dev protobuf-compiler) ;;
                 python) packages+=(python3 python3-venv) ;;
                 *) packages+=("$need") ;;
