@@ -2,7 +2,7 @@
 //! the stream ends. A request that gets no reply escalates from deadline to interrupt to kill.
 
 use crate::model::{BackendError, Confinement, Death, Error, Result, text};
-use crate::os::{self, Supervised};
+use crate::os::Supervised;
 use parking_lot::Mutex;
 use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Read, Write};
@@ -122,7 +122,7 @@ impl<R: Send + 'static> Wire<R> {
                 Err(RecvTimeoutError::Disconnected) => return Err(self.died()),
                 Err(RecvTimeoutError::Timeout) => {}
             }
-            let used = self.process.debugger_pid().and_then(os::cpu_seconds);
+            let used = self.process.seconds_of_work();
             if used.is_none() || used != last_used {
                 last_used = used;
                 last_progress = Instant::now();

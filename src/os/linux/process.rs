@@ -15,6 +15,20 @@ pub(super) fn status(pid: Pid) -> Option<Status> {
     Status::from_read(String::from_utf8_lossy(&text).as_bytes()).ok()
 }
 
+pub(super) struct Lineage {
+    pub process: Pid,
+    pub parent: Pid,
+    pub is_traced: bool,
+}
+
+/// Far cheaper than [`status`], for what is asked at each system call.
+pub(super) fn lineage(thread: Pid) -> Option<Lineage> {
+    let bytes = fs::read(format!("/proc/{thread}/status")).ok()?;
+    let text = String::from_utf8_lossy(&bytes);
+    let number = |name: &str| text.lines().find_map(|line| line.strip_prefix(name))?.trim().parse::<Pid>().ok();
+    Some(Lineage { process: number("Tgid:")?, parent: number("PPid:")?, is_traced: number("TracerPid:")? != 0 })
+}
+
 fn stat(pid: Pid) -> Option<Stat> {
     Stat::from_file(format!("/proc/{pid}/stat")).ok()
 }

@@ -5,8 +5,8 @@ use crate::model::{Confinement, Exit, Pid};
 use crate::os::last_lines::keep_last_lines;
 use crate::os::posix::{exit_of, kill_process, pause, send, unpause};
 use crate::os::{
-    CAN_REMOVE_BREAKPOINTS, LEAVES_BREAKPOINTS, adopt_orphans, children, is_alive, own_executable, poll_until,
-    remove_breakpoints, spawn_confined, tree,
+    CAN_REMOVE_BREAKPOINTS, LEAVES_BREAKPOINTS, adopt_orphans, children, cpu_seconds, is_alive, is_debug_server,
+    own_executable, poll_until, remove_breakpoints, spawn_confined, tree,
 };
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, poll};
@@ -91,6 +91,16 @@ impl Supervised {
 
     pub fn debugger_pid(&self) -> Option<Pid> {
         fs::read_to_string(self.scratch().join(DEBUGGER_PID)).ok()?.parse().ok()
+    }
+
+    /// The processor time used for the debugger. The keeper answers a confined one's system calls, and LLDB leaves
+    /// work to its server.
+    pub fn seconds_of_work(&self) -> Option<f64> {
+        let debugger = self.debugger_pid()?;
+        let mut helpers = children(debugger);
+        helpers.retain(|child| is_debug_server(*child));
+        helpers.push(self.keeper_pid);
+        Some(cpu_seconds(debugger)? + helpers.into_iter().filter_map(cpu_seconds).sum::<f64>())
     }
 
     /// Asks the debugger to give up what it is doing, as Ctrl-C would.

@@ -2,7 +2,7 @@
 
 use super::arrivals::hold_until_debugged;
 use super::job::JobObject;
-use super::process::{children, is_alive, is_debugged, kill_process};
+use super::process::{children, cpu_seconds, is_alive, is_debugged, kill_process};
 use super::{interrupt, snapshot};
 use crate::model::{Confinement, Exit, Invocation, Pid};
 use crate::os::last_lines::keep_last_lines;
@@ -123,6 +123,11 @@ impl Supervised {
 
     pub fn debugger_pid(&self) -> Option<Pid> {
         Some(self.pid)
+    }
+
+    /// The processor time used for the debugger.
+    pub fn seconds_of_work(&self) -> Option<f64> {
+        cpu_seconds(self.pid)
     }
 
     /// Asks the debugger to give up what it is doing, with Ctrl-C.

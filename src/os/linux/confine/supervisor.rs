@@ -7,7 +7,7 @@ use super::listener::{Answer, HeldCall, Listener, NATIVE_CALLS};
 use super::outside;
 use super::overlay::Overlay;
 use crate::model::{CannotConfine, ConfinedRun, Confinement, Pid, Trespass, Variation};
-use crate::os::linux::process::{children, executable_of, status};
+use crate::os::linux::process::{children, executable_of, lineage};
 use crate::os::posix::kill_process;
 use crate::os::tree;
 use nix::fcntl::OFlag;
@@ -102,13 +102,13 @@ impl Supervisor {
         let mut topmost = None;
         let mut next = thread;
         while next != std::process::id()
-            && let Some(found) = status(next)
+            && let Some(found) = lineage(next)
         {
-            if found.tracerpid != 0 {
-                root = Some(found.tgid as Pid);
+            if found.is_traced {
+                root = Some(found.process);
             }
-            topmost = Some(found.tgid as Pid);
-            next = found.ppid as Pid;
+            topmost = Some(found.process);
+            next = found.parent;
         }
         let is_below_debugger = self.debugger.get().is_none_or(|debugger| topmost == Some(*debugger));
         // The launcher opens the run's streams.
