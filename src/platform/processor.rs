@@ -5,7 +5,7 @@
 use super::faults::{FaultingInstruction, ReadRegister};
 use super::instructions::{Branch, Flow, Getter, StackUse};
 use super::locks::LockLayout;
-use super::system_calls::RewoundCalls;
+use super::register::Register;
 use crate::model::Syscall;
 
 /// What a core file's registers say of a thread.
@@ -13,6 +13,25 @@ use crate::model::Syscall;
 pub struct SavedThread {
     pub syscall: Option<Syscall>,
     pub thread_pointer: Option<u64>,
+}
+
+/// How calls are made where the kernel takes a thread out of its call before it stops it. The thread is then back at
+/// the call's instruction if the call is to be made again, and otherwise just after it.
+pub struct RewoundCalls {
+    pub instruction: &'static [u8],
+    pub number: Register,
+    /// The first is also the result.
+    pub arguments: [Register; 6],
+}
+
+impl RewoundCalls {
+    pub fn call(&self, read: ReadRegister<'_>) -> Option<Syscall> {
+        let mut args = [0; 6];
+        for (value, register) in args.iter_mut().zip(self.arguments) {
+            *value = read(register)?;
+        }
+        Some(Syscall { number: read(self.number)?, args })
+    }
 }
 
 pub trait Processor: Sync {

@@ -1,7 +1,5 @@
 //! The Linux system calls that a thread can sleep in. Their numbers differ between processors; their arguments do not.
 
-use super::faults::ReadRegister;
-use super::register::Register;
 use super::target::Platform;
 use crate::model::Syscall;
 
@@ -41,25 +39,6 @@ pub enum Fragility {
     Pieces,
     /// The same with a `msghdr`.
     Message,
-}
-
-/// How calls are made where the kernel takes a thread out of its call before it stops it. The thread is then back at
-/// the call's instruction if the call is to be made again, and otherwise just after it.
-pub struct RewoundCalls {
-    pub instruction: &'static [u8],
-    pub number: Register,
-    /// The first is also the result.
-    pub arguments: [Register; 6],
-}
-
-impl RewoundCalls {
-    pub fn call(&self, read: ReadRegister<'_>) -> Option<Syscall> {
-        let mut args = [0; 6];
-        for (value, register) in args.iter_mut().zip(self.arguments) {
-            *value = read(register)?;
-        }
-        Some(Syscall { number: read(self.number)?, args })
-    }
 }
 
 /// On 32-bit processors, some calls have a second form with a wider time or offset.

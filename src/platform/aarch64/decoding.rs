@@ -4,8 +4,7 @@ use super::registers::GENERAL;
 use crate::platform::faults::{FaultingInstruction, MemoryAccess, OperandSource, Operation, ReadRegister};
 use crate::platform::instructions::{Branch, Flow, Getter};
 use crate::platform::locks::LockLayout;
-use crate::platform::processor::Processor;
-use crate::platform::system_calls::RewoundCalls;
+use crate::platform::processor::{Processor, RewoundCalls};
 use yaxpeax_arch::{Decoder, U8Reader};
 use yaxpeax_arm::armv8::a64::{InstDecoder, Instruction, Opcode, Operand, ShiftStyle, SizeCode};
 
