@@ -87,15 +87,18 @@ pub fn deadlock(inspector: &Inspector<'_>) -> Option<Deadlock> {
         return None;
     }
     let all = inspector.threads().ok()?;
-    let mut threads = Vec::new();
+    let mut members = Vec::new();
     for os_id in &os_ids {
-        threads.push(thread_id(&all, *os_id)?);
+        members.push((thread_id(&all, *os_id)?, os_id));
     }
+    // The system reuses its ids, so their order is chance.
+    members.sort();
+    let threads: Vec<ThreadId> = members.iter().map(|(thread, _)| *thread).collect();
     let mut finding = Finding::new(match threads[..] {
         [only] => Problem::LoneDeadlock(only),
         _ => Problem::Deadlock { threads: threads.len() },
     });
-    for (os_id, &thread) in os_ids.iter().zip(&threads).take(MAX_EDGES) {
+    for (thread, os_id) in members.into_iter().take(MAX_EDGES) {
         let fact = match waits[os_id] {
             Wait::Join(other) => Fact::Joins { thread, other: thread_id(&all, other)? },
             Wait::Mutex { address, owner, .. } => {
