@@ -2,7 +2,8 @@
 # Sourced by the other scripts: installs what is missing, and says so first.
 
 cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
-TOOLS_DIR=${TOOLS_DIR:-$PWD/.tools}
+# Nothing in it is built from our own code, so checkouts can share it.
+TOOLS_DIR=${TOOLS_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/cpp-debugger-mcp-tools}
 TARGET_DIR=${CARGO_TARGET_DIR:-$PWD/target}
 export TOOLS_DIR TARGET_DIR PATH="$PATH:$HOME/.cargo/bin"
 
