@@ -6,6 +6,7 @@
 pub mod backend;
 pub mod cli;
 pub mod control;
+pub mod frameworks;
 pub mod inspect;
 pub mod instance;
 pub mod investigate;

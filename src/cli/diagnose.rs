@@ -16,7 +16,7 @@ use std::path::PathBuf;
 
 pub const EXIT_CODES: &str = "Exit codes:
   0  the program exited with code 0, or nothing was found in the core file or process
-  1  a finding: a crash, a deadlock, a sanitizer report, or an exit that was not clean
+  1  a finding: a crash, a deadlock, a sanitizer report, a failed test, or an exit that was not clean
   2  the program could not be debugged
   3  the program was still running after --run-timeout";
 
@@ -34,6 +34,9 @@ pub struct Options {
     /// Examine this running process, and leave it running
     #[arg(long, value_name = "N")]
     pid: Option<Pid>,
+    /// Run this test, or * for all, up to its first failure; PROGRAM may then be a CMake build folder
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["core", "pid"])]
+    test: Option<String>,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
@@ -47,8 +50,10 @@ fn call(server: &Server, tool: ToolName, arguments: Value) -> ToolResult<Reply> 
     if reply.is_error { Err(Failure::Refused(reply.content.headline)) } else { Ok(reply) }
 }
 
-fn run_program(server: &Server, command: &[String]) -> ToolResult<Reply> {
-    let arguments = json!({ "program": command[0], "args": command[1..], "follow_children": crate::os::CAN_FOLLOW });
+fn run_program(server: &Server, Options { command, test, .. }: &Options) -> ToolResult<Reply> {
+    // The children of death tests are meant to crash.
+    let follows = crate::os::CAN_FOLLOW && test.is_none();
+    let arguments = json!({ "program": command[0], "args": command[1..], "test": test, "follow_children": follows });
     let mut reply = call(server, Launch, arguments)?;
     // Our stdin is read only when the program asks for its own, since it may never end.
     while reply.status.state() == State::Running && !reply.content.is_timeout {
@@ -83,7 +88,7 @@ fn examine(server: &Server, options: &Options) -> ToolResult<Reply> {
             server.registry.main().session().resume(Request::proceed())?;
             call(server, Diagnose, json!({}))
         }
-        _ => run_program(server, &options.command),
+        _ => run_program(server, options),
     }
 }
 
@@ -122,6 +127,7 @@ fn print_json(verdict: Value, content: &Text, status: &Status) {
         "seen": seen,
         "likely": finding.and_then(|finding| finding.problem.likely()).map(|likely| likely.to_string()),
         "exit_code": if let Some(Exit::Code(code)) = status.exit() { Some(code) } else { None },
+        "failed_tests": content.failed_tests,
         "report": report.join("\n"),
     }));
 }

@@ -18,6 +18,7 @@ pub fn frame_to_show(inspector: &Inspector<'_>, stop: &Claimed, earlier: FrameRe
                 return inspector.frame_of_hit(stop.thread, frame.pc, stop.claim.location.as_ref());
             }
         }
+        Cause::TestFailed(_) => return inspector.failing_frame(stop.thread).unwrap_or(top),
         Cause::Step | Cause::SteppedOut { .. } if shows_library => return top,
         // Which thread takes our signal is chance, so the one that the user was looking at is kept.
         Cause::Interrupted | Cause::Deadlock if earlier.thread != 0 => {

@@ -99,6 +99,10 @@ impl<'a> Inspector<'a> {
         self.snapshot.thread_pointer(thread)
     }
 
+    pub(super) fn sources(&self) -> SourceFinder<'a> {
+        self.sources
+    }
+
     pub fn source(&self, file: &Path) -> Option<Arc<SourceFile>> {
         self.sources.source(file)
     }

@@ -10,6 +10,7 @@ pub mod places;
 mod results;
 mod scopes;
 mod temporaries;
+mod test_frames;
 #[cfg(test)]
 mod tests;
 mod variables;

@@ -1,11 +1,12 @@
 //! Objects that are known by where they are: a watched one, or an exception.
 
 use super::evaluation::Attempt;
+use super::frames::SEARCH_DEPTH;
 use super::inspector::Inspector;
-use crate::model::{Exception, FrameRef, InspectionError, Result};
+use crate::model::{Exception, Frame, FrameRef, InspectionError, Result, ThreadId};
 use crate::platform::System;
 use crate::symbols::{Type, TypeKind};
-use crate::values::{Evaluator, Limits, Value, expression};
+use crate::values::{Evaluator, Handling, Limits, Value, expression};
 
 /// A piece of the program's memory.
 #[derive(Clone)]
@@ -66,6 +67,28 @@ impl Inspector<'_> {
         let skipped = if self.platform().system() == Some(System::Windows) { 0 } else { registers.len() };
         // The debugger may have stopped after the prologue, so they are found from the caller.
         self.reader().word_at(self.sp(FrameRef { index: top.index + 1, ..top })?, (index - skipped) as i64).ok()
+    }
+
+    /// At a function's very first instruction. A debugger may put made-up frames for tail calls before the real caller.
+    pub fn return_address_at_entry(&self, top: FrameRef) -> Option<u64> {
+        let address = match self.platform().architecture()?.registers.link {
+            Some(link) => self.register(top, link)?,
+            None => self.reader().word(self.sp(top)?).ok()?,
+        };
+        Some(self.platform().code_address(address))
+    }
+
+    /// The frame that is going to catch what the thread is throwing. `None` if there is none, or we cannot be sure.
+    pub fn catcher(&self, thread: ThreadId, exception: &Exception) -> Option<Frame> {
+        let reader = self.reader();
+        for batch in [1..8, 8..32, 32..SEARCH_DEPTH] {
+            for frame in self.snapshot().frames(thread, batch.start, batch.len()).ok()? {
+                if reader.handling(frame.pc, exception)? == Handling::Catches {
+                    return self.frame(FrameRef { thread, index: frame.index }).ok();
+                }
+            }
+        }
+        None
     }
 
     /// The exception at the first instruction of `__cxa_throw`, or of `__cxa_begin_catch`.

@@ -12,7 +12,7 @@ use crate::model::{
     Cause, DebuggerKind, Environment, Exit, Mode, Note, Pid, Process, ProgramError, Result, Stop, ThreadId,
 };
 use crate::monitors::breakpoints::Spec;
-use crate::monitors::{EntryStop, MainTrap};
+use crate::monitors::{EntryStop, MainTrap, TestMonitor};
 use crate::os::{self, Follower, Sighting, Watcher};
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
@@ -60,7 +60,11 @@ impl Watcher for Guardian {
             }
         } else {
             let has_places = !breakpoints.is_empty() || family.awaits_entry.load(Ordering::Relaxed);
-            if !has_places || !Program::of_process(pid).is_some_and(|program| program.image.has_debug_info()) {
+            let is_wanted = |program: Program| {
+                (has_places && program.image.has_debug_info())
+                    || (family.tests().is_some() && program.image.test_framework().is_some())
+            };
+            if !(has_places || family.tests().is_some()) || !Program::of_process(pid).is_some_and(is_wanted) {
                 return false;
             }
         }
@@ -124,6 +128,11 @@ impl Session {
         {
             let main = MainTrap::plant(&mut run.controller.target, false)?;
             run.monitors.entry = EntryStop::of_child(main, family.awaits_entry.clone());
+        }
+        if let Some(log) = family.tests()
+            && let Some(run) = self.current_run_mut()
+        {
+            run.monitors.tests = Some(TestMonitor::new(log.clone(), MainTrap::plant(&mut run.controller.target, false)?));
         }
         if let Some((thread, signal)) = owed_signal {
             os::signal_thread(pid, thread, &signal);

@@ -1,7 +1,8 @@
 //! What the processes of one run have in common: their streams, and the news of them that is yet to be reported.
 
 use crate::control::Bulletin;
-use crate::model::{Output, Result, RunError};
+use crate::model::{Output, Result, RunError, TestSelection};
+use crate::monitors::TestLog;
 use crate::monitors::breakpoints::Spec;
 use crate::os::Streams;
 use parking_lot::Mutex;
@@ -25,6 +26,8 @@ pub struct Family {
     /// Those that came with the launch.
     pub(super) natvis: Mutex<Vec<PathBuf>>,
     typed: Mutex<TypedInput>,
+    /// `None` unless the run is to stop where a test fails.
+    tests: Option<Arc<TestLog>>,
 }
 
 /// What was sent to stdin, kept so that a second run can be given the same.
@@ -37,8 +40,9 @@ struct TypedInput {
 
 impl Family {
     /// `output` is where `streams` deliver what the program writes.
-    pub(super) fn launched(streams: Arc<Streams>, output: Arc<Mutex<Output>>) -> Self {
-        Self { output, streams: Some(streams), ..Self::default() }
+    pub(super) fn launched(streams: Arc<Streams>, output: Arc<Mutex<Output>>, test: Option<TestSelection>) -> Self {
+        let tests = test.map(|test| Arc::new(TestLog::new(test, streams.clone(), output.clone())));
+        Self { output, streams: Some(streams), tests, ..Self::default() }
     }
 
     /// Takes in everything that the program has written so far.
@@ -46,6 +50,13 @@ impl Family {
         if let Some(streams) = &self.streams {
             streams.drain();
         }
+        if let Some(tests) = &self.tests {
+            tests.catch_up();
+        }
+    }
+
+    pub fn tests(&self) -> Option<&Arc<TestLog>> {
+        self.tests.as_ref()
     }
 
     pub fn streams(&self) -> Option<&Arc<Streams>> {

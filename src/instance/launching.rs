@@ -12,7 +12,7 @@ use crate::model::{
 };
 use crate::monitors::breakpoints::PatchPolicy;
 use crate::monitors::{
-    Aborts, Alarms, EntryStop, FirstChances, MainTrap, Recording, Sanitizers, Throws, Trespasses, Usage,
+    Aborts, Alarms, EntryStop, FirstChances, MainTrap, Recording, Sanitizers, TestMonitor, Throws, Trespasses, Usage,
 };
 use crate::os::{self, Streams};
 use crate::platform::System;
@@ -74,9 +74,10 @@ impl Session {
         let stdio = self.begin_family(&settings, &program, &cwd)?;
         self.settings = settings;
         let is_sanitized = program.is_sanitized();
+        let words = self.settings.test.as_ref().map_or(&self.settings.command_line.words, |test| &test.words);
         let invocation = Invocation {
             program: program.image.path.clone(),
-            args: [&program.leading_args[..], &self.settings.command_line.words].concat(),
+            args: [&program.leading_args[..], words].concat(),
             env: self.program_env(is_sanitized),
             cwd,
             stdio,
@@ -143,6 +144,10 @@ impl Session {
         }
         if self.settings.record {
             monitors.recording = Recording(MainTrap::plant(target, is_wrapper)?);
+        }
+        if let Some(log) = self.shared.family().tests() {
+            let main = MainTrap::plant(target, program.image.test_framework().is_none())?;
+            monitors.tests = Some(TestMonitor::new(log.clone(), main));
         }
         if is_sanitized {
             let main = MainTrap::plant(target, is_wrapper)?;
@@ -212,7 +217,7 @@ impl Session {
         let output = Arc::default();
         let streams = open_streams(settings, cwd, self.backend()?.process().scratch(), &output)?;
         let paths = streams.paths.clone();
-        let family = Family::launched(streams, output);
+        let family = Family::launched(streams, output, settings.test.clone());
         *family.natvis.lock() = settings.natvis.clone();
         if settings.follow_children {
             *family.inherited.lock() = Some(Vec::new());

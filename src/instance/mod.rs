@@ -36,6 +36,7 @@ pub use handle::Instance;
 pub use journal::JournalEntry;
 pub use launching::check_settings;
 pub use loading::Opening;
+pub use program::Program;
 pub use raw::RawEffect;
 pub use registry::Registry;
 pub use run::Seen;

@@ -2,7 +2,7 @@
 
 use super::session::Session;
 use crate::inspect::{checking, places};
-use crate::model::{BreakpointError, BreakpointId, BreakpointSite, Location, Mode, Place, Result, Unbound, text};
+use crate::model::{BreakpointError, BreakpointId, BreakpointSite, Location, Mode, Place, Result, TEST_WORD, Unbound, text};
 use crate::monitors::breakpoints::{Action, Breakpoint, Spec, Trigger};
 use crate::symbols::{Modules, is_library_source};
 
@@ -43,7 +43,11 @@ impl Session {
     /// Reads a location. A bare line number is in the file of the selected frame.
     fn resolve(&self, typed: &str) -> Result<Location> {
         let modules = self.modules();
-        match Location::parse(typed)? {
+        let location = match self.test_location(&modules, typed) {
+            Some(location) => location,
+            None => Location::parse(typed)?,
+        };
+        match location {
             Location::Line { file, line } if file.is_empty() => {
                 let selected = self.paused().and_then(|inspector| inspector.frame(self.focus()));
                 let place =
@@ -63,6 +67,22 @@ impl Session {
             }
             other => Ok(other),
         }
+    }
+
+    /// A function goes before a test of the same name, unless the name follows the word `test`.
+    fn test_location(&self, modules: &Modules, typed: &str) -> Option<Location> {
+        let typed = typed.trim();
+        let sources = self.source_finder();
+        if let Some(location) = sources.test_location(modules, typed) {
+            let ending = format!("::{typed}");
+            let is_function = places::functions(modules).any(|(name, _)| {
+                let name = format!("::{name}");
+                // Boost.Test makes a class of each test, and so a constructor.
+                name.ends_with(&ending) && !name.ends_with(&ending.repeat(2))
+            });
+            return if is_function { None } else { Some(location) };
+        }
+        sources.test_location(modules, typed.strip_prefix(TEST_WORD)?.trim_matches([' ', '"']))
     }
 
     fn is_bound(&self, id: BreakpointId) -> bool {

@@ -6,7 +6,7 @@ use crate::model::{Pid, ThreadId, Variable};
 use crate::monitors::breakpoints::BreakpointMonitor;
 use crate::monitors::{
     Aborts, Alarms, Children, CutCalls, DetachedDebugInfo, EntryStop, FirstChances, Recording, Restarts, Sanitizers,
-    Signals, Throws, Trespasses, Usage,
+    Signals, TestMonitor, Throws, Trespasses, Usage,
 };
 use std::path::PathBuf;
 
@@ -34,6 +34,7 @@ pub struct Seen {
 #[derive(Default)]
 pub struct RunMonitors {
     pub sanitizers: Option<Sanitizers>,
+    pub tests: Option<TestMonitor>,
     pub recording: Recording,
     pub entry: EntryStop,
     pub throws: Throws,
@@ -85,6 +86,9 @@ impl RunMonitors {
         ];
         if let Some(first_chances) = &mut self.first_chances {
             all.push(first_chances);
+        }
+        if let Some(tests) = &mut self.tests {
+            all.push(tests);
         }
         if let Some(sanitizers) = &mut self.sanitizers {
             all.push(sanitizers);

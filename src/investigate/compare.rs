@@ -3,11 +3,12 @@
 use super::client::{CallProgress, ClientLink};
 use super::finding::Problem;
 use super::report;
+use super::test_plan::PlannedRun;
 use super::trace::{ActiveTrace, Query};
 use super::wait::{self, Waited};
 use crate::control::Request;
 use crate::instance::{Instance, Opening, Registry};
-use crate::model::{Cause, DebuggerKind, Environment, Exit, InvestigationError, Place, Result, RunSettings, Stop};
+use crate::model::{Cause, DebuggerKind, Environment, Exit, InvestigationError, Place, Result, Stop};
 use crate::monitors::breakpoints::{Row, Rows};
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -17,11 +18,6 @@ use std::time::{Duration, Instant};
 const BATCH: u64 = 20_000;
 const ROWS_BEFORE: usize = 4;
 const SLICE: Duration = Duration::from_millis(40);
-
-pub struct ComparedRun {
-    pub program: String,
-    pub settings: RunSettings,
-}
 
 #[derive(Default)]
 pub struct Comparison {
@@ -57,7 +53,7 @@ struct Side<'a> {
 }
 
 impl<'a> Side<'a> {
-    fn start(instance: &'a Instance, run: ComparedRun, query: &Query, kind: Option<DebuggerKind>) -> Result<Self> {
+    fn start(instance: &'a Instance, run: PlannedRun, query: &Query, kind: Option<DebuggerKind>) -> Result<Self> {
         let mut settings = run.settings;
         let mut session = instance.session();
         session.open(&Opening { program: &run.program, settings: &settings, kind, env: Environment::new() })?;
@@ -136,7 +132,7 @@ impl Comparison {
 pub fn compare(
     registry: &Arc<Registry>,
     main: &Instance,
-    [first_run, second_run]: [ComparedRun; 2],
+    [first_run, second_run]: [PlannedRun; 2],
     query: Query,
     kind: Option<DebuggerKind>,
     limit: Duration,

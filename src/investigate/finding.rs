@@ -1,7 +1,7 @@
 //! What is wrong with a program, as data. `render/findings.rs` has the words.
 
 use super::blocking::Waits;
-use crate::model::{Access, Frame, Pid, ThreadId};
+use crate::model::{Access, Frame, Pid, TestFailure, ThreadId};
 use serde::Serialize;
 
 /// What was seen is kept apart from what is only [likely](Problem::likely).
@@ -24,6 +24,7 @@ pub enum Problem {
         origin: SignalOrigin,
     },
     Sanitizer(SanitizerError),
+    TestFailed(Box<TestFailure>),
     /// Of one thread, whose mutex it holds itself or has lost its owner.
     LoneDeadlock(ThreadId),
     Deadlock {
@@ -169,6 +170,14 @@ pub enum Fact {
     ThrowUnknown {
         type_name: String,
     },
+    /// The exception is being thrown again. The frame is that of the throw before.
+    FirstThrow,
+    /// A line of what a test framework has printed.
+    TestMessage(String),
+    MoreOfTestMessage {
+        lines: usize,
+    },
+    NoTestMessage,
     /// A line of a sanitizer's report. One that `is_open` ends in mid-sentence, and its stack completes it.
     SanitizerSection {
         heading: String,
@@ -280,6 +289,7 @@ pub enum FindingKind {
     Leak,
     Deadlock,
     Signal,
+    TestFailure,
 }
 
 impl Finding {
@@ -303,6 +313,7 @@ impl Finding {
             Problem::Signal { .. } => FindingKind::Signal,
             Problem::Sanitizer(SanitizerError::Leak { .. }) => FindingKind::Leak,
             Problem::Sanitizer(_) => FindingKind::Sanitizer,
+            Problem::TestFailed(_) => FindingKind::TestFailure,
             Problem::LoneDeadlock(_) | Problem::Deadlock { .. } | Problem::Stuck { .. } => FindingKind::Deadlock,
         }
     }

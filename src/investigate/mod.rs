@@ -18,6 +18,7 @@ pub mod stack;
 pub mod standstill;
 mod stuck;
 pub mod symbols;
+mod test_failure;
 pub mod threads;
 mod windows_waits;
 pub mod writes;
@@ -25,6 +26,7 @@ pub mod writes;
 // These work through an instance.
 pub mod client;
 pub mod compare;
+mod ctest;
 mod facts;
 mod first_run;
 pub mod history;
@@ -33,6 +35,8 @@ pub mod report;
 pub mod sample;
 pub mod second_run;
 mod skips;
+pub mod test_outcome;
+pub mod test_plan;
 pub mod trace;
 pub mod wait;
 

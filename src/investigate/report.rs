@@ -2,7 +2,9 @@
 
 use super::finding::{Finding, FindingKind, Problem, SanitizerError};
 use super::stack::{self, Group, StackEntry};
-use super::{abort, crash, facts, hang, sanitizer, stuck};
+use super::{abort, crash, facts, hang, sanitizer, stuck, test_failure};
+use super::test_outcome::{self, TestOutcome};
+use crate::frameworks;
 use crate::inspect::Inspector;
 use crate::instance::{Seen, Session, Status};
 use crate::model::text::clip;
@@ -53,6 +55,7 @@ pub struct ExitReport {
     pub never_bound: Vec<NeverBound>,
     pub never_hit: Vec<NeverHit>,
     pub survivors: usize,
+    pub tests: Option<TestOutcome>,
 }
 
 pub struct NeverBound {
@@ -106,6 +109,12 @@ pub fn view_frame(session: &mut Session, at: FrameRef, is_step: bool) -> Result<
             Ok(read) => variables = read,
             Err(error) => tracing::debug!("cannot read the variables of {}: {error}", frame.name()),
         }
+        if frameworks::is_body(frame.name())
+            && let Some(members) = paused.fixture(at, BRIEF)
+        {
+            variables.retain(|variable| variable.name != "this");
+            variables.extend(members);
+        }
         source = source_window(session, place, if is_step { 0 } else { 1 }, frame.pc);
     }
     let seen = Seen {
@@ -121,7 +130,7 @@ pub fn view_frame(session: &mut Session, at: FrameRef, is_step: bool) -> Result<
     if let Some(place) = &frame.place
         && let Some((_, line)) = source.iter().find(|(number, _)| *number == place.line)
     {
-        variables.sort_by_key(|variable| !mentions(line, &variable.name));
+        variables.sort_by_key(|variable| !mentions(line, variable.name.trim_start_matches("this->")));
     }
     Ok(FrameView { frame, source, variables, changes })
 }
@@ -164,6 +173,7 @@ fn finding_of(session: &Session, inspector: &Inspector<'_>, stop: &Stop) -> Opti
         Cause::Sanitizer => {
             Some(sanitizer_digest(session).unwrap_or(Finding::new(Problem::Sanitizer(SanitizerError::Unread))))
         }
+        Cause::TestFailed(failure) => Some(test_failure::explain(failure)),
         _ => None,
     }
 }
@@ -211,7 +221,7 @@ pub fn stop_report(session: &mut Session, mut stop: Stop, with_deadlock: bool) -
         .as_ref()
         .is_some_and(|finding| finding.kind() == FindingKind::StackOverflow && !finding.seen.is_empty());
     let mut callers = Callers::default();
-    if !is_step && !evidence_has_stack && view.frame.name() != "main" {
+    if !is_step && !evidence_has_stack && view.frame.name() != "main" && !frameworks::is_body(view.frame.name()) {
         callers = callers_of(&paused, at, view.frame.is_user);
     }
     let mut accessed_at = None;
@@ -223,7 +233,10 @@ pub fn stop_report(session: &mut Session, mut stop: Stop, with_deadlock: bool) -
 
 /// Library frames are among them only if the frame `at` is one too.
 fn callers_of(inspector: &Inspector<'_>, at: FrameRef, is_user: bool) -> Callers {
-    let outer = stack::frames_or_none(inspector, at.thread, at.index + 1, CALLER_DEPTH);
+    let mut outer = stack::frames_or_none(inspector, at.thread, at.index + 1, CALLER_DEPTH);
+    if let Some(test) = outer.iter().position(|frame| frameworks::is_body(frame.name())) {
+        outer.truncate(test + 1);
+    }
     let mut entries = stack::fold(&outer);
     entries.retain(|entry| match entry {
         StackEntry::Repeat { .. } => true,
@@ -241,6 +254,7 @@ fn other_line_of_access(inspector: &Inspector<'_>, at: FrameRef, shown: &Frame) 
 pub fn exit_report(session: &Session, exit: Exit) -> ExitReport {
     let status = session.shared.status();
     let mut report = ExitReport {
+        tests: test_outcome::outcome(session, &exit),
         exit,
         finding: None,
         never_bound: Vec::new(),

@@ -1,6 +1,7 @@
 //! How a program is started: its arguments, environment and streams.
 
 use super::error::{InputError, Result};
+use super::testing::TestSelection;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -19,6 +20,7 @@ pub struct RunSettings {
     pub record: bool,
     /// Files and folders.
     pub natvis: Vec<PathBuf>,
+    pub test: Option<TestSelection>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

@@ -4,6 +4,9 @@ use super::error::{InputError, Result};
 use regex::Regex;
 use std::sync::LazyLock;
 
+/// It can go before the name of a test that would pass for another kind of place.
+pub const TEST_WORD: &str = "test ";
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Location {
     /// A name, with or without a parameter list, and the file to look in if one was given.
@@ -36,6 +39,7 @@ impl Location {
         match (word, type_name.as_deref()) {
             ("throw", _) => return Ok(Self::Throw(type_name)),
             ("catch", Some("throw")) => return Ok(Self::Throw(None)),
+            _ if text.starts_with(TEST_WORD) => return Ok(Self::function(text)),
             ("catch", _) => return Ok(Self::Catch(type_name)),
             _ => {}
         }

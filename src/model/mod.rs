@@ -17,6 +17,7 @@ mod program;
 mod shown;
 mod state;
 mod stop;
+mod testing;
 pub mod text;
 
 pub use confinement::*;
@@ -35,3 +36,4 @@ pub use program::*;
 pub use shown::*;
 pub use state::*;
 pub use stop::*;
+pub use testing::*;

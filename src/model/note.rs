@@ -58,6 +58,12 @@ pub enum Note {
     TraceMayMissHits,
     ThreadsMayMissHits,
     SameRuns,
+    /// With the framework's name.
+    NoTestReporter(&'static str),
+    /// After this many that the tests expected.
+    ThrowsUnwatched(u64),
+    /// CTest's properties.
+    UnappliedProperties(Vec<&'static str>),
     /// A stop has ended a read or write after `done` bytes.
     CallCutShort {
         thread: ThreadId,

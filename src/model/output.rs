@@ -2,13 +2,14 @@
 
 use super::program::Stream;
 use super::text;
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 
 const HEAD_BYTES: usize = 256 << 10;
 const TAIL_BYTES: usize = 4 << 20;
 const CHUNK_BYTES: usize = 16 << 10;
 /// A longer line is wrapped, and each piece but the last ends in a backslash.
 const LINE_BYTES: usize = 2000;
+const MAX_LEFT_OUT: usize = 100_000;
 
 #[derive(Default)]
 pub struct Output {
@@ -27,6 +28,8 @@ struct StreamPosition {
     reported: Reported,
     /// What had been reported after the last `take_new`.
     checkpoint: Reported,
+    /// The numbers of the lines that are no news.
+    left_out: BTreeSet<u64>,
 }
 
 #[derive(Default, Clone, Copy)]
@@ -124,6 +127,19 @@ impl Output {
         self.selected(only).map(|(_, position)| position.lines + u64::from(!position.open.is_empty())).sum()
     }
 
+    pub fn finished_lines(&self, stream: Stream) -> u64 {
+        self.streams[stream as usize].lines
+    }
+
+    /// Keeps these lines of stdout from being reported as new. They can still be asked for.
+    pub fn leave_out(&mut self, numbers: impl IntoIterator<Item = u64>) {
+        let left_out = &mut self.streams[Stream::Stdout as usize].left_out;
+        left_out.extend(numbers);
+        while left_out.len() > MAX_LEFT_OUT {
+            left_out.pop_first();
+        }
+    }
+
     /// The lines that are kept, from number `first` on. Lines count from 1 within the selection.
     pub fn lines(&self, only: Option<Stream>, first: u64) -> impl Iterator<Item = Line> {
         let before =
@@ -169,10 +185,12 @@ impl Output {
     fn take(&mut self, most: u64) -> Vec<NewOutput> {
         let mut news = Vec::new();
         for stream in [Stream::Stdout, Stream::Stderr] {
-            let reported = self.streams[stream as usize].reported;
-            let first = (reported.lines + 1).max(self.total(Some(stream)).saturating_sub(most) + 1);
+            let StreamPosition { reported, left_out, .. } = &self.streams[stream as usize];
+            let end = self.total(Some(stream)) + 1;
+            let newest_first = (reported.lines + 1..end).rev().filter(|number| !left_out.contains(number));
+            let first = newest_first.take(most as usize).last().unwrap_or(end);
             let mut lines = Vec::new();
-            for line in self.lines(Some(stream), first) {
+            for line in self.lines(Some(stream), first).filter(|line| !left_out.contains(&line.number)) {
                 let was_begun = line.number == reported.lines + 1 && reported.bytes > 0;
                 match line.text.get(reported.bytes..) {
                     Some("") if was_begun => {}
@@ -181,7 +199,9 @@ impl Output {
                 }
             }
             if !lines.is_empty() {
-                news.push(NewOutput { stream, skipped: first - reported.lines - 1, lines });
+                let before = reported.lines + 1..first;
+                let skipped = before.end - before.start - left_out.range(before).count() as u64;
+                news.push(NewOutput { stream, skipped, lines });
             }
             let position = &mut self.streams[stream as usize];
             position.reported = Reported { lines: position.lines, bytes: line_text(&position.open).len() };

@@ -94,3 +94,11 @@ pub struct Syscall {
     pub number: u64,
     pub args: [u64; 6],
 }
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Exception {
+    pub type_name: String,
+    /// The public bases, nearest first.
+    pub bases: Vec<String>,
+    pub what: Option<String>,
+}

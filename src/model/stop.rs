@@ -1,6 +1,6 @@
 //! The reasons for which a program stops.
 
-use super::{BreakpointId, Error, Pid, ThreadId};
+use super::{BreakpointId, Error, Exception, Pid, TestFailure, ThreadId};
 
 /// The parts of `siginfo_t` that we use. The last three overlap, and `code` says which hold.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
@@ -48,14 +48,6 @@ impl SignalInfo {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Exception {
-    pub type_name: String,
-    /// The public bases, nearest first.
-    pub bases: Vec<String>,
-    pub what: Option<String>,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Stop {
     pub thread: ThreadId,
     pub cause: Cause,
@@ -97,6 +89,7 @@ pub enum Cause {
         has_handler: bool,
     },
     Sanitizer,
+    TestFailed(Box<TestFailure>),
     Interrupted,
     Deadlock,
     Attached,

@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 mod data;
+mod helper;
 mod last_lines;
 #[cfg(any(windows, test))]
 mod lookahead;
@@ -10,6 +11,7 @@ mod pipes;
 mod polling;
 mod tree;
 pub use data::{Disposition, LEAVES_BREAKPOINTS, Sighting, ThreadActivity, Watcher};
+pub use helper::output_of;
 pub use mapped::SharedBytes;
 pub use pipes::OutputSink;
 pub use polling::poll_until;

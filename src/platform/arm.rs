@@ -30,6 +30,7 @@ pub const HARD_FLOAT: Architecture = Architecture {
         sp: Register::GENERIC_SP,
         thread_pointer: None,
         arguments: GENERAL.split_at(4).0,
+        link: Some(GENERAL[14]),
         general: &GENERAL,
         vector: (256, &VECTOR),
         preserved: &[4, 5, 6, 7, 8, 9, 10, 11, 13],

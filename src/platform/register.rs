@@ -31,6 +31,8 @@ pub struct RegisterSet {
     pub thread_pointer: Option<Register>,
     /// Where a call's first integer arguments go. With none, they follow the return address on the stack.
     pub arguments: &'static [Register],
+    /// Where a call leaves its return address. With none, that is at the stack pointer.
+    pub link: Option<Register>,
     /// Those of a word's size, in DWARF's order from 0 on.
     pub general: &'static [Register],
     /// Those of at least 64 bits, and DWARF's number for the first.

@@ -96,6 +96,7 @@ advice! {
     LAUNCH_FOLLOWING = Launch(follow_children = true);
     LAUNCH_RECORDING = Launch(record = true);
     LAUNCH_RECORDING_ON_GDB = Launch(backend = "gdb", record = true);
+    LAUNCH_TEST = Launch(program, test);
     LOG = GetProgramOutput(stream = "log");
     LOG_FROM = GetProgramOutput(stream = "log", start);
     MEMORY_AT = ReadMemory(address);
@@ -109,11 +110,17 @@ advice! {
 impl Advice {
     /// The call, with `value` for the argument that has none.
     pub fn with(self, value: impl fmt::Display) -> String {
+        self.with_each(&vec![&value as &dyn fmt::Display; self.arguments.len()])
+    }
+
+    /// The call, with one of `values` for each argument that has none.
+    pub fn with_each(self, values: &[&dyn fmt::Display]) -> String {
+        let mut values = values.iter();
         let mut arguments = Vec::new();
         for (parameter, fixed) in self.arguments {
             match fixed {
                 Some(fixed) => arguments.push(format!("{parameter}={fixed}")),
-                None => arguments.push(format!("{parameter}={value}")),
+                None => arguments.extend(values.next().map(|value| format!("{parameter}={value}"))),
             }
         }
         format!("{}({})", self.tool, arguments.join(", "))

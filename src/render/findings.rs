@@ -3,6 +3,7 @@
 use super::activity::tally;
 use super::advice::ToolName::ValueHistory;
 use super::places::Places;
+use super::testing;
 use super::text::Text;
 use super::words::{count, join};
 use crate::investigate::finding::{
@@ -38,7 +39,7 @@ fn joint(evidence: &Evidence) -> Option<&'static str> {
     match evidence.fact {
         Fact::Joins { .. } | Fact::AwaitsMutex { .. } | Fact::Awaits { .. } => Some(", in"),
         Fact::Recursion { .. } if !evidence.frames.is_empty() => Some(", entered from"),
-        Fact::LastThrow | Fact::SanitizerSection { is_open: true, .. } => Some(""),
+        Fact::LastThrow | Fact::FirstThrow | Fact::SanitizerSection { is_open: true, .. } => Some(""),
         _ => None,
     }
 }
@@ -62,6 +63,10 @@ fn fact(fact: &Fact) -> String {
         Fact::ThrowUnknown { type_name } => {
             format!("the stack is unwound; a breakpoint on `throw {type_name}` stops where it is thrown")
         }
+        Fact::FirstThrow => "it is being thrown again; this thread threw the same in".into(),
+        Fact::TestMessage(line) => line.clone(),
+        Fact::MoreOfTestMessage { lines } => testing::lines_left_out(*lines),
+        Fact::NoTestMessage => "the framework's message is not on stdout in its usual form".into(),
         Fact::SanitizerSection { heading, .. } => heading.clone(),
         Fact::Joins { thread, other } => format!("thread {thread} joins thread {other}"),
         Fact::AwaitsMutex { thread, address, name, holder } => {
@@ -140,6 +145,7 @@ impl fmt::Display for Problem {
             Self::Sanitizer(SanitizerError::Unread) => {
                 out.write_str("a sanitizer reported an error, but not on the stderr that we read")
             }
+            Self::TestFailed(failure) => out.write_str(&testing::failure(failure)),
             Self::LoneDeadlock(thread) => write!(out, "deadlock: thread {thread} can never get its mutex"),
             Self::Deadlock { threads } => write!(out, "deadlock: {threads} threads can never go on"),
             Self::Stuck { child_may_have_alarm: true, .. } => {

@@ -17,6 +17,7 @@ pub mod places;
 pub mod runs;
 pub mod stop;
 pub mod symbols;
+pub mod testing;
 mod text;
 pub mod values;
 #[cfg(test)]

@@ -84,6 +84,17 @@ impl fmt::Display for Note {
             ),
             Self::TraceMayMissHits => write!(out, "{MAY_MISS_HITS}, so rows may be missing"),
             Self::ThreadsMayMissHits => out.write_str("under GDB on Windows, threads that pass a breakpoint at the same time can miss it, so counts may be low"),
+            Self::NoTestReporter(framework) => write!(
+                out,
+                "{framework}'s function for reporting has no symbol here, so failed assertions will not stop the program; do not strip it"
+            ),
+            Self::ThrowsUnwatched(throws) => write!(
+                out,
+                "the tests have caught {throws} exceptions, so one that escapes now stops only once it is caught; run that test alone to see its throw"
+            ),
+            Self::UnappliedProperties(names) => {
+                write!(out, "CTest gives this test {}, which this run does not go by", names.join(" and "))
+            }
             Self::SameRuns => out.write_str("both runs had the same program, args and stdin"),
             Self::ChildKilled { pid, signal } => {
                 write!(out, "child process {pid} was killed by {signal}; {LAUNCH_FOLLOWING} stops where that happens")

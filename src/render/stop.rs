@@ -5,16 +5,20 @@ use super::breakpoints::MAY_MISS_HITS;
 use super::places::{self, Places};
 use super::text::{LineKind, Text};
 use super::words::{count, join};
-use super::{findings, frames};
+use super::{findings, frames, testing};
 use crate::investigate::report::{Callers, ExitReport, NeverBound, NeverHit, StopReport};
 use crate::investigate::stack::StackEntry;
 use crate::investigate::{Finding, FindingKind};
-use crate::model::text::{clip, quote};
+use crate::model::text::clip;
 use crate::model::{Cause, Exception, FIRST_UNLISTED_ID, Frame};
 
 const VARIABLE_BYTES: usize = 640;
 const CHANGE_BYTES: usize = 230;
 const CALLERS: usize = 4;
+
+fn is_failed_test(report: &StopReport) -> bool {
+    matches!(report.stop.cause, Cause::TestFailed(_))
+}
 
 fn headline(report: &StopReport) -> String {
     let mut line = match &report.finding {
@@ -35,7 +39,7 @@ fn headline(report: &StopReport) -> String {
     if let Some(number) = report.accessed_at {
         line += &format!(", by line {number}");
     }
-    if report.stop.thread != 1 || report.finding.is_some() {
+    if report.stop.thread != 1 || (report.finding.is_some() && !is_failed_test(report)) {
         line += &format!(", thread {}", report.stop.thread);
     }
     line
@@ -68,24 +72,25 @@ fn cause(cause: &Cause) -> String {
         Cause::TraceEnded { condition_held: false } => "max_hits reached".into(),
         Cause::Signal { name, .. } => name.clone(),
         Cause::Other(anomaly) => anomaly.to_string(),
+        Cause::TestFailed(failure) => testing::failure(failure),
         Cause::Sanitizer => "a sanitizer reported an error".into(),
     }
 }
 
 fn thrown(exception: Option<&Exception>) -> String {
-    match exception {
-        Some(Exception { type_name, what: Some(what), .. }) => format!("{type_name}: {}", quote(what)),
-        Some(exception) => exception.type_name.clone(),
-        None => "an exception".into(),
-    }
+    exception.map_or_else(|| "an exception".into(), testing::thrown)
 }
 
 pub fn stop(report: &StopReport, mut places: Places) -> Text {
     let mut text = Text::new(headline(report));
     let frame = &report.view.frame;
     let mut position = format!("#{} {}", frame.index, places.function(frame));
-    if let Some(StackEntry::Library(inner, outer)) = &report.inside {
-        position += &format!(" (selected; {} {})", places::span(0, outer.index), places::library(inner, outer));
+    match &report.inside {
+        Some(_) if is_failed_test(report) => position += " (selected)",
+        Some(StackEntry::Library(inner, outer)) => {
+            position += &format!(" (selected; {} {})", places::span(0, outer.index), places::library(inner, outer));
+        }
+        _ => {}
     }
     text.line(position);
 
@@ -150,6 +155,9 @@ pub fn exit(report: &ExitReport) -> Text {
         findings::details(&mut text, &mut Places::default(), found);
         text.finding = Some(found.clone());
         text.culprit = first_frame(found).cloned();
+    }
+    if let Some(outcome) = &report.tests {
+        testing::outcome(&mut text, &report.exit, outcome);
     }
     for NeverBound { id, typed, why } in &report.never_bound {
         text.line_of(LineKind::NeverBound(*id), format!("never bound: breakpoint {id} ({typed}): {why}"));

@@ -18,6 +18,8 @@ pub struct Text {
     pub finding: Option<Finding>,
     /// The frame that the finding points to.
     pub culprit: Option<Frame>,
+    /// Those that a program which has ended has named as failed.
+    pub failed_tests: Vec<String>,
 }
 
 #[derive(Debug, Clone)]

@@ -12,6 +12,13 @@ pub(super) enum FrameRule {
     Computed(Expression<Bytes>),
 }
 
+/// Where a function says what it does with exceptions.
+pub enum HandlerTable {
+    /// It lets them all pass.
+    Absent,
+    At { function: FileAddress, table: FileAddress },
+}
+
 pub(super) struct CallFrames {
     bases: BaseAddresses,
     for_exceptions: Option<FrameTable<gimli::EhFrame<Bytes>>>,
@@ -99,14 +106,26 @@ impl CallFrames {
     }
 
     fn rule_for_exceptions(&self, address: u64) -> Option<FrameRule> {
+        self.for_exceptions.as_ref()?.rule(&self.entry_for_exceptions(address)?, &self.bases, address)
+    }
+
+    fn entry_for_exceptions(&self, address: u64) -> Option<FrameDescriptionEntry<Bytes>> {
         let table = self.for_exceptions.as_ref()?;
-        let entry = match self.header.as_ref().and_then(|header| header.table()) {
-            Some(index) => {
-                index.fde_for_address(&table.section, &self.bases, address, gimli::EhFrame::cie_from_offset).ok()?
+        match self.header.as_ref().and_then(|header| header.table()) {
+            Some(index) => index.fde_for_address(&table.section, &self.bases, address, gimli::EhFrame::cie_from_offset).ok(),
+            None => table.entry_at(&self.bases, address).filter(|entry| entry.contains(address)),
+        }
+    }
+
+    pub fn handler_table(&self, address: u64) -> Option<HandlerTable> {
+        let entry = self.entry_for_exceptions(address)?;
+        match entry.lsda() {
+            None => Some(HandlerTable::Absent),
+            Some(gimli::Pointer::Direct(table)) => {
+                Some(HandlerTable::At { function: FileAddress(entry.initial_address()), table: FileAddress(table) })
             }
-            None => table.entry_at(&self.bases, address)?,
-        };
-        table.rule(&entry, &self.bases, address)
+            Some(gimli::Pointer::Indirect(_)) => None,
+        }
     }
 
     fn rule_for_debuggers(&self, address: u64) -> Option<FrameRule> {

@@ -112,11 +112,15 @@ impl Image {
     }
 
     pub(super) fn frame_rule(&self, address: FileAddress) -> Option<FrameRule> {
+        self.call_frames().rule(address.0)
+    }
+
+    pub(super) fn call_frames(&self) -> &CallFrames {
         let read = || {
             let for_debuggers = self.debug_file().map_or(self, |file| file).section(".debug_frame");
             CallFrames::new(self.platform(), self.section(".eh_frame"), self.section(".eh_frame_hdr"), for_debuggers)
         };
-        self.call_frames.get_or_init(read).rule(address.0)
+        self.call_frames.get_or_init(read)
     }
 
     pub fn is_object_file(&self) -> bool {

@@ -36,6 +36,7 @@ mod variable_length;
 
 pub use address::FileAddress;
 pub use bytes::little_endian;
+pub use call_frames::HandlerTable;
 pub use calls::Exits;
 pub use core_file::CoreFile;
 pub use dwarf::Die;

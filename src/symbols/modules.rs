@@ -1,12 +1,13 @@
 //! The files that are loaded into one process, and which of them are the user's own.
 
 use super::address::FileAddress;
+use super::call_frames::HandlerTable;
 use super::dwarf::Die;
 use super::image::{Image, Symbol};
 use super::scope::Scope;
 use super::tables::NameKind;
 use crate::model::{Mapping, Place};
-use crate::platform::Platform;
+use crate::platform::{Platform, System};
 use parking_lot::Mutex;
 use std::collections::HashMap;
 use std::ops::Range;
@@ -174,6 +175,16 @@ impl Module {
     /// On Windows, the function that decides on an exception that passes `pc`.
     pub fn exception_handler(&self, pc: u64) -> Option<u64> {
         Some(self.loaded(self.image()?.exception_handler(self.in_file(pc))?))
+    }
+
+    /// `None` if the function at `pc` has its table in a form that we do not read.
+    pub fn handler_table(&self, pc: u64) -> Option<HandlerTable> {
+        let image = self.image()?;
+        if image.platform().system() == Some(System::Windows) {
+            image.portable_handler_table(self.in_file(pc))
+        } else {
+            image.call_frames().handler_table(self.in_file(pc).0)
+        }
     }
 
     pub fn place_at(&self, pc: u64) -> Option<Place> {

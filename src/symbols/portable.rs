@@ -1,6 +1,7 @@
 //! What only a PE file has.
 
 use super::address::FileAddress;
+use super::call_frames::HandlerTable;
 use super::image::Image;
 use object::read::pe::PeFile64;
 use object::{LittleEndian, Object, pe, pod};
@@ -9,6 +10,13 @@ use object::{LittleEndian, Object, pe, pod};
 const HAS_HANDLER: u8 = 1 << 3;
 const IS_CHAINED: u8 = 4 << 3;
 const MAX_CHAIN: usize = 32;
+
+struct HandlerEntry {
+    function: FileAddress,
+    handler: FileAddress,
+    /// What the handler is given to go by.
+    data: FileAddress,
+}
 
 impl Image {
     fn directory(&self, index: usize) -> Option<&[u8]> {
@@ -58,6 +66,17 @@ impl Image {
 
     /// The function that Windows asks what to do with an exception that passes the code at `address`.
     pub(super) fn exception_handler(&self, address: FileAddress) -> Option<FileAddress> {
+        Some(self.handler_entry(address)?.handler)
+    }
+
+    /// `None` if the handler is one whose tables we do not read, as MSVC's are.
+    pub(super) fn portable_handler_table(&self, address: FileAddress) -> Option<HandlerTable> {
+        let Some(entry) = self.handler_entry(address) else { return Some(HandlerTable::Absent) };
+        let is_itaniums = self.symbol_at(entry.handler)?.mangled.contains("gxx_personality");
+        is_itaniums.then_some(HandlerTable::At { function: entry.function, table: entry.data })
+    }
+
+    fn handler_entry(&self, address: FileAddress) -> Option<HandlerEntry> {
         let base = self.first_address().0;
         let number = |offset: u32| {
             let bytes = self.code(FileAddress(base.wrapping_add(offset.into())), size_of::<u32>() as u64)?;
@@ -75,7 +94,9 @@ impl Image {
             let after_codes = description.checked_add(4 + 2 * u32::from(codes).next_multiple_of(2))?;
             if flags & IS_CHAINED == 0 {
                 let handler = number(after_codes).filter(|_| flags & HAS_HANDLER != 0)?;
-                return Some(FileAddress(base.wrapping_add(handler.into())));
+                let at = |offset: u32| FileAddress(base.wrapping_add(offset.into()));
+                let data = at(after_codes.checked_add(size_of::<u32>() as u32)?);
+                return Some(HandlerEntry { function: at(entry.begin_address.get(LittleEndian)), handler: at(handler), data });
             }
             description = number(after_codes.checked_add(8)?)?;
         }

@@ -5,6 +5,7 @@ use super::dwarf::{Die, MAX_HOPS, Unit, is_record};
 use super::image::Image;
 use super::tables::LineRow;
 use super::types::Type;
+use crate::frameworks;
 use crate::model::{Place, names};
 use gimli::{AttributeValue, constants as dw};
 use std::ops::Range;
@@ -28,7 +29,7 @@ pub struct Local {
     pub name: String,
     pub die: Die,
     pub is_argument: bool,
-    /// Made up by the compiler, such as the iterators of a range `for`.
+    /// Made up by the compiler or a test framework, such as the iterators of a range `for`.
     pub is_hidden: bool,
     /// It has no declaration in the function: `this`, or a capture.
     pub is_artificial: bool,
@@ -84,6 +85,11 @@ impl Scope {
             }
         }
         name
+    }
+
+    /// Whether the function or its class is an instance of a template.
+    pub fn is_of_template(&self) -> bool {
+        self.function.qualified_name().contains('<')
     }
 
     pub fn unit(&self) -> &Arc<Unit> {
@@ -222,7 +228,8 @@ fn local(die: Die) -> Option<Local> {
     }
     let name = die.name()?;
     let is_artificial = die.has(dw::DW_AT_artificial);
-    let is_hidden = name.starts_with("__") && (is_artificial || name.starts_with("__for_") || name == "__closure");
+    let is_compilers = name.starts_with("__") && (is_artificial || name.starts_with("__for_") || name == "__closure");
+    let is_hidden = is_compilers || frameworks::is_own_local(&name);
     // A lambda's captures are there from its first instruction, wherever they were declared.
     let position = |attribute| if is_artificial { 0 } else { die.number(attribute).unwrap_or(0) as u32 };
     Some(Local {

@@ -1,5 +1,6 @@
 //! Finding and reading source files, which may have moved since the build.
 
+use crate::frameworks;
 use crate::model::text;
 use parking_lot::Mutex;
 use std::path::{Component, Path, PathBuf};
@@ -76,7 +77,7 @@ impl Sources {
     }
 }
 
-/// Whether a source file belongs to the standard library, the compiler or a system package.
+/// Whether a source file belongs to the standard library, the compiler, a system package or a test framework.
 pub fn is_library_source(file: &Path) -> bool {
     const INSIDE: [&str; 20] = [
         "/include/c++/",
@@ -105,6 +106,7 @@ pub fn is_library_source(file: &Path) -> bool {
         .iter()
         .any(|folder| file.starts_with(folder))
         || INSIDE.iter().any(|folder| file.contains(folder))
+        || frameworks::is_own_source(&file)
 }
 
 /// Resolves `.` and `..` without asking the file system.

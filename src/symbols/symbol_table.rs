@@ -2,6 +2,7 @@
 
 use super::address::FileAddress;
 use super::image::{Image, Symbol};
+use crate::frameworks::{self, Framework};
 use object::read::{ExportTarget, NameOrOrdinal};
 use object::{BinaryFormat, Object, ObjectSection, ObjectSymbol, ObjectSymbolTable, SymbolKind};
 use std::collections::BTreeSet;
@@ -116,6 +117,16 @@ impl Image {
             found.extend(names.iter().find(|wanted| name == Some(wanted.as_bytes())));
         }
         found
+    }
+
+    pub fn test_framework(&self) -> Option<&'static Framework> {
+        let object = self.object()?;
+        // With a PDB, the file itself has no symbols.
+        let in_file = named(&object).find_map(|(name, _)| frameworks::of_symbol(name));
+        if in_file.is_some() || self.is_elf() {
+            return in_file;
+        }
+        self.symbols().iter().find_map(|symbol| frameworks::of_symbol(symbol.mangled.as_bytes()))
     }
 
     /// Whether the file defines or imports a symbol that `matches`.

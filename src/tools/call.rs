@@ -172,6 +172,7 @@ impl<'a> Call<'a> {
         let report = report::stop_report(session, stop, with_deadlock)?;
         self.hints = match report.finding.as_ref().map(|finding| finding.kind()) {
             Some(FindingKind::Deadlock) => &[Backtrace, Evaluate, ThreadList, ToolName::Stop],
+            Some(FindingKind::TestFailure) => &[Evaluate, ValueHistory, Continue, ToolName::Stop],
             // GDB cannot step through a line where there is none.
             Some(FindingKind::Signal) | None if report.view.frame.place.is_none() => {
                 &[Continue, Backtrace, Evaluate, ToolName::Stop]
@@ -241,6 +242,8 @@ impl<'a> Call<'a> {
         render::output::log(text, &log, 700);
         let room = if status.stop().is_some_and(is_step) {
             480usize.saturating_sub(text.size()).max(120)
+        } else if status.stop().is_some_and(|stop| matches!(stop.cause, Cause::TestFailed(_))) {
+            1200usize.saturating_sub(text.size()).clamp(100, 400)
         } else if text.finding.is_some() {
             1700usize.saturating_sub(text.size()).clamp(160, 400)
         } else {

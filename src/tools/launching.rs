@@ -6,14 +6,17 @@ use super::failure::{Context, ToolResult, refuse};
 use crate::inspect::checking::parse_passive;
 use crate::instance::{Instance, Opening, Session, check_settings};
 use crate::investigate::client::CallProgress;
+use crate::investigate::test_outcome;
+use crate::investigate::test_plan::{self, PlannedRun};
 use crate::investigate::wait::{self, Waited};
-use crate::model::{BreakpointId, Environment, Exit, Mode, RunSettings, State, split_condition};
+use crate::model::{BreakpointId, Environment, Exit, Mode, Note, RunSettings, State, split_condition};
 use crate::monitors::breakpoints::Spec;
 use crate::render::advice::ToolName::{Attach, Launch, Load, Run, SetBreakpoint, Start, Stop};
 use crate::render::breakpoints::{self, Occasion};
 use crate::render::places::Places;
-use crate::render::{LineKind, Text};
+use crate::render::{self, LineKind, Text};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 const LISTED_BREAKPOINTS: usize = 8;
@@ -41,6 +44,7 @@ fn run_settings(args: &Args, earlier: &RunSettings) -> ToolResult<RunSettings> {
         follow_children: args.flag("follow_children") || earlier.follow_children,
         record: args.flag("record") || earlier.record,
         natvis: [natvis_paths(args)?, earlier.natvis.clone()].concat(),
+        test: None,
     };
     check_settings(&settings)?;
     Ok(settings)
@@ -70,9 +74,43 @@ pub fn launch(call: &mut Call<'_>) -> ToolResult<Text> {
     for entry in args.list("breakpoints") {
         specs.push(breakpoint_spec(&entry)?);
     }
-    let instance = if args.flag("new_instance") { call.registry.create()? } else { call.instance.clone() };
+    if args.text("test").is_some() && args.text("core_file").is_some() {
+        refuse!("a core file cannot run a test; give test or core_file");
+    }
+    let runs = plan(call, &args.required("program"), settings, args.text("test"))?;
+    let mut instance = call.instance.clone();
+    if args.flag("new_instance") {
+        instance = call.registry.create()?;
+    }
+    let deadline = Instant::now() + call.timeout();
+    let mut earlier = Vec::new();
+    for (index, run) in runs.iter().enumerate() {
+        let mut text = launch_one(call, &instance, run, specs.clone())?;
+        let left = runs.len() - index - 1;
+        let passed = if runs.len() > 1 { test_outcome::passed_count(&instance.session()) } else { None };
+        match passed {
+            Some(passed) if left > 0 && Instant::now() < deadline && !call.client.is_cancelled() => earlier.push(passed),
+            _ => {
+                text.prepend(render::testing::other_programs(&earlier, left));
+                return Ok(text);
+            }
+        }
+    }
+    Ok(Text::default())
+}
+
+pub fn plan(call: &Call<'_>, program: &str, settings: RunSettings, test: Option<&str>) -> ToolResult<Vec<PlannedRun>> {
+    Ok(test_plan::plan(program, settings, test, &call.registry.config().finder.search_path)?)
+}
+
+fn launch_one(call: &mut Call<'_>, instance: &Arc<Instance>, run: &PlannedRun, specs: Vec<Spec>) -> ToolResult<Text> {
+    let args = &call.args;
+    let settings = run.settings.clone();
     let mut session = instance.session();
-    let ids = open(&mut session, args, &settings, specs)?;
+    let ids = open(&mut session, args, run, specs)?;
+    if !run.unapplied.is_empty() {
+        session.note(Note::UnappliedProperties(run.unapplied.clone()));
+    }
 
     let mut preamble = debugger_line(&session)?;
     let mut places = Places::default();
@@ -89,8 +127,8 @@ pub fn launch(call: &mut Call<'_>) -> ToolResult<Text> {
         }
     }
     drop(session);
-    if args.flag("new_instance") {
-        call.registry.list(&instance);
+    if instance.status().id.is_none() && args.flag("new_instance") {
+        call.registry.list(instance);
     }
 
     call.instance = instance.clone();
@@ -99,13 +137,12 @@ pub fn launch(call: &mut Call<'_>) -> ToolResult<Text> {
         Some(times @ 2..) => repeat(call, &settings, times)?,
         _ => call.resume(|session| session.run(settings))?,
     };
-    preamble.append(once_pending(&instance, pending, &text, &mut places));
+    preamble.append(once_pending(instance, pending, &text, &mut places));
     text.prepend(preamble);
     Ok(text)
 }
 
-fn open(session: &mut Session, args: &Args, settings: &RunSettings, specs: Vec<Spec>) -> ToolResult<Vec<BreakpointId>> {
-    let program = args.required("program");
+fn open(session: &mut Session, args: &Args, run: &PlannedRun, specs: Vec<Spec>) -> ToolResult<Vec<BreakpointId>> {
     let mut backend = args.backend();
     let mut env = Environment::new();
     // After debug_start, its variables and its choice of debugger still hold.
@@ -113,7 +150,7 @@ fn open(session: &mut Session, args: &Args, settings: &RunSettings, specs: Vec<S
         backend = backend.or(session.pinned_kind());
         env = session.env.clone();
     }
-    let opening = Opening { program: &program, settings, kind: backend, env };
+    let opening = Opening { program: &run.program, settings: &run.settings, kind: backend, env };
     Ok(session.open_with_breakpoints(&opening, args.text("core_file").map(Path::new), specs)?)
 }
 
@@ -207,10 +244,20 @@ pub fn load(call: &mut Call<'_>) -> ToolResult<Text> {
 
 pub fn run(call: &mut Call<'_>) -> ToolResult<Text> {
     let earlier = call.instance.session().settings.clone();
-    let settings = run_settings(&call.args, &earlier)?;
+    let mut settings = run_settings(&call.args, &earlier)?;
+    if let Some(test) = call.args.text("test") {
+        let program = call.instance.session().program_path().unwrap_or_default();
+        settings = plan(call, &program.to_string_lossy(), settings, Some(test))?.swap_remove(0).settings;
+    } else if earlier.test.is_some() && call.args.command_line("args")?.is_none() {
+        settings.command_line.words.clone_from(&earlier.command_line.words);
+        settings.test.clone_from(&earlier.test);
+    }
     let mut preamble = Text::default();
     if settings.command_line.words.is_empty() && !earlier.command_line.words.is_empty() {
         preamble.line("this run has no args, though the last one had");
+    }
+    if settings.test.is_none() && earlier.test.is_some() {
+        preamble.line("with args of its own, this run has no test, though the last one had");
     }
     let mut text = call.resume(|session| session.run(settings))?;
     text.prepend(preamble);

@@ -27,6 +27,7 @@ const STDIN_FILE: Param = optional("stdin_file", Name, "");
 const STOP_AT_ENTRY: Param = optional("stop_at_entry", Flag, "Stop once in main");
 const CORE_FILE: Param = optional("core_file", Name, "Open this core file instead of running");
 const CONDITION: Param = optional("condition", Code, "C++ expression that must hold");
+const TEST: Param = optional("test", Name, "A test's name or filter, or *: stop where it fails. googletest, Catch2, doctest, Boost.Test");
 const RECORD: Param = optional("record", Flag, "GDB only, slow: record so that `reverse` works");
 const REVERSE: Param = optional("reverse", Flag, "Backwards, in a recording");
 const COUNT_STEPS: Param = optional("count", Integer(1, 1_000_000), "Steps (1)");
@@ -52,7 +53,7 @@ macro_rules! tool {
 pub static TOOLS: [Tool; 38] = [
     tool!(Launch, launching::launch, Runs, ANY, [Global, Resumes, Core],
         "Start here. Runs a C or C++ program under GDB or LLDB until it crashes, deadlocks, hits a breakpoint, needs input or exits, and reports the cause with source, variables and output. Replaces what debugger #0 held.", [
-        required("program", Name, "Executable built with -g, or a wrapper script"), ARGS, CWD, ENV, STDIN, STDIN_FILE,
+        required("program", Name, "Executable built with -g, wrapper script, or with `test` a CMake build folder"), TEST, ARGS, CWD, ENV, STDIN, STDIN_FILE,
         optional("breakpoints", CodeList, "Each LOCATION or `LOCATION if CONDITION`"), STOP_AT_ENTRY, CORE_FILE,
         optional("follow_children", Flag, "Also stop in any descendant that crashes or hits a breakpoint"),
         optional("repeat", Integer(1, 1_000_000), "Run up to this many times, until one run fails or stops"), RECORD, BACKEND,
@@ -66,8 +67,8 @@ pub static TOOLS: [Tool; 38] = [
     tool!(Load, launching::load, Ends, &[Started, Loaded, Paused, Exited], [NotAttached],
         "Loads an executable, after debug_start.", [required("executable_path", Name, ""), CORE_FILE]),
     tool!(Run, launching::run, Runs, HAS_PROGRAM, [Resumes, OwnProgram, Core],
-        "Runs the loaded program from the start. Picks up a rebuild, and keeps breakpoints, cwd and env, but not args or stdin.", [
-        ARGS, STOP_AT_ENTRY, CWD, ENV, STDIN, STDIN_FILE,
+        "Runs the loaded program from the start. Picks up a rebuild, and keeps breakpoints, cwd, env and test, but not args or stdin.", [
+        optional("test", Name, ""), ARGS, STOP_AT_ENTRY, CWD, ENV, STDIN, STDIN_FILE,
     ]),
     tool!(Stop, launching::stop, Ends, ANY, [Global, Urgent, Core],
         "Ends every instance: kills what was launched, and detaches from what was attached.", []),
@@ -101,7 +102,7 @@ pub static TOOLS: [Tool; 38] = [
     ]),
     tool!(SetBreakpoint, breakpoints::set, Arranges, HAS_PROGRAM, [Live, Core],
         "Sets a breakpoint, also while the program runs. Conditions are fast even in hot loops.", [
-        required("location", Code, "FUNCTION, FILE:LINE, *ADDRESS, throw, `throw TYPE` or catch"), CONDITION,
+        required("location", Code, "FUNCTION, FILE:LINE, *ADDRESS, a test's name, throw, `throw TYPE` or catch"), CONDITION,
         optional("ignore_count", LARGE, "Hits to skip"), optional("temporary", Flag, "Delete at the first hit"),
         optional("log", CodeList, "Record these expressions and do not stop"),
     ]),
@@ -158,7 +159,8 @@ pub static TOOLS: [Tool; 38] = [
     tool!(CompareRuns, whole_run::compare, Runs, ANY, [Global, Resumes],
         "Runs two inputs or two builds side by side, and reports the first hit at which the values differ.", [
         required("program", Name, ""), optional("args", Words, ""), optional("stdin", Text, ""), optional("other_program", Name, "Each other_ defaults to the first run's"),
-        optional("other_args", Words, ""), optional("other_stdin", Text, ""), required("location", Code, ""), EXPRESSIONS, CWD, BACKEND,
+        optional("other_args", Words, ""), optional("other_stdin", Text, ""), optional("test", Name, ""), optional("other_test", Name, ""),
+        required("location", Code, ""), EXPRESSIONS, CWD, BACKEND,
     ]),
     tool!(RawCommand, raw::command, Runs, &[Started, Loaded, Paused, Exited], [Resumes],
         "Runs a GDB or LLDB command, for what no other tool does. A block must be complete.", [required("command", Name, "")]),

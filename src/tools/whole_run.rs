@@ -3,7 +3,9 @@
 use super::args::Args;
 use super::call::Call;
 use super::failure::{ToolResult, refuse};
-use crate::investigate::compare::{self, ComparedRun};
+use super::launching;
+use crate::investigate::compare;
+use crate::investigate::test_plan::PlannedRun;
 use crate::investigate::history::{self, HistoryError};
 use crate::investigate::trace::{ActiveTrace, Query};
 use crate::investigate::wait::{self, Waited};
@@ -123,20 +125,21 @@ pub fn compare(call: &mut Call<'_>) -> ToolResult<Text> {
     call.end_turn();
     let args = &call.args;
     let query = query(args)?;
-    if ["other_program", "other_stdin"].iter().all(|name| args.text(name).is_none())
+    if ["other_program", "other_stdin", "other_test"].iter().all(|name| args.text(name).is_none())
         && args.command_line("other_args")?.is_none()
     {
         call.instance.family().bulletin.note(Note::SameRuns);
     }
     let expressions = query.expressions.clone();
-    let both = [compared_run(args, "")?, compared_run(args, "other_")?];
+    let both = [compared_run(call, "")?, compared_run(call, "other_")?];
     let comparison =
         compare::compare(call.registry, &call.instance, both, query, args.backend(), call.timeout(), call.client)?;
     Ok(runs::comparison(&expressions, &comparison, call.room()))
 }
 
 /// From the arguments whose names have `prefix`, and else from those without it.
-fn compared_run(args: &Args, prefix: &str) -> ToolResult<ComparedRun> {
+fn compared_run(call: &Call<'_>, prefix: &str) -> ToolResult<PlannedRun> {
+    let args = &call.args;
     let text = |name: &str| args.string(&format!("{prefix}{name}")).or(args.string(name));
     let command_line = args.command_line(&format!("{prefix}args"))?.or(args.command_line("args")?).unwrap_or_default();
     let settings = RunSettings {
@@ -145,5 +148,9 @@ fn compared_run(args: &Args, prefix: &str) -> ToolResult<ComparedRun> {
         cwd: args.text("cwd").map(Into::into),
         ..RunSettings::default()
     };
-    Ok(ComparedRun { program: text("program").unwrap_or_default(), settings })
+    let mut runs = launching::plan(call, &text("program").unwrap_or_default(), settings, text("test").as_deref())?;
+    if runs.len() > 1 {
+        refuse!("{prefix}test is a filter for {} programs of the build folder; name one test", runs.len());
+    }
+    Ok(runs.swap_remove(0))
 }

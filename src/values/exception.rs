@@ -58,6 +58,12 @@ impl Reader<'_> {
         self.thrown_exception(object, self.word(layout.start_before(object)).ok()?)
     }
 
+    /// From the address of a `std::exception_ptr`.
+    pub fn stored_exception(&self, pointer: u64) -> Option<Exception> {
+        let object = self.word(pointer).ok()?;
+        self.thrown_exception(object, self.word(self.platform.architecture()?.exceptions.start_before(object)).ok()?)
+    }
+
     /// The exception that a thread is handling. The runtime keeps it in a thread-local, which lies near the
     /// thread pointer and is known by the signature in what it points to.
     pub fn current_exception(&self, thread_pointer: u64) -> Option<Exception> {

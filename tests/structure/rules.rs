@@ -6,7 +6,7 @@ use regex::Regex;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// From the top down.
-const LAYERS: [&str; 17] = [
+const LAYERS: [&str; 18] = [
     "cli",
     "mcp",
     "tools",
@@ -21,6 +21,7 @@ const LAYERS: [&str; 17] = [
     "values",
     "snapshot",
     "symbols",
+    "frameworks",
     "platform",
     "os",
     "model",

@@ -8,6 +8,7 @@ mod investigation;
 mod patch;
 mod program;
 mod run;
+mod testing;
 mod unfit;
 
 pub use backend::{
@@ -22,6 +23,7 @@ pub use investigation::InvestigationError;
 pub use patch::PatchError;
 pub use program::{Acquisition, FileProblem, ProgramError};
 pub use run::{PauseObstacle, RunError};
+pub use testing::TestError;
 pub use unfit::Unfit;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -41,6 +43,7 @@ pub enum Error {
     Patch(PatchError),
     Program(ProgramError),
     Run(RunError),
+    Test(TestError),
     NotAcquired(Acquisition, Box<Error>),
 }
 
@@ -68,5 +71,6 @@ error_from!(
     Breakpoint(BreakpointError),
     Patch(PatchError),
     Program(ProgramError),
-    Run(RunError)
+    Run(RunError),
+    Test(TestError)
 );

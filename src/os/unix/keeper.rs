@@ -58,7 +58,7 @@ impl Supervised {
             };
         }
         // In the project folder, LLDB would import any Python file that has the name of one of its modules.
-        command.current_dir(scratch.path()).env("TMPDIR", scratch.path());
+        command.current_dir(debugger.get_current_dir().unwrap_or(scratch.path())).env("TMPDIR", scratch.path());
         let mut keeper = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
         let (Some(stdin), Some(stdout), Some(errors)) =
             (keeper.stdin.take(), keeper.stdout.take(), keeper.stderr.take())

@@ -46,7 +46,7 @@ impl Supervised {
             };
         }
         // In the project folder, LLDB would import any Python file that has the name of one of its modules.
-        command.current_dir(scratch.path());
+        command.current_dir(debugger.get_current_dir().unwrap_or(scratch.path()));
         // SAFETY: the call takes an integer. Children inherit the mode, so a missing DLL opens no dialog box.
         unsafe { SetErrorMode(SEM_FAILCRITICALERRORS) };
         interrupt::let_children_hear_ctrl_c();

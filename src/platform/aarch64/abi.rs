@@ -28,6 +28,7 @@ pub const LINUX: Architecture = Architecture {
         sp: Register::GENERIC_SP,
         thread_pointer: Some(Register::named("tpidr")),
         arguments: GENERAL.split_at(8).0,
+        link: Some(GENERAL[30]),
         general: &GENERAL,
         vector: (64, &VECTOR),
         preserved: &[19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 31],

@@ -28,6 +28,7 @@ pub const LINUX: Architecture = Architecture {
         sp: Register::named("rsp"),
         thread_pointer: Some(Register::named("fs_base")),
         arguments: &registers![rdi rsi rdx rcx r8 r9],
+        link: None,
         general: &GENERAL_64,
         vector: (17, &VECTOR),
         preserved: &[3, 6, 7, 12, 13, 14, 15, 16],

@@ -33,6 +33,7 @@ pub const LINUX: Architecture = Architecture {
         sp: Register::named("esp"),
         thread_pointer: None,
         arguments: &[],
+        link: None,
         general: &GENERAL_32,
         vector: (21, VECTOR.split_at(8).0),
         preserved: &[3, 4, 5, 6, 7, 8],

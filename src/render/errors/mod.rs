@@ -8,6 +8,7 @@ mod investigation;
 mod patch;
 mod program;
 mod run;
+mod testing;
 mod unfit;
 
 use crate::model::Error;
@@ -24,6 +25,7 @@ impl fmt::Display for Error {
             Self::Patch(error) => error.fmt(out),
             Self::Program(error) => error.fmt(out),
             Self::Run(error) => error.fmt(out),
+            Self::Test(error) => error.fmt(out),
             Self::NotAcquired(acquisition, cause) => program::not_acquired(out, acquisition, cause),
             Self::Input(error) => error.fmt(out),
             Self::Inspection(error) => error.fmt(out),

@@ -1,0 +1,99 @@
+//! doctest.
+
+use super::framework::{Framework, Reporter};
+use super::transcript::{Transcript, is_rule, number_before};
+use crate::model::ListedTest;
+use regex::Regex;
+use std::sync::LazyLock;
+
+pub static FRAMEWORK: Framework = Framework {
+    name: "doctest",
+    marks: &[&["doctest", "regTest"], &["doctest", "Context", "run"]],
+    library: "libdoctest",
+    namespaces: &["doctest::"],
+    sources: &["/doctest.h", "/doctest/parts/", "/doctest_fwd.h"],
+    locals: &["DOCTEST_RB", "DOCTEST_ANON_SUBCASE", "DOCTEST_CAPTURE", "DOCTEST_MESSAGE"],
+
+    listings: &[&["--dt-list-test-cases", "--dt-no-skip"]],
+    read_listing,
+    filter_for,
+    filter_signs: "*?,",
+    flags,
+
+    // It asks whether it is being debugged only once it has reported something.
+    reporters: &[
+        Reporter { function: "doctest::detail::isDebuggerActive", prints: false, kinds: None },
+        Reporter { function: "doctest::ConsoleReporter::test_case_exception", prints: true, kinds: None },
+    ],
+    breaks_by_itself: true,
+    runners: &["doctest::Context::run"],
+    plain_assertions: "(DOCTEST_)?(CHECK|REQUIRE)(_FALSE|_NOTHROW|_EQ|_NE|_GT|_LT|_GE|_LE|_UNARY|_UNARY_FALSE)?(_MESSAGE)?",
+    read_line,
+    exception_words: &["THREW exception"],
+    announces_tests: false,
+
+    is_body,
+    body_marks: &["DOCTEST_ANON_"],
+    body_of: None,
+};
+
+fn is_body(function: &str) -> bool {
+    static BODY: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"DOCTEST_ANON_((FUNC|TMP)_\d+|CLASS_\d+::f)$").expect("it is valid"));
+    BODY.is_match(function)
+}
+
+fn flags(filter: Option<&str>, is_named: bool) -> Vec<String> {
+    let mut flags = vec!["--dt-no-breaks".to_owned(), "--dt-no-colors".to_owned()];
+    flags.extend(filter.map(|filter| format!("--dt-test-case={filter}")));
+    if is_named {
+        flags.extend(["--dt-no-skip", "--dt-case-sensitive"].map(String::from));
+    }
+    flags
+}
+
+fn read_listing(listing: &str) -> Vec<ListedTest> {
+    let names = listing.lines().map(str::trim_end).skip_while(|line| !is_rule(line, '=')).skip(1);
+    names.take_while(|line| !is_rule(line, '=')).map(ListedTest::named).collect()
+}
+
+fn filter_for(asked: &str, listed: &[ListedTest]) -> Option<String> {
+    // A scenario's name begins with blanks.
+    let test = listed.iter().find(|test| test.name.trim() == asked.trim())?;
+    Some(test.name.replace('\\', r"\\").replace(',', r"\,"))
+}
+
+fn read_line(transcript: &mut Transcript, line: &str) -> bool {
+    static FAILURE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?::\d+:|\(\d+\):) (?:FATAL )?ERROR: ?(.*)").expect("it is valid"));
+
+    if is_rule(line, '=') {
+        transcript.heading = Some(Vec::new());
+        return true;
+    }
+    if let Some(own) = line.strip_prefix("[doctest] ") {
+        transcript.heading = None;
+        if own.starts_with("test cases:") {
+            // Its "skipped" are those that the filter left out.
+            transcript.tally.ran = number_before(own, "|");
+        }
+        return true;
+    }
+    if let Some(lines) = transcript.heading.take_if(|_| line.is_empty()) {
+        let is_name = |line: &&String| line.starts_with("TEST CASE:") || line.starts_with("  Scenario:");
+        let mut named = lines.iter().skip_while(|line| !is_name(line));
+        transcript.test = named.next().map(|line| line.trim_start_matches("TEST CASE:").trim().to_owned());
+        transcript.sections = named.map(|line| line.trim().to_owned()).collect();
+        return true;
+    }
+    if let Some(found) = FAILURE.captures(line) {
+        transcript.heading = None;
+        transcript.begin_failure(&found[1]);
+        transcript.count_as_failed(transcript.test.clone());
+        return false;
+    }
+    if line.ends_with("so marking it as not failed") {
+        transcript.tally.failed.retain(|failed| Some(failed) != transcript.test.as_ref());
+    }
+    transcript.add_to_heading(line)
+}

@@ -1,0 +1,143 @@
+//! What a function does with an exception that passes it, from the table that the Itanium C++ runtime goes by.
+
+use super::reader::Reader;
+use crate::model::Exception;
+use crate::symbols::{HandlerTable, little_endian};
+use gimli::constants as dw;
+use gimli::{DwEhPe, EndianSlice, LittleEndian};
+
+const MAX_ACTIONS: usize = 256;
+const LONGEST_NUMBER: usize = 10;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Handling {
+    Passes,
+    Catches,
+}
+
+/// A position in a table.
+struct TableCursor<'r> {
+    reader: &'r Reader<'r>,
+    address: u64,
+}
+
+impl TableCursor<'_> {
+    fn fixed(&mut self, size: u64) -> Option<u64> {
+        let bytes = self.reader.exactly(self.address, size as usize).ok()?;
+        self.address += size;
+        Some(little_endian(&bytes) as u64)
+    }
+
+    fn encoding(&mut self) -> Option<DwEhPe> {
+        Some(DwEhPe(self.fixed(1)? as u8))
+    }
+
+    fn variable(&mut self, is_signed: bool) -> Option<u64> {
+        let bytes = self.reader.up_to(self.address, LONGEST_NUMBER);
+        let mut rest = EndianSlice::new(&bytes, LittleEndian);
+        let number = if is_signed {
+            gimli::leb128::read::signed(&mut rest).ok()? as u64
+        } else {
+            gimli::leb128::read::unsigned(&mut rest).ok()?
+        };
+        self.address += (bytes.len() - rest.len()) as u64;
+        Some(number)
+    }
+
+    fn size_of(&self, encoding: DwEhPe) -> Option<u64> {
+        match encoding.format() {
+            dw::DW_EH_PE_absptr => Some(self.reader.word_size()),
+            dw::DW_EH_PE_udata4 | dw::DW_EH_PE_sdata4 => Some(size_of::<u32>() as u64),
+            dw::DW_EH_PE_udata8 | dw::DW_EH_PE_sdata8 => Some(size_of::<u64>() as u64),
+            _ => None,
+        }
+    }
+
+    fn encoded(&mut self, encoding: DwEhPe) -> Option<u64> {
+        let start = self.address;
+        let mut number = match encoding.format() {
+            dw::DW_EH_PE_uleb128 => self.variable(false)?,
+            dw::DW_EH_PE_sdata4 => self.fixed(self.size_of(encoding)?)? as i32 as u64,
+            _ => self.fixed(self.size_of(encoding)?)?,
+        };
+        match encoding.application() {
+            _ if number == 0 => return Some(0),
+            dw::DW_EH_PE_absptr => {}
+            dw::DW_EH_PE_pcrel => number = start.wrapping_add(number),
+            _ => return None,
+        }
+        if encoding.is_indirect() { self.reader.word(number).ok() } else { Some(number) }
+    }
+}
+
+impl Reader<'_> {
+    /// For the call that returns to `pc`. `None` if we cannot be sure, and if the program is going to terminate.
+    pub fn handling(&self, pc: u64, exception: &Exception) -> Option<Handling> {
+        let in_call = pc.wrapping_sub(1);
+        let module = self.modules.at(in_call)?;
+        let HandlerTable::At { function, table } = module.handler_table(in_call)? else { return Some(Handling::Passes) };
+        let mut cursor = TableCursor { reader: self, address: module.loaded(table) };
+        let landing_base = cursor.encoding()?;
+        if !landing_base.is_absent() {
+            cursor.encoded(landing_base)?;
+        }
+        let type_encoding = cursor.encoding()?;
+        let mut types_end = 0;
+        if !type_encoding.is_absent() {
+            let distance = cursor.variable(false)?;
+            types_end = cursor.address.wrapping_add(distance);
+        }
+        let site_encoding = cursor.encoding()?;
+        let sites_length = cursor.variable(false)?;
+        let actions = cursor.address.checked_add(sites_length)?;
+
+        let offset = in_call.wrapping_sub(module.loaded(function));
+        while cursor.address < actions {
+            self.check_time().ok()?;
+            let start = cursor.encoded(site_encoding)?;
+            let length = cursor.encoded(site_encoding)?;
+            let landing = cursor.encoded(site_encoding)?;
+            let action = cursor.variable(false)?;
+            if offset.wrapping_sub(start) >= length {
+                continue;
+            }
+            if landing == 0 || action == 0 {
+                return Some(Handling::Passes);
+            }
+            cursor.address = actions.wrapping_add(action - 1);
+            return self.handling_by_actions(cursor, type_encoding, types_end, exception);
+        }
+        None
+    }
+
+    /// Each action is a clean-up or a `catch`, and the distance to the next. The types are counted back from their end.
+    fn handling_by_actions(&self, mut cursor: TableCursor<'_>, encoding: DwEhPe, types_end: u64, exception: &Exception) -> Option<Handling> {
+        for _ in 0..MAX_ACTIONS {
+            // A negative one is an exception specification.
+            let type_number = u64::try_from(cursor.variable(true)? as i64).ok()?;
+            if type_number > 0 {
+                let address = types_end.wrapping_sub(type_number.wrapping_mul(cursor.size_of(encoding)?));
+                let type_info = TableCursor { reader: self, address }.encoded(encoding)?;
+                if type_info == 0 || self.catches(type_info, exception)? {
+                    return Some(Handling::Catches);
+                }
+            }
+            let from = cursor.address;
+            match cursor.variable(true)? {
+                0 => return Some(Handling::Passes),
+                distance => cursor.address = from.wrapping_add(distance),
+            }
+        }
+        None
+    }
+
+    fn catches(&self, type_info: u64, exception: &Exception) -> Option<bool> {
+        let caught = self.type_name_of(type_info)?;
+        if caught == exception.type_name || exception.bases.contains(&caught) {
+            return Some(true);
+        }
+        // One pointer may convert to another.
+        let is_pointer = |name: &str| name.ends_with('*') || name.contains("nullptr");
+        if is_pointer(&caught) && is_pointer(&exception.type_name) { None } else { Some(false) }
+    }
+}
