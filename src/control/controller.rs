@@ -1,6 +1,7 @@
 //! Run control for one process: resuming it, holding it, and turning the debugger's events into changes.
 
-use super::goal::{CatchTrap, Goal};
+use super::goal::Goal;
+use super::leaps::LeapTraps;
 use super::halted::Halted;
 use super::host::HostProcess;
 use super::judging::{Claimed, Judge};
@@ -21,7 +22,7 @@ pub struct Controller {
     pub target: Target,
     pub(super) stance: Stance,
     pub(super) goal: Goal,
-    pub(super) catch_trap: CatchTrap,
+    pub(super) leap_traps: LeapTraps,
     pub(super) judge: Judge,
     /// The signal of a crash that the program was resumed into.
     pub(super) deadly_signal: Option<String>,
@@ -75,7 +76,7 @@ impl Controller {
             target,
             stance: Stance::Moving,
             goal: Goal::default(),
-            catch_trap: CatchTrap::default(),
+            leap_traps: LeapTraps::default(),
             judge: Judge::default(),
             deadly_signal: None,
         }
@@ -217,7 +218,7 @@ impl Controller {
         }
 
         let from = request.from.unwrap_or(program.target.focus);
-        self.goal = Goal::begin(&mut program, request, from, &mut self.catch_trap)?;
+        self.goal = Goal::begin(&mut program, request, from, &mut self.leap_traps)?;
         self.deadly_signal = deadly_signal;
         self.set_moving();
         Ok(None)
@@ -225,7 +226,7 @@ impl Controller {
 
     /// A stop at one of our own traps would cut a raw step short.
     pub fn prepare_for_raw_command(&mut self) {
-        self.catch_trap.lift();
+        self.leap_traps.lift();
     }
 
     pub fn resumed_by_raw_command(&mut self) {
@@ -255,7 +256,7 @@ impl Controller {
 
     pub(super) fn release(&mut self) -> Result<()> {
         self.goal = Goal::default();
-        self.catch_trap.lift();
+        self.leap_traps.lift();
         let _letting_go = self.target.pauser.letting_go();
         self.target.debugger().detach()?;
         self.stance = Stance::Released;

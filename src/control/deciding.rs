@@ -103,9 +103,13 @@ impl Controller {
                 monitor.on_continue(&mut program, &halts)?;
             }
         }
-        Ok(match self.goal.pursue(&mut program, &halts, thread, &self.catch_trap)? {
+        Ok(match self.goal.pursue(&mut program, &halts, thread, &self.leap_traps)? {
             Progress::Underway => Decision::Resumed,
-            Progress::Complete(cause) => Decision::Stop(Claimed::new(thread, cause).into(), stops),
+            Progress::Complete(cause) => {
+                // A coroutine can go on in another thread.
+                let thread = self.goal.stepping_thread().unwrap_or(thread);
+                Decision::Stop(Claimed::new(thread, cause).into(), stops)
+            }
         })
     }
 

@@ -5,6 +5,7 @@
 mod address_space;
 mod bulletin;
 mod controller;
+mod coroutine_step;
 mod deciding;
 mod ending;
 mod formatters;
@@ -13,6 +14,7 @@ mod halted;
 mod host;
 mod inbox;
 mod judging;
+mod leaps;
 mod live;
 mod lost_caller;
 mod monitor;

@@ -1,10 +1,13 @@
 //! Steps. The debugger does the stepping. We take it up again after a stop that the user does not see, such as a
 //! false condition or a handled signal, and we carry it through library code.
 
+use super::coroutine_step::{Arrival, CoroutineStep};
 use super::halted::Halted;
+use super::leaps::{Leap, LeapTraps, follow_long_jump};
 use super::request::Request;
 use super::waypoints::Waypoints;
 use crate::backend::{Halt, Reason};
+use crate::inspect::SEARCH_DEPTH;
 use crate::model::{Cause, Frame, FrameRef, Motion, Note, Result, RunError, ThreadId};
 use crate::symbols::Type;
 
@@ -13,6 +16,8 @@ pub struct Step {
     origin: Origin,
     phase: Phase,
     waypoints: Waypoints,
+    /// While this is there, it alone says where the step ends.
+    coroutine: Option<CoroutineStep>,
 }
 
 /// Where the present one of the `count` steps began.
@@ -73,10 +78,19 @@ impl Step {
             }
         }
         let origin = Origin { at, frame, sp: inspector.sp(at).unwrap_or(0), result };
-        Ok(Self { request, origin, phase: Phase::Native, waypoints: Waypoints::default() })
+        Ok(Self { request, origin, phase: Phase::Native, waypoints: Waypoints::default(), coroutine: None })
     }
 
     pub fn begin(&mut self, program: &mut Halted<'_>) -> Result<Progress> {
+        if self.request.motion == Motion::Over
+            && !self.request.reverse
+            && let Some(place) = &self.origin.frame.place
+        {
+            self.coroutine = CoroutineStep::plan(program, self.origin.at, place.line)?;
+            if self.coroutine.is_some() {
+                return self.run_freely(program);
+            }
+        }
         let is_in_callee = self.origin.at.index > 0 && program.inspect().sp(self.top()) < Some(self.origin.sp);
         if is_in_callee && self.request.motion != Motion::Out {
             return self.run_home(program, self.origin.frame.pc, self.origin.sp);
@@ -141,12 +155,19 @@ impl Step {
         self.request.into_library || self.request.is_by_instruction() || !self.origin.frame.is_user
     }
 
-    /// Takes the step further after a stop that is not reported. `begin_catch` is where exceptions are caught.
-    pub fn advance(&mut self, program: &mut Halted<'_>, halts: &[Halt], begin_catch: Option<u64>) -> Result<Progress> {
+    /// Takes the step further after a stop that is not reported.
+    pub fn advance(&mut self, program: &mut Halted<'_>, halts: &[Halt], leaps: &LeapTraps) -> Result<Progress> {
+        if let Some(coroutine) = &mut self.coroutine {
+            let arrival = coroutine.advance(program, halts)?;
+            return self.follow_coroutine(program, arrival);
+        }
         let own = halts.iter().find(|halt| halt.thread == self.thread());
-        let is_catching =
-            own.is_some_and(|halt| Some(halt.pc) == begin_catch && !matches!(halt.reason, Reason::Done { .. }));
-        if is_catching && let Some(progress) = self.follow_exception(program)? {
+        let progress = match own.and_then(|halt| leaps.leap_at(halt)) {
+            Some(Leap::Catch) => self.follow_exception(program)?,
+            Some(Leap::LongJump) => self.follow_long_jump(program)?,
+            None => None,
+        };
+        if let Some(progress) = progress {
             return Ok(progress);
         }
         match (self.phase, own) {
@@ -190,6 +211,42 @@ impl Step {
         self.request.count = 1;
         self.origin.frame.place = None;
         Ok(Some(self.run_home(program, pc, sp)?))
+    }
+
+    /// If the jump leaves the code that is being stepped, the step ends where it lands.
+    fn follow_long_jump(&mut self, program: &mut Halted<'_>) -> Result<Option<Progress>> {
+        if !follow_long_jump(program, self.thread())? {
+            return Ok(None);
+        }
+        let sp = program.inspect().sp(self.top());
+        if sp < Some(self.origin.sp) || (sp == Some(self.origin.sp) && self.request.motion == Motion::Out) {
+            return Ok(None);
+        }
+        program.target.bulletin().note(Note::SteppedAcrossJump);
+        self.request.motion = Motion::Over;
+        self.request.count = 1;
+        self.leave_waypoints();
+        Ok(Some(self.landed(program, None)?))
+    }
+
+    fn follow_coroutine(&mut self, program: &mut Halted<'_>, arrival: Arrival) -> Result<Progress> {
+        let (Arrival::AtLine(thread) | Arrival::Finished(thread) | Arrival::Destroyed(thread)) = arrival else {
+            return self.run_freely(program);
+        };
+        self.coroutine = None;
+        self.origin.at = FrameRef::top(thread);
+        let own_frames = match arrival {
+            Arrival::Finished(_) => 2,
+            Arrival::Destroyed(_) => 1,
+            _ => return self.complete(program, None),
+        };
+        // What is left of it is the compiler's code, so the step ends in the user's function that got it here.
+        let inspector = program.inspect();
+        let outer = inspector.frames(thread, own_frames, SEARCH_DEPTH)?;
+        let Some(user) = outer.iter().find(|frame| frame.is_user) else { return self.complete(program, None) };
+        self.origin.sp = inspector.sp(FrameRef { thread, index: user.index }).unwrap_or(0);
+        self.origin.frame = user.clone();
+        self.run_home(program, user.pc, self.origin.sp)
     }
 
     fn at_waypoint(&mut self, program: &mut Halted<'_>, pc: u64) -> Result<Progress> {

@@ -4,6 +4,7 @@ use super::framework::{Framework, Reporter, ResultKinds};
 use super::transcript::{Transcript, number_before};
 use crate::model::ListedTest;
 use regex::Regex;
+use std::path::Path;
 use std::sync::LazyLock;
 
 pub static FRAMEWORK: Framework = Framework {
@@ -44,6 +45,11 @@ pub static FRAMEWORK: Framework = Framework {
     body_marks: &["TestBody"],
     body_of: Some(|test| format!("{}_Test::TestBody", as_declared(test).replace('.', "_"))),
 };
+
+/// During a death test, the stderr of both processes is such a file. The child is meant to crash.
+pub fn is_death_tests_stderr(file: &Path) -> bool {
+    file.file_name().is_some_and(|name| name.to_string_lossy().contains("captured_stream."))
+}
 
 fn flags(filter: Option<&str>, is_named: bool) -> Vec<String> {
     let mut flags = vec!["--gtest_color=no".to_owned()];

@@ -12,6 +12,7 @@ mod macros;
 mod transcript;
 
 pub use framework::{Framework, Reporter, ResultKinds};
+pub use googletest::is_death_tests_stderr;
 pub use macros::{is_plain_assertion, quoted_name};
 pub use transcript::{PrintedFailure, Transcript};
 

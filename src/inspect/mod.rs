@@ -2,6 +2,7 @@
 
 mod calls;
 pub mod checking;
+mod coroutines;
 mod evaluation;
 mod frames;
 mod inspector;

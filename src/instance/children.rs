@@ -12,7 +12,7 @@ use crate::model::{
     Cause, DebuggerKind, Environment, Exit, Mode, Note, Pid, Process, ProgramError, Result, Stop, ThreadId,
 };
 use crate::monitors::breakpoints::Spec;
-use crate::monitors::{EntryStop, MainTrap, TestMonitor};
+use crate::monitors::{EntryStop, MainTrap, TestMonitor, is_in_death_test};
 use crate::os::{self, Follower, Sighting, Watcher};
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
@@ -49,6 +49,9 @@ impl Watcher for Guardian {
             return in_background("handover", move || waiting.catch_at_entry(pid, family)).is_ok();
         }
         let Some(breakpoints) = family.inherited.lock().clone() else { return false };
+        if is_in_death_test(pid) {
+            return false;
+        }
         let mut owed_signal = None;
         if let Sighting::Crashing { thread, signal, recurs } = sighting {
             if !recurs {

@@ -1,7 +1,7 @@
 //! What the processes of one run have in common: their streams, and the news of them that is yet to be reported.
 
 use crate::control::Bulletin;
-use crate::model::{Output, Result, RunError, TestSelection};
+use crate::model::{END_OF_INPUT, Output, Result, RunError, Screen, TestSelection};
 use crate::monitors::TestLog;
 use crate::monitors::breakpoints::Spec;
 use crate::os::Streams;
@@ -15,6 +15,8 @@ const MAX_INPUT_BYTES: usize = 8 << 20;
 #[derive(Default)]
 pub struct Family {
     pub output: Arc<Mutex<Output>>,
+    /// `None` unless the program has a terminal.
+    pub screen: Option<Arc<Mutex<Screen>>>,
     pub bulletin: Arc<Bulletin>,
     /// `None` if the first process was not launched here.
     streams: Option<Arc<Streams>>,
@@ -40,9 +42,9 @@ struct TypedInput {
 
 impl Family {
     /// `output` is where `streams` deliver what the program writes.
-    pub(super) fn launched(streams: Arc<Streams>, output: Arc<Mutex<Output>>, test: Option<TestSelection>) -> Self {
+    pub(super) fn launched(streams: Arc<Streams>, output: Arc<Mutex<Output>>, screen: Option<Arc<Mutex<Screen>>>, test: Option<TestSelection>) -> Self {
         let tests = test.map(|test| Arc::new(TestLog::new(test, streams.clone(), output.clone())));
-        Self { output, streams: Some(streams), tests, ..Self::default() }
+        Self { output, streams: Some(streams), screen, tests, ..Self::default() }
     }
 
     /// Takes in everything that the program has written so far.
@@ -72,6 +74,11 @@ impl Family {
     }
 
     pub fn send_input(&self, text: &[u8], eof: bool) -> Result<()> {
+        if eof && self.screen.is_some() {
+            // The first one after some text only passes that on.
+            let times = if text.last().is_none_or(|last| b"\r\n".contains(last)) { 1 } else { 2 };
+            return self.send_input(&[text, END_OF_INPUT.repeat(times).as_bytes()].concat(), false);
+        }
         let streams = self.streams().ok_or(RunError::InputNotOurs)?;
         if !streams.accepts_input() {
             return Err(RunError::InputClosed.into());

@@ -5,25 +5,23 @@ use super::journal::Journal;
 use super::program::Program;
 use super::run::{Run, RunMonitors};
 use super::session::Session;
+use super::streams::{NO_INPUT, open_streams, open_terminal};
 use crate::control::{Controller, SystemProcess, Target, Transition};
 use crate::model::{
-    Acquisition, DebuggerKind, Ending, Environment, Error, Exit, Invocation, Mode, Note, Output, Process, ProgramError,
-    Result, RunSettings, Sink, State,
+    Acquisition, CommandLine, DebuggerKind, Ending, Environment, Error, Exit, Invocation, Mode, Note, Process, ProgramError,
+    Result, RunSettings, Sink, State, TERMINAL_TYPE,
 };
 use crate::monitors::breakpoints::PatchPolicy;
 use crate::monitors::{
-    Aborts, Alarms, EntryStop, FirstChances, MainTrap, Recording, Sanitizers, TestMonitor, Throws, Trespasses, Usage,
+    Aborts, Alarms, EntryStop, FirstChances, MainTrap, Recording, Sanitizers, TestMonitor, Throws, Trespasses, Unloads, Usage,
 };
-use crate::os::{self, Streams};
+use crate::os;
 use crate::platform::System;
 use crate::symbols::Modules;
-use parking_lot::Mutex;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-
-const NO_INPUT: &str = "/dev/null";
 
 /// GDB's recorder does not know AVX, so this steers the C library and the dynamic linker away from it.
 const RECORDING_ENV: [(&str, &str); 2] = [
@@ -39,6 +37,16 @@ pub fn check_settings(settings: &RunSettings) -> Result<PathBuf> {
     let cwd = std::env::current_dir().unwrap_or_default().join(settings.cwd.clone().unwrap_or_default());
     if !cwd.is_dir() {
         return Err(ProgramError::BadFolder(cwd).into());
+    }
+    if settings.terminal {
+        let CommandLine { stdin, stdout, stderr, .. } = &settings.command_line;
+        let is_file = |sink: &Sink| matches!(sink, Sink::File { .. });
+        if cfg!(windows) {
+            return Err(ProgramError::NoTerminals.into());
+        }
+        if settings.stdin_text.is_some() || stdin.is_some() || is_file(stdout) || is_file(stderr) {
+            return Err(ProgramError::TerminalWithOtherStreams.into());
+        }
     }
     if let Some(input) = &settings.command_line.stdin {
         if settings.stdin_text.is_some() {
@@ -81,6 +89,7 @@ impl Session {
             env: self.program_env(is_sanitized),
             cwd,
             stdio,
+            has_terminal: self.settings.terminal,
         };
         self.launch(&program, &invocation, is_sanitized)
     }
@@ -128,6 +137,7 @@ impl Session {
         let mut monitors = self.system_monitors(target)?;
         if !is_wrapper {
             monitors.alarms = Alarms::plant(&program.image, target)?;
+            monitors.unloads = Unloads::plant(&program.image, target)?;
         }
         if self.confinement.is_some() {
             self.active_debugger()?.monitors.usage = Usage::plant(&program.image, target)?;
@@ -215,9 +225,14 @@ impl Session {
     /// Opens the streams of a new run, and returns the paths that the program gets for them.
     fn begin_family(&self, settings: &RunSettings, program: &Program, cwd: &Path) -> Result<[PathBuf; 3]> {
         let output = Arc::default();
-        let streams = open_streams(settings, cwd, self.backend()?.process().scratch(), &output)?;
+        let backend = self.backend()?;
+        let screen = settings.terminal.then(Arc::default);
+        let streams = match &screen {
+            Some(screen) => open_terminal(backend.process().scratch(), &output, screen)?,
+            None => open_streams(settings, cwd, backend.process().scratch(), &output)?,
+        };
         let paths = streams.paths.clone();
-        let family = Family::launched(streams, output, settings.test.clone());
+        let family = Family::launched(streams, output, screen, settings.test.clone());
         *family.natvis.lock() = settings.natvis.clone();
         if settings.follow_children {
             *family.inherited.lock() = Some(Vec::new());
@@ -241,6 +256,10 @@ impl Session {
         env.insert("PATH".into(), text(&self.shared.config().finder.search_path));
         if self.settings.record {
             env.extend(RECORDING_ENV.map(|(name, value)| (name.to_owned(), value.to_owned())));
+        }
+        if self.settings.terminal {
+            env.retain(|name, _| name != "LINES" && name != "COLUMNS");
+            env.insert("TERM".into(), TERMINAL_TYPE.into());
         }
         env.extend(self.env.clone());
         env.extend(self.settings.env.clone());
@@ -285,27 +304,4 @@ impl Session {
         });
         self.drop_run();
     }
-}
-
-fn open_streams(
-    settings: &RunSettings,
-    cwd: &Path,
-    scratch: &Path,
-    output: &Arc<Mutex<Output>>,
-) -> Result<Arc<Streams>, ProgramError> {
-    let input =
-        |file: &PathBuf| if cfg!(windows) && file == Path::new(NO_INPUT) { "NUL".into() } else { cwd.join(file) };
-    let mut stdin = settings.command_line.stdin.as_ref().map(input);
-    if let Some(text) = &settings.stdin_text {
-        let file = stdin.insert(scratch.join("stdin.txt"));
-        std::fs::write(file, text).map_err(|error| ProgramError::InputNotStored { words: error.to_string() })?;
-    }
-    let absolute = |sink: &Sink| match sink {
-        Sink::File { path, append } => Sink::File { path: cwd.join(path), append: *append },
-        other => other.clone(),
-    };
-    let sinks = [&absolute(&settings.command_line.stdout), &absolute(&settings.command_line.stderr)];
-    let output = output.clone();
-    Streams::open(scratch, stdin, sinks, Box::new(move |stream, bytes| output.lock().push(stream, bytes)))
-        .map_err(|error| ProgramError::NoStreams { words: error.to_string() })
 }

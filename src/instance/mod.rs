@@ -27,6 +27,7 @@ mod session;
 mod shared;
 mod starting;
 mod status;
+mod streams;
 mod targets;
 mod waitfor;
 

@@ -6,7 +6,7 @@ use crate::model::{Pid, ThreadId, Variable};
 use crate::monitors::breakpoints::BreakpointMonitor;
 use crate::monitors::{
     Aborts, Alarms, Children, CutCalls, DetachedDebugInfo, EntryStop, FirstChances, Recording, Restarts, Sanitizers,
-    Signals, TestMonitor, Throws, Trespasses, Usage,
+    Signals, TestMonitor, Throws, Trespasses, Unloads, Usage,
 };
 use std::path::PathBuf;
 
@@ -38,6 +38,7 @@ pub struct RunMonitors {
     pub recording: Recording,
     pub entry: EntryStop,
     pub throws: Throws,
+    pub unloads: Unloads,
     pub aborts: Aborts,
     pub first_chances: Option<FirstChances>,
     pub signals: Signals,
@@ -75,6 +76,7 @@ impl RunMonitors {
             breakpoints,
             &mut self.entry,
             &mut self.throws,
+            &mut self.unloads,
             &mut self.aborts,
             &mut debugger.children,
             &mut self.signals,

@@ -156,6 +156,12 @@ impl Session {
         self.current_run()?.monitors.throws.latest(thread)
     }
 
+    /// The library that was at `address` until it was unloaded, and the user's frame that closed it.
+    pub fn unloaded_at(&self, address: u64) -> Option<(&Arc<Module>, Option<&Frame>)> {
+        let run = self.current_run()?;
+        run.monitors.unloads.unloaded_at(address, run.controller.target.modules())
+    }
+
     pub fn may_have_alarm(&self) -> bool {
         self.current_run().is_none_or(|run| run.monitors.alarms.may_be_set(run.controller.target.modules()))
     }

@@ -1,6 +1,7 @@
 //! What the verdicts need to know, and only a session has.
 
 use super::abort::AbortFacts;
+use super::finding::{BadAddress, Fact, Fault, Finding, Problem};
 use crate::instance::Session;
 use crate::model::Output;
 use crate::model::text::one_line;
@@ -37,4 +38,21 @@ pub fn sanitizer_output(session: &Session) -> Vec<String> {
 fn last_lines(output: &Output, stream: Stream, count: u64) -> Vec<String> {
     let first = output.total(Some(stream)).saturating_sub(count) + 1;
     output.lines(Some(stream), first).map(|line| line.text).collect()
+}
+
+/// A crash is better explained if its address was a library's.
+pub fn with_unloaded_library(session: &Session, mut finding: Finding) -> Finding {
+    let Problem::Crash { fault, .. } = &mut finding.problem else { return finding };
+    let (access, address) = match *fault {
+        Fault::NoCode { pc } => (None, pc),
+        Fault::BadAccess { access, address, meaning: BadAddress::Unmapped | BadAddress::Inaccessible } => (Some(access), address),
+        _ => return finding,
+    };
+    let Some((library, closer)) = session.unloaded_at(address) else { return finding };
+    let symbol = library.symbol_at(address).map(|symbol| symbol.name());
+    *fault = Fault::InUnloadedLibrary { access, address, library: library.name(), symbol };
+    if let Some(closer) = closer {
+        finding.add(Fact::LibraryClosed, [closer.clone()]);
+    }
+    finding
 }

@@ -51,6 +51,13 @@ pub enum Fault {
     NoCode {
         pc: u64,
     },
+    /// With the symbol that was there. It is a call if there is no `access`.
+    InUnloadedLibrary {
+        access: Option<Access>,
+        address: u64,
+        library: String,
+        symbol: Option<String>,
+    },
     BadReturn {
         target: Option<u64>,
     },
@@ -163,6 +170,8 @@ pub enum Fact {
         functions: Vec<String>,
         depth: usize,
     },
+    /// The frame is that of the last call that closed a library while this one was there.
+    LibraryClosed,
     ReachedNoexcept,
     /// The stack is unwound. The frame is that of the thread's last throw.
     LastThrow,
@@ -336,7 +345,8 @@ impl Fault {
         match self {
             Self::BadAccess { meaning: BadAddress::Null, .. } => FindingKind::NullPointer,
             Self::BadAccess { meaning: BadAddress::StackOverflow, .. } => FindingKind::StackOverflow,
-            Self::BadAccess { .. } | Self::Unexplained | Self::GeneralProtection => FindingKind::BadAddress,
+            Self::InUnloadedLibrary { access: None, .. } => FindingKind::BadJump,
+            Self::InUnloadedLibrary { .. } | Self::BadAccess { .. } | Self::Unexplained | Self::GeneralProtection => FindingKind::BadAddress,
             Self::NoCode { .. } | Self::BadReturn { .. } | Self::BadCall { .. } => FindingKind::BadJump,
             Self::DivisionByZero => FindingKind::DivisionByZero,
             Self::QuotientOverflow | Self::Arithmetic => FindingKind::Arithmetic,

@@ -18,6 +18,7 @@ use crate::values::Limits;
 /// A whole report stays under 2 kB, so each variable gets little.
 const BRIEF: Limits = Limits::within(110, 3);
 const CALLER_DEPTH: usize = 40;
+const AWAITED_CALLERS: usize = 4;
 const MOST_NEVER_BOUND: usize = 5;
 
 /// One frame, with its source and variables.
@@ -47,6 +48,8 @@ pub struct StopReport {
 pub struct Callers {
     pub entries: Vec<StackEntry>,
     pub may_be_more: bool,
+    /// The coroutines that await the frame, or the nearest caller that is one.
+    pub awaiters: Vec<Frame>,
 }
 
 pub struct ExitReport {
@@ -167,7 +170,7 @@ fn finding_of(session: &Session, inspector: &Inspector<'_>, stop: &Stop) -> Opti
             {
                 Some(abort::explain(inspector, stop.thread, &facts::of_abort(session, stop.thread)))
             } else {
-                Some(crash::explain(inspector, stop.thread, name, info))
+                Some(facts::with_unloaded_library(session, crash::explain(inspector, stop.thread, name, info)))
             }
         }
         Cause::Sanitizer => {
@@ -243,7 +246,10 @@ fn callers_of(inspector: &Inspector<'_>, at: FrameRef, is_user: bool) -> Callers
         StackEntry::Frame(frame, _) => frame.is_user || !is_user,
         _ => false,
     });
-    Callers { entries, may_be_more: outer.len() == CALLER_DEPTH }
+    let users = outer.iter().filter(|frame| frame.is_user).map(|frame| frame.index).take(AWAITED_CALLERS);
+    let mut chains = [at.index].into_iter().chain(users).map(|index| inspector.awaiters(FrameRef { index, ..at }));
+    let awaiters = chains.find(|chain| !chain.is_empty()).unwrap_or_default();
+    Callers { entries, may_be_more: outer.len() == CALLER_DEPTH, awaiters }
 }
 
 fn other_line_of_access(inspector: &Inspector<'_>, at: FrameRef, shown: &Frame) -> Option<u32> {

@@ -18,6 +18,7 @@ pub struct RunSettings {
     pub stop_at_entry: bool,
     pub follow_children: bool,
     pub record: bool,
+    pub terminal: bool,
     /// Files and folders.
     pub natvis: Vec<PathBuf>,
     pub test: Option<TestSelection>,
@@ -52,6 +53,8 @@ pub struct Invocation {
     pub cwd: PathBuf,
     /// The paths that become stdin, stdout and stderr.
     pub stdio: [PathBuf; 3],
+    /// They are one terminal, which is to be the controlling one of a new session.
+    pub has_terminal: bool,
 }
 
 enum ShellToken {

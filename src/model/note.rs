@@ -37,6 +37,10 @@ pub enum Note {
 
     /// With the exception's type, if that is known.
     SteppedIntoCatch(Option<String>),
+    SteppedAcrossJump,
+    /// With its function.
+    SteppedCoroutineFinished(String),
+    SteppedCoroutineDestroyed,
     WatchFailed {
         id: BreakpointId,
         error: Error,

@@ -5,6 +5,7 @@
 
 use crate::backend::{Backend, ForkHook, Halt, Reason};
 use crate::control::{Halted, Monitor, Target, Trap, Verdict};
+use crate::frameworks;
 use crate::model::{Location, Note, Pid, Result, linux_signal_name};
 use crate::os::{self, Follower, Held};
 use std::sync::Arc;
@@ -26,6 +27,11 @@ pub struct Children {
     holds_forks: bool,
     /// On Windows, whose debuggers tell of no children.
     starter: Option<Trap>,
+}
+
+pub fn is_in_death_test(pid: Pid) -> bool {
+    const STDERR: u64 = 2;
+    os::open_file_of(pid, STDERR).is_some_and(|file| frameworks::is_death_tests_stderr(&file))
 }
 
 impl Children {
@@ -105,6 +111,7 @@ impl Monitor for Children {
             && self.follower.is_none()
             && let Some(info) = self.backend.signal_info(halt.thread)
             && CHILD_KILLED.contains(&info.code)
+            && !program.target.pid().is_some_and(is_in_death_test)
         {
             let note = Note::ChildKilled { pid: info.sender, signal: linux_signal_name(info.status) };
             program.target.bulletin().note(note);

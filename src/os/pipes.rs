@@ -30,6 +30,11 @@ impl Outputs {
         Self { sources, sink, buffer: Mutex::new(vec![0; 64 << 10]) }
     }
 
+    #[cfg(unix)]
+    pub fn pipes(&self) -> impl Iterator<Item = &File> {
+        self.sources.iter().map(|source| &source.pipe)
+    }
+
     /// Passes on everything that the program has written so far. Returns whether there was any.
     pub fn drain(&self) -> bool {
         let mut buffer = self.buffer.lock();

@@ -33,3 +33,12 @@ pub struct StackUse {
     pub register: u16,
     pub offset: i64,
 }
+
+/// An instruction that writes a constant at a fixed distance from a register that is not the stack's.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct ConstantStore {
+    pub at: u64,
+    pub offset: u64,
+    pub size: u64,
+    pub value: u64,
+}

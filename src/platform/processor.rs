@@ -3,7 +3,7 @@
 //! The defaults know nothing of the code, and the features that ask then go without.
 
 use super::faults::{FaultingInstruction, ReadRegister};
-use super::instructions::{Branch, Flow, Getter, StackUse};
+use super::instructions::{Branch, ConstantStore, Flow, Getter, StackUse};
 use super::locks::LockLayout;
 use super::register::Register;
 use crate::model::Syscall;
@@ -65,6 +65,10 @@ pub trait Processor: Sync {
     }
 
     fn stack_uses(&self, _code: &[u8], _address: u64) -> Vec<StackUse> {
+        Vec::new()
+    }
+
+    fn constant_stores(&self, _code: &[u8], _address: u64) -> Vec<ConstantStore> {
         Vec::new()
     }
 

@@ -15,3 +15,6 @@ pub const SECTION_BYTES: u64 = 40;
 // In the record that MinGW's winpthreads has of a thread: what it begins with, and where it has the system's handle.
 pub const PTHREAD_MARK: u32 = 0xbab1_f00d;
 pub const PTHREAD_HANDLE: u64 = 40;
+
+/// Which word of a `jmp_buf` is the address that `setjmp` returns to, on x86-64.
+pub const JUMP_BUFFER_PC: i64 = 10;

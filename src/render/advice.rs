@@ -94,6 +94,7 @@ advice! {
     CONTINUE_RECORDING = Continue(record = true);
     LAUNCH_BESIDE = Launch(new_instance = true);
     LAUNCH_FOLLOWING = Launch(follow_children = true);
+    LAUNCH_IN_TERMINAL = Launch(terminal = true);
     LAUNCH_RECORDING = Launch(record = true);
     LAUNCH_RECORDING_ON_GDB = Launch(backend = "gdb", record = true);
     LAUNCH_TEST = Launch(program, test);
@@ -103,6 +104,7 @@ advice! {
     RUN_IN_FOLDER = Run(cwd);
     RUN_WITH_ARGS = Run(args);
     RUN_WITH_ENV = Run(env);
+    SCREEN = GetProgramOutput(stream = "screen");
     STDERR = GetProgramOutput(stream = "stderr");
     WAIT_FOR_STOP = GetPendingOutput(wait);
 }

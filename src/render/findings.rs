@@ -39,7 +39,7 @@ fn joint(evidence: &Evidence) -> Option<&'static str> {
     match evidence.fact {
         Fact::Joins { .. } | Fact::AwaitsMutex { .. } | Fact::Awaits { .. } => Some(", in"),
         Fact::Recursion { .. } if !evidence.frames.is_empty() => Some(", entered from"),
-        Fact::LastThrow | Fact::FirstThrow | Fact::SanitizerSection { is_open: true, .. } => Some(""),
+        Fact::LastThrow | Fact::LibraryClosed | Fact::FirstThrow | Fact::SanitizerSection { is_open: true, .. } => Some(""),
         _ => None,
     }
 }
@@ -58,6 +58,7 @@ fn fact(fact: &Fact) -> String {
             [first, _, ..] => format!("{} -> {first} repeats, about {depth} frames deep", functions.join(" -> ")),
             _ => format!("{} calls itself, about {depth} frames deep", functions.concat()),
         },
+        Fact::LibraryClosed => "it was unloaded by a call in".into(),
         Fact::ReachedNoexcept => "it reached a noexcept function or a destructor".into(),
         Fact::LastThrow => "the stack is unwound; this thread's last throw was in".into(),
         Fact::ThrowUnknown { type_name } => {
@@ -169,17 +170,24 @@ fn signal_origin(origin: SignalOrigin) -> String {
     }
 }
 
+fn verb(access: Access) -> &'static str {
+    match access {
+        Access::Write => "writing",
+        Access::Read => "reading",
+        Access::Any => "accessing",
+    }
+}
+
 fn fault(fault: &Fault) -> String {
     let or_unknown = |target: &Option<u64>| target.map_or("a bad address".into(), |target| format!("{target:#x}"));
     match fault {
         Fault::Unexplained => String::new(),
         Fault::BadAccess { access, address, meaning } => {
-            let verb = match access {
-                Access::Write => "writing",
-                Access::Read => "reading",
-                Access::Any => "accessing",
-            };
-            format!("{verb} {address:#x} ({})", bad_address(*address, meaning))
+            format!("{} {address:#x} ({})", verb(*access), bad_address(*address, meaning))
+        }
+        Fault::InUnloadedLibrary { access, address, library, symbol } => {
+            let symbol = symbol.as_ref().map(|symbol| format!("{} ", clip(symbol, 120))).unwrap_or_default();
+            format!("{} {address:#x} ({symbol}in {library}, which was unloaded)", access.map_or("executing", verb))
         }
         Fault::NoCode { pc: 0 } => "executing 0x0 (a call through a null function pointer)".into(),
         Fault::NoCode { pc } => format!("executing {pc:#x} (a call or return to where there is no code)"),

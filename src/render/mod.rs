@@ -15,6 +15,7 @@ mod notes;
 pub mod output;
 pub mod places;
 pub mod runs;
+pub mod screen;
 pub mod stop;
 pub mod symbols;
 pub mod testing;

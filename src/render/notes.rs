@@ -62,6 +62,9 @@ impl fmt::Display for Note {
                 let thrown = name.as_deref().unwrap_or("an exception");
                 write!(out, "the step ended in a catch block, since {thrown} was thrown")
             }
+            Self::SteppedAcrossJump => out.write_str("the step ended where a longjmp landed"),
+            Self::SteppedCoroutineFinished(function) => write!(out, "the coroutine {function} finished during the step"),
+            Self::SteppedCoroutineDestroyed => out.write_str("the coroutine was destroyed, and never came to its next line"),
             Self::WatchFailed { id, error } => write!(out, "watchpoint {id} was deleted: {error}"),
             Self::WatchEnded { id, expression, why } => {
                 let (holder, fate) = holder_and_fate(*why);

@@ -65,6 +65,18 @@ impl Places {
         format!("{}{listed} {}", clip(frame.name(), 120), self.position(frame))
     }
 
+    /// The first `most` of a chain of coroutines.
+    pub fn awaiters(&mut self, chain: &[Frame], most: usize) -> String {
+        let mut listed = Vec::new();
+        for frame in chain.iter().take(most) {
+            listed.push(if frame.place.is_some() { self.function(frame) } else { frame.name().to_owned() });
+        }
+        if chain.len() > most {
+            listed.push(format!("...{} more", chain.len() - most));
+        }
+        format!("awaited by: {}", listed.join(", "))
+    }
+
     pub fn entry(&mut self, entry: &StackEntry) -> String {
         match entry {
             StackEntry::Frame(frame, arguments) => format!("#{} {}", frame.index, self.call(frame, arguments)),

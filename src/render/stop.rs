@@ -121,7 +121,10 @@ fn first_frame(finding: &Finding) -> Option<&Frame> {
 }
 
 fn callers(text: &mut Text, places: &mut Places, report: &StopReport) {
-    let Callers { entries: callers, may_be_more } = &report.callers;
+    let Callers { entries: callers, may_be_more, awaiters } = &report.callers;
+    if !awaiters.is_empty() {
+        text.line(places.awaiters(awaiters, CALLERS));
+    }
     if callers.is_empty() {
         return;
     }

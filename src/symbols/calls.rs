@@ -63,6 +63,25 @@ impl Module {
         calls
     }
 
+    /// The functions of this module that `function` calls directly, and whose names end so.
+    pub fn callees_named(&self, function: &Scope, ending: &str) -> BTreeSet<u64> {
+        let mut callees = BTreeSet::new();
+        let Some((image, processor)) = self.image().and_then(|image| Some((image, image.platform().processor()?))) else {
+            return callees;
+        };
+        for range in function.ranges() {
+            for branch in processor.branches(image.code(range.start, range.end.0 - range.start.0).unwrap_or_default(), range.start.0) {
+                let Branch::Direct { target } = branch else { continue };
+                let target = FileAddress(target);
+                let callee = image.symbol_at(target).or_else(|| image.symbol_at(stub_target(image, processor, target)?));
+                if let Some(callee) = callee.filter(|callee| !range.contains(&callee.address) && callee.name().ends_with(ending)) {
+                    callees.insert(self.start_of(callee));
+                }
+            }
+        }
+        callees
+    }
+
     /// The ways out of the function at `pc` and of the library functions that it calls.
     pub fn exits_from(&self, pc: u64) -> Exits {
         let mut exits = Exits::default();

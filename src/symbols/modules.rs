@@ -5,6 +5,7 @@ use super::call_frames::HandlerTable;
 use super::dwarf::Die;
 use super::image::{Image, Symbol};
 use super::scope::Scope;
+use super::symbol_table::is_runtime_library;
 use super::tables::NameKind;
 use crate::model::{Mapping, Place};
 use crate::platform::{Platform, System};
@@ -97,22 +98,7 @@ impl Module {
 
     /// Part of the C or C++ runtime.
     pub fn is_runtime(&self) -> bool {
-        let name = self.name();
-        self.is_system
-            && [
-                "ld-",
-                "libc.",
-                "libm.",
-                "libdl.",
-                "libpthread.",
-                "librt.",
-                "libgcc_s",
-                "libstdc++",
-                "libc++",
-                "libunwind",
-            ]
-            .iter()
-            .any(|start| name.starts_with(start))
+        self.is_system && is_runtime_library(&self.name())
     }
 
     pub fn name(&self) -> String {

@@ -3,9 +3,9 @@
 use super::address::FileAddress;
 use super::dwarf::{Die, MAX_HOPS, Unit, is_record};
 use super::image::Image;
+use super::locals::{Local, locals_of, sort_out_coroutine};
 use super::tables::LineRow;
 use super::types::Type;
-use crate::frameworks;
 use crate::model::{Place, names};
 use gimli::{AttributeValue, constants as dw};
 use std::ops::Range;
@@ -22,19 +22,6 @@ pub struct Scope {
     pub address: FileAddress,
     /// The line at which the next scope was inlined, if there is one.
     pub call_line: Option<u32>,
-}
-
-#[derive(Clone)]
-pub struct Local {
-    pub name: String,
-    pub die: Die,
-    pub is_argument: bool,
-    /// Made up by the compiler or a test framework, such as the iterators of a range `for`.
-    pub is_hidden: bool,
-    /// It has no declaration in the function: `this`, or a capture.
-    pub is_artificial: bool,
-    pub line: u32,
-    pub column: u32,
 }
 
 impl Image {
@@ -212,33 +199,7 @@ impl Scope {
             locals.extend(added);
             locals[start..].sort_by_key(|local: &Local| (!local.is_argument, local.line, local.column));
         }
+        sort_out_coroutine(&mut locals);
         locals
     }
-}
-
-fn locals_of(block: &Die) -> Vec<Local> {
-    block.children_with_packs(dw::DW_TAG_GNU_formal_parameter_pack).into_iter().filter_map(local).collect()
-}
-
-fn local(die: Die) -> Option<Local> {
-    let is_argument = die.tag() == dw::DW_TAG_formal_parameter;
-    let is_variable = die.tag() == dw::DW_TAG_variable && !die.is_declaration();
-    if !is_argument && !is_variable {
-        return None;
-    }
-    let name = die.name()?;
-    let is_artificial = die.has(dw::DW_AT_artificial);
-    let is_compilers = name.starts_with("__") && (is_artificial || name.starts_with("__for_") || name == "__closure");
-    let is_hidden = is_compilers || frameworks::is_own_local(&name);
-    // A lambda's captures are there from its first instruction, wherever they were declared.
-    let position = |attribute| if is_artificial { 0 } else { die.number(attribute).unwrap_or(0) as u32 };
-    Some(Local {
-        name,
-        is_argument,
-        is_hidden,
-        is_artificial,
-        line: position(dw::DW_AT_decl_line),
-        column: position(dw::DW_AT_decl_column),
-        die,
-    })
 }

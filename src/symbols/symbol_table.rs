@@ -36,6 +36,23 @@ fn infer_sizes(object: &object::File<'_>, symbols: &mut [Symbol], functions: Vec
     }
 }
 
+/// By the name of its file.
+pub(super) fn is_runtime_library(name: &str) -> bool {
+    const STARTS: [&str; 10] = [
+                "ld-",
+                "libc.",
+                "libm.",
+                "libdl.",
+                "libpthread.",
+                "librt.",
+                "libgcc_s",
+                "libstdc++",
+                "libc++",
+                "libunwind",
+            ];
+    STARTS.iter().any(|start| name.starts_with(start))
+}
+
 impl Image {
     /// Functions and variables, by address.
     pub fn symbols(&self) -> &[Symbol] {
@@ -117,6 +134,13 @@ impl Image {
             found.extend(names.iter().find(|wanted| name == Some(wanted.as_bytes())));
         }
         found
+    }
+
+    /// Whether it is linked to a library other than those of C and C++.
+    pub fn needs_more_than_runtime(&self) -> bool {
+        let Some((_, names)) = self.section(".dynstr") else { return false };
+        let mut names = names.bytes().split(|byte| *byte == 0).map(String::from_utf8_lossy);
+        names.any(|name| name.contains(".so") && !is_runtime_library(&name))
     }
 
     pub fn test_framework(&self) -> Option<&'static Framework> {

@@ -249,7 +249,14 @@ impl<'a> Call<'a> {
         } else {
             900
         };
-        render::output::streams(text, &news, room);
+        match status.family.screen.as_ref().and_then(|screen| screen.lock().take_news()) {
+            Some((picture, is_new)) if is_new || self.repeats_output => {
+                render::screen::picture(text, &picture, if status.stop().is_some() { room } else { self.room() / 2 });
+            }
+            Some(_) if status.stop().is_none() => text.line("the screen has not changed"),
+            Some(_) => {}
+            None => render::output::streams(text, &news, room),
+        }
     }
 }
 

@@ -44,6 +44,7 @@ fn run_settings(args: &Args, earlier: &RunSettings) -> ToolResult<RunSettings> {
         follow_children: args.flag("follow_children") || earlier.follow_children,
         record: args.flag("record") || earlier.record,
         natvis: [natvis_paths(args)?, earlier.natvis.clone()].concat(),
+        terminal: args.flag("terminal") || earlier.terminal,
         test: None,
     };
     check_settings(&settings)?;

@@ -7,7 +7,8 @@ use crate::investigate::wait;
 use crate::model::Line;
 use crate::model::text::{clip, one_line};
 use crate::model::{Mode, State, Stream};
-use crate::render::Text;
+use crate::render::advice::LAUNCH_IN_TERMINAL;
+use crate::render::{Text, screen};
 use crate::render::output::stream_name;
 use crate::render::words::count;
 use regex::{Regex, RegexBuilder};
@@ -37,6 +38,12 @@ pub fn program(call: &mut Call<'_>) -> ToolResult<Text> {
     };
     let pattern = grep_pattern(args)?;
     status.family.drain();
+    if args.text("stream") == Some("screen") {
+        let Some(screen) = &status.family.screen else { refuse!("this run has no screen; start the program with {LAUNCH_IN_TERMINAL}") };
+        let mut text = Text::default();
+        screen::picture(&mut text, &screen.lock().picture(), call.room());
+        return Ok(text);
+    }
     let output = if args.text("stream") == Some("log") {
         status.family.bulletin.log.lock()
     } else {

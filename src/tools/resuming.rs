@@ -8,6 +8,8 @@ use crate::instance::Session;
 use crate::investigate::wait::Waited;
 use crate::model::{FrameRef, Motion, State};
 use crate::render::advice::ToolName::Interrupt;
+use crate::model::key_sequence;
+use crate::render::advice::LAUNCH_IN_TERMINAL;
 use crate::render::words::count;
 use crate::render::{Text, listing};
 
@@ -87,12 +89,17 @@ pub fn interrupt(call: &mut Call<'_>) -> ToolResult<Text> {
 }
 
 pub fn send_input(call: &mut Call<'_>) -> ToolResult<Text> {
-    let input = call.args.string("text").unwrap_or_default();
+    let mut input = call.args.string("text").unwrap_or_default();
     let eof = call.args.flag("eof");
+    let family = call.instance.family();
+    family.drain();
+    for key in call.args.list("keys") {
+        let Some(screen) = &family.screen else { refuse!("keys need a terminal; start the program with {LAUNCH_IN_TERMINAL}") };
+        input += &key_sequence(&key, screen.lock().has_application_keys())?;
+    }
     if input.is_empty() && !eof {
         refuse!("give text to send, or eof=true");
     }
-    let family = call.instance.family();
     if call.state_before == State::Paused {
         family.send_input(input.as_bytes(), eof)?;
         return Ok(Text::new(format!(
@@ -101,7 +108,7 @@ pub fn send_input(call: &mut Call<'_>) -> ToolResult<Text> {
         )));
     }
     let mut text = call.resume(|_| family.send_input(input.as_bytes(), eof))?;
-    if call.needs_input && !input.ends_with('\n') {
+    if call.needs_input && !input.ends_with('\n') && family.screen.is_none() {
         text.line("the text did not end with a newline, which the program may be waiting for");
     }
     Ok(text)

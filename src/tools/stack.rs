@@ -57,6 +57,12 @@ fn add_frames(
         {
             line += " (selected)";
         }
+        if let StackEntry::Frame(frame, _) = &entry
+            && frame.is_user
+            && let awaiters @ [_, ..] = &paused.awaiters(FrameRef { thread, index: frame.index })[..]
+        {
+            line += &format!("; {}", places.awaiters(awaiters, lines));
+        }
         if text.size() + line.len() + 60 > call.room() {
             text.line(places.entry(&StackEntry::More { first: entry.first_index(), recursion: None }));
             break;

@@ -57,6 +57,7 @@ pub static TOOLS: [Tool; 38] = [
         optional("breakpoints", CodeList, "Each LOCATION or `LOCATION if CONDITION`"), STOP_AT_ENTRY, CORE_FILE,
         optional("follow_children", Flag, "Also stop in any descendant that crashes or hits a breakpoint"),
         optional("repeat", Integer(1, 1_000_000), "Run up to this many times, until one run fails or stops"), RECORD, BACKEND,
+        optional("terminal", Flag, "Give it a real terminal, for curses programs and prompts"),
         optional("natvis", NameList, "Files or folders that say how to show your types"),
         optional("new_instance", Flag, "Keep #0, and use a new debugger_id"),
     ]),
@@ -88,7 +89,8 @@ pub static TOOLS: [Tool; 38] = [
         "Pauses a running program, also while another call waits.", []),
     tool!(SendInput, resuming::send_input, Runs, ALIVE, [Resumes, OwnProgram, Core],
         "Writes to the program's stdin. If it is running, waits as a resume does.", [
-        optional("text", Text, "Sent as it is: end a line with \\n"), optional("eof", Flag, "Then close stdin"),
+        optional("text", Text, "Sent as it is: end a line with \\n"), optional("keys", NameList, "With a terminal, after the text: Up, Enter, Ctrl-C, ..."),
+        optional("eof", Flag, "Then close stdin"),
     ]),
     tool!(GetPendingOutput, output::pending, Reads, ANY, [Urgent, Core],
         "After a timeout: the state now, the stop if there was one, and the output since. Asking twice loses nothing.", [
@@ -97,7 +99,7 @@ pub static TOOLS: [Tool; 38] = [
     tool!(GetProgramOutput, output::program, Reads, HAS_PROGRAM, [Urgent, Core],
         "The program's output in this run.", [
         optional("mode", Choice(&["all", "head", "tail"]), ""), optional("lines", Integer(1, 1_000_000), "For head, tail and start (20)"),
-        optional("stream", Choice(&["both", "stdout", "stderr", "log"]), "log: rows of logpoints and traces"),
+        optional("stream", Choice(&["both", "stdout", "stderr", "log", "screen"]), "log: rows of logpoints and traces"),
         optional("grep", Name, "Regular expression"), optional("start", LARGE, "First line number"),
     ]),
     tool!(SetBreakpoint, breakpoints::set, Arranges, HAS_PROGRAM, [Live, Core],

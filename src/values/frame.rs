@@ -3,7 +3,7 @@
 use super::error::EvalError;
 use super::reader::{Reader, Value, ValueStorage};
 use crate::model::Unreadable;
-use crate::symbols::{Die, Local, Machine, Module, Scope, TypeKind, VariableLocation};
+use crate::symbols::{Die, LineRow, Local, Machine, Module, Scope, TypeKind, VariableLocation};
 use std::sync::Arc;
 
 pub struct FrameScope<'a> {
@@ -131,7 +131,8 @@ impl<'a> FrameScope<'a> {
     /// `source_line` gives the text of the current line, and is called only when that can settle it.
     pub fn readiness(&self, local: &Local, source_line: impl FnOnce() -> Option<String>) -> Readiness {
         let address = self.scope.address;
-        if !local.die.has_fixed_slot() {
+        let is_in_coroutine = || self.scope.coroutine_frame_type().is_some() && !self.scope.is_optimised();
+        if !local.die.has_fixed_slot() && !is_in_coroutine() {
             return Readiness::Ready;
         }
         let Some(row) = self.scope.unit().row_at(address) else { return Readiness::Ready };
@@ -139,6 +140,9 @@ impl<'a> FrameScope<'a> {
             return if self.scope.is_in_prologue() { Readiness::NotYet } else { Readiness::Ready };
         }
         let line = self.scope.call_line.unwrap_or(row.line);
+        if local.line >= line && is_in_coroutine() {
+            return self.readiness_in_coroutine(local, &row);
+        }
         // A loop's head, and the code that destroys locals, come after the body but have earlier lines.
         let earlier = || self.scope.rows().filter(|earlier| earlier.address < row.address && earlier.file == row.file);
         if local.line < line || (local.line == line && earlier().any(|earlier| earlier.line > line)) {
@@ -158,6 +162,23 @@ impl<'a> FrameScope<'a> {
             }
             Some(between) if !between.contains([',', '{']) => Readiness::NotYet,
             _ => Readiness::Unsure,
+        }
+    }
+
+    /// For a local that is declared on the line of `row` or later. The compiler's own code has the coroutine's first and
+    /// last lines, and lies all through it.
+    fn readiness_in_coroutine(&self, local: &Local, row: &LineRow) -> Readiness {
+        let statements = self.scope.coroutine_rows();
+        let mut earlier = statements.iter().filter(|earlier| earlier.address < row.address);
+        if local.line > row.line {
+            return Readiness::NotYet;
+        }
+        if earlier.clone().any(|earlier| earlier.line > row.line) {
+            Readiness::Ready
+        } else if row.address == self.scope.address && !earlier.next_back().is_some_and(|last| last.line == row.line) {
+            Readiness::NotYet
+        } else {
+            Readiness::Unsure
         }
     }
 

@@ -9,6 +9,7 @@ mod casts;
 mod classes;
 mod conditional;
 mod constants;
+mod coroutines;
 mod equality;
 mod error;
 mod evaluate;

@@ -18,7 +18,10 @@ pub fn is_beyond_gdb(invocation: &Invocation) -> bool {
 /// The console commands that must come before the run.
 pub fn settings(invocation: &Invocation, scratch: &Path) -> io::Result<Vec<String>> {
     Ok(match os::exec_wrapper(invocation, scratch)? {
-        Some(wrapper) => vec![format!("set exec-wrapper {wrapper}")],
+        Some(wrapper) => {
+            let words: Vec<String> = wrapper.iter().map(|word| format!("'{}'", word.replace('\'', r"'\''"))).collect();
+            vec![format!("set exec-wrapper {}", words.join(" "))]
+        }
         None => windows_settings(invocation),
     })
 }
@@ -72,6 +75,7 @@ mod tests {
             env: [("=C:", r"C:\"), ("MODE", "a b")].map(|(name, value)| (name.into(), value.into())).into(),
             cwd: r"C:\my app".into(),
             stdio: [r"C:\my app\in.txt", r"\\.\pipe\out", r"\\.\pipe\err"].map(Into::into),
+            has_terminal: false,
         };
         assert_eq!(
             windows_settings(&invocation),

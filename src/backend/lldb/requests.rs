@@ -5,7 +5,7 @@ use super::faults;
 use super::messages::{BreakpointMessage, FrameMessage, OptionalText, RawMessage, ValueMessage, VariableMessage};
 use super::raw::{self, LldbPlan};
 use crate::backend::common::{from_hex, to_hex};
-use crate::backend::{
+use crate::backend::{Backend, 
     Breakpoints, Code, Console, Evaluation, Execution, ForkHook, Inspection, Instruction, Loading, LocalProcess,
     NativeBreakpoint, NativeId, RawOutcome, Recorder, TextValue, Waiter,
 };
@@ -47,9 +47,16 @@ impl Loading for Lldb {
     }
 
     fn launch(&self, invocation: &Invocation) -> Result<Pid> {
-        let arguments =
-            serde_json::to_value(invocation).map_err(|error| BackendError::CannotPrepareLaunch(error.to_string()))?;
-        self.request("launch", arguments)
+        let mut launcher = None;
+        if invocation.has_terminal {
+            let prepared = crate::os::exec_wrapper(invocation, Backend::process(self).scratch());
+            launcher = prepared.map_err(|error| BackendError::CannotPrepareLaunch(error.to_string()))?;
+        }
+        let Invocation { args, env, cwd, stdio, .. } = invocation;
+        let program = invocation.program.to_string_lossy();
+        let stdio = stdio.each_ref().map(|path| path.to_string_lossy());
+        let cwd = cwd.to_string_lossy();
+        self.request("launch", json!({ "program": program, "args": args, "env": env, "cwd": cwd, "stdio": stdio, "launcher": launcher }))
     }
 
     fn attach(&self, pid: Pid) -> Result<ThreadId> {

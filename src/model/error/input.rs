@@ -10,4 +10,5 @@ pub enum InputError {
     /// With the operator.
     RedirectWithoutFile(&'static str),
     UnclosedQuote(char),
+    NotAKey(String),
 }

@@ -19,6 +19,8 @@ pub enum ProgramError {
     InputGivenTwice,
     BadInputFile(PathBuf),
     CannotFollow,
+    NoTerminals,
+    TerminalWithOtherStreams,
     InputNotStored {
         words: String,
     },

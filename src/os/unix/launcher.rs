@@ -1,11 +1,13 @@
 //! Our executable as GDB's exec wrapper. GDB starts programs through a shell, trims environment values and adds its
 //! own. The launcher takes the invocation from a file instead, so every byte arrives and no shell sees any of it.
+//! LLDB goes through it only for a terminal, since it cannot give a program a controlling one.
 
 use crate::model::Invocation;
 use crate::os::own_executable;
 use std::ffi::OsString;
 use std::fs::{self, File, OpenOptions};
 use std::io;
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -13,13 +15,12 @@ use std::process::{Command, ExitCode};
 
 pub const ROLE: &str = "__launch";
 
-/// Writes `invocation` into the private folder `scratch`, and returns the shell words that execute it.
+/// Writes `invocation` into the private folder `scratch`, and returns the command that execute it.
 /// `None` where programs are not started through a wrapper.
-pub fn exec_wrapper(invocation: &Invocation, scratch: &Path) -> io::Result<Option<String>> {
+pub fn exec_wrapper(invocation: &Invocation, scratch: &Path) -> io::Result<Option<Vec<String>>> {
     let file = scratch.join("invocation.json");
     fs::write(&file, serde_json::to_vec(invocation)?)?;
-    let quote = |path: &Path| format!("'{}'", path.to_string_lossy().replace('\'', r"'\''"));
-    Ok(Some(format!("{} {ROLE} {}", quote(&own_executable()?), quote(&file))))
+    Ok(Some([own_executable()?, ROLE.into(), file].map(|word| word.to_string_lossy().into_owned()).into()))
 }
 
 pub fn main(args: &[OsString]) -> ExitCode {
@@ -43,5 +44,22 @@ fn execute(file: &Path) -> io::Result<()> {
     }
     let mut command = Command::new(&invocation.program);
     command.args(&invocation.args).env_clear().envs(&invocation.env).current_dir(&invocation.cwd);
+    if invocation.has_terminal {
+        let terminal = take_terminal(stdin)?;
+        return Err(command.stdin(terminal.try_clone()?).stdout(terminal.try_clone()?).stderr(terminal).exec());
+    }
     Err(command.stdin(File::open(stdin)?).stdout(writable(stdout)?).stderr(writable(stderr)?).exec())
+}
+
+fn take_terminal(path: &Path) -> io::Result<File> {
+    use nix::unistd::{Pid, getpgid, getppid, getsid, setpgid, setsid};
+    if getsid(None)? != Pid::this() {
+        // The debugger has made us the leader of a group, and such a one cannot begin a session.
+        setpgid(Pid::this(), getpgid(Some(getppid()))?)?;
+        setsid()?;
+    }
+    let terminal = OpenOptions::new().read(true).write(true).open(path)?;
+    // SAFETY: this request takes an integer.
+    nix::errno::Errno::result(unsafe { libc::ioctl(terminal.as_raw_fd(), libc::TIOCSCTTY as _, 0) })?;
+    Ok(terminal)
 }

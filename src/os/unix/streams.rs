@@ -2,8 +2,9 @@
 //!
 //! Stdout is a pty, so that the C library flushes each line and the last one before a crash is not lost. Stderr is a
 //! FIFO, which keeps it apart. Stdin is a FIFO too: a pty would cut long lines and act on control characters.
+//! A program that is to have a terminal gets one pty for all three instead.
 
-use crate::model::{Pid, Sink, Stream};
+use crate::model::{Pid, SCREEN_COLUMNS, SCREEN_ROWS, Sink, Stream};
 use crate::os::open_file_of;
 use crate::os::pipes::{OutputPipe, OutputSink, Outputs};
 use nix::poll::{PollFd, PollFlags, poll};
@@ -13,7 +14,7 @@ use parking_lot::Mutex;
 use std::collections::VecDeque;
 use std::fs::{File, OpenOptions};
 use std::io::{self, Write};
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
@@ -26,7 +27,7 @@ pub struct Streams {
     outputs: Outputs,
     input: Mutex<InputPipe>,
     /// Kept open, or the pty would report an error whenever the program has it closed.
-    _terminal: Option<File>,
+    terminal: Option<File>,
     _folder: TempDir,
 }
 
@@ -53,6 +54,9 @@ impl Streams {
             let (pipe, redirect) = match (sinks[index - 1], sinks[0]) {
                 (Sink::Captured, _) if stream == Stream::Stdout => {
                     let (master, slave, path) = pty()?;
+                    let mut settings = termios::tcgetattr(&slave)?;
+                    termios::cfmakeraw(&mut settings);
+                    termios::tcsetattr(&slave, termios::SetArg::TCSANOW, &settings)?;
                     paths[1] = path;
                     terminal = Some(slave);
                     (master, None)
@@ -70,10 +74,27 @@ impl Streams {
             };
             sources.push(OutputPipe { stream, pipe, redirect });
         }
-        let watched = sources.iter().map(|source| source.pipe.try_clone()).collect::<io::Result<Vec<_>>>()?;
-        let outputs = Outputs::new(sources, sink);
+        Self::start(paths, Outputs::new(sources, sink), input, terminal, folder)
+    }
+
+    /// All three streams are one terminal, as a shell would leave it.
+    pub fn open_terminal(scratch: &Path, sink: OutputSink) -> io::Result<Arc<Self>> {
+        let (master, slave, path) = pty()?;
+        let size = libc::winsize { ws_row: SCREEN_ROWS, ws_col: SCREEN_COLUMNS, ws_xpixel: 0, ws_ypixel: 0 };
+        // SAFETY: this request reads one `winsize`, which outlives the call.
+        nix::errno::Errno::result(unsafe { libc::ioctl(slave.as_raw_fd(), libc::TIOCSWINSZ, &size) })?;
+        let mut settings = termios::tcgetattr(&slave)?;
+        settings.input_flags |= termios::InputFlags::IUTF8;
+        termios::tcsetattr(&slave, termios::SetArg::TCSANOW, &settings)?;
+        let input = InputPipe { pipe: Some(master.try_clone()?), ..InputPipe::default() };
+        let outputs = Outputs::new(vec![OutputPipe { stream: Stream::Stdout, pipe: master, redirect: None }], sink);
+        Self::start([(); 3].map(|()| path.clone()), outputs, input, Some(slave), tempfile::tempdir_in(scratch)?)
+    }
+
+    fn start(paths: [PathBuf; 3], outputs: Outputs, input: InputPipe, terminal: Option<File>, folder: TempDir) -> io::Result<Arc<Self>> {
+        let watched = outputs.pipes().map(File::try_clone).collect::<io::Result<Vec<_>>>()?;
         let input = Mutex::new(input);
-        let streams = Arc::new(Self { paths, outputs, input, _terminal: terminal, _folder: folder });
+        let streams = Arc::new(Self { paths, outputs, input, terminal, _folder: folder });
         let weak = Arc::downgrade(&streams);
         std::thread::Builder::new().name("program-io".into()).spawn(move || pump(&weak, &watched))?;
         Ok(streams)
@@ -108,11 +129,14 @@ impl Streams {
     pub fn is_starved(&self, pid: Pid, descriptor: u64) -> bool {
         let input = self.input.lock();
         let is_empty = |pipe: &File| poll(&mut [PollFd::new(pipe.as_fd(), PollFlags::POLLIN)], 0u8) == Ok(0);
+        let is_terminal = self.paths[0] == self.paths[1];
         let is_stdin = match open_file_of(pid, descriptor) {
+            Some(file) if is_terminal && file == Path::new("/dev/tty") => true,
             Some(file) => self.paths[0].canonicalize().is_ok_and(|own| own == file),
             None => cfg!(target_os = "macos") && descriptor == 0,
         };
-        is_stdin && input.queued.is_empty() && input.pipe.as_ref().is_some_and(is_empty)
+        let programs_end = if is_terminal { &self.terminal } else { &input.pipe };
+        is_stdin && input.queued.is_empty() && programs_end.as_ref().is_some_and(is_empty)
     }
 }
 
@@ -169,9 +193,6 @@ fn pty() -> io::Result<(File, File, PathBuf)> {
         PathBuf::from(unsafe { nix::pty::ptsname(&master)? })
     };
     let slave = OpenOptions::new().read(true).write(true).custom_flags(libc::O_NOCTTY).open(&path)?;
-    let mut settings = termios::tcgetattr(&slave)?;
-    termios::cfmakeraw(&mut settings);
-    termios::tcsetattr(&slave, termios::SetArg::TCSANOW, &settings)?;
     nix::fcntl::fcntl(&master, nix::fcntl::FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
     Ok((OwnedFd::from(master).into(), slave, path))
 }

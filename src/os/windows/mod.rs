@@ -36,7 +36,7 @@ pub fn run_helper(args: &[OsString]) -> Option<ExitCode> {
 }
 
 /// Windows has no `exec`, so programs are not started through a wrapper.
-pub fn exec_wrapper(_invocation: &Invocation, _scratch: &Path) -> io::Result<Option<String>> {
+pub fn exec_wrapper(_invocation: &Invocation, _scratch: &Path) -> io::Result<Option<Vec<String>>> {
     Ok(None)
 }
 

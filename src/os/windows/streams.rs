@@ -49,6 +49,11 @@ struct InputPipe {
 }
 
 impl Streams {
+    /// Neither debugger can start a program on a pseudo-console.
+    pub fn open_terminal(_scratch: &Path, _sink: OutputSink) -> io::Result<Arc<Self>> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
     /// With no `stdin` file, the program reads what [`Self::send`] is given.
     pub fn open(scratch: &Path, stdin: Option<PathBuf>, sinks: [&Sink; 2], sink: OutputSink) -> io::Result<Arc<Self>> {
         let unique = RandomState::new().hash_one(scratch);

@@ -2,7 +2,7 @@
 
 use super::registers::GENERAL;
 use crate::platform::faults::{FaultingInstruction, MemoryAccess, OperandSource, Operation, ReadRegister};
-use crate::platform::instructions::{Branch, Flow, Getter};
+use crate::platform::instructions::{Branch, ConstantStore, Flow, Getter};
 use crate::platform::locks::LockLayout;
 use crate::platform::processor::{Processor, RewoundCalls};
 use yaxpeax_arch::{Decoder, U8Reader};
@@ -94,6 +94,31 @@ impl Processor for Aarch64 {
             }
         }
         branches
+    }
+
+    fn constant_stores(&self, code: &[u8], address: u64) -> Vec<ConstantStore> {
+        let mut stores = Vec::new();
+        // The register that the instruction before has put a constant in.
+        let mut loaded = None;
+        for (at, instruction) in decode(code, address) {
+            let size = match instruction.opcode {
+                Opcode::STRB => 1,
+                Opcode::STRH => 2,
+                _ => 0,
+            };
+            if size > 0
+                && let [Operand::Register(_, source), Operand::RegPreIndex(base, offset, false), ..] = instruction.operands
+                && base != ZERO_REGISTER
+                && let Some((_, value)) = [loaded, Some((ZERO_REGISTER, 0))].into_iter().flatten().find(|(own, _)| *own == source)
+            {
+                stores.push(ConstantStore { at, offset: offset as u64, size, value });
+            }
+            loaded = match (instruction.opcode, instruction.operands) {
+                (Opcode::MOVZ, [Operand::Register(_, target), Operand::ImmShift(value, 0), ..]) => Some((target, value.into())),
+                _ => None,
+            };
+        }
+        stores
     }
 
     fn flow(&self, code: &[u8], address: u64) -> Option<(u64, Flow)> {

@@ -1,6 +1,6 @@
 //! Recognises the few shapes of code that we need to understand.
 
-use crate::platform::instructions::{Branch, Flow, Getter, StackUse};
+use crate::platform::instructions::{Branch, ConstantStore, Flow, Getter, StackUse};
 use iced_x86::{Decoder, FlowControl, Instruction, Mnemonic, OpKind, Register};
 
 fn decode(bits: u32, code: &[u8], address: u64) -> impl Iterator<Item = Instruction> {
@@ -52,6 +52,21 @@ pub(super) fn stack_uses(bits: u32, code: &[u8], address: u64) -> Vec<StackUse> 
         uses.push(StackUse { at: instruction.ip(), register, offset: instruction.memory_displacement64() as i64 });
     }
     uses
+}
+
+pub(super) fn constant_stores(bits: u32, code: &[u8], address: u64) -> Vec<ConstantStore> {
+    let mut stores = Vec::new();
+    for store in decode(bits, code, address) {
+        if store.mnemonic() == Mnemonic::Mov
+            && store.op0_kind() == OpKind::Memory
+            && !matches!(store.memory_base(), Register::RSP | Register::ESP)
+            && let Ok(value) = store.try_immediate(1)
+        {
+            let size = store.memory_size().size() as u64;
+            stores.push(ConstantStore { at: store.ip(), offset: store.memory_displacement64(), size, value });
+        }
+    }
+    stores
 }
 
 pub(super) fn linkage_slot(bits: u32, code: &[u8], address: u64) -> Option<u64> {

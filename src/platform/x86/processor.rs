@@ -3,7 +3,7 @@
 use super::{decoding, faults};
 use crate::model::Syscall;
 use crate::platform::faults::{FaultingInstruction, ReadRegister};
-use crate::platform::instructions::{Branch, Flow, Getter, StackUse};
+use crate::platform::instructions::{Branch, ConstantStore, Flow, Getter, StackUse};
 use crate::platform::locks::LockLayout;
 use crate::platform::processor::{Processor, SavedThread};
 
@@ -48,6 +48,10 @@ impl Processor for X86 {
 
     fn flow(&self, code: &[u8], address: u64) -> Option<(u64, Flow)> {
         decoding::flow(self.bits, code, address)
+    }
+
+    fn constant_stores(&self, code: &[u8], address: u64) -> Vec<ConstantStore> {
+        decoding::constant_stores(self.bits, code, address)
     }
 
     fn stack_uses(&self, code: &[u8], address: u64) -> Vec<StackUse> {

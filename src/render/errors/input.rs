@@ -15,6 +15,11 @@ impl fmt::Display for InputError {
             Self::RedirectWithoutFile(operator) => {
                 write!(out, "`{operator}` in args needs a file name after it; quote it to pass it to the program")
             }
+            Self::NotAKey(key) => write!(
+                out,
+                "{key:?} is no key. Give one character, or Enter, Tab, Escape, Backspace, Space, Up, Down, Left, Right, Home, \
+                 End, PageUp, PageDown, Insert, Delete or F1 to F12, after any of Ctrl-, Alt- and Shift-"
+            ),
             Self::UnclosedQuote(quote) => {
                 write!(out, "args has an unclosed {quote}; close it, or pass args as an array of strings")
             }

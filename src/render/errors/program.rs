@@ -1,7 +1,7 @@
 //! The words for a program that cannot be loaded, launched or attached to.
 
 use crate::model::{Acquisition, Error, FileProblem, ProgramError};
-use crate::render::advice::ToolName::{AttachChild, CreateInstance, Load};
+use crate::render::advice::ToolName::{AttachChild, CreateInstance, Load, SendInput};
 use crate::render::words::suggestion;
 use std::fmt;
 use std::path::Path;
@@ -50,6 +50,11 @@ impl fmt::Display for ProgramError {
                     "follow_children needs Windows, or Linux on x86-64 or AArch64; here, use {CreateInstance} or {AttachChild}"
                 )
             }
+            Self::NoTerminals => out.write_str("terminal needs Linux or macOS; on Windows, leave it out"),
+            Self::TerminalWithOtherStreams => write!(
+                out,
+                "with terminal, all three streams are the terminal; leave out stdin, stdin_file, < and >, and type with {SendInput}"
+            ),
             Self::InputNotStored { words } => write!(out, "cannot store the input: {words}"),
             Self::NoStreams { words } => write!(out, "cannot set up the streams of the program: {words}"),
             Self::CannotTrace(obstacle) => write!(out, "cannot start the program: {obstacle}"),

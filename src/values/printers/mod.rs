@@ -7,6 +7,7 @@ mod abseil;
 mod boost;
 mod callables;
 mod chrono;
+mod coroutines;
 mod eigen;
 mod grid;
 mod iterators;

@@ -4,7 +4,7 @@ use super::printer::{Bounds, Printer};
 use super::subject::{Miss, Subject};
 use super::view::View;
 use super::{
-    abseil, boost, callables, chrono, eigen, iterators, json, libcxx, libstdcxx, msvc, protobuf, qt, qt_containers,
+    abseil, boost, callables, chrono, coroutines, eigen, iterators, json, libcxx, libstdcxx, msvc, protobuf, qt, qt_containers,
     ranges, standard, streams, utilities,
 };
 use crate::model::names;
@@ -22,6 +22,7 @@ const LIBRARIES: &[&[Printer]] = &[
     streams::PRINTERS,
     callables::PRINTERS,
     chrono::PRINTERS,
+    coroutines::PRINTERS,
     iterators::PRINTERS,
     ranges::PRINTERS,
     utilities::PRINTERS,

@@ -16,6 +16,7 @@ from .base import check, lldb_refusal, path_of
 from .running import Running
 
 COARSEST_FILE_TIME = 2
+LAUNCHER_SECONDS = 20
 WINDOWED = b"\x02\x00"
 
 
@@ -70,15 +71,35 @@ class Targets(Running):
         self.take(self.target.LoadCore(core, error), error, attached=False)
         return int(self.process.GetThreadAtIndex(0).GetIndexID())
 
-    def op_launch(self, program: str, args: list[str], env: dict[str, str], cwd: str, stdio: list[str]) -> int:
+    def op_launch(
+        self, program: str, args: list[str], env: dict[str, str], cwd: str, stdio: list[str], launcher: list[str] | None
+    ) -> int:
         self.forget_rebuilt_libraries()
+        # LLDB takes a launcher for the program, and would plant the program's breakpoints in it.
+        held = [each for each in self.target.breakpoint_iter() if launcher and each.IsEnabled()]
+        for each in held:
+            each.SetEnabled(False)
+        try:
+            self.start(program, args, env, cwd, stdio, launcher)
+        finally:
+            for each in held:
+                each.SetEnabled(True)
+        self.op_resume([0, 0], "Continue")
+        return int(self.process.GetProcessID())
+
+    def start(
+        self, program: str, args: list[str], env: dict[str, str], cwd: str, stdio: list[str], launcher: list[str] | None
+    ) -> None:
+        """Leaves the program stopped at its first instruction."""
         if sys.platform == "win32":
             # LLDB hides the console by hiding the program's first window, whichever that is.
             os.environ["LLDB_LAUNCH_INFERIORS_WITHOUT_CONSOLE"] = "true" if has_console(program) else "false"
         # Some containers refuse to switch address randomisation off.
         for flags in (lldb.eLaunchFlagDisableASLR, 0):
             self.command(f"settings set target.disable-aslr {'true' if flags else 'false'}")
-            info = lldb.SBLaunchInfo(args)
+            info = lldb.SBLaunchInfo(launcher[1:] if launcher else args)
+            if launcher:
+                info.SetExecutableFile(lldb.SBFileSpec(launcher[0], False), True)
             info.SetEnvironmentEntries([f"{name}={value}" for name, value in env.items()], False)
             info.SetWorkingDirectory(cwd)
             info.SetLaunchFlags(flags | lldb.eLaunchFlagDebug | lldb.eLaunchFlagStopAtEntry)
@@ -92,9 +113,25 @@ class Targets(Running):
         self.settle()
         # LLDB deletes none while it has no process, and one from an earlier run crashes it when it is used again.
         self.target.DeleteAllWatchpoints()
-        self.restore_sigpipe()
-        self.op_resume([0, 0], "Continue")
-        return int(process.GetProcessID())
+        if launcher:
+            self.run_to_exec()
+        else:
+            self.restore_sigpipe()
+
+    def run_to_exec(self) -> None:
+        self.command("settings set target.process.stop-on-exec true")
+        try:
+            check(self.process.Continue())
+            event = lldb.SBEvent()
+            while self.listener.WaitForEventForBroadcaster(LAUNCHER_SECONDS, self.process.GetBroadcaster(), event):
+                has_stopped = self.state_in(event) not in (None, lldb.eStateRunning)
+                if has_stopped and not lldb.SBProcess.GetRestartedFromEvent(event):
+                    break
+        finally:
+            self.command("settings set target.process.stop-on-exec false")
+        if self.process.GetThreadAtIndex(0).GetStopReason() != lldb.eStopReasonExec:
+            self.process.Kill()
+            raise lldb_refusal(None, otherwise="no_stopped_process")
 
     def forget_rebuilt_libraries(self) -> None:
         """A target keeps the libraries of its last run, whatever has become of their files."""

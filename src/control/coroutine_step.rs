@@ -1,0 +1,129 @@
+//! A step over a line of a coroutine. That may suspend, and go on much later or in another thread, so the program runs
+//! freely until the same coroutine comes to another line. One that finishes hands the step to the one that awaits it.
+
+use super::halted::Halted;
+use super::traps::Trap;
+use crate::backend::Halt;
+use crate::model::{FrameRef, Location, Note, Result, ThreadId};
+use crate::symbols::{Module, Scope};
+
+const MAX_LINE_TRAPS: usize = 1000;
+
+pub struct CoroutineStep {
+    /// Of its frame.
+    address: u64,
+    traps: Vec<(Trap, Landmark)>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Landmark {
+    Line,
+    /// The promise's `final_suspend`.
+    End,
+    Destruction,
+}
+
+#[derive(Clone, Copy)]
+pub enum Arrival {
+    NotYet,
+    AtLine(ThreadId),
+    /// The thread is in a call from the coroutine, which has no line left and no awaiter.
+    Finished(ThreadId),
+    /// The thread is at the start of its destruction.
+    Destroyed(ThreadId),
+}
+
+/// Where each stretch of code begins that is for another line than `line`.
+fn other_lines(module: &Module, function: &Scope, line: u32) -> Option<Vec<u64>> {
+    let entry_end = module.end_of_entry(function)?;
+    let mut starts = Vec::new();
+    let mut last_line = line;
+    let statements = function.coroutine_rows();
+    for row in function.rows().filter(|row| row.is_statement && module.loaded(row.address) >= entry_end) {
+        if row.line != line && row.line != last_line && statements.iter().any(|own| own.address == row.address && own.line == row.line) {
+            starts.push(module.loaded(row.address));
+        }
+        last_line = row.line;
+    }
+    Some(starts)
+}
+
+impl CoroutineStep {
+    /// `None` if the frame is no coroutine's, or is optimised, so that its lines cannot tell which one runs them.
+    pub fn plan(program: &mut Halted<'_>, at: FrameRef, line: u32) -> Result<Option<Self>> {
+        match program.inspect().coroutine_of(at) {
+            Some(address) => Self::toward(program, address, line),
+            None => Ok(None),
+        }
+    }
+
+    fn toward(program: &mut Halted<'_>, address: u64, line: u32) -> Result<Option<Self>> {
+        let Some(landmarks) = Self::landmarks(program, address, line) else { return Ok(None) };
+        let mut traps = Vec::new();
+        for (pc, landmark) in landmarks {
+            traps.push((program.target.plant(Location::Address(pc))?, landmark));
+        }
+        Ok(Some(Self { address, traps }))
+    }
+
+    fn landmarks(program: &Halted<'_>, address: u64, line: u32) -> Option<Vec<(u64, Landmark)>> {
+        let inspector = program.inspect();
+        let coroutine = inspector.reader().coroutine_at(address)?;
+        let resume = coroutine.resume?;
+        let module = inspector.modules().at(resume)?;
+        let body = inspector.modules().function_at(resume).filter(|body| !body.is_optimised())?;
+        let mut landmarks = vec![(coroutine.destroy, Landmark::Destruction)];
+        for end in module.callees_named(&body, "::final_suspend") {
+            landmarks.push((end, Landmark::End));
+        }
+        if landmarks.len() == 1 {
+            return None;
+        }
+        for function in [body].into_iter().chain(module.ramp_of(resume)) {
+            landmarks.extend(other_lines(module, &function, line)?.into_iter().map(|pc| (pc, Landmark::Line)));
+        }
+        (landmarks.len() <= MAX_LINE_TRAPS).then_some(landmarks)
+    }
+
+    pub fn advance(&mut self, program: &mut Halted<'_>, halts: &[Halt]) -> Result<Arrival> {
+        for halt in halts {
+            let Some(&(_, landmark)) = self.traps.iter().find(|(trap, _)| trap.is_hit(halt)) else { continue };
+            let inspector = program.inspect();
+            let top = FrameRef::top(halt.thread);
+            let coroutine = match landmark {
+                Landmark::Line => inspector.coroutine_of(top),
+                Landmark::End => inspector.coroutine_of(FrameRef { index: 1, ..top }),
+                Landmark::Destruction => inspector.argument_at_entry(top, 0),
+            };
+            if coroutine != Some(self.address) {
+                continue;
+            }
+            return match landmark {
+                Landmark::Line => Ok(Arrival::AtLine(halt.thread)),
+                Landmark::End => self.hand_over(program, halt.thread),
+                Landmark::Destruction => {
+                    program.target.bulletin().note(Note::SteppedCoroutineDestroyed);
+                    Ok(Arrival::Destroyed(halt.thread))
+                }
+            };
+        }
+        Ok(Arrival::NotYet)
+    }
+
+    fn hand_over(&mut self, program: &mut Halted<'_>, thread: ThreadId) -> Result<Arrival> {
+        let inspector = program.inspect();
+        let reader = inspector.reader();
+        let Some(finished) = reader.coroutine_at(self.address) else { return Ok(Arrival::Finished(thread)) };
+        let awaiter = reader.awaiter_of(&finished).and_then(|awaiter| Some((awaiter.address, reader.suspension_of(&awaiter)?.line)));
+        drop(reader);
+        program.target.bulletin().note(Note::SteppedCoroutineFinished(finished.name()));
+        self.traps.clear();
+        if let Some((address, line)) = awaiter
+            && let Some(step) = Self::toward(program, address, line)?
+        {
+            *self = step;
+            return Ok(Arrival::NotYet);
+        }
+        Ok(Arrival::Finished(thread))
+    }
+}

@@ -1,0 +1,33 @@
+//! The coroutines behind a frame, which are on no stack.
+
+use super::inspector::Inspector;
+use crate::model::{Frame, FrameRef};
+
+const MAX_AWAITERS: usize = 32;
+
+impl Inspector<'_> {
+    /// The address of the coroutine that the frame runs.
+    pub fn coroutine_of(&self, at: FrameRef) -> Option<u64> {
+        self.frame_scope(&self.reader(), at)?.coroutine_address()
+    }
+
+    /// The coroutine that awaits this frame's, the one that awaits that, and so on. Each is at its `co_await`.
+    pub fn awaiters(&self, at: FrameRef) -> Vec<Frame> {
+        let reader = self.reader();
+        let mut awaiters = Vec::new();
+        let Some(mut coroutine) = self.coroutine_of(at).and_then(|address| reader.coroutine_at(address)) else { return awaiters };
+        let mut seen = vec![coroutine.address];
+        while awaiters.len() < MAX_AWAITERS
+            && let Some(awaiter) = reader.awaiter_of(&coroutine).filter(|awaiter| !seen.contains(&awaiter.address))
+        {
+            seen.push(awaiter.address);
+            awaiters.push(Frame {
+                function: Some(awaiter.name()),
+                place: reader.suspension_of(&awaiter).map(|place| self.relocated(&place)),
+                ..Frame::default()
+            });
+            coroutine = awaiter;
+        }
+        awaiters
+    }
+}

@@ -1,0 +1,92 @@
+//! The functions into which GCC and Clang split a coroutine.
+//!
+//! Each has a *ramp*, which is what a call enters, a function that resumes it and one that destroys it. Its variables
+//! are in a frame on the heap, with the number of the place at which it last suspended.
+
+use super::modules::Module;
+use super::locals::is_gccs_frame;
+use super::scope::Scope;
+use super::tables::LineRow;
+use super::types::Type;
+use crate::model::Place;
+use crate::platform::Flow;
+
+/// Clang's variable, which is the frame.
+pub const FRAME_VARIABLE: &str = "__coro_frame";
+/// GCC's number for the suspension before the body.
+const FIRST_OF_GCC: u64 = 2;
+
+impl Scope {
+    /// If this is a function of a coroutine that has its frame.
+    pub fn coroutine_frame_type(&self) -> Option<Type> {
+        let locals = self.locals();
+        if let Some(pointer) = locals.first().filter(|first| is_gccs_frame(first)) {
+            return pointer.die.value_type().target();
+        }
+        Some(locals.iter().find(|local| local.name == FRAME_VARIABLE)?.die.value_type())
+    }
+
+    /// The rows of the statements of a coroutine. Compilers give their own code, all through the function, to its
+    /// first and last lines.
+    pub fn coroutine_rows(&self) -> Vec<&LineRow> {
+        let Some(first) = self.rows().next() else { return Vec::new() };
+        let rows = self.rows().filter(|row| row.file == first.file && row.line != 0);
+        let last_line = self.rows().filter(|row| row.file == first.file).map(|row| row.line).max();
+        rows.filter(|row| row.line != first.line && Some(row.line) != last_line).collect()
+    }
+}
+
+impl Module {
+    /// The end of the code that runs whenever the function is entered, which Clang gives to any line.
+    pub fn end_of_entry(&self, function: &Scope) -> Option<u64> {
+        let processor = self.image()?.platform().processor()?;
+        let range = self.ranges_of(function).into_iter().next()?;
+        let code = self.code(range.start, range.end - range.start)?;
+        let mut at = range.start;
+        loop {
+            let (length, flow) = processor.flow(code.get((at - range.start) as usize..)?, at)?;
+            at += length;
+            if flow != Flow::Next {
+                return Some(at);
+            }
+        }
+    }
+
+    /// Clang's ramp has a copy of the body, up to the first suspension.
+    pub fn ramp_of(&self, resume: u64) -> Option<Scope> {
+        let name = self.symbol_at(resume)?.mangled.strip_suffix(".resume")?;
+        self.scopes_at(self.loaded(self.image()?.address_of(name)?)).first().cloned()
+    }
+
+    /// The line whose code writes `index` into the member at `offset`. `None` if there are several such.
+    pub fn suspension_place(&self, resume: u64, offset: u64, size: u64, index: u64) -> Option<Place> {
+        let processor = self.image()?.platform().processor()?;
+        let body = self.scopes_at(resume).first()?.clone();
+        let is_gccs = body.locals().first().is_some_and(is_gccs_frame);
+        if is_gccs && index == FIRST_OF_GCC {
+            return self.place_at(resume);
+        }
+        let mut places = Vec::new();
+        for function in [body].into_iter().chain(self.ramp_of(resume)) {
+            for range in self.ranges_of(&function) {
+                let stores = processor.constant_stores(self.code(range.start, range.end - range.start)?, range.start);
+                for store in stores.iter().filter(|store| (store.offset, store.size, store.value) == (offset, size, index)) {
+                    places.push(if is_gccs { self.statement_from(&function, store.at)? } else { self.place_at(store.at)? });
+                }
+            }
+        }
+        places.dedup();
+        if places.len() == 1 { places.pop() } else { None }
+    }
+
+    /// The statement at `pc`, or the one that goes on right after it.
+    fn statement_from(&self, function: &Scope, pc: u64) -> Option<Place> {
+        let statements = function.coroutine_rows();
+        if statements.is_empty() {
+            return self.place_at(pc);
+        }
+        let own = function.unit().row_at(self.in_file(pc))?;
+        let mut rows = function.rows().filter(|row| row.address >= own.address).take(2);
+        function.unit().place_of(rows.find(|row| statements.iter().any(|statement| statement.address == row.address))?)
+    }
+}
