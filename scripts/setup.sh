@@ -15,6 +15,10 @@ has() {
     compgen -c "$1" | grep -Eq "^${1//+/\\+}(-[0-9]+)?$"
 }
 
+has_header() {
+    echo "#include <$1>" | g++ -x c++ -E - >/dev/null 2>&1
+}
+
 has_libcxx() {
     local compiler
     compiler=$(command -v clang++-19 || command -v clang++) &&
@@ -22,14 +26,16 @@ has_libcxx() {
 int main() {}' | "$compiler" -x c++ -stdlib=libc++ -fsanitize=address - -o /dev/null 2>/dev/null
 }
 
-# install NEED...: each is one of gdb, gdbserver, lldb, g++, clang, python, shellcheck and libraries.
+# install NEED...: each is one of gdb, gdbserver, lldb, g++, clang, python, shellcheck, libraries and frameworks.
 install() {
     local need missing=() packages=() llvm=""
     for need in "$@"; do
         case $need in
             clang) has_libcxx ;;
-            libraries) has protoc && pkg-config --exists Qt5Core Qt6Core eigen3 absl_base nlohmann_json protobuf &&
-                echo '#include <boost/version.hpp>' | g++ -x c++ -E - >/dev/null 2>&1 ;;
+            libraries) has protoc && pkg-config --exists Qt5Core Qt6Core eigen3 absl_base nlohmann_json protobuf ncurses &&
+                has_header boost/version.hpp && [ -d /usr/lib/debug/.build-id ] ;;
+            frameworks) has cmake && [ -d /usr/src/googletest ] && pkg-config --exists gmock && has_header doctest/doctest.h &&
+                [ -e "$(g++ -print-file-name=libboost_unit_test_framework.so)" ] ;;
             python) python3 -c 'import ensurepip, venv' 2>/dev/null ;;
             *) has "$need" ;;
         esac || missing+=("$need")
@@ -48,7 +54,8 @@ install() {
                 lldb) packages+=("lldb$llvm" "python3-lldb$llvm") ;;
                 clang) packages+=("clang$llvm" "libc++$llvm-dev" "libc++abi$llvm-dev" "libclang-rt$llvm-dev") ;;
                 libraries) packages+=(pkg-config libc6-dbg qtbase5-dev qt6-base-dev libeigen3-dev libabsl-dev libboost-dev
-                    nlohmann-json3-dev libprotobuf-dev protobuf-compiler) ;;
+                    nlohmann-json3-dev libprotobuf-dev protobuf-compiler libncurses-dev) ;;
+                frameworks) packages+=(pkg-config cmake googletest libgmock-dev doctest-dev libboost-test-dev) ;;
                 python) packages+=(python3 python3-venv) ;;
                 *) packages+=("$need") ;;
             esac

@@ -1,10 +1,10 @@
 //! Run control for one process: resuming it, holding it, and turning the debugger's events into changes.
 
 use super::goal::Goal;
-use super::leaps::LeapTraps;
 use super::halted::Halted;
 use super::host::HostProcess;
 use super::judging::{Claimed, Judge};
+use super::leaps::LeapTraps;
 use super::live::LiveSnapshot;
 use super::monitor::Monitors;
 use super::pauser::{PAUSE_LIMIT, PAUSE_RETRY, Pauser};

@@ -5,7 +5,6 @@ use super::halted::Halted;
 use super::traps::Trap;
 use crate::backend::Halt;
 use crate::model::{FrameRef, Location, Note, Result, ThreadId};
-use crate::symbols::{Module, Scope};
 
 const MAX_LINE_TRAPS: usize = 1000;
 
@@ -33,21 +32,6 @@ pub enum Arrival {
     Destroyed(ThreadId),
 }
 
-/// Where each stretch of code begins that is for another line than `line`.
-fn other_lines(module: &Module, function: &Scope, line: u32) -> Option<Vec<u64>> {
-    let entry_end = module.end_of_entry(function)?;
-    let mut starts = Vec::new();
-    let mut last_line = line;
-    let statements = function.coroutine_rows();
-    for row in function.rows().filter(|row| row.is_statement && module.loaded(row.address) >= entry_end) {
-        if row.line != line && row.line != last_line && statements.iter().any(|own| own.address == row.address && own.line == row.line) {
-            starts.push(module.loaded(row.address));
-        }
-        last_line = row.line;
-    }
-    Some(starts)
-}
-
 impl CoroutineStep {
     /// `None` if the frame is no coroutine's, or is optimised, so that its lines cannot tell which one runs them.
     pub fn plan(program: &mut Halted<'_>, at: FrameRef, line: u32) -> Result<Option<Self>> {
@@ -73,14 +57,15 @@ impl CoroutineStep {
         let module = inspector.modules().at(resume)?;
         let body = inspector.modules().function_at(resume).filter(|body| !body.is_optimised())?;
         let mut landmarks = vec![(coroutine.destroy, Landmark::Destruction)];
-        for end in module.callees_named(&body, "::final_suspend") {
+        for (_, end) in module.calls_named(&body, "::final_suspend") {
             landmarks.push((end, Landmark::End));
         }
         if landmarks.len() == 1 {
             return None;
         }
         for function in [body].into_iter().chain(module.ramp_of(resume)) {
-            landmarks.extend(other_lines(module, &function, line)?.into_iter().map(|pc| (pc, Landmark::Line)));
+            let others = module.coroutine_lines(&function)?.into_iter().filter(|(_, own)| *own != line);
+            landmarks.extend(others.map(|(pc, _)| (pc, Landmark::Line)));
         }
         (landmarks.len() <= MAX_LINE_TRAPS).then_some(landmarks)
     }
@@ -114,7 +99,9 @@ impl CoroutineStep {
         let inspector = program.inspect();
         let reader = inspector.reader();
         let Some(finished) = reader.coroutine_at(self.address) else { return Ok(Arrival::Finished(thread)) };
-        let awaiter = reader.awaiter_of(&finished).and_then(|awaiter| Some((awaiter.address, reader.suspension_of(&awaiter)?.line)));
+        let awaiter = reader
+            .awaiter_of(&finished)
+            .and_then(|awaiter| Some((awaiter.address, reader.suspension_of(&awaiter)?.line)));
         drop(reader);
         program.target.bulletin().note(Note::SteppedCoroutineFinished(finished.name()));
         self.traps.clear();

@@ -4,7 +4,7 @@ use super::halted::Halted;
 use super::traps::Trap;
 use crate::backend::{Halt, Reason};
 use crate::model::{FrameRef, Location, Motion, Result, ThreadId};
-use crate::platform::{System, windows};
+use crate::platform::{Flow, System, windows};
 use crate::symbols::Modules;
 
 /// In glibc the first three are one function.
@@ -26,11 +26,21 @@ pub struct LeapTraps {
     traps: Vec<Trap>,
 }
 
+/// On a step into a library, LLDB passes over a breakpoint at the function's very first.
+fn second_instruction(modules: &Modules, entry: u64) -> Option<u64> {
+    let processor = modules.platform().processor()?;
+    let (length, flow) =
+        processor.flow(modules.at(entry)?.code(entry, processor.longest_instruction() as u64)?, entry)?;
+    (flow == Flow::Next).then_some(entry + length)
+}
+
 fn places(modules: &Modules) -> Vec<(u64, Leap)> {
     let mut places = Vec::from_iter(modules.runtime_function("__cxa_begin_catch").map(|pc| (pc, Leap::Catch)));
     let mut libraries = modules.all().iter().filter(|module| !module.is_runtime()).filter_map(|module| module.image());
     if libraries.any(|image| !image.which_mentioned(&JUMPERS).is_empty()) {
-        places.extend(JUMPERS.iter().filter_map(|name| modules.libc_symbol(name)).map(|pc| (pc, Leap::LongJump)));
+        for entry in JUMPERS.iter().filter_map(|name| modules.libc_symbol(name)) {
+            places.push((second_instruction(modules, entry).unwrap_or(entry), Leap::LongJump));
+        }
     }
     places.dedup();
     places

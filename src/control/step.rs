@@ -243,7 +243,9 @@ impl Step {
         // What is left of it is the compiler's code, so the step ends in the user's function that got it here.
         let inspector = program.inspect();
         let outer = inspector.frames(thread, own_frames, SEARCH_DEPTH)?;
-        let Some(user) = outer.iter().find(|frame| frame.is_user) else { return self.complete(program, None) };
+        let Some(user) = outer.iter().find(|frame| frame.is_user && !inspector.is_passing_on(thread, frame)) else {
+            return self.complete(program, None);
+        };
         self.origin.sp = inspector.sp(FrameRef { thread, index: user.index }).unwrap_or(0);
         self.origin.frame = user.clone();
         self.run_home(program, user.pc, self.origin.sp)

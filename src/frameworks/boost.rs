@@ -23,8 +23,16 @@ pub static FRAMEWORK: Framework = Framework {
     flags,
 
     reporters: &[
-        Reporter { function: "boost::unit_test::output::compiler_log_formatter::log_entry_finish", prints: true, kinds: None },
-        Reporter { function: "boost::unit_test::output::compiler_log_formatter::log_exception_finish", prints: true, kinds: None },
+        Reporter {
+            function: "boost::unit_test::output::compiler_log_formatter::log_entry_finish",
+            prints: true,
+            kinds: None,
+        },
+        Reporter {
+            function: "boost::unit_test::output::compiler_log_formatter::log_exception_finish",
+            prints: true,
+            kinds: None,
+        },
     ],
     breaks_by_itself: false,
     runners: &["boost::execution_monitor::execute"],
@@ -67,9 +75,8 @@ fn filter_for(asked: &str, listed: &[ListedTest]) -> Option<String> {
 }
 
 fn read_line(transcript: &mut Transcript, line: &str) -> bool {
-    static FAILURE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?:\(\d+\)|:\d+): (?:fatal )?error: in "(.*?)": (.*)"#).expect("it is valid")
-    });
+    static FAILURE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"(?:\(\d+\)|:\d+): (?:fatal )?error: in "(.*?)": (.*)"#).expect("it is valid"));
     if let Some(found) = FAILURE.captures(line) {
         transcript.test = Some(found[1].to_owned());
         transcript.begin_failure(&found[2]);

@@ -53,7 +53,9 @@ fn filter_for(asked: &str, listed: &[ListedTest]) -> Option<String> {
     // A name that was taken from the console may have been wrapped.
     let unwrapped = |name: &str| name.replace([' ', '-'], "");
     let exact = listed.iter().find(|test| test.name == asked);
-    let test = exact.or_else(|| listed.iter().find(|test| asked.len() >= CONSOLE_WIDTH && unwrapped(&test.name) == unwrapped(asked)))?;
+    let test = exact.or_else(|| {
+        listed.iter().find(|test| asked.len() >= CONSOLE_WIDTH && unwrapped(&test.name) == unwrapped(asked))
+    })?;
     let mut filter = String::new();
     for c in test.name.chars() {
         if "\\,[]*~\"".contains(c) || (c == '-' && filter.is_empty()) {

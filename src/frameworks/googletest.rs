@@ -12,8 +12,25 @@ pub static FRAMEWORK: Framework = Framework {
     marks: &[&["MakeAndRegisterTestInfo"], &["InitGoogleTest"], &["InitGoogleMock"]],
     library: "libgtest",
     namespaces: &["testing::"],
-    sources: &["/include/gtest/", "/include/gmock/", "test/src/gtest", "mock/src/gmock", "/gtest/gtest.h", "/gmock/gmock.h", "gtest-all.cc"],
-    locals: &["gtest_ar", "gtest_msg", "gtest_dt", "gtest_dt_ptr", "gtest_sentinel", "gtest_trace", "gtest_caught_expected", "gtest_caught_any"],
+    sources: &[
+        "/include/gtest/",
+        "/include/gmock/",
+        "test/src/gtest",
+        "mock/src/gmock",
+        "/gtest/gtest.h",
+        "/gmock/gmock.h",
+        "gtest-all.cc",
+    ],
+    locals: &[
+        "gtest_ar",
+        "gtest_msg",
+        "gtest_dt",
+        "gtest_dt_ptr",
+        "gtest_sentinel",
+        "gtest_trace",
+        "gtest_caught_expected",
+        "gtest_caught_any",
+    ],
 
     listings: &[&["--gtest_list_tests"]],
     read_listing,
@@ -102,12 +119,15 @@ fn read_line(transcript: &mut Transcript, line: &str) -> bool {
             .expect("it is valid")
     });
     static OTHER_BANNER: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"^(Running main\(\) from |Note: Google Test filter = | *\d+ FAILED TESTS?$|  YOU HAVE \d+ DISABLED)")
-            .expect("it is valid")
+        Regex::new(
+            r"^(Running main\(\) from |Note: Google Test filter = | *\d+ FAILED TESTS?$|  YOU HAVE \d+ DISABLED)",
+        )
+        .expect("it is valid")
     });
     // The second is the form for Visual Studio.
-    static FAILURE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?::\d+|unknown file): Failure$|(?:\(\d+\)|unknown file): error: (.*)").expect("it is valid"));
+    static FAILURE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?::\d+|unknown file): Failure$|(?:\(\d+\)|unknown file): error: (.*)").expect("it is valid")
+    });
 
     if let Some(found) = FAILURE.captures(line) {
         transcript.begin_failure(found.get(1).map_or("", |words| words.as_str()));
@@ -139,7 +159,9 @@ mod tests {
 
     #[test]
     fn an_instance_has_the_name_of_its_declaration() {
-        for instance in ["Sizes.Small", "Some/Sizes.Small/1", "Sizes.Small/big", "Sizes/0.Small", "Some/Sizes/int.Small"] {
+        for instance in
+            ["Sizes.Small", "Some/Sizes.Small/1", "Sizes.Small/big", "Sizes/0.Small", "Some/Sizes/int.Small"]
+        {
             assert_eq!(as_declared(instance), "Sizes.Small");
         }
     }

@@ -48,7 +48,9 @@ impl SourceFinder<'_> {
         // The debuggers find the instances of a template by a line, and not by a name. But the macro's own line
         // also has the code that registers the test.
         let places = body.rows().filter_map(|row| body.unit().place_of(row));
-        let first = places.filter(|place| place.file == declared.file && !is_library_source(&place.file)).find(|place| place.line > declared.line);
+        let first = places
+            .filter(|place| place.file == declared.file && !is_library_source(&place.file))
+            .find(|place| place.line > declared.line);
         Some(match first {
             Some(first) if body.is_of_template() => Location::Line { file, line: first.line },
             _ => Location::Function { name: body.name(), file: Some(file) },

@@ -135,7 +135,8 @@ impl Session {
         if let Some(log) = family.tests()
             && let Some(run) = self.current_run_mut()
         {
-            run.monitors.tests = Some(TestMonitor::new(log.clone(), MainTrap::plant(&mut run.controller.target, false)?));
+            run.monitors.tests =
+                Some(TestMonitor::new(log.clone(), MainTrap::plant(&mut run.controller.target, false)?));
         }
         if let Some((thread, signal)) = owed_signal {
             os::signal_thread(pid, thread, &signal);

@@ -42,7 +42,12 @@ struct TypedInput {
 
 impl Family {
     /// `output` is where `streams` deliver what the program writes.
-    pub(super) fn launched(streams: Arc<Streams>, output: Arc<Mutex<Output>>, screen: Option<Arc<Mutex<Screen>>>, test: Option<TestSelection>) -> Self {
+    pub(super) fn launched(
+        streams: Arc<Streams>,
+        output: Arc<Mutex<Output>>,
+        screen: Option<Arc<Mutex<Screen>>>,
+        test: Option<TestSelection>,
+    ) -> Self {
         let tests = test.map(|test| Arc::new(TestLog::new(test, streams.clone(), output.clone())));
         Self { output, streams: Some(streams), screen, tests, ..Self::default() }
     }

@@ -8,12 +8,13 @@ use super::session::Session;
 use super::streams::{NO_INPUT, open_streams, open_terminal};
 use crate::control::{Controller, SystemProcess, Target, Transition};
 use crate::model::{
-    Acquisition, CommandLine, DebuggerKind, Ending, Environment, Error, Exit, Invocation, Mode, Note, Process, ProgramError,
-    Result, RunSettings, Sink, State, TERMINAL_TYPE,
+    Acquisition, CommandLine, DebuggerKind, Ending, Environment, Error, Exit, Invocation, Mode, Note, Process,
+    ProgramError, Result, RunSettings, Sink, State, TERMINAL_TYPE,
 };
 use crate::monitors::breakpoints::PatchPolicy;
 use crate::monitors::{
-    Aborts, Alarms, EntryStop, FirstChances, MainTrap, Recording, Sanitizers, TestMonitor, Throws, Trespasses, Unloads, Usage,
+    Aborts, Alarms, EntryStop, FirstChances, MainTrap, Recording, Sanitizers, TestMonitor, Throws, Trespasses, Unloads,
+    Usage,
 };
 use crate::os;
 use crate::platform::System;

@@ -2,7 +2,9 @@
 
 use super::session::Session;
 use crate::inspect::{checking, places};
-use crate::model::{BreakpointError, BreakpointId, BreakpointSite, Location, Mode, Place, Result, TEST_WORD, Unbound, text};
+use crate::model::{
+    BreakpointError, BreakpointId, BreakpointSite, Location, Mode, Place, Result, TEST_WORD, Unbound, text,
+};
 use crate::monitors::breakpoints::{Action, Breakpoint, Spec, Trigger};
 use crate::symbols::{Modules, is_library_source};
 

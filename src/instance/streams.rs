@@ -33,7 +33,11 @@ pub fn open_streams(
         .map_err(|error| ProgramError::NoStreams { words: error.to_string() })
 }
 
-pub fn open_terminal(scratch: &Path, output: &Arc<Mutex<Output>>, screen: &Arc<Mutex<Screen>>) -> Result<Arc<Streams>, ProgramError> {
+pub fn open_terminal(
+    scratch: &Path,
+    output: &Arc<Mutex<Output>>,
+    screen: &Arc<Mutex<Screen>>,
+) -> Result<Arc<Streams>, ProgramError> {
     let opened: Arc<OnceLock<Weak<Streams>>> = Arc::default();
     let own = opened.clone();
     let output = output.clone();
@@ -47,7 +51,8 @@ pub fn open_terminal(scratch: &Path, output: &Arc<Mutex<Output>>, screen: &Arc<M
             streams.send(fed.answer.as_bytes(), false);
         }
     };
-    let streams = Streams::open_terminal(scratch, Box::new(sink)).map_err(|error| ProgramError::NoStreams { words: error.to_string() })?;
+    let streams = Streams::open_terminal(scratch, Box::new(sink))
+        .map_err(|error| ProgramError::NoStreams { words: error.to_string() })?;
     opened.get_or_init(|| Arc::downgrade(&streams));
     Ok(streams)
 }

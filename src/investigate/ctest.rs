@@ -55,7 +55,10 @@ pub fn is_build_folder(folder: &Path) -> bool {
 /// The one that the folder was made with, or else any.
 fn find_ctest(folder: &Path, search_path: &OsStr) -> Option<PathBuf> {
     let cache = folder.ancestors().find_map(|folder| std::fs::read_to_string(folder.join("CMakeCache.txt")).ok());
-    let own = cache.iter().flat_map(|cache| cache.lines()).find_map(|line| line.strip_prefix("CMAKE_CTEST_COMMAND:INTERNAL="));
+    let own = cache
+        .iter()
+        .flat_map(|cache| cache.lines())
+        .find_map(|line| line.strip_prefix("CMAKE_CTEST_COMMAND:INTERNAL="));
     own.into_iter().chain(["ctest"]).find_map(|name| which::which_in(name, Some(search_path), folder).ok())
 }
 
@@ -86,7 +89,8 @@ fn list(ctest: &Path, folder: &Path, configuration: Option<&str>) -> Result<Vec<
         command.args(["-C", configuration]);
     }
     let output = os::output_of(&command, LISTING_LIMIT).map_err(|error| failed(error.to_string()))?;
-    let listing: CtestListing = serde_json::from_str(&output.stdout).map_err(|_| failed(output.last_words.join(" ")))?;
+    let listing: CtestListing =
+        serde_json::from_str(&output.stdout).map_err(|_| failed(output.last_words.join(" ")))?;
     Ok(listing.tests.into_iter().map(|test| entry_of(test, folder)).collect())
 }
 
@@ -102,7 +106,9 @@ fn entry_of(test: ListedEntry, folder: &Path) -> CtestEntry {
         modify(&mut env, &unmodified, name, modification);
     }
     CtestEntry {
-        cwd: property("WORKING_DIRECTORY").and_then(Value::as_str).map_or_else(|| folder.to_owned(), |cwd| folder.join(cwd)),
+        cwd: property("WORKING_DIRECTORY")
+            .and_then(Value::as_str)
+            .map_or_else(|| folder.to_owned(), |cwd| folder.join(cwd)),
         env,
         is_disabled: property("DISABLED") == Some(&Value::Bool(true)),
         unapplied: UNAPPLIED.into_iter().filter(|name| property(name).is_some_and(|value| *value != false)).collect(),

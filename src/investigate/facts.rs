@@ -45,7 +45,9 @@ pub fn with_unloaded_library(session: &Session, mut finding: Finding) -> Finding
     let Problem::Crash { fault, .. } = &mut finding.problem else { return finding };
     let (access, address) = match *fault {
         Fault::NoCode { pc } => (None, pc),
-        Fault::BadAccess { access, address, meaning: BadAddress::Unmapped | BadAddress::Inaccessible } => (Some(access), address),
+        Fault::BadAccess { access, address, meaning: BadAddress::Unmapped | BadAddress::Inaccessible } => {
+            (Some(access), address)
+        }
         _ => return finding,
     };
     let Some((library, closer)) = session.unloaded_at(address) else { return finding };

@@ -346,7 +346,9 @@ impl Fault {
             Self::BadAccess { meaning: BadAddress::Null, .. } => FindingKind::NullPointer,
             Self::BadAccess { meaning: BadAddress::StackOverflow, .. } => FindingKind::StackOverflow,
             Self::InUnloadedLibrary { access: None, .. } => FindingKind::BadJump,
-            Self::InUnloadedLibrary { .. } | Self::BadAccess { .. } | Self::Unexplained | Self::GeneralProtection => FindingKind::BadAddress,
+            Self::InUnloadedLibrary { .. } | Self::BadAccess { .. } | Self::Unexplained | Self::GeneralProtection => {
+                FindingKind::BadAddress
+            }
             Self::NoCode { .. } | Self::BadReturn { .. } | Self::BadCall { .. } => FindingKind::BadJump,
             Self::DivisionByZero => FindingKind::DivisionByZero,
             Self::QuotientOverflow | Self::Arithmetic => FindingKind::Arithmetic,

@@ -2,8 +2,8 @@
 
 use super::finding::{Finding, FindingKind, Problem, SanitizerError};
 use super::stack::{self, Group, StackEntry};
-use super::{abort, crash, facts, hang, sanitizer, stuck, test_failure};
 use super::test_outcome::{self, TestOutcome};
+use super::{abort, crash, facts, hang, sanitizer, stuck, test_failure};
 use crate::frameworks;
 use crate::inspect::Inspector;
 use crate::instance::{Seen, Session, Status};

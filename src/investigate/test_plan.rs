@@ -73,7 +73,11 @@ pub fn plan(program: &str, settings: RunSettings, asked: Option<&str>, search_pa
 
 /// The framework of a program, or of one that it is given as an argument.
 pub fn framework_of(program: &Path, settings: &RunSettings) -> Option<&'static Framework> {
-    let run = PlannedRun { program: program.to_string_lossy().into_owned(), settings: settings.clone(), unapplied: Vec::new() };
+    let run = PlannedRun {
+        program: program.to_string_lossy().into_owned(),
+        settings: settings.clone(),
+        unapplied: Vec::new(),
+    };
     Some(Planner::new(OsStr::new(""), ALL_TESTS).executable_of(&run)?.framework)
 }
 
@@ -125,7 +129,9 @@ impl<'a> Planner<'a> {
         for flags in executable.framework.listings {
             let mut command = Command::new(&executable.path);
             command.args(*flags).env("PATH", self.search_path).envs(&settings.env);
-            command.current_dir(std::env::current_dir().unwrap_or_default().join(settings.cwd.clone().unwrap_or_default()));
+            command.current_dir(
+                std::env::current_dir().unwrap_or_default().join(settings.cwd.clone().unwrap_or_default()),
+            );
             match os::output_of(&command, self.deadline.saturating_duration_since(Instant::now())) {
                 Ok(output) => listed = (executable.framework.read_listing)(&output.stdout),
                 Err(error) => tracing::debug!("{} did not list its tests: {error}", executable.path.display()),
@@ -174,7 +180,13 @@ impl<'a> Planner<'a> {
         let mut names: Vec<&str> = entries.iter().map(|entry| entry.name.as_str()).chain(listed).collect();
         names.sort_unstable();
         names.dedup();
-        TestError::NoSuchTest { asked: self.asked.to_owned(), count: names.len(), nearest: nearest(self.asked, names) }
+        let unbuilt = entries.iter().filter(|entry| entry.command.is_empty()).count();
+        TestError::NoSuchTest {
+            asked: self.asked.to_owned(),
+            unbuilt,
+            count: names.len(),
+            nearest: nearest(self.asked, names),
+        }
     }
 
     fn plan_folder(&mut self, entries: &[CtestEntry], given: &RunSettings) -> Result<Vec<PlannedRun>> {
@@ -196,11 +208,7 @@ impl<'a> Planner<'a> {
         if runs.iter().any(has_it) {
             runs.retain(has_it);
         }
-        match entries.iter().find(|entry| entry.command.is_empty()) {
-            _ if !runs.is_empty() => Ok(runs),
-            Some(unbuilt) => Err(TestError::NotBuilt(unbuilt.name.clone()).into()),
-            None => Err(self.no_such_test(entries).into()),
-        }
+        if runs.is_empty() { Err(self.no_such_test(entries).into()) } else { Ok(runs) }
     }
 
     /// CMake's test discovery makes an entry for each test, and those differ only in the argument that names it.

@@ -13,11 +13,31 @@ const PLAIN: [(&[&str], &str); 6] = [
     (&["space"], " "),
     (&["backtab"], "\x1b[Z"),
 ];
-const BY_LETTER: [(&str, char); 10] =
-    [("up", 'A'), ("down", 'B'), ("right", 'C'), ("left", 'D'), ("end", 'F'), ("home", 'H'), ("f1", 'P'), ("f2", 'Q'), ("f3", 'R'), ("f4", 'S')];
+const BY_LETTER: [(&str, char); 10] = [
+    ("up", 'A'),
+    ("down", 'B'),
+    ("right", 'C'),
+    ("left", 'D'),
+    ("end", 'F'),
+    ("home", 'H'),
+    ("f1", 'P'),
+    ("f2", 'Q'),
+    ("f3", 'R'),
+    ("f4", 'S'),
+];
 const BY_NUMBER: [(&str, u8); 12] = [
-    ("insert", 2), ("delete", 3), ("pageup", 5), ("pagedown", 6), ("f5", 15), ("f6", 17), ("f7", 18), ("f8", 19), ("f9", 20),
-    ("f10", 21), ("f11", 23), ("f12", 24),
+    ("insert", 2),
+    ("delete", 3),
+    ("pageup", 5),
+    ("pagedown", 6),
+    ("f5", 15),
+    ("f6", 17),
+    ("f7", 18),
+    ("f8", 19),
+    ("f9", 20),
+    ("f10", 21),
+    ("f11", 23),
+    ("f12", 24),
 ];
 
 const SHIFT: u8 = 1;
@@ -53,7 +73,11 @@ pub fn key_sequence(key: &str, has_application_keys: bool) -> Result<String> {
         });
     }
     if let Some((_, number)) = BY_NUMBER.iter().find(|(own, _)| *own == name) {
-        return Ok(if modifiers == 0 { format!("\x1b[{number}~") } else { format!("\x1b[{number};{}~", modifiers + 1) });
+        return Ok(if modifiers == 0 {
+            format!("\x1b[{number}~")
+        } else {
+            format!("\x1b[{number};{}~", modifiers + 1)
+        });
     }
     let mut sequence = match PLAIN.iter().find(|(names, _)| names.contains(&name)) {
         Some((_, sequence)) => (*sequence).to_owned(),
@@ -75,8 +99,17 @@ mod tests {
     #[test]
     fn keys_are_sent_as_an_xterm_sends_them() {
         for (key, sent) in [
-            ("Down", "\x1b[B"), ("ArrowUp", "\x1b[A"), ("Ctrl-C", "\x03"), ("ctrl+left", "\x1b[1;5D"), ("Alt-b", "\x1bb"),
-            ("Shift-Tab", "\x1b[Z"), ("F1", "\x1bOP"), ("PageDown", "\x1b[6~"), ("-", "-"), ("é", "é"), ("Enter", "\r"),
+            ("Down", "\x1b[B"),
+            ("ArrowUp", "\x1b[A"),
+            ("Ctrl-C", "\x03"),
+            ("ctrl+left", "\x1b[1;5D"),
+            ("Alt-b", "\x1bb"),
+            ("Shift-Tab", "\x1b[Z"),
+            ("F1", "\x1bOP"),
+            ("PageDown", "\x1b[6~"),
+            ("-", "-"),
+            ("é", "é"),
+            ("Enter", "\r"),
         ] {
             assert_eq!(key_sequence(key, false).unwrap(), sent, "{key}");
         }

@@ -93,7 +93,8 @@ impl Screen {
         let usual = looks.into_iter().max_by_key(|(_, count)| *count).map(|(usual, _)| usual);
 
         let cursor = self.terminal.cursor();
-        let mut picture = Picture { cursor: cursor.visible.then_some((cursor.row + 1, cursor.col + 1)), ..Picture::default() };
+        let mut picture =
+            Picture { cursor: cursor.visible.then_some((cursor.row + 1, cursor.col + 1)), ..Picture::default() };
         for (number, row) in (1..).zip(screen.visible_rows()) {
             picture.rows.push(row.text().trim_end().to_owned());
             for run in row.cells().chunk_by(|a, b| look(a) == look(b)).filter(|run| Some(look(&run[0])) != usual) {

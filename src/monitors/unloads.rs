@@ -22,7 +22,9 @@ impl Unloads {
         let closer = match program.platform().system() {
             Some(System::Windows) if program.imports("FreeLibrary") => "FreeLibrary",
             Some(System::Windows) => return Ok(Self::default()),
-            _ if program.mentions(|name| name.starts_with(b"dlclose")) || program.needs_more_than_runtime() => "dlclose",
+            _ if program.mentions(|name| name.starts_with(b"dlclose")) || program.needs_more_than_runtime() => {
+                "dlclose"
+            }
             _ => return Ok(Self::default()),
         };
         Ok(Self { trap: Some(target.plant(Location::function(closer))?), closes: Vec::new() })

@@ -39,7 +39,9 @@ fn joint(evidence: &Evidence) -> Option<&'static str> {
     match evidence.fact {
         Fact::Joins { .. } | Fact::AwaitsMutex { .. } | Fact::Awaits { .. } => Some(", in"),
         Fact::Recursion { .. } if !evidence.frames.is_empty() => Some(", entered from"),
-        Fact::LastThrow | Fact::LibraryClosed | Fact::FirstThrow | Fact::SanitizerSection { is_open: true, .. } => Some(""),
+        Fact::LastThrow | Fact::LibraryClosed | Fact::FirstThrow | Fact::SanitizerSection { is_open: true, .. } => {
+            Some("")
+        }
         _ => None,
     }
 }

@@ -8,7 +8,8 @@ use crate::model::text::{clip, quote};
 
 /// As many of its rows as fit in `room` bytes.
 pub fn picture(text: &mut Text, picture: &Picture, room: usize) {
-    let cursor = picture.cursor.map(|(row, column)| format!(" (cursor at row {row}, column {column})")).unwrap_or_default();
+    let cursor =
+        picture.cursor.map(|(row, column)| format!(" (cursor at row {row}, column {column})")).unwrap_or_default();
     text.line(format!("screen{cursor}:{}", if picture.rows.is_empty() { " empty" } else { "" }));
     let left_out = text.quote_within(picture.rows.iter().cloned(), room);
     if left_out > 0 {

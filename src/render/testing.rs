@@ -85,7 +85,7 @@ pub fn other_programs(earlier: &[u64], left: usize) -> Text {
         text.line(format!("before this one, {} passed {tests}", count(earlier.len(), "program")));
     }
     if left > 0 {
-        text.line(format!("not run: {} more of this build folder", count(left, "program")));
+        text.line(format!("not run: {} of this build folder", count(left, "program")));
     }
     text
 }

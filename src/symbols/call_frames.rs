@@ -16,7 +16,10 @@ pub(super) enum FrameRule {
 pub enum HandlerTable {
     /// It lets them all pass.
     Absent,
-    At { function: FileAddress, table: FileAddress },
+    At {
+        function: FileAddress,
+        table: FileAddress,
+    },
 }
 
 pub(super) struct CallFrames {
@@ -112,7 +115,9 @@ impl CallFrames {
     fn entry_for_exceptions(&self, address: u64) -> Option<FrameDescriptionEntry<Bytes>> {
         let table = self.for_exceptions.as_ref()?;
         match self.header.as_ref().and_then(|header| header.table()) {
-            Some(index) => index.fde_for_address(&table.section, &self.bases, address, gimli::EhFrame::cie_from_offset).ok(),
+            Some(index) => {
+                index.fde_for_address(&table.section, &self.bases, address, gimli::EhFrame::cie_from_offset).ok()
+            }
             None => table.entry_at(&self.bases, address).filter(|entry| entry.contains(address)),
         }
     }

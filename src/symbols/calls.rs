@@ -7,7 +7,7 @@ use super::modules::Module;
 use super::scope::Scope;
 use super::source::is_library_source;
 use super::tables::LineRow;
-use crate::platform::{Branch, Processor};
+use crate::platform::{Branch, Flow, Processor};
 use std::collections::{BTreeSet, HashSet};
 
 const MAX_FUNCTIONS: usize = 1500;
@@ -63,23 +63,31 @@ impl Module {
         calls
     }
 
-    /// The functions of this module that `function` calls directly, and whose names end so.
-    pub fn callees_named(&self, function: &Scope, ending: &str) -> BTreeSet<u64> {
-        let mut callees = BTreeSet::new();
-        let Some((image, processor)) = self.image().and_then(|image| Some((image, image.platform().processor()?))) else {
-            return callees;
-        };
+    /// The direct calls in `function` to those of this module whose names end so: where each is, and where it leads.
+    pub fn calls_named(&self, function: &Scope, ending: &str) -> Vec<(u64, u64)> {
+        let mut calls = Vec::new();
+        let Some(image) = self.image() else { return calls };
+        let Some(processor) = image.platform().processor() else { return calls };
         for range in function.ranges() {
-            for branch in processor.branches(image.code(range.start, range.end.0 - range.start.0).unwrap_or_default(), range.start.0) {
-                let Branch::Direct { target } = branch else { continue };
-                let target = FileAddress(target);
-                let callee = image.symbol_at(target).or_else(|| image.symbol_at(stub_target(image, processor, target)?));
-                if let Some(callee) = callee.filter(|callee| !range.contains(&callee.address) && callee.name().ends_with(ending)) {
-                    callees.insert(self.start_of(callee));
+            let mut at = range.start.0;
+            let mut code = image.code(range.start, range.end.0.wrapping_sub(at)).unwrap_or_default();
+            while let Some((length, flow)) = processor.flow(code, at)
+                && let Some((instruction, rest)) = code.split_at_checked(length as usize)
+            {
+                if flow == Flow::Next
+                    && let [Branch::Direct { target }] = processor.branches(instruction, at)[..]
+                    && let target = FileAddress(target)
+                    && let Some(callee) =
+                        image.symbol_at(target).or_else(|| image.symbol_at(stub_target(image, processor, target)?))
+                    && callee.name().ends_with(ending)
+                {
+                    calls.push((self.loaded(FileAddress(at)), self.start_of(callee)));
                 }
+                code = rest;
+                at += length;
             }
         }
-        callees
+        calls
     }
 
     /// The ways out of the function at `pc` and of the library functions that it calls.

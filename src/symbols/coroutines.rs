@@ -3,8 +3,8 @@
 //! Each has a *ramp*, which is what a call enters, a function that resumes it and one that destroys it. Its variables
 //! are in a frame on the heap, with the number of the place at which it last suspended.
 
-use super::modules::Module;
 use super::locals::is_gccs_frame;
+use super::modules::Module;
 use super::scope::Scope;
 use super::tables::LineRow;
 use super::types::Type;
@@ -37,8 +37,41 @@ impl Scope {
 }
 
 impl Module {
-    /// The end of the code that runs whenever the function is entered, which Clang gives to any line.
-    pub fn end_of_entry(&self, function: &Scope) -> Option<u64> {
+    /// Where each stretch of a coroutine's function begins that is for one line of its body, and that line.
+    pub fn coroutine_lines(&self, function: &Scope) -> Option<Vec<(u64, u32)>> {
+        let body = self.in_file(self.start_of_body(function)?);
+        let mut starts = Vec::new();
+        let mut last_line = 0;
+        let statements = function.coroutine_rows();
+        for row in function.rows().filter(|row| row.is_statement && row.address >= body) {
+            if row.line != last_line && statements.iter().any(|own| std::ptr::eq(*own, row)) {
+                starts.push((self.loaded(row.address), row.line));
+            }
+            last_line = row.line;
+        }
+        Some(starts)
+    }
+
+    /// If `site` has the line of a coroutine's statement and is no part of that, the places in its function that are.
+    pub fn true_coroutine_sites(&self, site: u64) -> Option<Vec<u64>> {
+        let function = self.scopes_at(site).first().filter(|function| !function.is_optimised())?.clone();
+        // It is Clang's, and only passes a call on.
+        if function.linkage_name().is_some_and(|name| name.contains(".__await_suspend_wrapper__")) {
+            return Some(Vec::new());
+        }
+        function.coroutine_frame_type()?;
+        let line = self.place_at(site)?.line;
+        if site >= self.start_of_body(&function)? || function.coroutine_rows().iter().all(|row| row.line != line) {
+            return None;
+        }
+        Some(self.coroutine_lines(&function)?.into_iter().filter(|(_, own)| *own == line).map(|(pc, _)| pc).collect())
+    }
+
+    /// Before it, Clang works out where each variable is, and gives that code to the lines that use them.
+    fn start_of_body(&self, function: &Scope) -> Option<u64> {
+        if let Some((call, _)) = self.calls_named(function, "::initial_suspend").first() {
+            return Some(*call);
+        }
         let processor = self.image()?.platform().processor()?;
         let range = self.ranges_of(function).into_iter().next()?;
         let code = self.code(range.start, range.end - range.start)?;
@@ -70,8 +103,14 @@ impl Module {
         for function in [body].into_iter().chain(self.ramp_of(resume)) {
             for range in self.ranges_of(&function) {
                 let stores = processor.constant_stores(self.code(range.start, range.end - range.start)?, range.start);
-                for store in stores.iter().filter(|store| (store.offset, store.size, store.value) == (offset, size, index)) {
-                    places.push(if is_gccs { self.statement_from(&function, store.at)? } else { self.place_at(store.at)? });
+                for store in
+                    stores.iter().filter(|store| (store.offset, store.size, store.value) == (offset, size, index))
+                {
+                    places.push(if is_gccs {
+                        self.statement_from(&function, store.at)?
+                    } else {
+                        self.place_at(store.at)?
+                    });
                 }
             }
         }

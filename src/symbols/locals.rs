@@ -52,7 +52,9 @@ fn local(die: Die) -> Option<Local> {
 
 pub(super) fn is_gccs_frame(local: &Local) -> bool {
     let is_frame = |ty: Type| ty.name().to_lowercase().ends_with("frame");
-    local.is_argument && local.name == FRAME_POINTER && local.die.value_type().target().is_some_and(|ty| ty.name().contains('.') && is_frame(ty))
+    local.is_argument
+        && local.name == FRAME_POINTER
+        && local.die.value_type().target().is_some_and(|ty| ty.name().contains('.') && is_frame(ty))
 }
 
 /// In a coroutine, GCC declares its own variables among the user's, and the user's arguments as variables of its own.
@@ -61,7 +63,9 @@ pub(super) fn sort_out_coroutine(locals: &mut [Local]) {
         LazyLock::new(|| Regex::new(r"^(Is|Fs|Aw\d+|Yd\d+|T\d+|[Dd][._]\d+)([._]\d+)*$").expect("it is valid"));
     let is_gccs = locals.first().is_some_and(is_gccs_frame);
     for local in locals {
-        if local.name.starts_with("_Coro_") || (is_gccs && (is_gccs_frame(local) || (local.is_artificial && OF_GCC.is_match(&local.name)))) {
+        if local.name.starts_with("_Coro_")
+            || (is_gccs && (is_gccs_frame(local) || (local.is_artificial && OF_GCC.is_match(&local.name))))
+        {
             local.is_hidden = true;
         } else if is_gccs && local.is_artificial {
             local.is_argument = true;

@@ -96,7 +96,11 @@ impl Image {
                 let handler = number(after_codes).filter(|_| flags & HAS_HANDLER != 0)?;
                 let at = |offset: u32| FileAddress(base.wrapping_add(offset.into()));
                 let data = at(after_codes.checked_add(size_of::<u32>() as u32)?);
-                return Some(HandlerEntry { function: at(entry.begin_address.get(LittleEndian)), handler: at(handler), data });
+                return Some(HandlerEntry {
+                    function: at(entry.begin_address.get(LittleEndian)),
+                    handler: at(handler),
+                    data,
+                });
             }
             description = number(after_codes.checked_add(8)?)?;
         }

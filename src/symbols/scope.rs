@@ -63,8 +63,7 @@ impl Scope {
         let name = names::tidy_function(&self.function.qualified_name());
         // GCC declares some lambdas outside the function that has them, which only their symbols name.
         if name.starts_with("<lambda>")
-            && let Some(symbol) =
-                self.function.origins().find_map(|die| die.unit.string(die.own(dw::DW_AT_linkage_name)?))
+            && let Some(symbol) = self.linkage_name()
         {
             let fuller = names::tidy_function(&names::demangle(&symbol));
             if fuller.ends_with("::<lambda>") {
@@ -72,6 +71,10 @@ impl Scope {
             }
         }
         name
+    }
+
+    pub(super) fn linkage_name(&self) -> Option<String> {
+        self.function.origins().find_map(|die| die.unit.string(die.own(dw::DW_AT_linkage_name)?))
     }
 
     /// Whether the function or its class is an instance of a template.

@@ -38,18 +38,8 @@ fn infer_sizes(object: &object::File<'_>, symbols: &mut [Symbol], functions: Vec
 
 /// By the name of its file.
 pub(super) fn is_runtime_library(name: &str) -> bool {
-    const STARTS: [&str; 10] = [
-                "ld-",
-                "libc.",
-                "libm.",
-                "libdl.",
-                "libpthread.",
-                "librt.",
-                "libgcc_s",
-                "libstdc++",
-                "libc++",
-                "libunwind",
-            ];
+    const STARTS: [&str; 10] =
+        ["ld-", "libc.", "libm.", "libdl.", "libpthread.", "librt.", "libgcc_s", "libstdc++", "libc++", "libunwind"];
     STARTS.iter().any(|start| name.starts_with(start))
 }
 

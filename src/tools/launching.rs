@@ -90,7 +90,9 @@ pub fn launch(call: &mut Call<'_>) -> ToolResult<Text> {
         let left = runs.len() - index - 1;
         let passed = if runs.len() > 1 { test_outcome::passed_count(&instance.session()) } else { None };
         match passed {
-            Some(passed) if left > 0 && Instant::now() < deadline && !call.client.is_cancelled() => earlier.push(passed),
+            Some(passed) if left > 0 && Instant::now() < deadline && !call.client.is_cancelled() => {
+                earlier.push(passed)
+            }
             _ => {
                 text.prepend(render::testing::other_programs(&earlier, left));
                 return Ok(text);

@@ -8,9 +8,9 @@ use crate::model::Line;
 use crate::model::text::{clip, one_line};
 use crate::model::{Mode, State, Stream};
 use crate::render::advice::LAUNCH_IN_TERMINAL;
-use crate::render::{Text, screen};
 use crate::render::output::stream_name;
 use crate::render::words::count;
+use crate::render::{Text, screen};
 use regex::{Regex, RegexBuilder};
 use std::collections::VecDeque;
 
@@ -39,7 +39,9 @@ pub fn program(call: &mut Call<'_>) -> ToolResult<Text> {
     let pattern = grep_pattern(args)?;
     status.family.drain();
     if args.text("stream") == Some("screen") {
-        let Some(screen) = &status.family.screen else { refuse!("this run has no screen; start the program with {LAUNCH_IN_TERMINAL}") };
+        let Some(screen) = &status.family.screen else {
+            refuse!("this run has no screen; start the program with {LAUNCH_IN_TERMINAL}")
+        };
         let mut text = Text::default();
         screen::picture(&mut text, &screen.lock().picture(), call.room());
         return Ok(text);

@@ -6,10 +6,10 @@ use crate::backend::{Code, Instruction};
 use crate::control::Request;
 use crate::instance::Session;
 use crate::investigate::wait::Waited;
-use crate::model::{FrameRef, Motion, State};
-use crate::render::advice::ToolName::Interrupt;
 use crate::model::key_sequence;
+use crate::model::{FrameRef, Motion, State};
 use crate::render::advice::LAUNCH_IN_TERMINAL;
+use crate::render::advice::ToolName::Interrupt;
 use crate::render::words::count;
 use crate::render::{Text, listing};
 
@@ -94,7 +94,9 @@ pub fn send_input(call: &mut Call<'_>) -> ToolResult<Text> {
     let family = call.instance.family();
     family.drain();
     for key in call.args.list("keys") {
-        let Some(screen) = &family.screen else { refuse!("keys need a terminal; start the program with {LAUNCH_IN_TERMINAL}") };
+        let Some(screen) = &family.screen else {
+            refuse!("keys need a terminal; start the program with {LAUNCH_IN_TERMINAL}")
+        };
         input += &key_sequence(&key, screen.lock().has_application_keys())?;
     }
     if input.is_empty() && !eof {

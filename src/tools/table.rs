@@ -27,7 +27,11 @@ const STDIN_FILE: Param = optional("stdin_file", Name, "");
 const STOP_AT_ENTRY: Param = optional("stop_at_entry", Flag, "Stop once in main");
 const CORE_FILE: Param = optional("core_file", Name, "Open this core file instead of running");
 const CONDITION: Param = optional("condition", Code, "C++ expression that must hold");
-const TEST: Param = optional("test", Name, "A test's name or filter, or *: stop where it fails. googletest, Catch2, doctest, Boost.Test");
+const TEST: Param = optional(
+    "test",
+    Name,
+    "A test's name or filter, or *: stop where it fails. googletest, Catch2, doctest, Boost.Test",
+);
 const RECORD: Param = optional("record", Flag, "GDB only, slow: record so that `reverse` works");
 const REVERSE: Param = optional("reverse", Flag, "Backwards, in a recording");
 const COUNT_STEPS: Param = optional("count", Integer(1, 1_000_000), "Steps (1)");

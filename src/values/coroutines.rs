@@ -30,7 +30,8 @@ impl FrameScope<'_> {
     /// The address of the coroutine that this frame runs.
     pub fn coroutine_address(&self) -> Option<u64> {
         self.scope.coroutine_frame_type()?;
-        let value = |name: &str| self.variable(&self.locals.iter().find(|local| local.name == name)?.die, &self.module).ok();
+        let value =
+            |name: &str| self.variable(&self.locals.iter().find(|local| local.name == name)?.die, &self.module).ok();
         match value(FRAME_VARIABLE) {
             Some(frame) => frame.address(),
             None => self.reader.unsigned(&value(FRAME_POINTER)?).ok(),
@@ -66,7 +67,12 @@ impl Reader<'_> {
         let offset = index.address()? - coroutine.address;
         // Clang's can be a few bits, and then its debug info has no size.
         let size = index.ty.size().max(1);
-        self.modules.at(resume)?.suspension_place(resume, offset, size, self.int_at(index.address()?, size as usize).ok()?)
+        self.modules.at(resume)?.suspension_place(
+            resume,
+            offset,
+            size,
+            self.int_at(index.address()?, size as usize).ok()?,
+        )
     }
 
     /// The coroutine to which the promise has a handle, if there is exactly one.
@@ -84,7 +90,10 @@ impl Reader<'_> {
         for field in object.ty.fields() {
             let name = field.name.to_lowercase();
             let Ok(member) = self.field(object, field) else { continue };
-            let Some(record) = member.ty.record().filter(|_| !NOT_AWAITERS.iter().any(|part| name.contains(part))) else { continue };
+            let Some(record) = member.ty.record().filter(|_| !NOT_AWAITERS.iter().any(|part| name.contains(part)))
+            else {
+                continue;
+            };
             match record.standard.as_deref() {
                 Some("coroutine_handle") => addresses.extend(member.address().and_then(|at| self.word(at).ok())),
                 None if nesting < PROMISE_NESTING => self.add_handles(&member, nesting + 1, addresses),

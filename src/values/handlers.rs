@@ -75,7 +75,9 @@ impl Reader<'_> {
     pub fn handling(&self, pc: u64, exception: &Exception) -> Option<Handling> {
         let in_call = pc.wrapping_sub(1);
         let module = self.modules.at(in_call)?;
-        let HandlerTable::At { function, table } = module.handler_table(in_call)? else { return Some(Handling::Passes) };
+        let HandlerTable::At { function, table } = module.handler_table(in_call)? else {
+            return Some(Handling::Passes);
+        };
         let mut cursor = TableCursor { reader: self, address: module.loaded(table) };
         let landing_base = cursor.encoding()?;
         if !landing_base.is_absent() {
@@ -111,7 +113,13 @@ impl Reader<'_> {
     }
 
     /// Each action is a clean-up or a `catch`, and the distance to the next. The types are counted back from their end.
-    fn handling_by_actions(&self, mut cursor: TableCursor<'_>, encoding: DwEhPe, types_end: u64, exception: &Exception) -> Option<Handling> {
+    fn handling_by_actions(
+        &self,
+        mut cursor: TableCursor<'_>,
+        encoding: DwEhPe,
+        types_end: u64,
+        exception: &Exception,
+    ) -> Option<Handling> {
         for _ in 0..MAX_ACTIONS {
             // A negative one is an exception specification.
             let type_number = u64::try_from(cursor.variable(true)? as i64).ok()?;

@@ -14,13 +14,16 @@ macro_rules! scenarios {
 
 mod breakpoints;
 mod compiled;
+mod coroutines;
 mod corpus;
 mod faults;
 mod files;
 mod flows;
+mod frameworks;
 mod generated;
 mod habits;
 mod inspection;
+mod leaps;
 mod meanings;
 mod messages;
 mod processes;
@@ -34,6 +37,7 @@ mod staleness;
 mod stepping;
 mod streams;
 mod targets;
+mod terminals;
 mod values;
 mod waits;
 mod whole_run;
@@ -64,6 +68,10 @@ fn scenarios() -> Vec<(String, Scenario)> {
         ("whole_run", whole_run::ALL),
         ("second_runs", second_runs::ALL),
         ("windows", windows::ALL),
+        ("frameworks", frameworks::ALL),
+        ("coroutines", coroutines::ALL),
+        ("terminals", terminals::ALL),
+        ("leaps", leaps::ALL),
         ("files", files::ALL),
         ("faults", faults::ALL),
         ("habits", habits::ALL),

@@ -5,9 +5,9 @@ use super::faults;
 use super::messages::{BreakpointMessage, FrameMessage, OptionalText, RawMessage, ValueMessage, VariableMessage};
 use super::raw::{self, LldbPlan};
 use crate::backend::common::{from_hex, to_hex};
-use crate::backend::{Backend, 
-    Breakpoints, Code, Console, Evaluation, Execution, ForkHook, Inspection, Instruction, Loading, LocalProcess,
-    NativeBreakpoint, NativeId, RawOutcome, Recorder, TextValue, Waiter,
+use crate::backend::{
+    Backend, Breakpoints, Code, Console, Evaluation, Execution, ForkHook, Inspection, Instruction, Loading,
+    LocalProcess, NativeBreakpoint, NativeId, RawOutcome, Recorder, TextValue, Waiter,
 };
 use crate::model::{
     Access, BackendError, Error, Frame, FrameRef, Invocation, Location, Mapping, Motion, Pid, Result, SignalInfo,
@@ -56,7 +56,10 @@ impl Loading for Lldb {
         let program = invocation.program.to_string_lossy();
         let stdio = stdio.each_ref().map(|path| path.to_string_lossy());
         let cwd = cwd.to_string_lossy();
-        self.request("launch", json!({ "program": program, "args": args, "env": env, "cwd": cwd, "stdio": stdio, "launcher": launcher }))
+        self.request(
+            "launch",
+            json!({ "program": program, "args": args, "env": env, "cwd": cwd, "stdio": stdio, "launcher": launcher }),
+        )
     }
 
     fn attach(&self, pid: Pid) -> Result<ThreadId> {

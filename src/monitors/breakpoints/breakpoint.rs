@@ -27,9 +27,12 @@ pub struct Breakpoint {
     pub(super) is_suspended: bool,
     pub(super) watched: Option<Watched>,
     pub(super) scope_end: Option<ScopeEnd>,
-    /// By site: where the line really is, if the debugger has put the breakpoint in clean-up code.
-    pub(super) detours: BTreeMap<u64, Option<Trap>>,
+    /// For each site that has been looked at: whether the debugger has put it in code that only has the line's number.
+    pub(super) detours: BTreeMap<u64, Option<Detour>>,
 }
+
+/// A trap where the line really is, unless another site is there already.
+pub(super) struct Detour(Option<Trap>);
 
 /// The memory of a watchpoint that is armed.
 pub(super) struct Watched {
@@ -105,10 +108,11 @@ impl Breakpoint {
 
     pub(super) fn is_hit(&self, halt: &Halt) -> bool {
         matches!(&halt.reason, Reason::Hit(hit) if self.natives.iter().any(|native| hit.contains(native)))
-            || (self.is_active() && self.detours.values().flatten().any(|trap| trap.is_hit(halt)))
+            || (self.is_active()
+                && self.detours.values().flatten().flat_map(|detour| &detour.0).any(|trap| trap.is_hit(halt)))
     }
 
-    /// Whether `site` is in clean-up code, so that a trap at the line's real place stands in for it.
+    /// Whether `site` is in code that cleans up, or sets a coroutine up, so that the line's real place stands in for it.
     pub(super) fn takes_detour(&mut self, site: u64, target: &mut Target) -> Result<bool> {
         if !matches!(self.spec.location(), Some(Location::Line { .. })) {
             return Ok(false);
@@ -118,11 +122,18 @@ impl Breakpoint {
         }
         // A trap is an address, and would outlive a library that is unloaded.
         let program = target.modules().at(site).filter(|module| module.is_program);
-        let trap = match program.and_then(|module| module.true_closing_brace(site)) {
-            Some(address) => Some(target.plant(Location::Address(address))?),
+        let true_sites = program.and_then(|module| match module.true_closing_brace(site) {
+            Some(address) => Some(vec![address]),
+            None => module.true_coroutine_sites(site),
+        });
+        let detour = match true_sites.as_deref() {
+            Some(all @ [first, ..]) if !self.sites.iter().any(|own| all.contains(&own.address)) => {
+                Some(Detour(Some(target.plant(Location::Address(*first))?)))
+            }
+            Some(_) => Some(Detour(None)),
             None => None,
         };
-        Ok(self.detours.entry(site).or_insert(trap).is_some())
+        Ok(self.detours.entry(site).or_insert(detour).is_some())
     }
 
     pub(super) fn has_detour(&self) -> bool {

@@ -71,7 +71,13 @@ impl Escapes {
         None
     }
 
-    fn judge(&mut self, framework: &Framework, inspector: &Inspector<'_>, thread: ThreadId, kind: ThrowKind) -> Option<FailureEvent> {
+    fn judge(
+        &mut self,
+        framework: &Framework,
+        inspector: &Inspector<'_>,
+        thread: ThreadId,
+        kind: ThrowKind,
+    ) -> Option<FailureEvent> {
         let top = FrameRef::top(thread);
         let exception = match kind {
             ThrowKind::First => inspector.exception_at(top, false),
@@ -94,7 +100,9 @@ impl Escapes {
         let function = inspector.modules().at(catcher.pc)?.symbol_at(catcher.pc - 1).map(|symbol| symbol.name());
         let is_in_assertion = if function.is_some_and(|function| framework.runners.contains(&function.as_str())) {
             false
-        } else if catcher.is_user && frameworks::is_plain_assertion(framework, &inspector.source_from(catcher.place.as_ref()?)?) {
+        } else if catcher.is_user
+            && frameworks::is_plain_assertion(framework, &inspector.source_from(catcher.place.as_ref()?)?)
+        {
             true
         } else {
             return None;

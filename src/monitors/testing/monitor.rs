@@ -33,10 +33,14 @@ struct AwaitedReturn {
 fn addresses_of(reporter: &Reporter, framework: &Framework, modules: &Modules) -> Vec<u64> {
     let last_part = reporter.function.rsplit("::").next().unwrap_or_default();
     let mut addresses = Vec::new();
-    for module in modules.all().iter().filter(|module| !module.is_system || module.name().starts_with(framework.library)) {
+    for module in
+        modules.all().iter().filter(|module| !module.is_system || module.name().starts_with(framework.library))
+    {
         let symbols = module.image().map(|image| image.symbols()).unwrap_or_default();
         // The pieces that the optimiser splits off have a dot in their names.
-        for symbol in symbols.iter().filter(|symbol| symbol.mangled.contains(last_part) && !symbol.mangled.contains('.')) {
+        for symbol in
+            symbols.iter().filter(|symbol| symbol.mangled.contains(last_part) && !symbol.mangled.contains('.'))
+        {
             if symbol.is_function && symbol.name() == reporter.function {
                 addresses.push(module.start_of(symbol));
             }
@@ -60,7 +64,9 @@ impl TestMonitor {
     }
 
     fn at_main(&mut self, target: &mut Target) -> Result<()> {
-        let Some(framework) = target.modules().own().find_map(|(_, image)| image.test_framework()) else { return Ok(()) };
+        let Some(framework) = target.modules().own().find_map(|(_, image)| image.test_framework()) else {
+            return Ok(());
+        };
         self.framework = Some(framework);
         self.log.begin(framework);
         for reporter in framework.reporters {
@@ -95,7 +101,13 @@ impl TestMonitor {
         Ok(())
     }
 
-    fn after_report(&mut self, framework: &Framework, program: &Halted<'_>, thread: ThreadId, is_failure: bool) -> Verdict {
+    fn after_report(
+        &mut self,
+        framework: &Framework,
+        program: &Halted<'_>,
+        thread: ThreadId,
+        is_failure: bool,
+    ) -> Verdict {
         let (test, sections, message) = match self.log.take_failure() {
             Some(printed) => (printed.test, printed.sections, printed.message),
             // The test has captured its own stdout, or the program has a printer of its own.
@@ -111,7 +123,14 @@ impl TestMonitor {
         self.stop(program, thread, test, sections, FailureEvent::Reported { message, last_throw })
     }
 
-    fn stop(&self, program: &Halted<'_>, thread: ThreadId, test: Option<String>, sections: Vec<String>, event: FailureEvent) -> Verdict {
+    fn stop(
+        &self,
+        program: &Halted<'_>,
+        thread: ThreadId,
+        test: Option<String>,
+        sections: Vec<String>,
+        event: FailureEvent,
+    ) -> Verdict {
         let name = test.or_else(|| self.log.running_test()).or_else(|| program.inspect().running_test(thread));
         let test = name.map(|name| self.log.with_parameter(&name));
         Verdict::Stop(Cause::TestFailed(Box::new(TestFailure { test, sections, event })).into())

@@ -52,11 +52,17 @@ fn execute(file: &Path) -> io::Result<()> {
 }
 
 fn take_terminal(path: &Path) -> io::Result<File> {
+    use nix::sys::signal::{SigHandler, Signal, signal};
     use nix::unistd::{Pid, getpgid, getppid, getsid, setpgid, setsid};
     if getsid(None)? != Pid::this() {
         // The debugger has made us the leader of a group, and such a one cannot begin a session.
         setpgid(Pid::this(), getpgid(Some(getppid()))?)?;
         setsid()?;
+    }
+    // Whatever started the server may have left the keyboard's signals ignored.
+    for key in [Signal::SIGINT, Signal::SIGQUIT, Signal::SIGTSTP] {
+        // SAFETY: no handler is installed.
+        unsafe { signal(key, SigHandler::SigDfl) }?;
     }
     let terminal = OpenOptions::new().read(true).write(true).open(path)?;
     // SAFETY: this request takes an integer.

@@ -91,7 +91,13 @@ impl Streams {
         Self::start([(); 3].map(|()| path.clone()), outputs, input, Some(slave), tempfile::tempdir_in(scratch)?)
     }
 
-    fn start(paths: [PathBuf; 3], outputs: Outputs, input: InputPipe, terminal: Option<File>, folder: TempDir) -> io::Result<Arc<Self>> {
+    fn start(
+        paths: [PathBuf; 3],
+        outputs: Outputs,
+        input: InputPipe,
+        terminal: Option<File>,
+        folder: TempDir,
+    ) -> io::Result<Arc<Self>> {
         let watched = outputs.pipes().map(File::try_clone).collect::<io::Result<Vec<_>>>()?;
         let input = Mutex::new(input);
         let streams = Arc::new(Self { paths, outputs, input, terminal, _folder: folder });

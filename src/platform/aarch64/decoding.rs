@@ -107,14 +107,18 @@ impl Processor for Aarch64 {
                 _ => 0,
             };
             if size > 0
-                && let [Operand::Register(_, source), Operand::RegPreIndex(base, offset, false), ..] = instruction.operands
+                && let [Operand::Register(_, source), Operand::RegPreIndex(base, offset, false), ..] =
+                    instruction.operands
                 && base != ZERO_REGISTER
-                && let Some((_, value)) = [loaded, Some((ZERO_REGISTER, 0))].into_iter().flatten().find(|(own, _)| *own == source)
+                && let Some((_, value)) =
+                    [loaded, Some((ZERO_REGISTER, 0))].into_iter().flatten().find(|(own, _)| *own == source)
             {
                 stores.push(ConstantStore { at, offset: offset as u64, size, value });
             }
             loaded = match (instruction.opcode, instruction.operands) {
-                (Opcode::MOVZ, [Operand::Register(_, target), Operand::ImmShift(value, 0), ..]) => Some((target, value.into())),
+                (Opcode::MOVZ, [Operand::Register(_, target), Operand::ImmShift(value, 0), ..]) => {
+                    Some((target, value.into()))
+                }
                 _ => None,
             };
         }

@@ -16,10 +16,27 @@ impl fmt::Display for TestError {
                  choose it in args as the wrapper allows, and give test=\"*\""
             ),
             Self::NoFramework { program, .. } => {
-                write!(out, "{program} has no symbols of {FRAMEWORKS}; leave out test, or build it with -g and do not strip it")
+                write!(
+                    out,
+                    "{program} has no symbols of {FRAMEWORKS}; leave out test, or build it with -g and do not strip it"
+                )
             }
-            Self::NoSuchTest { asked, nearest, count: all } => {
-                write!(out, "no test is named {}; the nearest of {}: {}", names([asked]), count(*all, "test"), names(nearest))
+            Self::NoSuchTest { asked, nearest, count: all, unbuilt } => {
+                write!(
+                    out,
+                    "no test is named {}; the nearest of {}: {}",
+                    names([asked]),
+                    count(*all, "test"),
+                    names(nearest)
+                )?;
+                if *unbuilt > 0 {
+                    write!(
+                        out,
+                        ". It may be in a program that is not built; CTest lacks that of {}",
+                        count(*unbuilt, "test")
+                    )?;
+                }
+                Ok(())
             }
             Self::NotNamed { folder, first, count: all } => write!(
                 out,
@@ -36,9 +53,8 @@ impl fmt::Display for TestError {
                 write!(out, "CTest knows no tests in {}; build it, or name the test's executable", folder.display())
             }
             Self::NotBuilt(name) => write!(out, "CTest does not find the program of {}; build it first", names([name])),
-            Self::OutputRedirected => {
-                out.write_str("with test, stdout cannot go to a file, since failures are read from it; leave out the `>`")
-            }
+            Self::OutputRedirected => out
+                .write_str("with test, stdout cannot go to a file, since failures are read from it; leave out the `>`"),
         }
     }
 }

@@ -17,7 +17,10 @@ fn may_be_starting(reader: &Reader<'_>, coroutine: &Coroutine) -> Option<bool> {
     let module = reader.modules.at(coroutine.resume?)?;
     let ramp = module.ranges_of(&module.ramp_of(coroutine.resume?)?);
     let threads = reader.snapshot.threads().ok()?;
-    let stacks = threads.iter().take(SEARCHED_THREADS).filter_map(|thread| reader.snapshot.frames(thread.id, 0, SEARCHED_FRAMES).ok());
+    let stacks = threads
+        .iter()
+        .take(SEARCHED_THREADS)
+        .filter_map(|thread| reader.snapshot.frames(thread.id, 0, SEARCHED_FRAMES).ok());
     Some(stacks.flatten().any(|frame| ramp.iter().any(|code| code.contains(&frame.pc))))
 }
 
@@ -46,5 +49,8 @@ fn handle(handle: &Subject<'_>) -> Reading<View> {
         None => Description::saying(format!("coroutine_handle {address:#x} (destroyed, or with no debug info)")),
     };
     let pointer = Value::from_bits(reader.pointer_type(&Type::void()), address);
-    Ok(description.with_accessor("address", pointer).with_accessor("operator bool", Value::boolean(address != 0)).into())
+    Ok(description
+        .with_accessor("address", pointer)
+        .with_accessor("operator bool", Value::boolean(address != 0))
+        .into())
 }

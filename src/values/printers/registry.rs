@@ -4,8 +4,8 @@ use super::printer::{Bounds, Printer};
 use super::subject::{Miss, Subject};
 use super::view::View;
 use super::{
-    abseil, boost, callables, chrono, coroutines, eigen, iterators, json, libcxx, libstdcxx, msvc, protobuf, qt, qt_containers,
-    ranges, standard, streams, utilities,
+    abseil, boost, callables, chrono, coroutines, eigen, iterators, json, libcxx, libstdcxx, msvc, protobuf, qt,
+    qt_containers, ranges, standard, streams, utilities,
 };
 use crate::model::names;
 use crate::symbols::{RecordType, Type};

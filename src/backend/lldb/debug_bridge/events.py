@@ -46,10 +46,28 @@ class Events(Base):
         """The state is stale right after a resume, but frames are withheld at once."""
         return bool(self.process.is_alive and not self.process.GetThreadAtIndex(0).GetFrameAtIndex(0).IsValid())
 
+    def set_signals(self) -> None:
+        signals = self.process.GetUnixSignals()
+        for number in map(signals.GetSignalAtIndex, range(signals.GetNumSignals())):
+            name = signals.GetSignalAsCString(number)
+            # The C library uses SIG32 and SIG33 for itself.
+            stops = name not in (*self.quiet_signals, "SIG32", "SIG33")
+            signals.SetShouldStop(number, stops)
+            signals.SetShouldNotify(number, stops)
+            signals.SetShouldSuppress(number, name in ("SIGSTOP", "SIGTRAP"))
+
+    def has_default_signals(self) -> bool:
+        """An `exec` brings LLDB's own table back."""
+        signals = self.process.GetUnixSignals()
+        interrupt, child = map(signals.GetSignalNumberFromName, ("SIGINT", "SIGCHLD"))
+        return bool(signals.GetShouldSuppress(interrupt) and not signals.GetShouldStop(child))
+
     def on_stop(self) -> None:
         self.running = False
         while self.suppressed:
             self.process.GetUnixSignals().SetShouldSuppress(self.suppressed.pop(), False)
+        if self.has_default_signals():
+            self.set_signals()
         halts = [halt for halt in map(self.halt_of, self.process) if halt]
         halts += self.hits_behind_watchpoints(halts)
         self.hits.update((halt["thread"], halt["pc"]) for halt in halts if halt.get("reason") == "breakpoint")

@@ -56,14 +56,7 @@ class Targets(Running):
     def take(self, process: lldb.SBProcess, error: lldb.SBError, attached: bool) -> int:
         check(error)
         self.process, self.attached = process, attached
-        signals = process.GetUnixSignals()
-        for number in map(signals.GetSignalAtIndex, range(signals.GetNumSignals())):
-            name = signals.GetSignalAsCString(number)
-            # The C library uses SIG32 and SIG33 for itself.
-            stops = name not in (*self.quiet_signals, "SIG32", "SIG33")
-            signals.SetShouldStop(number, stops)
-            signals.SetShouldNotify(number, stops)
-            signals.SetShouldSuppress(number, name in ("SIGSTOP", "SIGTRAP"))
+        self.set_signals()
         return int(process.GetSelectedThread().GetIndexID())
 
     def op_load_core(self, core: str) -> int:
@@ -115,6 +108,7 @@ class Targets(Running):
         self.target.DeleteAllWatchpoints()
         if launcher:
             self.run_to_exec()
+            self.set_signals()
         else:
             self.restore_sigpipe()
 
