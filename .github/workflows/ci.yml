@@ -35,6 +35,7 @@ jobs:
       - uses: actions/checkout@v4
       - name: Allow attaching to processes that the tests start
         run: sudo sysctl kernel.yama.ptrace_scope=0
+      - uses: mamba-org/setup-micromamba@v2
       - run: bash scripts/test
 
   macos:

@@ -16,7 +16,7 @@ impl Skips {
             Target::Aarch64 => &["not_windows", "stub", "not_x86_64", "arm"],
             Target::I386 => &["not_windows", "files", "stub", "not_x86_64", "32_bits"],
             Target::Arm => &["not_windows", "files", "stub", "not_x86_64", "arm", "32_bits", "arm32"],
-            Target::Windows if cfg!(windows) => &["windows", "files"],
+            Target::Windows if cfg!(windows) => &["windows", "files", "not_wine"],
             Target::Windows => &["windows", "files", "wine"],
             Target::Macos => &["not_windows", "files", "macos", "not_x86_64", "arm"],
         };
