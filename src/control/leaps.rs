@@ -5,10 +5,12 @@ use super::traps::Trap;
 use crate::backend::{Halt, Reason};
 use crate::model::{FrameRef, Location, Motion, Result, ThreadId};
 use crate::platform::{Flow, System, windows};
-use crate::symbols::Modules;
+use crate::symbols::{Module, Modules};
+use std::sync::Arc;
 
 /// In glibc the first three are one function.
 const JUMPERS: [&str; 4] = ["longjmp", "_longjmp", "siglongjmp", "__longjmp_chk"];
+const C_LIBRARIES: [&str; 4] = ["libc.", "msvcrt.", "ucrtbase", "vcruntime"];
 const MAX_JUMP_INSTRUCTIONS: usize = 3000;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -37,9 +39,16 @@ fn second_instruction(modules: &Modules, entry: u64) -> Option<u64> {
 fn places(modules: &Modules) -> Vec<(u64, Leap)> {
     let mut places = Vec::from_iter(modules.runtime_function("__cxa_begin_catch").map(|pc| (pc, Leap::Catch)));
     let mut libraries = modules.all().iter().filter(|module| !module.is_runtime()).filter_map(|module| module.image());
-    if libraries.any(|image| !image.which_mentioned(&JUMPERS).is_empty()) {
-        for entry in JUMPERS.iter().filter_map(|name| modules.libc_symbol(name)) {
-            places.push((second_instruction(modules, entry).unwrap_or(entry), Leap::LongJump));
+    if libraries
+        .any(|image| !image.which_mentioned(&JUMPERS).is_empty() || (!image.is_elf() && image.imports(JUMPERS[0])))
+    {
+        let has_c_library = |module: &&Arc<Module>| {
+            module.is_program || C_LIBRARIES.iter().any(|start| module.name().to_lowercase().starts_with(start))
+        };
+        for module in modules.all().iter().filter(has_c_library) {
+            for entry in JUMPERS.iter().filter_map(|name| Some(module.loaded(module.image()?.address_of(name)?))) {
+                places.push((second_instruction(modules, entry).unwrap_or(entry), Leap::LongJump));
+            }
         }
     }
     places.dedup();

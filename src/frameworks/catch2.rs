@@ -127,7 +127,7 @@ mod tests {
     fn a_wrapped_name_is_put_together_and_found() {
         let (rule, start) = ("-".repeat(79), "word ".repeat(15));
         let output = format!("{rule}\n{start}one/\ntwo, [3]\n  part\n{rule}\na.cpp:3: FAILED:\n  CHECK( x )\n");
-        let failure = Transcript::of(&FRAMEWORK, &output).take_failure().unwrap();
+        let failure = Transcript::of(read_line, &output).take_failure().unwrap();
         assert_eq!((failure.sections, failure.message), (vec!["part".to_owned()], vec!["  CHECK( x )".to_owned()]));
         let listed = [ListedTest::named(&format!("{start}one/two, [3]"))];
         assert_eq!(filter_for(&failure.test.unwrap(), &listed).unwrap(), format!(r"{start}one/two\, \[3\]"));

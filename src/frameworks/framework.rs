@@ -1,6 +1,6 @@
 //! What has to be known of a framework. Functions are named as frames are: with no parameters or template arguments.
 
-use super::transcript::Transcript;
+use super::transcript::ReadLine;
 use crate::model::ListedTest;
 
 pub struct Framework {
@@ -32,8 +32,7 @@ pub struct Framework {
     pub runners: &'static [&'static str],
     /// A pattern for the assertions that fail if their expression throws.
     pub plain_assertions: &'static str,
-    /// Takes in one line of its console report. Returns whether that is a banner, which tells a reader nothing.
-    pub read_line: fn(&mut Transcript, &str) -> bool,
+    pub read_line: ReadLine,
     /// Its report of an exception has one of these.
     pub exception_words: &'static [&'static str],
     /// It prints each test's name before running it.

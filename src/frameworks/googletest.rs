@@ -169,7 +169,7 @@ mod tests {
     #[test]
     fn visual_studios_form_is_read_too() {
         let output = "[ RUN      ] A.B\nC:\\a.cpp(3): error: Value of: ok\n  Actual: false\n";
-        let failure = Transcript::of(&FRAMEWORK, output).take_failure().unwrap();
+        let failure = Transcript::of(read_line, output).take_failure().unwrap();
         assert_eq!((failure.test.unwrap().as_str(), failure.lines), ("A.B", Some(2..=3)));
         assert_eq!(failure.message, ["Value of: ok", "  Actual: false"]);
     }

@@ -66,7 +66,7 @@ mod tests {
             for framework in ALL {
                 let mut transcript = Transcript::default();
                 for (number, line) in (1..).zip(&lines) {
-                    transcript.read(framework, number, line);
+                    transcript.read(framework.read_line, number, line);
                 }
                 transcript.take_failure();
                 let listed = (framework.read_listing)(&lines.join("\n"));

@@ -1,12 +1,14 @@
 //! What a framework has printed so far. Each framework's `read_line` fills it in.
 
-use super::framework::Framework;
 use crate::model::TestTally;
 use std::ops::RangeInclusive;
 
 const MAX_MESSAGE_LINES: usize = 200;
 const MAX_HEADING_LINES: usize = 20;
 const MAX_FAILED: usize = 10_000;
+
+/// Takes in one line of a console report. Returns whether that is a banner, which tells a reader nothing.
+pub type ReadLine = fn(&mut Transcript, &str) -> bool;
 
 #[derive(Default)]
 pub struct Transcript {
@@ -34,10 +36,10 @@ pub struct PrintedFailure {
 
 impl Transcript {
     /// Returns whether the line is a banner.
-    pub fn read(&mut self, framework: &Framework, number: u64, line: &str) -> bool {
+    pub fn read(&mut self, read_line: ReadLine, number: u64, line: &str) -> bool {
         self.line_number = number;
         let line = anstream::adapter::strip_str(line).to_string();
-        if (framework.read_line)(self, line.trim_end()) {
+        if read_line(self, line.trim_end()) {
             self.is_in_failure = false;
             return true;
         }
@@ -102,10 +104,10 @@ pub(super) fn is_rule(line: &str, sign: char) -> bool {
 
 #[cfg(test)]
 impl Transcript {
-    pub(super) fn of(framework: &Framework, output: &str) -> Self {
+    pub(super) fn of(read_line: ReadLine, output: &str) -> Self {
         let mut transcript = Self::default();
         for (number, line) in (1..).zip(output.lines()) {
-            transcript.read(framework, number, line);
+            transcript.read(read_line, number, line);
         }
         transcript
     }

@@ -13,7 +13,7 @@ impl Inspector<'_> {
 
     /// Whether the frame is that of a coroutine which has suspended or finished, and has resumed the next in passing.
     pub fn is_passing_on(&self, thread: ThreadId, frame: &Frame) -> bool {
-        let Some((_, scope)) = self.scope_in(thread, frame) else { return false };
+        let Some((_, scope)) = self.scope_of(FrameRef { thread, index: frame.index }) else { return false };
         let line = frame.place.as_ref().map(|place| place.line);
         scope.coroutine_frame_type().is_some() && scope.coroutine_rows().iter().all(|row| Some(row.line) != line)
     }

@@ -1,6 +1,7 @@
 //! A thread's frames: their names and lines, and which are the user's own.
 
 use super::inspector::{Inspector, logged};
+use crate::frameworks;
 use crate::model::{Frame, FrameRef, Location, Result, Thread, ThreadId, names};
 use crate::platform::System;
 use crate::symbols::is_library_source;
@@ -208,6 +209,7 @@ fn is_start_up(frame: &Frame) -> bool {
 
 fn is_at(frame: &Frame, location: Option<&Location>) -> bool {
     match location {
+        Some(Location::Function { name, .. }) if frameworks::is_body(name) => frameworks::is_body(frame.name()),
         Some(Location::Function { name, .. }) => frame.name().ends_with(&names::tidy_function(name)),
         Some(Location::Line { file, line }) => {
             frame.place.as_ref().is_some_and(|place| place.line == *line && place.file.ends_with(file))

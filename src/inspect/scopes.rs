@@ -66,7 +66,11 @@ fn matching_scope<'s>(scopes: &'s [Scope], frame: &Frame) -> Option<&'s Scope> {
     let last_part = |name: &str| name.rsplit("::").next().unwrap_or_default().replace("operator()", "<lambda>");
     let name = last_part(&names::tidy_function(frame.name()));
     let line = frame.place.as_ref().map(|place| place.line);
-    let mut fitting: Vec<&Scope> = scopes.iter().filter(|scope| last_part(&scope.name()) == name).collect();
+    // A debugger leaves a name mangled if it is of a newer form than it knows.
+    let has_name = |scope: &&Scope| {
+        last_part(&scope.name()) == name || scope.linkage_name().is_some_and(|own| own == frame.name())
+    };
+    let mut fitting: Vec<&Scope> = scopes.iter().filter(has_name).collect();
     if fitting.len() > 1 {
         fitting.retain(|scope| match scope.call_line {
             Some(call_line) => Some(call_line) == line,

@@ -70,7 +70,7 @@ impl Inspector<'_> {
     /// The name of the test that the thread is in, where only the source has that.
     pub fn running_test(&self, thread: ThreadId) -> Option<String> {
         let body = self.test_frames(thread).into_iter().find(|frame| frameworks::is_body(frame.name()))?;
-        self.sources().test_name(&self.scope_in(thread, &body)?.1)
+        self.sources().test_name(&self.scope_of(FrameRef { thread, index: body.index })?.1)
     }
 
     /// The innermost frame of the user's that is not a mock's.

@@ -48,6 +48,8 @@ pub struct StopReport {
 pub struct Callers {
     pub entries: Vec<StackEntry>,
     pub may_be_more: bool,
+    /// The last is the body of a test.
+    pub ends_in_test: bool,
     /// The coroutines that await the frame, or the nearest caller that is one.
     pub awaiters: Vec<Frame>,
 }
@@ -237,7 +239,8 @@ pub fn stop_report(session: &mut Session, mut stop: Stop, with_deadlock: bool) -
 /// Library frames are among them only if the frame `at` is one too.
 fn callers_of(inspector: &Inspector<'_>, at: FrameRef, is_user: bool) -> Callers {
     let mut outer = stack::frames_or_none(inspector, at.thread, at.index + 1, CALLER_DEPTH);
-    if let Some(test) = outer.iter().position(|frame| frameworks::is_body(frame.name())) {
+    let test = outer.iter().position(|frame| frameworks::is_body(frame.name()));
+    if let Some(test) = test {
         outer.truncate(test + 1);
     }
     let mut entries = stack::fold(&outer);
@@ -249,7 +252,7 @@ fn callers_of(inspector: &Inspector<'_>, at: FrameRef, is_user: bool) -> Callers
     let users = outer.iter().filter(|frame| frame.is_user).map(|frame| frame.index).take(AWAITED_CALLERS);
     let mut chains = [at.index].into_iter().chain(users).map(|index| inspector.awaiters(FrameRef { index, ..at }));
     let awaiters = chains.find(|chain| !chain.is_empty()).unwrap_or_default();
-    Callers { entries, may_be_more: outer.len() == CALLER_DEPTH, awaiters }
+    Callers { entries, may_be_more: outer.len() == CALLER_DEPTH, ends_in_test: test.is_some(), awaiters }
 }
 
 fn other_line_of_access(inspector: &Inspector<'_>, at: FrameRef, shown: &Frame) -> Option<u32> {

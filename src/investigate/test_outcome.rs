@@ -31,7 +31,7 @@ pub fn outcome(session: &Session, exit: &Exit) -> Option<TestOutcome> {
     let mut transcript = Transcript::default();
     let output = status.family.output.lock();
     for line in output.lines(Some(Stream::Stdout), 1).chain(output.lines(Some(Stream::Stderr), 1)) {
-        transcript.read(framework, line.number, &line.text);
+        transcript.read(framework.read_line, line.number, &line.text);
     }
     let mut nearest = Vec::new();
     if let Some(log) = log

@@ -92,7 +92,11 @@ pub fn stop(report: &StopReport, mut places: Places) -> Text {
         }
         _ => {}
     }
-    text.line(position);
+    // Where the test has been left, the framework's own frames tell nothing.
+    let shows_frame = frame.is_user || !is_failed_test(report);
+    if shows_frame {
+        text.line(position);
+    }
 
     // The evidence comes later, but takes its room from the variables.
     let mut evidence = Text::default();
@@ -101,8 +105,10 @@ pub fn stop(report: &StopReport, mut places: Places) -> Text {
     }
     let is_step = matches!(report.stop.cause, Cause::Step | Cause::SteppedOut { .. });
     let room = if is_step { CHANGE_BYTES } else { VARIABLE_BYTES.saturating_sub(evidence.size() / 2).max(300) };
-    frames::view(&mut text, &report.view, room);
-    callers(&mut text, &mut places, report);
+    if shows_frame {
+        frames::view(&mut text, &report.view, room);
+        callers(&mut text, &mut places, report);
+    }
     if let Some(found) = &report.finding {
         if !found.seen.is_empty() {
             text.line("seen:");
@@ -121,15 +127,19 @@ fn first_frame(finding: &Finding) -> Option<&Frame> {
 }
 
 fn callers(text: &mut Text, places: &mut Places, report: &StopReport) {
-    let Callers { entries: callers, may_be_more, awaiters } = &report.callers;
+    let Callers { entries: callers, may_be_more, ends_in_test, awaiters } = &report.callers;
     if !awaiters.is_empty() {
         text.line(places.awaiters(awaiters, CALLERS));
     }
     if callers.is_empty() {
         return;
     }
-    let listed = join(callers.iter().take(CALLERS).map(|entry| places.entry(entry)), ", ");
-    if callers.len() > CALLERS || *may_be_more {
+    let test = callers[CALLERS.min(callers.len())..].last().filter(|_| *ends_in_test);
+    let shown = if test.is_some() { CALLERS - 1 } else { CALLERS };
+    let listed = join(callers.iter().take(shown).map(|entry| places.entry(entry)), ", ");
+    if let Some(test) = test {
+        text.line(format!("callers: {listed}, ..., {}", places.entry(test)));
+    } else if callers.len() > CALLERS || *may_be_more {
         text.line(format!("callers: {listed}, ..."));
         text.advise(Backtrace.as_str(), "");
     } else {

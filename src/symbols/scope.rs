@@ -73,7 +73,7 @@ impl Scope {
         name
     }
 
-    pub(super) fn linkage_name(&self) -> Option<String> {
+    pub fn linkage_name(&self) -> Option<String> {
         self.function.origins().find_map(|die| die.unit.string(die.own(dw::DW_AT_linkage_name)?))
     }
 

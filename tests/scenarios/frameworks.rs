@@ -12,6 +12,7 @@ scenarios![
     doctest,
     boost_test,
     parameters_mocks_and_threads,
+    an_optimised_test_throws_through_inlined_calls,
     death_tests_are_no_crashes,
     a_wrong_name_loses_nothing,
     a_test_combines_with_the_rest,
@@ -226,6 +227,17 @@ fn parameters_mocks_and_threads(debugger: Debugger) {
     client.call("continue", json!({})).at(program.at("unsatisfied")).has("never called");
     client.call("set_breakpoint", json!({ "location": "Widths/0.AreOne" }));
     client.call("run", json!({ "test": "Widths/0.AreOne" })).at(program.at("typed"));
+}
+
+fn an_optimised_test_throws_through_inlined_calls(debugger: Debugger) {
+    let program = fixture_with("frameworks/doctest", Toolchain::Clang, &["-O2"]);
+    let mut client = Client::new(debugger);
+    client
+        .call("launch", json!({ "program": program.path, "test": "a bad*,throws*" }))
+        .at(in_cart("throws"))
+        .has("test \"a bad price escapes\" failed: nothing in it catches")
+        .has(format!("TEST_CASE(\"a bad price escapes\") at {}", program.at("escapes")));
+    client.call("continue", json!({})).at(in_cart("throws")).has("an assertion does not expect");
 }
 
 fn death_tests_are_no_crashes(debugger: Debugger) {

@@ -44,7 +44,8 @@ impl TestLog {
         let finished = output.finished_lines(Stream::Stdout);
         let mut banners = Vec::new();
         for line in output.lines(Some(Stream::Stdout), reading.lines_read + 1) {
-            if line.number <= finished && reading.transcript.read(reading.framework, line.number, &line.text) {
+            if line.number <= finished && reading.transcript.read(reading.framework.read_line, line.number, &line.text)
+            {
                 banners.push(line.number);
             }
         }

@@ -12,6 +12,13 @@ from . import x86_64
 from .base import Base, Json, RefusedError, bytes_of, check, describe, lldb_refusal, path_of, place_of, refusal
 
 
+def true_pc(thread: lldb.SBThread, index: int) -> int:
+    """LLDB gives the caller of an inlined call the address at which that call begins."""
+    while index > 0 and thread.GetFrameAtIndex(index - 1).IsInlined():
+        index -= 1
+    return int(thread.GetFrameAtIndex(index).GetPC())
+
+
 class Inspection(Base):
     def op_threads(self) -> list[list[Any]]:
         return [[thread.GetIndexID(), thread.GetThreadID(), thread.GetName()] for thread in self.process]
@@ -19,12 +26,16 @@ class Inspection(Base):
     def op_frames(self, thread: int, start: int, count: int) -> list[Json]:
         """Fetches by index: asking for the number of frames unwinds the whole stack."""
         frames = []
-        for frame in map(self.thread(thread).GetFrameAtIndex, range(start, start + count)):
+        own = self.thread(thread)
+        for index in range(start, start + count):
+            frame = own.GetFrameAtIndex(index)
             if not frame.IsValid():
                 break
             module = path_of(frame.GetModule().GetFileSpec())
             name = frame.GetFunctionName()
-            frames.append({"pc": frame.GetPC(), "function": name, "module": module, **place_of(frame.GetLineEntry())})
+            frames.append(
+                {"pc": true_pc(own, index), "function": name, "module": module, **place_of(frame.GetLineEntry())}
+            )
         return frames
 
     def op_registers(self, at: list[int], names: list[str]) -> list[int | None]:
