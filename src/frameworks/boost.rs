@@ -10,7 +10,7 @@ const LISTING_INDENT: usize = 4;
 
 pub static FRAMEWORK: Framework = Framework {
     name: "Boost.Test",
-    marks: &[&["boost", "unit_test", "auto_test_unit_registrar"], &["boost", "unit_test_main"]],
+    marks: "24auto_test_unit_registrar|auto_test_unit_registrar@ut_detail@|9unit_test14unit_test_main",
     library: "libboost_unit_test",
     namespaces: &["boost::unit_test::", "boost::test_tools::", "boost::execution_"],
     sources: &["/boost/test/"],
@@ -34,7 +34,7 @@ pub static FRAMEWORK: Framework = Framework {
             kinds: None,
         },
     ],
-    breaks_by_itself: false,
+    breaks_without: None,
     runners: &["boost::execution_monitor::execute"],
     plain_assertions: "BOOST_(CHECK|REQUIRE)_NO_THROW",
     read_line,

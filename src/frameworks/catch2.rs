@@ -11,7 +11,7 @@ const CONSOLE_WIDTH: usize = 79;
 
 pub static FRAMEWORK: Framework = Framework {
     name: "Catch2",
-    marks: &[&["Catch", "AutoReg"], &["Catch", "Session", "applyCommandLine"]],
+    marks: "5Catch7AutoReg|AutoReg@Catch@|5Catch7Session16applyCommandLine",
     library: "libCatch2",
     namespaces: &["Catch::"],
     sources: &["/catch.hpp", "/catch_amalgamated.", "/include/catch2/", "/src/catch2/"],
@@ -25,7 +25,7 @@ pub static FRAMEWORK: Framework = Framework {
     flags: |filter, _| filter.map(str::to_owned).into_iter().collect(),
 
     reporters: &[Reporter { function: "Catch::RunContext::assertionEnded", prints: true, kinds: None }],
-    breaks_by_itself: false,
+    breaks_without: None,
     runners: &["Catch::RunContext::runCurrentTest"],
     plain_assertions: "(CATCH_)?(CHECK|REQUIRE)(_FALSE|_THAT|_NOTHROW)?",
     read_line,

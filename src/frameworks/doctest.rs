@@ -6,9 +6,11 @@ use crate::model::ListedTest;
 use regex::Regex;
 use std::sync::LazyLock;
 
+const NO_BREAKS: &str = "--dt-no-breaks";
+
 pub static FRAMEWORK: Framework = Framework {
     name: "doctest",
-    marks: &[&["doctest", "regTest"], &["doctest", "Context", "run"]],
+    marks: "7doctest6detail7regTest|regTest@detail@doctest@|7doctest7Context3run",
     library: "libdoctest",
     namespaces: &["doctest::"],
     sources: &["/doctest.h", "/doctest/parts/", "/doctest_fwd.h"],
@@ -25,7 +27,7 @@ pub static FRAMEWORK: Framework = Framework {
         Reporter { function: "doctest::detail::isDebuggerActive", prints: false, kinds: None },
         Reporter { function: "doctest::ConsoleReporter::test_case_exception", prints: true, kinds: None },
     ],
-    breaks_by_itself: true,
+    breaks_without: Some(NO_BREAKS),
     runners: &["doctest::Context::run"],
     plain_assertions: "(DOCTEST_)?(CHECK|REQUIRE)(_FALSE|_NOTHROW|_EQ|_NE|_GT|_LT|_GE|_LE|_UNARY|_UNARY_FALSE)?(_MESSAGE)?",
     read_line,
@@ -44,7 +46,7 @@ fn is_body(function: &str) -> bool {
 }
 
 fn flags(filter: Option<&str>, is_named: bool) -> Vec<String> {
-    let mut flags = vec!["--dt-no-breaks".to_owned(), "--dt-no-colors".to_owned()];
+    let mut flags = vec![NO_BREAKS.to_owned(), "--dt-no-colors".to_owned()];
     flags.extend(filter.map(|filter| format!("--dt-test-case={filter}")));
     if is_named {
         flags.extend(["--dt-no-skip", "--dt-case-sensitive"].map(String::from));

@@ -5,8 +5,8 @@ use crate::model::ListedTest;
 
 pub struct Framework {
     pub name: &'static str,
-    /// Each is the parts of one symbol that its programs define or import.
-    pub marks: &'static [&'static [&'static str]],
+    /// A pattern for the symbols that its programs define or import, as GCC and as MSVC mangle them.
+    pub marks: &'static str,
     /// A part of the name of its shared library.
     pub library: &'static str,
     pub namespaces: &'static [&'static str],
@@ -26,8 +26,8 @@ pub struct Framework {
     pub flags: fn(filter: Option<&str>, is_named: bool) -> Vec<String>,
 
     pub reporters: &'static [Reporter],
-    /// Under a debugger it executes a breakpoint instruction after each failure.
-    pub breaks_by_itself: bool,
+    /// Under a debugger it executes a breakpoint instruction after each failure, unless it has this flag.
+    pub breaks_without: Option<&'static str>,
     /// The functions that catch what escapes from a test.
     pub runners: &'static [&'static str],
     /// A pattern for the assertions that fail if their expression throws.

@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 
 pub static FRAMEWORK: Framework = Framework {
     name: "googletest",
-    marks: &[&["MakeAndRegisterTestInfo"], &["InitGoogleTest"], &["InitGoogleMock"]],
+    marks: "MakeAndRegisterTestInfo|InitGoogleTest|InitGoogleMock",
     library: "libgtest",
     namespaces: &["testing::"],
     sources: &[
@@ -44,7 +44,7 @@ pub static FRAMEWORK: Framework = Framework {
         prints: true,
         kinds: Some(ResultKinds { argument: 1, failures: &[1, 2] }),
     }],
-    breaks_by_itself: false,
+    breaks_without: None,
     // The first can be inlined into the others.
     runners: &[
         "testing::internal::HandleExceptionsInMethodIfSupported",

@@ -16,6 +16,9 @@ pub use googletest::is_death_tests_stderr;
 pub use macros::{is_plain_assertion, quoted_name};
 pub use transcript::{PrintedFailure, Transcript};
 
+use regex::bytes::RegexSet;
+use std::sync::LazyLock;
+
 pub static ALL: [&Framework; 4] = [&googletest::FRAMEWORK, &catch2::FRAMEWORK, &doctest::FRAMEWORK, &boost::FRAMEWORK];
 
 /// How a frame of a test is named whose function has a name that was made up.
@@ -23,8 +26,10 @@ pub const TITLE_START: &str = "TEST_CASE(";
 
 /// The framework that a symbol, defined or imported, gives away.
 pub fn of_symbol(mangled: &[u8]) -> Option<&'static Framework> {
-    let has = |part: &&str| memchr::memmem::find(mangled, part.as_bytes()).is_some();
-    ALL.into_iter().find(|framework| framework.marks.iter().any(|parts| parts.iter().all(has)))
+    static MARKS: LazyLock<RegexSet> =
+        LazyLock::new(|| RegexSet::new(ALL.map(|framework| framework.marks)).expect("they are valid"));
+    // Nearly all symbols are none of them, and that is the quicker question.
+    if MARKS.is_match(mangled) { Some(ALL[MARKS.matches(mangled).iter().next()?]) } else { None }
 }
 
 /// The framework whose test has this function as its body.

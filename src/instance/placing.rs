@@ -45,10 +45,10 @@ impl Session {
     /// Reads a location. A bare line number is in the file of the selected frame.
     fn resolve(&self, typed: &str) -> Result<Location> {
         let modules = self.modules();
-        let location = match self.test_location(&modules, typed) {
-            Some(location) => location,
-            None => Location::parse(typed)?,
-        };
+        let mut location = Location::parse(typed)?;
+        if matches!(location, Location::Function { .. }) {
+            location = self.test_location(&modules, typed).unwrap_or(location);
+        }
         match location {
             Location::Line { file, line } if file.is_empty() => {
                 let selected = self.paused().and_then(|inspector| inspector.frame(self.focus()));

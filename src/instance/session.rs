@@ -156,9 +156,9 @@ impl Session {
         self.current_run()?.monitors.throws.latest(thread)
     }
 
-    /// The library that was at `address` until it was unloaded, and the user's frame that closed it.
-    pub fn unloaded_at(&self, address: u64) -> Option<(&Arc<Module>, Option<&Frame>)> {
-        let run = self.current_run()?;
+    /// The libraries that were at `address` until they were unloaded, and the user's frames that closed them.
+    pub fn unloaded_at(&self, address: u64) -> Vec<(&Arc<Module>, Option<&Frame>)> {
+        let Some(run) = self.current_run() else { return Vec::new() };
         run.monitors.unloads.unloaded_at(address, run.controller.target.modules())
     }
 

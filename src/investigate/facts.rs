@@ -50,11 +50,21 @@ pub fn with_unloaded_library(session: &Session, mut finding: Finding) -> Finding
         }
         _ => return finding,
     };
-    let Some((library, closer)) = session.unloaded_at(address) else { return finding };
-    let symbol = library.symbol_at(address).map(|symbol| symbol.name());
-    *fault = Fault::InUnloadedLibrary { access, address, library: library.name(), symbol };
-    if let Some(closer) = closer {
-        finding.add(Fact::LibraryClosed, [closer.clone()]);
+    let unloaded = session.unloaded_at(address);
+    let mut libraries: Vec<String> = unloaded.iter().map(|(library, _)| library.name()).collect();
+    libraries.sort();
+    libraries.dedup();
+    match unloaded[..] {
+        [] => {}
+        [(library, closer)] => {
+            let symbol = library.symbol_at(address).map(|symbol| symbol.name());
+            *fault = Fault::InUnloadedLibrary { access, address, libraries, symbol };
+            if let Some(closer) = closer {
+                finding.add(Fact::LibraryClosed, [closer.clone()]);
+            }
+        }
+        // The pointer may be from the time of any of them.
+        _ => *fault = Fault::InUnloadedLibrary { access, address, libraries, symbol: None },
     }
     finding
 }

@@ -55,7 +55,8 @@ pub enum Fault {
     InUnloadedLibrary {
         access: Option<Access>,
         address: u64,
-        library: String,
+        /// It is one of these.
+        libraries: Vec<String>,
         symbol: Option<String>,
     },
     BadReturn {

@@ -30,12 +30,19 @@ impl Unloads {
         Ok(Self { trap: Some(target.plant(Location::function(closer))?), closes: Vec::new() })
     }
 
-    /// The library that was at `address` and is gone from `now`, and the frame that closed one when it was last there.
-    pub fn unloaded_at(&self, address: u64, now: &Modules) -> Option<(&Arc<Module>, Option<&Frame>)> {
-        if now.at(address).is_some() {
-            return None;
+    /// The libraries that have been at `address` and are gone from `now`, the latest first. Each comes with the frame
+    /// that closed one when it was last there.
+    pub fn unloaded_at(&self, address: u64, now: &Modules) -> Vec<(&Arc<Module>, Option<&Frame>)> {
+        let mut libraries = Vec::new();
+        if now.at(address).is_none() {
+            for (before, closer) in self.closes.iter().rev() {
+                libraries.extend(before.at(address).map(|library| (library, closer.as_ref())));
+            }
         }
-        self.closes.iter().rev().find_map(|(before, closer)| Some((before.at(address)?, closer.as_ref())))
+        libraries.dedup_by(|(one, _), (other, _)| {
+            one.range == other.range && one.image().map(Arc::as_ptr) == other.image().map(Arc::as_ptr)
+        });
+        libraries
     }
 }
 
@@ -52,6 +59,8 @@ impl Monitor for Unloads {
         program.refresh_modules();
         let inspector = program.inspect();
         let closer = inspector.user_frame(halt.thread).and_then(|user| inspector.frame(user).ok());
+        // The files are opened now, since one that is closed is often about to be rebuilt.
+        inspector.modules().own().count();
         self.closes.push((inspector.modules().clone(), closer));
         Ok(Verdict::GoOn)
     }

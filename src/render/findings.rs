@@ -187,7 +187,8 @@ fn fault(fault: &Fault) -> String {
         Fault::BadAccess { access, address, meaning } => {
             format!("{} {address:#x} ({})", verb(*access), bad_address(*address, meaning))
         }
-        Fault::InUnloadedLibrary { access, address, library, symbol } => {
+        Fault::InUnloadedLibrary { access, address, libraries, symbol } => {
+            let library = clip(&libraries.join(" or "), 200).into_owned();
             let symbol = symbol.as_ref().map(|symbol| format!("{} ", clip(symbol, 120))).unwrap_or_default();
             format!("{} {address:#x} ({symbol}in {library}, which was unloaded)", access.map_or("executing", verb))
         }

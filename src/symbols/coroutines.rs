@@ -3,7 +3,7 @@
 //! Each has a *ramp*, which is what a call enters, a function that resumes it and one that destroys it. Its variables
 //! are in a frame on the heap, with the number of the place at which it last suspended.
 
-use super::locals::is_gccs_frame;
+use super::locals::{Local, is_gccs_frame};
 use super::modules::Module;
 use super::scope::Scope;
 use super::tables::LineRow;
@@ -16,14 +16,17 @@ pub const FRAME_VARIABLE: &str = "__coro_frame";
 /// GCC's number for the suspension before the body.
 const FIRST_OF_GCC: u64 = 2;
 
+/// The type of the frame, if these are the variables of a coroutine that has one.
+pub fn coroutine_frame_among(locals: &[Local]) -> Option<Type> {
+    if let Some(pointer) = locals.first().filter(|first| is_gccs_frame(first)) {
+        return pointer.die.value_type().target();
+    }
+    Some(locals.iter().find(|local| local.name == FRAME_VARIABLE)?.die.value_type())
+}
+
 impl Scope {
-    /// If this is a function of a coroutine that has its frame.
     pub fn coroutine_frame_type(&self) -> Option<Type> {
-        let locals = self.locals();
-        if let Some(pointer) = locals.first().filter(|first| is_gccs_frame(first)) {
-            return pointer.die.value_type().target();
-        }
-        Some(locals.iter().find(|local| local.name == FRAME_VARIABLE)?.die.value_type())
+        coroutine_frame_among(&self.locals())
     }
 
     /// The rows of the statements of a coroutine. Compilers give their own code, all through the function, to its

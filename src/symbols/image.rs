@@ -4,6 +4,7 @@ use super::address::FileAddress;
 use super::bytes::Bytes;
 use super::call_frames::{CallFrames, FrameRule};
 use super::dwarf::DebugInfo;
+use crate::frameworks::Framework;
 use crate::model::names;
 use crate::os::SharedBytes;
 use crate::platform::{Platform, System};
@@ -21,6 +22,7 @@ pub struct Image {
     debug_file: OnceLock<Option<Arc<Image>>>,
     pub(super) debug_info: OnceLock<Option<Arc<DebugInfo>>>,
     pub(super) symbols: OnceLock<Vec<Symbol>>,
+    pub(super) test_framework: OnceLock<Option<&'static Framework>>,
     call_frames: OnceLock<CallFrames>,
     platform: OnceLock<Platform>,
 }
@@ -70,6 +72,7 @@ impl Image {
             debug_file: OnceLock::new(),
             debug_info: OnceLock::new(),
             symbols: OnceLock::new(),
+            test_framework: OnceLock::new(),
             call_frames: OnceLock::new(),
             platform: OnceLock::new(),
         })

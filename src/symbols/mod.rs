@@ -41,7 +41,7 @@ pub use bytes::little_endian;
 pub use call_frames::HandlerTable;
 pub use calls::Exits;
 pub use core_file::CoreFile;
-pub use coroutines::FRAME_VARIABLE;
+pub use coroutines::{FRAME_VARIABLE, coroutine_frame_among};
 pub use dwarf::Die;
 pub use image::{Image, Symbol};
 pub use locals::{FRAME_POINTER, Local};

@@ -134,6 +134,10 @@ impl Image {
     }
 
     pub fn test_framework(&self) -> Option<&'static Framework> {
+        *self.test_framework.get_or_init(|| self.find_test_framework())
+    }
+
+    fn find_test_framework(&self) -> Option<&'static Framework> {
         let object = self.object()?;
         // With a PDB, the file itself has no symbols.
         let in_file = named(&object).find_map(|(name, _)| frameworks::of_symbol(name));

@@ -3,7 +3,7 @@
 use super::frame::FrameScope;
 use super::reader::{Reader, Value};
 use crate::model::Place;
-use crate::symbols::{FRAME_POINTER, FRAME_VARIABLE, Scope};
+use crate::symbols::{FRAME_POINTER, FRAME_VARIABLE, Scope, coroutine_frame_among};
 
 const PROMISE_MEMBERS: [&str; 3] = ["_Coro_promise", "__promise", "__p"];
 const INDEX_MEMBERS: [&str; 3] = ["_Coro_resume_index", "__coro_index", "__resume_at"];
@@ -29,7 +29,7 @@ impl Coroutine {
 impl FrameScope<'_> {
     /// The address of the coroutine that this frame runs.
     pub fn coroutine_address(&self) -> Option<u64> {
-        self.scope.coroutine_frame_type()?;
+        coroutine_frame_among(&self.locals)?;
         let value =
             |name: &str| self.variable(&self.locals.iter().find(|local| local.name == name)?.die, &self.module).ok();
         match value(FRAME_VARIABLE) {

@@ -3,7 +3,7 @@
 use super::error::EvalError;
 use super::reader::{Reader, Value, ValueStorage};
 use crate::model::Unreadable;
-use crate::symbols::{Die, LineRow, Local, Machine, Module, Scope, TypeKind, VariableLocation};
+use crate::symbols::{Die, LineRow, Local, Machine, Module, Scope, TypeKind, VariableLocation, coroutine_frame_among};
 use std::sync::Arc;
 
 pub struct FrameScope<'a> {
@@ -131,7 +131,7 @@ impl<'a> FrameScope<'a> {
     /// `source_line` gives the text of the current line, and is called only when that can settle it.
     pub fn readiness(&self, local: &Local, source_line: impl FnOnce() -> Option<String>) -> Readiness {
         let address = self.scope.address;
-        let is_in_coroutine = || self.scope.coroutine_frame_type().is_some() && !self.scope.is_optimised();
+        let is_in_coroutine = || coroutine_frame_among(&self.locals).is_some() && !self.scope.is_optimised();
         if !local.die.has_fixed_slot() && !is_in_coroutine() {
             return Readiness::Ready;
         }
@@ -175,7 +175,7 @@ impl<'a> FrameScope<'a> {
         }
         if earlier.clone().any(|earlier| earlier.line > row.line) {
             Readiness::Ready
-        } else if row.address == self.scope.address && !earlier.next_back().is_some_and(|last| last.line == row.line) {
+        } else if row.address == self.scope.address && earlier.next_back().is_none_or(|last| last.line != row.line) {
             Readiness::NotYet
         } else {
             Readiness::Unsure

@@ -32,4 +32,11 @@ fn an_unloaded_library_is_named(debugger: Debugger) {
         .call("run", json!({ "args": [library, "read"] }))
         .at(program.at("reads"))
         .has("(limit in twice.so, which was unloaded)");
+
+    // It takes the place of the first.
+    let other = client.file("other.so");
+    std::fs::copy(&library, &other).unwrap();
+    client
+        .call("run", json!({ "args": [library, "read", other] }))
+        .has("(in other.so or twice.so, which was unloaded)");
 }

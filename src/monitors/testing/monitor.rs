@@ -167,7 +167,7 @@ impl Monitor for TestMonitor {
                 self.await_return(program, thread, reporter)?;
                 return Ok(Verdict::GoOn);
             }
-            if framework.breaks_by_itself {
+            if framework.breaks_without.is_some_and(|flag| !self.log.selection.words.iter().any(|word| word == flag)) {
                 self.breaking.insert(thread);
             }
             return Ok(self.after_report(framework, program, thread, false));
