@@ -12,7 +12,7 @@ as_root() {
 }
 
 has() {
-    compgen -c "$1" | grep -Eq "^${1//+/\\+}(-[0-9]+)?$"
+    grep -Eq "^${1//+/\\+}(-[0-9]+)?$" <<<"$(compgen -c "$1")"
 }
 
 has_header() {
