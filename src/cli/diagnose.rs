@@ -105,7 +105,7 @@ fn evidence_json(evidence: &Evidence) -> Value {
 fn verdict(content: &Text, status: &Status) -> ToolResult<(Value, u8)> {
     Ok(match (&content.finding, &status.exit()) {
         (Some(finding), _) => (json!(finding.kind()), FOUND),
-        (None, Some(Exit::Code(0))) => (json!("clean"), CLEAN),
+        (None, Some(Exit::Code(0))) if !content.are_tests_amiss => (json!("clean"), CLEAN),
         (None, Some(Exit::Code(_))) => (json!("failed_exit"), FOUND),
         (None, Some(Exit::Signal(_))) => (json!(FindingKind::Signal), FOUND),
         (None, Some(Exit::Other(why))) => refuse!("{why}"),

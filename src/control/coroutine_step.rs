@@ -56,7 +56,8 @@ impl CoroutineStep {
         let resume = coroutine.resume?;
         let module = inspector.modules().at(resume)?;
         let body = inspector.modules().function_at(resume).filter(|body| !body.is_optimised())?;
-        let mut landmarks = vec![(coroutine.destroy, Landmark::Destruction)];
+        let destruction = module.loaded(inspector.modules().function_at(coroutine.destroy)?.after_prologue()?);
+        let mut landmarks = vec![(destruction, Landmark::Destruction)];
         for (_, end) in module.calls_named(&body, "::final_suspend") {
             landmarks.push((end, Landmark::End));
         }
@@ -65,7 +66,7 @@ impl CoroutineStep {
         }
         for function in [body].into_iter().chain(module.ramp_of(resume)) {
             let others = module.coroutine_lines(&function)?.into_iter().filter(|(_, own)| *own != line);
-            landmarks.extend(others.map(|(pc, _)| (pc, Landmark::Line)));
+            landmarks.extend(others.map(|(code, _)| (code.start, Landmark::Line)));
         }
         (landmarks.len() <= MAX_LINE_TRAPS).then_some(landmarks)
     }
@@ -76,9 +77,8 @@ impl CoroutineStep {
             let inspector = program.inspect();
             let top = FrameRef::top(halt.thread);
             let coroutine = match landmark {
-                Landmark::Line => inspector.coroutine_of(top),
+                Landmark::Line | Landmark::Destruction => inspector.coroutine_of(top),
                 Landmark::End => inspector.coroutine_of(FrameRef { index: 1, ..top }),
-                Landmark::Destruction => inspector.argument_at_entry(top, 0),
             };
             if coroutine != Some(self.address) {
                 continue;

@@ -18,7 +18,7 @@ pub static FRAMEWORK: Framework = Framework {
 
     listings: &[&["--list_content", "--report_sink=stdout"]],
     read_listing,
-    filter_for,
+    flags_for_name,
     filter_signs: "*,:@!+",
     flags,
 
@@ -46,7 +46,7 @@ pub static FRAMEWORK: Framework = Framework {
     body_of: Some(|test| format!("{}::test_method", test.split('<').next().unwrap_or(test).replace('/', "::"))),
 };
 
-fn flags(filter: Option<&str>, _is_named: bool) -> Vec<String> {
+fn flags(filter: Option<&str>) -> Vec<String> {
     // It refuses a flag that is given twice, so it gets none that it does not need.
     filter.map(|filter| format!("--run_test={filter}")).into_iter().collect()
 }
@@ -69,9 +69,9 @@ fn read_listing(listing: &str) -> Vec<ListedTest> {
     tests
 }
 
-fn filter_for(asked: &str, listed: &[ListedTest]) -> Option<String> {
+fn flags_for_name(asked: &str, listed: &[ListedTest]) -> Option<Vec<String>> {
     let is_meant = |test: &ListedTest| test.name == asked || test.name.starts_with(&format!("{asked}/"));
-    listed.iter().any(is_meant).then(|| asked.to_owned())
+    listed.iter().any(is_meant).then(|| flags(Some(asked)))
 }
 
 fn read_line(transcript: &mut Transcript, line: &str) -> bool {
@@ -87,6 +87,10 @@ fn read_line(transcript: &mut Transcript, line: &str) -> bool {
         transcript.planned = number_before(line, "test case");
     } else if line.starts_with("*** ") && line.contains(" detected") {
         transcript.tally.ran = transcript.planned;
+        if line.contains("No errors") {
+            // Any were expected.
+            transcript.tally.failed.clear();
+        }
     } else if line.starts_with("Test setup error: no test cases matching filter") {
         transcript.tally.ran = Some(0);
     } else {

@@ -1,6 +1,6 @@
 //! Catch2, versions 2 and 3.
 
-use super::framework::{Framework, Reporter};
+use super::framework::{Framework, Reporter, also_matched};
 use super::transcript::{Transcript, is_rule, number_before};
 use crate::model::ListedTest;
 use regex::Regex;
@@ -20,9 +20,9 @@ pub static FRAMEWORK: Framework = Framework {
     // Each version refuses the other's flags. The star takes in hidden tests.
     listings: &[&["--list-test-names-only", "*"], &["--list-tests", "--verbosity", "quiet", "*"]],
     read_listing,
-    filter_for,
+    flags_for_name,
     filter_signs: "*[,~\"",
-    flags: |filter, _| filter.map(str::to_owned).into_iter().collect(),
+    flags: |filter| filter.map(str::to_owned).into_iter().collect(),
 
     reporters: &[Reporter { function: "Catch::RunContext::assertionEnded", prints: true, kinds: None }],
     breaks_without: None,
@@ -49,21 +49,29 @@ fn read_listing(listing: &str) -> Vec<ListedTest> {
     listing.lines().map(str::trim_end).filter(is_name).map(ListedTest::named).collect()
 }
 
-fn filter_for(asked: &str, listed: &[ListedTest]) -> Option<String> {
+fn flags_for_name(asked: &str, listed: &[ListedTest]) -> Option<Vec<String>> {
     // A name that was taken from the console may have been wrapped.
     let unwrapped = |name: &str| name.replace([' ', '-'], "");
     let exact = listed.iter().find(|test| test.name == asked);
     let test = exact.or_else(|| {
         listed.iter().find(|test| asked.len() >= CONSOLE_WIDTH && unwrapped(&test.name) == unwrapped(asked))
     })?;
+    // That beginning would be taken for an order, and cannot be escaped.
+    let pattern =
+        test.name.strip_prefix("exclude:").map_or_else(|| test.name.clone(), |rest| format!("*xclude:{rest}"));
+    let others = also_matched(&pattern, &test.name, listed).into_iter().map(|other| format!("~\"{}\"", escaped(other)));
+    Some([format!("\"{}\"", escaped(&pattern))].into_iter().chain(others).collect())
+}
+
+fn escaped(name: &str) -> String {
     let mut filter = String::new();
-    for c in test.name.chars() {
-        if "\\,[]*~\"".contains(c) || (c == '-' && filter.is_empty()) {
+    for c in name.chars() {
+        if "\\,[]~\"".contains(c) {
             filter.push('\\');
         }
         filter.push(c);
     }
-    Some(filter)
+    filter
 }
 
 /// The test's name, which may go on over several lines, and then a line for each section.
@@ -109,6 +117,10 @@ fn read_line(transcript: &mut Transcript, line: &str) -> bool {
         transcript.tally.ran = number_before(line, "test case");
     } else if let Some(counts) = line.strip_prefix("test cases:") {
         transcript.tally.ran = counts.split_whitespace().next().and_then(|total| total.parse().ok());
+        if counts.split('|').all(|count| !count.trim_end().ends_with("failed")) {
+            // Any were allowed to.
+            transcript.tally.failed.clear();
+        }
         transcript.tally.skipped = number_before(counts, "skipped").unwrap_or(0);
     } else if line == "No tests ran" {
         transcript.tally.ran = Some(0);
@@ -130,6 +142,6 @@ mod tests {
         let failure = Transcript::of(read_line, &output).take_failure().unwrap();
         assert_eq!((failure.sections, failure.message), (vec!["part".to_owned()], vec!["  CHECK( x )".to_owned()]));
         let listed = [ListedTest::named(&format!("{start}one/two, [3]"))];
-        assert_eq!(filter_for(&failure.test.unwrap(), &listed).unwrap(), format!(r"{start}one/two\, \[3\]"));
+        assert_eq!(flags_for_name(&failure.test.unwrap(), &listed).unwrap(), [format!(r#""{start}one/two\, \[3\]""#)]);
     }
 }

@@ -1,11 +1,12 @@
 //! doctest.
 
-use super::framework::{Framework, Reporter};
+use super::framework::{Framework, Reporter, ResultKinds, also_matched};
 use super::transcript::{Transcript, is_rule, number_before};
 use crate::model::ListedTest;
 use regex::Regex;
 use std::sync::LazyLock;
 
+const IS_WARNING: u32 = 1;
 const NO_BREAKS: &str = "--dt-no-breaks";
 
 pub static FRAMEWORK: Framework = Framework {
@@ -18,12 +19,18 @@ pub static FRAMEWORK: Framework = Framework {
 
     listings: &[&["--dt-list-test-cases", "--dt-no-skip"]],
     read_listing,
-    filter_for,
+    flags_for_name,
     filter_signs: "*?,",
     flags,
 
-    // It asks whether it is being debugged only once it has reported something.
     reporters: &[
+        // Where it is not inlined, it tells of a failure also while the test has taken `std::cout` away.
+        Reporter {
+            function: "doctest::addFailedAssert",
+            prints: false,
+            kinds: Some(ResultKinds { argument: 0, is_pointer: false, is_failure: |level| level & IS_WARNING == 0 }),
+        },
+        // It asks this only once it has reported something.
         Reporter { function: "doctest::detail::isDebuggerActive", prints: false, kinds: None },
         Reporter { function: "doctest::ConsoleReporter::test_case_exception", prints: true, kinds: None },
     ],
@@ -45,12 +52,9 @@ fn is_body(function: &str) -> bool {
     BODY.is_match(function)
 }
 
-fn flags(filter: Option<&str>, is_named: bool) -> Vec<String> {
+fn flags(filter: Option<&str>) -> Vec<String> {
     let mut flags = vec![NO_BREAKS.to_owned(), "--dt-no-colors".to_owned()];
     flags.extend(filter.map(|filter| format!("--dt-test-case={filter}")));
-    if is_named {
-        flags.extend(["--dt-no-skip", "--dt-case-sensitive"].map(String::from));
-    }
     flags
 }
 
@@ -59,10 +63,17 @@ fn read_listing(listing: &str) -> Vec<ListedTest> {
     names.take_while(|line| !is_rule(line, '=')).map(ListedTest::named).collect()
 }
 
-fn filter_for(asked: &str, listed: &[ListedTest]) -> Option<String> {
+fn flags_for_name(asked: &str, listed: &[ListedTest]) -> Option<Vec<String>> {
+    let escaped = |name: &str| name.replace('\\', r"\\").replace(',', r"\,");
     // A scenario's name begins with blanks.
-    let test = listed.iter().find(|test| test.name.trim() == asked.trim())?;
-    Some(test.name.replace('\\', r"\\").replace(',', r"\,"))
+    let name = &listed.iter().find(|test| test.name.trim() == asked.trim())?.name;
+    let mut flags = flags(Some(&escaped(name)));
+    flags.extend(["--dt-no-skip", "--dt-case-sensitive"].map(String::from));
+    let others: Vec<String> = also_matched(name, name, listed).into_iter().map(escaped).collect();
+    if !others.is_empty() {
+        flags.push(format!("--dt-test-case-exclude={}", others.join(",")));
+    }
+    Some(flags)
 }
 
 fn read_line(transcript: &mut Transcript, line: &str) -> bool {

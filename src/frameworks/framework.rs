@@ -2,6 +2,7 @@
 
 use super::transcript::ReadLine;
 use crate::model::ListedTest;
+use regex::Regex;
 
 pub struct Framework {
     pub name: &'static str,
@@ -18,12 +19,12 @@ pub struct Framework {
     /// The flags that list the tests. Each set is tried until one does.
     pub listings: &'static [&'static [&'static str]],
     pub read_listing: fn(&str) -> Vec<ListedTest>,
-    /// The filter for a name that is among the listed tests, or that stands for some of them.
-    pub filter_for: fn(&str, &[ListedTest]) -> Option<String>,
-    /// A name with one of these is a filter.
+    /// The flags for a name that is among the listed tests, also a disabled one, or that stands for some of them.
+    pub flags_for_name: fn(&str, &[ListedTest]) -> Option<Vec<String>>,
+    /// Any other name that has one of these is a filter.
     pub filter_signs: &'static str,
-    /// The flags for a filter, or for every test. They also run a disabled test if it `is_named`.
-    pub flags: fn(filter: Option<&str>, is_named: bool) -> Vec<String>,
+    /// Without a filter, they run every test.
+    pub flags: fn(filter: Option<&str>) -> Vec<String>,
 
     pub reporters: &'static [Reporter],
     /// Under a debugger it executes a breakpoint instruction after each failure, unless it has this flag.
@@ -54,8 +55,21 @@ pub struct Reporter {
     pub kinds: Option<ResultKinds>,
 }
 
-/// An argument points to an `int`, and these of its values mean a failure.
+/// An argument tells a failure from whatever else is reported.
 pub struct ResultKinds {
     pub argument: usize,
-    pub failures: &'static [u32],
+    /// It points to the number, and is not that itself.
+    pub is_pointer: bool,
+    pub is_failure: fn(u32) -> bool,
+}
+
+/// The other tests that a name with wildcards would run, where those cannot be escaped.
+pub(super) fn also_matched<'t>(pattern: &str, name: &str, listed: &'t [ListedTest]) -> Vec<&'t str> {
+    let compile = |pattern: &str| {
+        Regex::new(&format!("(?i)^{}$", regex::escape(pattern).replace(r"\*", ".*").replace(r"\?", ".")))
+    };
+    let Ok(pattern) = compile(pattern) else { return Vec::new() };
+    let others = listed.iter().map(|test| test.name.as_str());
+    // One whose own name would leave this test out has to stay.
+    others.filter(|other| pattern.is_match(other) && compile(other).is_ok_and(|own| !own.is_match(name))).collect()
 }

@@ -7,6 +7,8 @@ use regex::Regex;
 use std::path::Path;
 use std::sync::LazyLock;
 
+pub const RUNS_DISABLED: &str = "--gtest_also_run_disabled_tests";
+
 pub static FRAMEWORK: Framework = Framework {
     name: "googletest",
     marks: "MakeAndRegisterTestInfo|InitGoogleTest|InitGoogleMock",
@@ -34,7 +36,7 @@ pub static FRAMEWORK: Framework = Framework {
 
     listings: &[&["--gtest_list_tests"]],
     read_listing,
-    filter_for,
+    flags_for_name,
     filter_signs: "*?:-",
     flags,
 
@@ -42,7 +44,7 @@ pub static FRAMEWORK: Framework = Framework {
     reporters: &[Reporter {
         function: "testing::internal::DefaultGlobalTestPartResultReporter::ReportTestPartResult",
         prints: true,
-        kinds: Some(ResultKinds { argument: 1, failures: &[1, 2] }),
+        kinds: Some(ResultKinds { argument: 1, is_pointer: true, is_failure: |kind| matches!(kind, 1 | 2) }),
     }],
     breaks_without: None,
     // The first can be inlined into the others.
@@ -68,12 +70,9 @@ pub fn is_death_tests_stderr(file: &Path) -> bool {
     file.file_name().is_some_and(|name| name.to_string_lossy().contains("captured_stream."))
 }
 
-fn flags(filter: Option<&str>, is_named: bool) -> Vec<String> {
+fn flags(filter: Option<&str>) -> Vec<String> {
     let mut flags = vec!["--gtest_color=no".to_owned()];
     flags.extend(filter.map(|filter| format!("--gtest_filter={filter}")));
-    if is_named {
-        flags.push("--gtest_also_run_disabled_tests".into());
-    }
     flags
 }
 
@@ -104,13 +103,13 @@ fn as_declared(test: &str) -> String {
     format!("{suite}.{}", name.split('/').next().unwrap_or(name))
 }
 
-fn filter_for(asked: &str, listed: &[ListedTest]) -> Option<String> {
+fn flags_for_name(asked: &str, listed: &[ListedTest]) -> Option<Vec<String>> {
     if listed.iter().any(|test| test.name == asked) {
-        return Some(asked.to_owned());
+        return Some([flags(Some(asked)), vec![RUNS_DISABLED.to_owned()]].concat());
     }
     let (suite, name) = asked.split_once('.')?;
     let has_instances = listed.iter().any(|test| as_declared(&test.name) == asked);
-    has_instances.then(|| format!("*/{asked}/*:{asked}/*:{suite}/*.{name}:*/{suite}/*.{name}"))
+    has_instances.then(|| flags(Some(&format!("*/{asked}/*:{asked}/*:{suite}/*.{name}:*/{suite}/*.{name}"))))
 }
 
 fn read_line(transcript: &mut Transcript, line: &str) -> bool {
@@ -129,7 +128,10 @@ fn read_line(transcript: &mut Transcript, line: &str) -> bool {
         Regex::new(r"(?::\d+|unknown file): Failure$|(?:\(\d+\)|unknown file): error: (.*)").expect("it is valid")
     });
 
-    if let Some(found) = FAILURE.captures(line) {
+    // A message can quote the report of another program.
+    if !transcript.is_in_failure
+        && let Some(found) = FAILURE.captures(line)
+    {
         transcript.begin_failure(found.get(1).map_or("", |words| words.as_str()));
         return false;
     }
@@ -137,14 +139,18 @@ fn read_line(transcript: &mut Transcript, line: &str) -> bool {
     let rest = &tagged[2];
     let first_word = rest.split([' ', ',']).next().unwrap_or_default();
     let is_of_test = first_word.contains('.');
-    match tagged[1].trim() {
+    let tag = tagged[1].trim();
+    // Until a test has ended, any other such line is from a program that it runs.
+    if transcript.test.as_ref().is_some_and(|running| tag == "RUN" || running != first_word) {
+        return false;
+    }
+    match tag {
         "RUN" => transcript.test = Some(first_word.to_owned()),
-        "OK" => transcript.test = None,
+        "OK" | "SKIPPED" if is_of_test => transcript.test = None,
         "FAILED" if is_of_test => {
             transcript.test = None;
             transcript.count_as_failed(Some(first_word.to_owned()));
         }
-        "SKIPPED" if is_of_test => transcript.test = None,
         "SKIPPED" => transcript.tally.skipped = number_before(rest, "test").unwrap_or(0),
         "==========" if rest.contains(" ran.") => transcript.tally.ran = number_before(rest, "test"),
         _ => {}

@@ -12,7 +12,7 @@ mod macros;
 mod transcript;
 
 pub use framework::{Framework, Reporter, ResultKinds};
-pub use googletest::is_death_tests_stderr;
+pub use googletest::{RUNS_DISABLED, is_death_tests_stderr};
 pub use macros::{is_plain_assertion, quoted_name};
 pub use transcript::{PrintedFailure, Transcript};
 
@@ -75,7 +75,7 @@ mod tests {
                 }
                 transcript.take_failure();
                 let listed = (framework.read_listing)(&lines.join("\n"));
-                (framework.filter_for)(&lines.concat(), &listed);
+                (framework.flags_for_name)(&lines.concat(), &listed);
             }
         }
     }

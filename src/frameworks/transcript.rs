@@ -21,7 +21,7 @@ pub struct Transcript {
     /// How many tests it has said that it will run.
     pub(super) planned: Option<u64>,
     failure: Option<PrintedFailure>,
-    is_in_failure: bool,
+    pub(super) is_in_failure: bool,
     line_number: u64,
 }
 

@@ -25,6 +25,10 @@ impl Inspector<'_> {
         let Some(mut coroutine) = self.coroutine_of(at).and_then(|address| reader.coroutine_at(address)) else {
             return awaiters;
         };
+        // One that has finished can still be on the stack, under the one that it has resumed.
+        if coroutine.resume.is_none() {
+            return awaiters;
+        }
         let mut seen = vec![coroutine.address];
         while awaiters.len() < MAX_AWAITERS
             && let Some(awaiter) = reader.awaiter_of(&coroutine).filter(|awaiter| !seen.contains(&awaiter.address))

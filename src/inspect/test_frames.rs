@@ -38,7 +38,12 @@ impl SourceFinder<'_> {
         let ending = framework.body_of.map(|body_of| format!("::{}", body_of(test)));
         let is_meant = |scope: &Scope| match &ending {
             Some(ending) => format!("::{}", scope.name()).ends_with(ending),
-            None => self.test_name(scope).as_deref() == Some(test),
+            None => self.test_name(scope).is_some_and(|name| {
+                // An instance of a template has its type after the name.
+                let is_instance =
+                    |rest: &str| scope.is_of_template() && (rest.starts_with('<') || rest.starts_with(" - "));
+                test.strip_prefix(&name).is_some_and(|rest| rest.is_empty() || is_instance(rest))
+            }),
         };
         let bodies = framework.body_marks.iter().flat_map(|mark| modules.own_functions(mark));
         // A test with a fixture has a function on the same line that only calls its method.
@@ -67,10 +72,14 @@ impl Inspector<'_> {
         logged(self.frames(thread, 0, TEST_DEPTH)).unwrap_or_default()
     }
 
+    pub fn test_body(&self, thread: ThreadId) -> Option<FrameRef> {
+        let body = self.test_frames(thread).into_iter().find(|frame| frameworks::is_body(frame.name()))?;
+        Some(FrameRef { thread, index: body.index })
+    }
+
     /// The name of the test that the thread is in, where only the source has that.
     pub fn running_test(&self, thread: ThreadId) -> Option<String> {
-        let body = self.test_frames(thread).into_iter().find(|frame| frameworks::is_body(frame.name()))?;
-        self.sources().test_name(&self.scope_of(FrameRef { thread, index: body.index })?.1)
+        self.sources().test_name(&self.scope_of(self.test_body(thread)?)?.1)
     }
 
     /// The innermost frame of the user's that is not a mock's.

@@ -154,7 +154,13 @@ impl Session {
             monitors.entry = EntryStop::of_launch(MainTrap::plant(target, is_wrapper)?, is_awaited);
         }
         if self.settings.record {
-            monitors.recording = Recording(MainTrap::plant(target, is_wrapper)?);
+            // A framework reads the clock before each test, which GDB cannot record.
+            let test = self.settings.test.as_ref();
+            let body = test.and_then(|test| self.source_finder().test_location(&self.modules(), &test.asked));
+            monitors.recording = Recording(match body {
+                Some(body) => MainTrap::plant_at(target, body)?,
+                None => MainTrap::plant(target, is_wrapper)?,
+            });
         }
         if let Some(log) = self.shared.family().tests() {
             let main = MainTrap::plant(target, program.image.test_framework().is_none())?;

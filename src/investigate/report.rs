@@ -250,8 +250,9 @@ fn callers_of(inspector: &Inspector<'_>, at: FrameRef, is_user: bool) -> Callers
         _ => false,
     });
     let users = outer.iter().filter(|frame| frame.is_user).map(|frame| frame.index).take(AWAITED_CALLERS);
-    let mut chains = [at.index].into_iter().chain(users).map(|index| inspector.awaiters(FrameRef { index, ..at }));
-    let awaiters = chains.find(|chain| !chain.is_empty()).unwrap_or_default();
+    let mut nearest = [at.index].into_iter().chain(users).map(|index| FrameRef { index, ..at });
+    let coroutine = nearest.find(|frame| inspector.coroutine_of(*frame).is_some());
+    let awaiters = coroutine.map(|coroutine| inspector.awaiters(coroutine)).unwrap_or_default();
     Callers { entries, may_be_more: outer.len() == CALLER_DEPTH, ends_in_test: test.is_some(), awaiters }
 }
 

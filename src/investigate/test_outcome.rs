@@ -8,6 +8,8 @@ use crate::model::{Exit, Mode, Stream, TestTally};
 pub struct TestOutcome {
     pub framework: &'static str,
     pub tally: TestTally,
+    /// The test that had begun and not ended, where the framework tells that.
+    pub unfinished: Option<String>,
     /// `None` if it was run as any other program is.
     pub asked: Option<String>,
     /// To what was asked, if that has matched no test.
@@ -38,10 +40,12 @@ pub fn outcome(session: &Session, exit: &Exit) -> Option<TestOutcome> {
         && transcript.tally.ran == Some(0)
     {
         nearest = test_plan::nearest(&log.selection.asked, log.selection.listed.iter().map(|test| test.name.as_str()));
+        nearest.retain(|name| *name != log.selection.asked);
     }
     Some(TestOutcome {
         framework: framework.name,
         tally: transcript.tally,
+        unfinished: if framework.announces_tests { transcript.test } else { None },
         asked: log.map(|log| log.selection.asked.clone()),
         nearest,
         program: program.to_string_lossy().into_owned(),

@@ -1,7 +1,7 @@
 //! From a program or a build folder and the name of a test, to the runs that make that test.
 
 use super::ctest::{self, CtestEntry};
-use crate::frameworks::Framework;
+use crate::frameworks::{Framework, RUNS_DISABLED};
 use crate::instance::Program;
 use crate::model::{ALL_TESTS, ListedTest, Result, RunSettings, Sink, TestError, TestSelection};
 use crate::os;
@@ -164,11 +164,11 @@ impl<'a> Planner<'a> {
         };
         let framework = executable.framework;
         let listed = self.listing(&executable, &run.settings);
-        let flags = match (framework.filter_for)(self.asked, &listed) {
-            _ if self.asked == ALL_TESTS => (framework.flags)(None, false),
-            Some(filter) => (framework.flags)(Some(&filter), listed.iter().any(|test| test.name == self.asked)),
+        let flags = match (framework.flags_for_name)(self.asked, &listed) {
+            _ if self.asked == ALL_TESTS => (framework.flags)(None),
+            Some(flags) => flags,
             None if listed.is_empty() || self.asked.contains(|c| framework.filter_signs.contains(c)) => {
-                (framework.flags)(Some(self.asked), false)
+                (framework.flags)(Some(self.asked))
             }
             None => return None,
         };
@@ -218,7 +218,7 @@ impl<'a> Planner<'a> {
         let names_test = |word: &str| {
             let word = word.replace('\\', "");
             let value = word.split_once('=').filter(|_| word.starts_with('-')).map_or(&word[..], |(_, value)| value);
-            listed.iter().any(|test| test.name == value) || word == "--gtest_also_run_disabled_tests"
+            listed.iter().any(|test| test.name == value) || word == RUNS_DISABLED
         };
         let words = &mut run.settings.command_line.words;
         let own = words.split_off(executable.first_argument);

@@ -20,6 +20,8 @@ pub struct Screen {
     stripper: StripBytes,
     /// The program has moved the cursor about since the last look, so that its output does not read as lines.
     is_drawn: bool,
+    /// The cursor has gone back to the start of a row that has text.
+    has_returned: bool,
     last_news: Option<Picture>,
 }
 
@@ -49,6 +51,7 @@ impl Default for Screen {
             decoder: UTF_8.new_decoder_without_bom_handling(),
             stripper: StripBytes::new(),
             is_drawn: false,
+            has_returned: false,
             last_news: None,
         }
     }
@@ -61,7 +64,16 @@ impl Screen {
         let mut answer = String::new();
         for piece in text.split_inclusive(ASKS_FOR_CURSOR) {
             for function in self.parser.feed(piece) {
-                self.is_drawn |= matches!(function, Function::Cup(..) | Function::Cuu(_) | Function::Vpa(_));
+                let goes_back = matches!(
+                    function,
+                    Function::Cup(..) | Function::Cuu(_) | Function::Vpa(_) | Function::Cub(_) | Function::Bs
+                );
+                self.is_drawn |= goes_back || (self.has_returned && matches!(function, Function::Print(_)));
+                match function {
+                    Function::Cr if self.terminal.cursor().col > 0 => self.has_returned = true,
+                    Function::Lf => self.has_returned = false,
+                    _ => {}
+                }
                 self.terminal.execute(function);
             }
             if ASKS_FOR_TYPE.iter().any(|question| piece.contains(question)) {
@@ -140,5 +152,7 @@ mod tests {
         let fed = screen.feed(b"\x1b[1mab\x1b[m\x1b[6ncd\r\n");
         assert_eq!((&fed.text[..], &fed.answer[..]), (&b"abcd\r\n"[..], "\x1b[1;3R"));
         assert_eq!(screen.take_news(), None);
+        screen.feed(b"25%\r50%");
+        assert_eq!(screen.take_news().unwrap().0.rows, ["abcd", "50%"]);
     }
 }

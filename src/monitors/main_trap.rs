@@ -17,6 +17,11 @@ impl MainTrap {
         Ok(Self { trap: Some(target.plant(Location::function("main"))?), is_wrapper })
     }
 
+    /// For what is to begin somewhere later than that.
+    pub fn plant_at(target: &mut Target, location: Location) -> Result<Self> {
+        Ok(Self { trap: Some(target.plant(location)?), is_wrapper: false })
+    }
+
     pub fn is_reached(&mut self, target: &Target, halt: &Halt) -> bool {
         if !self.trap.as_ref().is_some_and(|trap| trap.is_hit(halt)) {
             return false;

@@ -1,4 +1,4 @@
-//! Starts the debugger's recording at `main`.
+//! Starts the debugger's recording at `main`, or in the test that was named.
 
 use super::main_trap::MainTrap;
 use crate::backend::Halt;

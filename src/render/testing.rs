@@ -24,7 +24,7 @@ pub fn thrown(exception: &Exception) -> String {
 pub fn failure(TestFailure { test, sections, event }: &TestFailure) -> String {
     let mut words = match test {
         Some(test) => format!("test {} failed", names([&test.name])),
-        None => "a test failed".to_owned(),
+        None => "the test framework has met a failure".to_owned(),
     };
     if let Some(parameter) = test.as_ref().and_then(|test| test.parameter.as_ref()) {
         words += &format!(", where {}", clip(parameter, NAME_BYTES));
@@ -47,6 +47,10 @@ pub fn lines_left_out(lines: usize) -> String {
 pub fn outcome(text: &mut Text, exit: &Exit, outcome: &TestOutcome) {
     let TestTally { ran, skipped, failed } = &outcome.tally;
     let is_clean = *exit == Exit::Code(0);
+    if let Some(test) = &outcome.unfinished {
+        text.headline += &format!(", in the middle of test {}", names([test]));
+    }
+    text.are_tests_amiss = outcome.unfinished.is_some() || *ran == Some(0) || !failed.is_empty();
     if let Some(first) = failed.first() {
         let mut listed = names(failed.iter().take(LISTED_FAILURES));
         if failed.len() > LISTED_FAILURES {
@@ -72,7 +76,8 @@ pub fn outcome(text: &mut Text, exit: &Exit, outcome: &TestOutcome) {
             format!("; {} passed, and {skipped} skipped", count(ran.saturating_sub(*skipped), "test"))
         }
         Some(ran) if is_clean => format!("; {} passed", count(*ran, "test")),
-        Some(_) => "; no test is named as failed".to_owned(),
+        Some(ran) => format!("; {} ran, and no failure within one was printed", count(*ran, "test")),
+        None if outcome.unfinished.is_some() => String::new(),
         None => format!("; {} printed no summary of its tests on the console", outcome.framework),
     };
 }

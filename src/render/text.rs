@@ -20,6 +20,8 @@ pub struct Text {
     pub culprit: Option<Frame>,
     /// Those that a program which has ended has named as failed.
     pub failed_tests: Vec<String>,
+    /// Whatever its exit code, a test has failed or was cut short, or none ran.
+    pub are_tests_amiss: bool,
 }
 
 #[derive(Debug, Clone)]

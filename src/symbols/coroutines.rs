@@ -3,6 +3,7 @@
 //! Each has a *ramp*, which is what a call enters, a function that resumes it and one that destroys it. Its variables
 //! are in a frame on the heap, with the number of the place at which it last suspended.
 
+use super::image::Symbol;
 use super::locals::{Local, is_gccs_frame};
 use super::modules::Module;
 use super::scope::Scope;
@@ -10,6 +11,8 @@ use super::tables::LineRow;
 use super::types::Type;
 use crate::model::Place;
 use crate::platform::Flow;
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 
 /// Clang's variable, which is the frame.
 pub const FRAME_VARIABLE: &str = "__coro_frame";
@@ -24,15 +27,31 @@ pub fn coroutine_frame_among(locals: &[Local]) -> Option<Type> {
     Some(locals.iter().find(|local| local.name == FRAME_VARIABLE)?.die.value_type())
 }
 
+/// It is Clang's, and only passes a call on.
+fn is_suspend_wrapper(function: &Scope) -> bool {
+    function.linkage_name().is_some_and(|name| name.contains(".__await_suspend_wrapper__"))
+}
+
+impl Symbol {
+    pub fn is_coroutine_part(&self) -> bool {
+        [".actor", ".resume", ".destroy", ".cleanup"].iter().any(|ending| self.mangled.ends_with(ending))
+    }
+}
+
 impl Scope {
     pub fn coroutine_frame_type(&self) -> Option<Type> {
         coroutine_frame_among(&self.locals())
     }
 
+    /// The function before it can have a last row at the same address.
+    fn first_row(&self) -> Option<LineRow> {
+        self.unit().row_at(self.ranges().first()?.start)
+    }
+
     /// The rows of the statements of a coroutine. Compilers give their own code, all through the function, to its
     /// first and last lines.
     pub fn coroutine_rows(&self) -> Vec<&LineRow> {
-        let Some(first) = self.rows().next() else { return Vec::new() };
+        let Some(first) = self.first_row() else { return Vec::new() };
         let rows = self.rows().filter(|row| row.file == first.file && row.line != 0);
         let last_line = self.rows().filter(|row| row.file == first.file).map(|row| row.line).max();
         rows.filter(|row| row.line != first.line && Some(row.line) != last_line).collect()
@@ -40,34 +59,64 @@ impl Scope {
 }
 
 impl Module {
-    /// Where each stretch of a coroutine's function begins that is for one line of its body, and that line.
-    pub fn coroutine_lines(&self, function: &Scope) -> Option<Vec<(u64, u32)>> {
+    /// The stretches of a coroutine's function that are each for one line of its body, with that line.
+    pub fn coroutine_lines(&self, function: &Scope) -> Option<Vec<(Range<u64>, u32)>> {
         let body = self.in_file(self.start_of_body(function)?);
-        let mut starts = Vec::new();
-        let mut last_line = 0;
-        let statements = function.coroutine_rows();
-        for row in function.rows().filter(|row| row.is_statement && row.address >= body) {
-            if row.line != last_line && statements.iter().any(|own| std::ptr::eq(*own, row)) {
-                starts.push((self.loaded(row.address), row.line));
-            }
-            last_line = row.line;
+        let statements: HashSet<u32> = function.coroutine_rows().iter().map(|row| row.line).collect();
+        let calls = self.calls_named(function, "");
+        let mut last_awaits = HashMap::new();
+        for (call, _) in self.calls_named(function, "::await_ready") {
+            last_awaits.insert(self.place_at(call)?.line, call);
         }
-        Some(starts)
+        let own_file = function.first_row()?.file;
+        let rows: Vec<&LineRow> = function.rows().filter(|row| row.address >= body && row.line != 0).collect();
+        let runs: Vec<&LineRow> =
+            rows.chunk_by(|a, b| (a.file, a.line) == (b.file, b.line)).map(|run| run[0]).collect();
+        let mut stretches = Vec::new();
+        for pair in runs.windows(2).filter(|pair| pair[0].file == own_file && statements.contains(&pair[0].line)) {
+            let range = self.loaded(pair[0].address)..self.loaded(pair[1].address);
+            let Some(last_await) = last_awaits.get(&pair[0].line) else {
+                stretches.push((range, pair[0].line));
+                continue;
+            };
+            // For AArch64, Clang gives the line of the first `co_await` to scraps of code all through the function.
+            // They make no call, and are outside the block that has the variables.
+            let Some((call, _)) = calls.iter().find(|(call, _)| range.contains(call) && call <= last_await) else {
+                continue;
+            };
+            let variables = |pc: u64| self.scopes_at(pc).first().map(|scope| scope.locals().len());
+            let mut starts =
+                rows.iter().map(|row| self.loaded(row.address)).filter(|start| (range.start..*call).contains(start));
+            let start = starts.find(|start| variables(*start) == variables(*call)).unwrap_or(*call);
+            stretches.push((start..range.end, pair[0].line));
+        }
+        Some(stretches)
     }
 
     /// If `site` has the line of a coroutine's statement and is no part of that, the places in its function that are.
     pub fn true_coroutine_sites(&self, site: u64) -> Option<Vec<u64>> {
         let function = self.scopes_at(site).first().filter(|function| !function.is_optimised())?.clone();
-        // It is Clang's, and only passes a call on.
-        if function.linkage_name().is_some_and(|name| name.contains(".__await_suspend_wrapper__")) {
+        if is_suspend_wrapper(&function) {
             return Some(Vec::new());
         }
         function.coroutine_frame_type()?;
         let line = self.place_at(site)?.line;
-        if site >= self.start_of_body(&function)? || function.coroutine_rows().iter().all(|row| row.line != line) {
+        let mut stretches = self.coroutine_lines(&function)?;
+        stretches.retain(|(_, own)| *own == line);
+        if function.coroutine_rows().iter().all(|row| row.line != line)
+            || stretches.iter().any(|(code, _)| code.contains(&site))
+        {
             return None;
         }
-        Some(self.coroutine_lines(&function)?.into_iter().filter(|(_, own)| *own == line).map(|(pc, _)| pc).collect())
+        Some(stretches.into_iter().map(|(code, _)| code.start).collect())
+    }
+
+    /// Whether `pc` is in a function that has a coroutine's name, and that no call of it enters.
+    pub fn is_coroutine_part(&self, pc: u64) -> bool {
+        let [function] = &self.scopes_at(pc)[..] else { return false };
+        // The symbols of a large program take long to read, and are needed only for a coroutine.
+        is_suspend_wrapper(function)
+            || (function.coroutine_frame_type().is_some() && self.symbol_at(pc).is_some_and(Symbol::is_coroutine_part))
     }
 
     /// Before it, Clang works out where each variable is, and gives that code to the lines that use them.

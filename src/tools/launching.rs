@@ -91,7 +91,7 @@ pub fn launch(call: &mut Call<'_>) -> ToolResult<Text> {
         let passed = if runs.len() > 1 { test_outcome::passed_count(&instance.session()) } else { None };
         match passed {
             Some(passed) if left > 0 && Instant::now() < deadline && !call.client.is_cancelled() => {
-                earlier.push(passed)
+                earlier.extend(Some(passed).filter(|passed| *passed > 0))
             }
             _ => {
                 text.prepend(render::testing::other_programs(&earlier, left));
@@ -256,7 +256,7 @@ pub fn run(call: &mut Call<'_>) -> ToolResult<Text> {
         settings.test.clone_from(&earlier.test);
     }
     let mut preamble = Text::default();
-    if settings.command_line.words.is_empty() && !earlier.command_line.words.is_empty() {
+    if settings.command_line.words.is_empty() && earlier.test.is_none() && !earlier.command_line.words.is_empty() {
         preamble.line("this run has no args, though the last one had");
     }
     if settings.test.is_none() && earlier.test.is_some() {

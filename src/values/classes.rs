@@ -191,7 +191,9 @@ impl Reader<'_> {
                 (names::demangle_type(&mangled), address.wrapping_add_signed(offset), is_private)
             }
         };
-        let name = full_name.rsplit(")::").next().unwrap_or(&full_name);
+        // What is cut off is the function that the class is local to, unless that is within a template's arguments.
+        let is_whole = |rest: &&str| rest.matches('<').count() == rest.matches('>').count();
+        let name = full_name.rsplit(")::").next().filter(is_whole).unwrap_or(&full_name);
         let name = name.rsplit("'::").next().unwrap_or(name).to_owned();
         // Another file or function can have a class of the same name.
         let is_name_shared = name != full_name || is_private;

@@ -6,6 +6,7 @@ use serde_json::json;
 scenarios![
     a_coroutine_shows_its_own_and_its_awaiters,
     a_step_stays_with_its_coroutine,
+    a_name_is_hit_once_for_each_call,
     a_step_follows_to_another_thread
 ];
 
@@ -67,7 +68,7 @@ fn a_step_stays_with_its_coroutine(debugger: Debugger) {
             .at(program.at("has weight"))
             .has("grams = 208")
             .has("coroutine weigh finished");
-        client.call("step_over", json!({ "count": 3 })).at(program.at("shipped")).has("parcel 2 costs 213");
+        client.call("step_over", json!({ "count": 3 })).at(program.at("shipped")).has("cost = 213");
         client.call("step_over", json!({})).has("#0 main").has("coroutine ship finished");
     }
 }
@@ -81,5 +82,19 @@ fn a_step_follows_to_another_thread(debugger: Debugger) {
         client.call("step_over", json!({})).at(program.at("migrated")).has("stepped, thread ");
         client.call("step_over", json!({})).at(program.at("abandoned")).has("after = 42");
         client.call("step_over", json!({})).at(program.at("destroyed")).has("the coroutine was destroyed");
+    }
+}
+
+fn a_name_is_hit_once_for_each_call(debugger: Debugger) {
+    for program in programs() {
+        let mut client = Client::new(debugger);
+        client.call("launch", json!({ "program": program.path, "breakpoints": ["weigh", program.at("returns"), program.at("shipped")] }))
+            .has("breakpoint 1");
+        client.call("continue", json!({})).has("breakpoint 1, hit 2");
+        client.call("continue", json!({})).at(program.at("returns"));
+        client.call("delete_breakpoint", json!({ "breakpoint_id": "2" }));
+        // Those that it has awaited are done, and may still be on the stack.
+        client.call("continue", json!({})).at(program.at("shipped")).lacks("awaited by");
+        client.call("step_out", json!({})).has("stepped out of ship").lacks("returned");
     }
 }

@@ -14,6 +14,8 @@ scenarios![
     parameters_mocks_and_threads,
     an_optimised_test_throws_through_inlined_calls,
     death_tests_are_no_crashes,
+    no_test_is_blamed_for_another,
+    a_test_is_recorded_from_its_start,
     a_wrong_name_loses_nothing,
     a_test_combines_with_the_rest,
     a_build_folder_runs_as_ctest_would,
@@ -21,6 +23,7 @@ scenarios![
 ];
 
 const MOST_BYTES: usize = 1500;
+const CATCH2_NAMES: [&str; 3] = ["ptr*", "exclude:me", "-1 \"is\" ~0"];
 const GOOGLETEST_SOURCES: &str = "/usr/src/googletest";
 
 /// One framework's program, and what it calls the tests that they all have.
@@ -133,6 +136,14 @@ impl Suite {
         }
     }
 
+    /// Each would run other tests, or none, if it were taken for a filter.
+    fn check_names(&self, debugger: Debugger, names: &[&str]) {
+        let mut client = Client::new(debugger);
+        for name in names {
+            self.launch(&mut client, &self.program.path, name).has("code 0; 1 test passed");
+        }
+    }
+
     /// Without `test`.
     fn check_plain_run(&self, debugger: Debugger) {
         Client::new(debugger)
@@ -170,7 +181,9 @@ fn catch2_folder(version: u32) -> String {
 }
 
 fn catch2_2(debugger: Debugger) {
-    catch2_suite(built("catch2", &["-DVERSION_2", &format!("-I{}/include", catch2_folder(2))])).check(debugger);
+    let suite = catch2_suite(built("catch2", &["-DVERSION_2", &format!("-I{}/include", catch2_folder(2))]));
+    suite.check(debugger);
+    suite.check_names(debugger, &CATCH2_NAMES);
 }
 
 fn catch2_3(debugger: Debugger) {
@@ -178,6 +191,7 @@ fn catch2_3(debugger: Debugger) {
     let flags =
         [format!("-I{folder}/include"), format!("{folder}/lib/libCatch2Main.a"), format!("{folder}/lib/libCatch2.a")];
     let suite = catch2_suite(built("catch2", &flags.each_ref().map(String::as_str)));
+    suite.check_names(debugger, &CATCH2_NAMES);
     suite.check(debugger);
     suite.check_plain_run(debugger);
 }
@@ -189,8 +203,10 @@ fn doctest(debugger: Debugger) {
         ..catch2_suite(built("doctest", &[]))
     };
     suite.check(debugger);
-    // With CTest's own command it gets no flag of ours, and breaks by itself.
+    suite.check_names(debugger, &["why?"]);
     let mut client = Client::new(debugger);
+    suite.launch(&mut client, &suite.program.path, "why!").at(suite.program.at("unheard")).has("not on stdout");
+    // With CTest's own command it gets no flag of ours, and breaks by itself.
     cmake(&client, &format!("add_test(NAME all COMMAND {})", suite.program.path));
     client.call("launch", json!({ "program": "build", "test": "all" })).at(suite.program.at("first"));
     client.call("continue", json!({})).at(suite.program.at("second")).lacks("SIGTRAP");
@@ -236,7 +252,8 @@ fn an_optimised_test_throws_through_inlined_calls(debugger: Debugger) {
         .call("launch", json!({ "program": program.path, "test": "a bad*,throws*" }))
         .at(in_cart("throws"))
         .has("test \"a bad price escapes\" failed: nothing in it catches")
-        .has(format!("TEST_CASE(\"a bad price escapes\") at {}", program.at("escapes")));
+        .has("TEST_CASE(\"a bad price escapes\") at ")
+        .has(program.at("escapes"));
     client.call("continue", json!({})).at(in_cart("throws")).has("an assertion does not expect");
 }
 
@@ -250,6 +267,30 @@ fn death_tests_are_no_crashes(debugger: Debugger) {
             .has("failed to die")
             .lacks("stops where that happens");
     }
+}
+
+fn no_test_is_blamed_for_another(debugger: Debugger) {
+    let (mut client, program) = (Client::new(debugger), googletest_program());
+    client
+        .call("launch", json!({ "program": program.path, "test": "Odd.Quotes", "env": { "ODD": "1" } }))
+        .has("test \"Odd.Quotes\" failed")
+        .has("seen:\n  Failed\n  it said\n  other.cpp:2: Failure\n  and no more\nstdout:");
+    client.call("run", json!({ "test": "Prices.Passes" })).at(program.at("outside")).lacks("Prices.Passes");
+    client
+        .call("run", json!({ "test": "Odd.Exits" }))
+        .has("code 0, in the middle of test \"Odd.Exits\"")
+        .lacks("passed");
+}
+
+fn a_test_is_recorded_from_its_start(debugger: Debugger) {
+    let (mut client, program) = (Client::new(debugger), googletest_program());
+    let launch = json!({ "program": program.path, "test": "Till.Totals", "record": true });
+    if debugger == Debugger::Lldb {
+        client.refused("launch", launch).has("LLDB cannot record");
+        return;
+    }
+    client.call("launch", launch).at(program.at("first")).has("Which is: 4");
+    client.call("continue", json!({ "reverse": true, "until": in_cart("adds") })).at(in_cart("adds"));
 }
 
 fn a_wrong_name_loses_nothing(debugger: Debugger) {

@@ -112,9 +112,10 @@ impl Breakpoint {
                 && self.detours.values().flatten().flat_map(|detour| &detour.0).any(|trap| trap.is_hit(halt)))
     }
 
-    /// Whether `site` is in code that cleans up, or sets a coroutine up, so that the line's real place stands in for it.
+    /// Whether `site` is in code that cleans up, or that the compiler has made for a coroutine. The real place stands in
+    /// for it.
     pub(super) fn takes_detour(&mut self, site: u64, target: &mut Target) -> Result<bool> {
-        if !matches!(self.spec.location(), Some(Location::Line { .. })) {
+        if !self.spec.is_by_name() {
             return Ok(false);
         }
         if let Some(known) = self.detours.get(&site) {
@@ -122,10 +123,14 @@ impl Breakpoint {
         }
         // A trap is an address, and would outlive a library that is unloaded.
         let program = target.modules().at(site).filter(|module| module.is_program);
-        let true_sites = program.and_then(|module| match module.true_closing_brace(site) {
-            Some(address) => Some(vec![address]),
-            None => module.true_coroutine_sites(site),
-        });
+        let true_sites = match (program, self.spec.location()) {
+            (Some(module), Some(Location::Line { .. })) => module
+                .true_closing_brace(site)
+                .map(|address| vec![address])
+                .or_else(|| module.true_coroutine_sites(site)),
+            (Some(module), _) if module.is_coroutine_part(site) => Some(Vec::new()),
+            _ => None,
+        };
         let detour = match true_sites.as_deref() {
             Some(all @ [first, ..]) if !self.sites.iter().any(|own| all.contains(&own.address)) => {
                 Some(Detour(Some(target.plant(Location::Address(*first))?)))

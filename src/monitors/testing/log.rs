@@ -61,15 +61,23 @@ impl TestLog {
         Some(failure)
     }
 
-    /// The test that is running, if the framework has said so or there is only one.
-    pub(super) fn running_test(&self) -> Option<String> {
+    /// What looks like a failure before the framework has begun to report one is the program's own text.
+    pub(super) fn forget_failure(&self) {
         self.catch_up();
-        let reading = self.reading.lock();
-        let LogReading { framework, transcript, .. } = reading.as_ref()?;
-        if framework.announces_tests && transcript.test.is_some() {
-            return transcript.test.clone();
+        if let Some(reading) = self.reading.lock().as_mut() {
+            reading.transcript.take_failure();
         }
-        self.selection.listed.iter().map(|test| test.name.clone()).find(|name| *name == self.selection.asked)
+    }
+
+    /// The test that is running, if the framework says so.
+    pub(super) fn announced_test(&self) -> Option<String> {
+        self.catch_up();
+        self.reading.lock().as_ref().filter(|reading| reading.framework.announces_tests)?.transcript.test.clone()
+    }
+
+    /// The test that was asked for by its name.
+    pub(super) fn only_test(&self) -> Option<String> {
+        self.selection.listed.iter().find(|test| test.name == self.selection.asked).map(|test| test.name.clone())
     }
 
     pub(super) fn with_parameter(&self, name: &str) -> ListedTest {

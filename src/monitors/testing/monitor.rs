@@ -81,24 +81,38 @@ impl TestMonitor {
         Ok(())
     }
 
-    fn await_return(&mut self, program: &mut Halted<'_>, thread: ThreadId, reporter: &Reporter) -> Result<()> {
+    fn in_reporter(
+        &mut self,
+        framework: &Framework,
+        program: &mut Halted<'_>,
+        thread: ThreadId,
+        reporter: &Reporter,
+    ) -> Result<Verdict> {
         let inspector = program.inspect();
         let top = FrameRef::top(thread);
-        let mut is_failure = false;
-        if let Some(kinds) = &reporter.kinds
-            && let Some(result) = inspector.argument_at_entry(top, kinds.argument)
-            && let Ok(kind) = inspector.reader().half_word(result)
-        {
-            if !kinds.failures.contains(&kind) {
-                return Ok(());
+        let is_failure = reporter.kinds.as_ref().and_then(|kinds| {
+            let argument = inspector.argument_at_entry(top, kinds.argument)?;
+            let kind = if kinds.is_pointer { inspector.reader().half_word(argument).ok()? } else { argument as u32 };
+            Some((kinds.is_failure)(kind))
+        });
+        if is_failure == Some(false) {
+            return Ok(Verdict::GoOn);
+        }
+        let is_failure = is_failure.is_some();
+        if !reporter.prints {
+            if framework.breaks_without.is_some_and(|flag| !self.log.selection.words.iter().any(|word| word == flag)) {
+                self.breaking.insert(thread);
             }
-            is_failure = true;
+            return Ok(self.after_report(framework, program, thread, is_failure));
+        }
+        if self.returns.is_empty() {
+            self.log.forget_failure();
         }
         if let Some(address) = inspector.return_address_at_entry(top) {
             let trap = program.target.plant(Location::Address(address))?;
             self.returns.insert(thread, AwaitedReturn { trap, is_failure });
         }
-        Ok(())
+        Ok(Verdict::GoOn)
     }
 
     fn after_report(
@@ -131,7 +145,11 @@ impl TestMonitor {
         sections: Vec<String>,
         event: FailureEvent,
     ) -> Verdict {
-        let name = test.or_else(|| self.log.running_test()).or_else(|| program.inspect().running_test(thread));
+        let inspector = program.inspect();
+        let mut name = test.or_else(|| self.log.announced_test());
+        if name.is_none() && inspector.test_body(thread).is_some() {
+            name = self.log.only_test().or_else(|| inspector.running_test(thread));
+        }
         let test = name.map(|name| self.log.with_parameter(&name));
         Verdict::Stop(Cause::TestFailed(Box::new(TestFailure { test, sections, event })).into())
     }
@@ -163,14 +181,7 @@ impl Monitor for TestMonitor {
             return Ok(self.after_report(framework, program, thread, awaited.is_failure));
         }
         if let Some(&(_, reporter)) = self.reporters.iter().find(|(trap, _)| trap.is_hit(halt)) {
-            if reporter.prints {
-                self.await_return(program, thread, reporter)?;
-                return Ok(Verdict::GoOn);
-            }
-            if framework.breaks_without.is_some_and(|flag| !self.log.selection.words.iter().any(|word| word == flag)) {
-                self.breaking.insert(thread);
-            }
-            return Ok(self.after_report(framework, program, thread, false));
+            return self.in_reporter(framework, program, thread, reporter);
         }
         Ok(match self.escapes.on_hit(framework, program, halt) {
             Some(event) => self.stop(program, thread, None, Vec::new(), event),

@@ -119,6 +119,17 @@ impl Processor for Aarch64 {
                 (Opcode::MOVZ, [Operand::Register(_, target), Operand::ImmShift(value, 0), ..]) => {
                     Some((target, value.into()))
                 }
+                (
+                    Opcode::ORR,
+                    [
+                        Operand::Register(_, target),
+                        Operand::Register(_, ZERO_REGISTER),
+                        Operand::RegShift(_, 0, _, ZERO_REGISTER),
+                        _,
+                    ],
+                ) => Some((target, 0)),
+                // A number of a few bits is masked first.
+                (Opcode::AND, [_, Operand::Register(_, source), ..]) => loaded.filter(|(own, _)| *own == source),
                 _ => None,
             };
         }

@@ -40,13 +40,27 @@ fn describe(reader: &Reader<'_>, coroutine: &Coroutine) -> Description {
     description.with_accessor("done", Value::boolean(coroutine.resume.is_none()))
 }
 
+/// What the two functions alone tell.
+fn without_frame_type(reader: &Reader<'_>, address: u64) -> Option<String> {
+    let (resume, destroy) = (reader.word(address).ok()?, reader.word_at(address, 1).ok()?);
+    let module = reader.modules.at(destroy)?;
+    if resume == destroy && reader.modules.at(address).is_some() {
+        return Some("noop_coroutine".into());
+    }
+    let symbol = module.symbol_at(destroy).filter(|symbol| symbol.is_coroutine_part())?;
+    Some(format!("coroutine {} ({})", symbol.name(), if resume == 0 { "done" } else { "not done" }))
+}
+
 fn handle(handle: &Subject<'_>) -> Reading<View> {
     let reader = handle.reader;
     let address = handle.number("_M_fr_ptr|__handle_|_Ptr")?;
     let description = match reader.coroutine_at(address) {
         Some(coroutine) => describe(reader, &coroutine),
         None if address == 0 => Description::saying("coroutine_handle (null)"),
-        None => Description::saying(format!("coroutine_handle {address:#x} (destroyed, or with no debug info)")),
+        None => Description::saying(
+            without_frame_type(reader, address)
+                .unwrap_or_else(|| format!("coroutine_handle {address:#x} (destroyed, or with no debug info)")),
+        ),
     };
     let pointer = Value::from_bits(reader.pointer_type(&Type::void()), address);
     Ok(description
