@@ -49,6 +49,11 @@ pub const fn required(name: &'static str, shape: ParamShape, about: &'static str
 }
 
 impl Param {
+    /// For a tool that refers to another, since every client pays for each byte of the list.
+    pub const fn unexplained(self) -> Self {
+        Self { about: "", ..self }
+    }
+
     pub fn schema(&self) -> Value {
         let mut schema = match self.shape {
             ParamShape::Name

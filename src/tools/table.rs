@@ -25,7 +25,7 @@ const ENV: Param = optional("env", Variables, "");
 const STDIN: Param = optional("stdin", Text, "Input text, then EOF");
 const STDIN_FILE: Param = optional("stdin_file", Name, "");
 const STOP_AT_ENTRY: Param = optional("stop_at_entry", Flag, "Stop once in main");
-const CORE_FILE: Param = optional("core_file", Name, "Open this core file instead of running");
+const CORE_FILE: Param = optional("core_file", Name, "Open this instead of running");
 const CONDITION: Param = optional("condition", Code, "C++ expression that must hold");
 const TEST: Param = optional(
     "test",
@@ -33,9 +33,9 @@ const TEST: Param = optional(
     "A test's name or filter, or *: stop where it fails. googletest, Catch2, doctest, Boost.Test",
 );
 const RECORD: Param = optional("record", Flag, "GDB only, slow: record so that `reverse` works");
-const REVERSE: Param = optional("reverse", Flag, "Backwards, in a recording");
-const COUNT_STEPS: Param = optional("count", Integer(1, 1_000_000), "Steps (1)");
-const INSTRUCTION: Param = optional("instruction", Flag, "By machine instruction");
+const REVERSE: Param = optional("reverse", Flag, "In a recording");
+const COUNT_STEPS: Param = optional("count", Integer(1, 1_000_000), "");
+const INSTRUCTION: Param = optional("instruction", Flag, "");
 const DEPTH: Param = optional("depth", Integer(0, 20), "Levels of members (3)");
 const EXPRESSIONS: Param = required("expressions", CodeList, "Evaluated at each hit");
 
@@ -59,9 +59,9 @@ pub static TOOLS: [Tool; 38] = [
         "Start here. Runs a C or C++ program under GDB or LLDB until it crashes, deadlocks, hits a breakpoint, needs input or exits, and reports the cause with source, variables and output. Replaces what debugger #0 held.", [
         required("program", Name, "Executable built with -g, wrapper script, or with `test` a CMake build folder"), TEST, ARGS, CWD, ENV, STDIN, STDIN_FILE,
         optional("breakpoints", CodeList, "Each LOCATION or `LOCATION if CONDITION`"), STOP_AT_ENTRY, CORE_FILE,
-        optional("follow_children", Flag, "Also stop in any descendant that crashes or hits a breakpoint"),
+        optional("follow_children", Flag, "Descendants' crashes and hits stop too"),
         optional("repeat", Integer(1, 1_000_000), "Run up to this many times, until one run fails or stops"), RECORD, BACKEND,
-        optional("terminal", Flag, "Give it a real terminal, for curses programs and prompts"),
+        optional("terminal", Flag, "For curses programs and prompts"),
         optional("natvis", NameList, "Files or folders that say how to show your types"),
         optional("new_instance", Flag, "Keep #0, and use a new debugger_id"),
     ]),
@@ -72,8 +72,8 @@ pub static TOOLS: [Tool; 38] = [
     tool!(Load, launching::load, Ends, &[Started, Loaded, Paused, Exited], [NotAttached],
         "Loads an executable, after debug_start.", [required("executable_path", Name, ""), CORE_FILE]),
     tool!(Run, launching::run, Runs, HAS_PROGRAM, [Resumes, OwnProgram, Core],
-        "Runs the loaded program from the start. Picks up a rebuild, and keeps breakpoints, cwd, env and test, but not args or stdin.", [
-        optional("test", Name, ""), ARGS, STOP_AT_ENTRY, CWD, ENV, STDIN, STDIN_FILE,
+        "Runs the loaded program from the start. Picks up a rebuild, and keeps breakpoints, cwd, env and test, but not args or stdin. Parameters as for debug_launch.", [
+        TEST.unexplained(), ARGS.unexplained(), STOP_AT_ENTRY.unexplained(), CWD, ENV, STDIN.unexplained(), STDIN_FILE,
     ]),
     tool!(Stop, launching::stop, Ends, ANY, [Global, Urgent, Core],
         "Ends every instance: kills what was launched, and detaches from what was attached.", []),

@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 
 pub const THREAD: Param = optional("thread", INDEX, "");
 const FRAME: Param = optional("frame", INDEX, "");
-const TIMEOUT: Param = optional("timeout", ParamShape::Seconds, "Seconds to wait");
+const TIMEOUT: Param = optional("timeout", ParamShape::Seconds, "Seconds");
 const DEBUGGER_ID: Param = optional("debugger_id", INDEX, "");
 
 pub struct Tool {
