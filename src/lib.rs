@@ -17,6 +17,7 @@ pub mod os;
 pub mod patch;
 pub mod platform;
 pub mod render;
+pub mod replay;
 pub mod snapshot;
 pub mod symbols;
 pub mod tools;

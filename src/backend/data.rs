@@ -51,6 +51,10 @@ pub enum Reason {
         returned: Option<String>,
     },
     Signal(String),
+    /// Our recorder has taken it back, to just before an instruction or an access that was waited for.
+    WentBack {
+        accessed: Option<u64>,
+    },
     /// Nothing that concerns the user, such as a fork.
     Incidental,
     Other(Anomaly),
@@ -112,6 +116,13 @@ pub enum RawOutcome {
         args: Option<String>,
         stop_at_entry: bool,
     },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum StubKind {
+    Foreign,
+    /// Its program is ours, and on this machine.
+    Recorder,
 }
 
 /// What a debugger is started with.

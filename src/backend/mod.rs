@@ -10,7 +10,7 @@ pub mod lldb;
 mod traits;
 mod wire;
 
-pub use data::{
+pub use data::{StubKind, 
     Code, Event, EventSink, ForkHook, Halt, Identity, Instruction, NativeBreakpoint, NativeId, RawOutcome, Reason,
     Setup, TextValue,
 };

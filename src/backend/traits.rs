@@ -1,6 +1,6 @@
 //! What a debugger can do, in small parts. Run control sees only a [`Debuggee`], so a fake can stand in for it.
 
-use super::data::{Code, ForkHook, Identity, Instruction, NativeBreakpoint, NativeId, RawOutcome, TextValue};
+use super::data::{Code, ForkHook, Identity, Instruction, NativeBreakpoint, NativeId, RawOutcome, StubKind, TextValue};
 use crate::model::{
     Access, Frame, FrameRef, Invocation, Location, Mapping, Motion, Pid, Result, SignalInfo, Thread, ThreadId, Variable,
 };
@@ -80,7 +80,7 @@ pub trait Loading {
     fn launch(&self, invocation: &Invocation) -> Result<Pid>;
     /// Leaves the process stopped, with no event.
     fn attach(&self, pid: Pid) -> Result<ThreadId>;
-    fn connect(&self, address: &str) -> Result<(Pid, ThreadId)>;
+    fn connect(&self, address: &str, kind: StubKind) -> Result<(Pid, ThreadId)>;
     /// `None` if the debugger cannot itself wait for a program to start.
     fn waiter(&self) -> Option<&dyn Waiter>;
 }

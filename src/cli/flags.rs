@@ -67,6 +67,9 @@ pub struct Flags {
     /// Never compile conditions into the program
     #[arg(long, global = true)]
     no_code_patching: bool,
+    /// The most that one recording's log may take on disk
+    #[arg(long, global = true, value_name = "MIB", default_value_t = 2048, value_parser = clap::value_parser!(u32).range(1..))]
+    recording_limit: u32,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -135,6 +138,7 @@ impl Flags {
             init_file: existing("--init-file", self.init_file.as_deref())?,
             max_instances: self.max_instances as usize,
             code_patching: !self.no_code_patching,
+            recording_limit: u64::from(self.recording_limit) << 20,
             debugger_waits: cfg!(target_os = "macos"),
         })
     }

@@ -9,7 +9,7 @@ pub mod script;
 
 use crate::render::Markers;
 use crate::tools::{Context, Server, ToolResult};
-use crate::{mcp, os};
+use crate::{mcp, os, replay};
 use clap::{CommandFactory, Parser, Subcommand};
 use console::print;
 use flags::Flags;
@@ -85,7 +85,7 @@ fn run(Arguments { flags, command }: Arguments) -> ToolResult<u8> {
 
 pub fn main() -> ExitCode {
     let args: Vec<_> = std::env::args_os().collect();
-    if let Some(code) = os::run_helper(&args) {
+    if let Some(code) = os::run_helper(&args).or_else(|| replay::run_helper(&args)) {
         return code;
     }
     match run(Arguments::parse_from(args)) {

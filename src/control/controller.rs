@@ -127,7 +127,10 @@ impl Controller {
         }
         while let Some(event) = self.target.surroundings.inbox.pop() {
             match (event, &self.stance) {
-                (Event::Stopped(halts), Stance::Moving) => return self.on_stopped(halts, monitors),
+                (Event::Stopped(mut halts), Stance::Moving) => {
+                    self.target.observe(&mut halts);
+                    return self.on_stopped(halts, monitors);
+                }
                 (Event::Stopped(_), Stance::Dying { since, .. }) => {
                     self.stance = Stance::Dying { since: *since, is_debugger_idle: true };
                 }
@@ -159,7 +162,7 @@ impl Controller {
         }
         let start = Instant::now();
         let mut event = inbox.pop();
-        let halts = loop {
+        let mut halts = loop {
             match event {
                 Some(Event::Stopped(halts)) => break halts,
                 None | Some(Event::Resumed) => {}
@@ -174,6 +177,7 @@ impl Controller {
             self.target.pauser.halt();
             event = inbox.pop_within(PAUSE_RETRY);
         };
+        self.target.observe(&mut halts);
         self.target.refresh_modules();
         self.stance = Stance::Held { snapshot: self.target.snapshot(), halts };
         inbox.wake();

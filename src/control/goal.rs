@@ -3,6 +3,7 @@
 use super::halted::Halted;
 use super::leaps::LeapTraps;
 use super::request::Request;
+use super::rewind::Rewind;
 use super::step::{Progress, Step};
 use crate::backend::Halt;
 use crate::model::{FrameRef, Motion, Result, ThreadId};
@@ -12,6 +13,8 @@ pub enum Goal {
     #[default]
     Continue,
     Step(Box<Step>),
+    /// Backwards in our own recording.
+    Rewind(Box<Rewind>),
     /// A raw command resumed it, so whatever the debugger calls done is a stop.
     Raw,
 }
@@ -19,6 +22,9 @@ pub enum Goal {
 impl Goal {
     /// Sets the program going.
     pub fn begin(program: &mut Halted<'_>, request: &Request, from: FrameRef, leaps: &mut LeapTraps) -> Result<Self> {
+        if request.reverse && program.target.recorded.is_some() {
+            return Ok(Self::Rewind(Box::new(Rewind::begin(program, request.clone(), from)?)));
+        }
         if request.motion == Motion::Continue {
             leaps.lift();
             program.start(from, Motion::Continue)?;
@@ -33,11 +39,19 @@ impl Goal {
     }
 
     pub fn stepping_thread(&self) -> Option<ThreadId> {
-        if let Self::Step(step) = self { Some(step.thread()) } else { None }
+        match self {
+            Self::Step(step) => Some(step.thread()),
+            Self::Rewind(rewind) => rewind.thread(),
+            Self::Continue | Self::Raw => None,
+        }
     }
 
     pub fn shows_library(&self) -> bool {
-        matches!(self, Self::Step(step) if step.shows_library())
+        match self {
+            Self::Step(step) => step.shows_library(),
+            Self::Rewind(rewind) => rewind.shows_library(),
+            Self::Continue | Self::Raw => false,
+        }
     }
 
     pub fn pursue(
@@ -47,8 +61,10 @@ impl Goal {
         thread: ThreadId,
         leaps: &LeapTraps,
     ) -> Result<Progress> {
-        if let Self::Step(step) = self {
-            return step.advance(program, halts, leaps);
+        match self {
+            Self::Step(step) => return step.advance(program, halts, leaps),
+            Self::Rewind(rewind) => return rewind.advance(program, halts.first().map_or(thread, |halt| halt.thread)),
+            Self::Continue | Self::Raw => {}
         }
         *self = Self::Continue;
         program.start(FrameRef::top(thread), Motion::Continue)?;

@@ -5,9 +5,10 @@ use super::target::Target;
 use super::traps::Trap;
 use crate::backend::{Event, Halt, Reason};
 use crate::inspect::Inspector;
-use crate::model::{Error, FrameRef, Location, Motion, Result, ThreadId};
+use crate::model::{Error, FrameRef, Location, Motion, Result, RunError, ThreadId};
 use crate::patch::Injectee;
 use crate::platform::Register;
+use crate::replay::Journey;
 use std::time::Duration;
 
 const STEP_LIMIT: Duration = Duration::from_secs(4);
@@ -59,15 +60,30 @@ impl<'a> Halted<'a> {
     /// Hands the program to the debugger. Its stop is an event, and until then nothing may look at it.
     pub(super) fn start(&mut self, frame: FrameRef, motion: Motion) -> Result<()> {
         self.look_again();
+        if let Some(recorded) = self.target.recorded.as_ref().filter(|recorded| recorded.link.is_past()) {
+            recorded.link.restore()?;
+        }
         self.target.debugger().resume(frame, motion, self.target.is_reversing)
+    }
+
+    /// As [`Self::start`], for a journey in our own recording.
+    pub(super) fn go_back(&mut self, thread: ThreadId, journey: Journey) -> Result<()> {
+        self.look_again();
+        self.target.recorded.as_ref().ok_or(RunError::NothingRecorded)?.prepare_journey(journey)?;
+        self.target.debugger().resume(FrameRef::top(thread), Motion::Continue, false)
     }
 
     /// Moves the program a short way, and waits for it to stand still again.
     pub fn advance(&mut self, thread: ThreadId, motion: Motion) -> Result<Vec<Halt>> {
         self.start(FrameRef::top(thread), motion)?;
-        let inbox = &self.target.surroundings.inbox;
+        let inbox = self.target.surroundings.inbox.clone();
         match inbox.pop_within(STEP_LIMIT) {
-            Some(Event::Stopped(halts)) => Ok(halts),
+            Some(Event::Stopped(mut halts)) => {
+                if self.target.observe(&mut halts) {
+                    self.look_again();
+                }
+                Ok(halts)
+            }
             Some(other) => {
                 inbox.put_back(other);
                 Err(Error::Cancelled)

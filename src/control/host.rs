@@ -11,6 +11,10 @@ pub trait HostProcess: Send + Sync {
     fn unpause(&self);
     /// Takes back a pause that has not arrived, from a process that its debugger has stopped.
     fn withdraw_pause(&self);
+    /// Whether its present stop is known to be a pause of ours, with no signal behind it.
+    fn has_paused(&self) -> bool {
+        false
+    }
     /// Whether a thread has yet to take a signal that will stop it.
     fn is_about_to_stop(&self) -> bool;
     /// Whether its debugger keeps every thread stopped.

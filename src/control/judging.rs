@@ -56,7 +56,8 @@ impl Judge {
             match &halt.reason {
                 Reason::Signal(name) if program.target.pauser.explains(name, halt.thread) => {}
                 Reason::Hit(_) | Reason::Signal(_) => {
-                    for monitor in monitors.iter_mut() {
+                    let is_new = !program.target.is_seen_again();
+                    for monitor in monitors.iter_mut().filter(|monitor| is_new || monitor.judges_again()) {
                         match monitor.judge(program, halt)? {
                             Verdict::GoOn => {}
                             Verdict::Stop(claim) => claims.push(claim),
@@ -66,7 +67,7 @@ impl Judge {
                 }
                 Reason::Other(anomaly) => claims.push(Cause::Other(anomaly.clone()).into()),
                 Reason::Done { .. } if matches!(goal, Goal::Raw) => claims.push(Cause::Step.into()),
-                Reason::Done { .. } | Reason::Incidental => {}
+                Reason::Done { .. } | Reason::WentBack { .. } | Reason::Incidental => {}
             }
             if let Some(claim) = claims.into_iter().next() {
                 judgement.stops.push(Claimed { thread: halt.thread, claim });

@@ -11,7 +11,7 @@ use crate::platform::{Platform, Processor, Register};
 use crate::snapshot::{Debugger, DebuggerValue, Snapshot};
 use crate::symbols::{Modules, Type};
 use crate::values::Reader;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -26,12 +26,15 @@ pub struct LiveSnapshot {
     space: AddressSpace,
     context: StopContext,
     fetched: RefCell<Fetched>,
+    /// What the debugger changes in the past is in a copy, which only it can read.
+    may_be_changed: Cell<bool>,
 }
 
 pub struct StopContext {
     /// The id that it has or had, on whichever machine.
     pub pid: Option<Pid>,
     pub is_local: bool,
+    pub is_past: bool,
     pub is_reversing: bool,
     /// Where the debugger looks up the name of a type that it is to format.
     pub focus: FrameRef,
@@ -56,7 +59,7 @@ struct KnownStack {
 
 impl LiveSnapshot {
     pub fn new(surroundings: Arc<Surroundings>, space: AddressSpace, context: StopContext) -> Self {
-        Self { surroundings, space, context, fetched: RefCell::default() }
+        Self { surroundings, space, context, fetched: RefCell::default(), may_be_changed: Cell::new(false) }
     }
 
     pub fn inspect(&self) -> Inspector<'_> {
@@ -141,8 +144,8 @@ impl Snapshot for LiveSnapshot {
 
     fn read(&self, address: u64, length: usize) -> Vec<u8> {
         match &self.space.memory {
-            Some(memory) => memory.read(address, length),
-            None => self.read_code(address, length).unwrap_or_default(),
+            Some(memory) if !(self.context.is_past && self.may_be_changed.get()) => memory.read(address, length),
+            _ => self.read_code(address, length).unwrap_or_default(),
         }
     }
 
@@ -253,6 +256,10 @@ impl Snapshot for LiveSnapshot {
         self.context.is_reversing
     }
 
+    fn is_past(&self) -> bool {
+        self.context.is_past
+    }
+
     fn debugger(&self) -> Option<&dyn Debugger> {
         Some(self)
     }
@@ -261,6 +268,7 @@ impl Snapshot for LiveSnapshot {
 impl Debugger for LiveSnapshot {
     fn evaluate(&self, frame: FrameRef, expression: &str, limit: Duration) -> Result<DebuggerValue> {
         self.fetched.take();
+        self.may_be_changed.set(true);
         self.evaluate_passive(frame, expression, limit)
     }
 
@@ -291,6 +299,7 @@ impl Debugger for LiveSnapshot {
     }
 
     fn write_memory(&self, address: u64, bytes: &[u8]) -> Result<()> {
+        self.may_be_changed.set(true);
         self.surroundings.debugger.write_memory(address, bytes)
     }
 }

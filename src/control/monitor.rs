@@ -29,6 +29,11 @@ pub trait Monitor {
         Ok(Verdict::GoOn)
     }
 
+    /// Whether it also judges the stops of a replay, which it has seen when they first happened.
+    fn judges_again(&self) -> bool {
+        false
+    }
+
     /// After a stop that nobody wanted, just before the program runs on freely.
     fn on_continue(&mut self, _program: &mut Halted<'_>, _halts: &[Halt]) -> Result<()> {
         Ok(())

@@ -153,6 +153,9 @@ impl Pauser {
         if signal != "SIGSTOP" && !(is_by_debugger && matches!(signal, "SIGINT" | "SIGTRAP")) {
             return false;
         }
+        if self.process.as_ref().is_some_and(|process| process.has_paused()) {
+            return true;
+        }
         if self.is_signalled() {
             if self.process.is_none() {
                 let info = self.debugger.signal_info(thread);

@@ -5,10 +5,11 @@ use super::bulletin::Bulletin;
 use super::host::HostProcess;
 use super::live::{LiveSnapshot, StopContext};
 use super::pauser::Pauser;
+use super::recorded::RecordedRun;
 use super::surroundings::Surroundings;
 use super::traps::{Trap, Traps};
-use crate::backend::{Debuggee, Halt};
-use crate::model::{FrameRef, Location, Mode, Pid, Result};
+use crate::backend::{Debuggee, Halt, Reason};
+use crate::model::{Anomaly, FrameRef, Location, Mode, Note, Pid, Result, SignalInfo, ThreadId};
 use crate::os::Disposition;
 use crate::symbols::Modules;
 use std::collections::HashSet;
@@ -21,7 +22,9 @@ pub struct Target {
     pub mode: Mode,
     pub space: AddressSpace,
     pub traps: Traps,
+    /// By GDB or by us.
     pub is_recording: bool,
+    pub recorded: Option<RecordedRun>,
     /// The id that the process has or had, also on another machine or in a core file.
     pub reported_pid: Option<Pid>,
     /// The frame that inspection and stepping start from.
@@ -45,6 +48,7 @@ impl Target {
             space: AddressSpace::default(),
             traps: Traps::default(),
             is_recording: false,
+            recorded: None,
             reported_pid: None,
             focus: FrameRef::default(),
             is_reversing: false,
@@ -73,6 +77,41 @@ impl Target {
         self.is_reversing
     }
 
+    /// Whether the program is shown at an earlier moment of its recording.
+    pub fn is_past(&self) -> bool {
+        self.recorded.as_ref().is_some_and(|recorded| recorded.link.is_past())
+    }
+
+    /// Whether the run has been at this stop before.
+    pub fn is_seen_again(&self) -> bool {
+        self.recorded.as_ref().map(|recorded| recorded.link.known()).is_some_and(|now| now.is_past || now.is_revisit)
+    }
+
+    pub fn signal_info(&self, thread: ThreadId) -> Option<SignalInfo> {
+        match &self.recorded {
+            Some(recorded) => recorded.signal_info(),
+            None => self.debugger().signal_info(thread),
+        }
+    }
+
+    /// First at every stop. Returns whether the address space is a new one.
+    pub(super) fn observe(&mut self, halts: &mut [Halt]) -> bool {
+        let Some(recorded) = &self.recorded else { return false };
+        let has_moved = recorded.observe(halts).unwrap_or_else(|error| {
+            for halt in halts {
+                halt.reason = Reason::Other(Anomaly::CannotGoOn(error.clone()));
+            }
+            false
+        });
+        if let Some(why) = recorded.link.known().unrecordable {
+            self.bulletin().note_once(Note::RecordingEnded(why));
+        }
+        if has_moved {
+            self.refresh_modules();
+        }
+        has_moved
+    }
+
     /// The process, if it is on this machine.
     pub fn pid(&self) -> Option<Pid> {
         self.process.as_ref().map(|process| process.pid())
@@ -92,7 +131,7 @@ impl Target {
     }
 
     pub(super) fn refresh_modules(&mut self) {
-        let pid = self.pid();
+        let pid = self.recorded.as_ref().map(|recorded| recorded.link.known().shown).or(self.pid());
         self.space.refresh(&*self.surroundings.debugger, pid, self.surroundings.program.as_ref());
     }
 
@@ -111,7 +150,8 @@ impl Target {
     pub(super) fn snapshot(&self) -> LiveSnapshot {
         let context = StopContext {
             pid: self.reported_pid,
-            is_local: self.process.is_some(),
+            is_local: self.process.is_some() && !self.is_past(),
+            is_past: self.is_past(),
             is_reversing: self.is_reversing,
             focus: self.focus,
         };

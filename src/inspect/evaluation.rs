@@ -4,7 +4,7 @@ use super::calls::CallLowering;
 use super::inspector::{Inspector, logged};
 use super::temporaries::{Temporaries, is_narrow};
 use crate::model::{
-    Error, EvaluationFailure, FrameRef, InspectionError, Misspelling, NearbyLocal, Result, Shown, ValueNote, names,
+    Error, EvaluationFailure, FrameRef, InspectionError, Misspelling, NearbyLocal, Result, RunError, Shown, ValueNote, names,
     parse_address, text,
 };
 use crate::snapshot::DebuggerValue;
@@ -55,6 +55,9 @@ impl Inspector<'_> {
         limit: Duration,
         find_nearby: impl FnOnce() -> Option<NearbyLocal>,
     ) -> Result<Evaluated> {
+        if self.snapshot().is_past() && expression::may_assign(text) {
+            return Err(RunError::AssignmentInPast.into());
+        }
         let misspelling =
             match self.attempt(at, text, |frame, parsed| self.evaluate_in(at, frame, parsed, limits, limit))? {
                 Attempt::Done(evaluated) => return Ok(evaluated),

@@ -148,7 +148,7 @@ impl Session {
 
 /// Whether `pid` descends from the instance's program, also through a parent that has ended.
 fn is_descendant(pid: Pid, status: &Status) -> bool {
-    let orphans = status.backend.as_ref().map(|backend| backend.process().orphans()).unwrap_or_default();
+    let orphans = status.orphans();
     orphans.contains(&pid)
         || status.local_pid().into_iter().chain(orphans).any(|root| os::descendants(root).contains(&pid))
 }

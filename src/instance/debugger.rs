@@ -7,6 +7,7 @@ use crate::control::{Formatters, Inbox};
 use crate::model::{Confinement, DebuggerKind, Environment, Note, Result};
 use crate::monitors::{Children, DetachedDebugInfo, FollowPolicy, Trespasses, Usage};
 use crate::os::Follower;
+use crate::replay::RecorderLink;
 use std::cell::RefCell;
 use std::sync::Arc;
 
@@ -17,6 +18,8 @@ pub struct ActiveDebugger {
     pub formatters: Arc<Formatters>,
     pub monitors: DebuggerMonitors,
     pub run: Option<Run>,
+    /// It outlasts its run.
+    pub recorder: Option<Arc<RecorderLink>>,
     /// The user has changed it in ways that we do not know.
     pub has_had_raw_commands: bool,
     /// It has state from the last run that would spoil another: a recording's settings, or whatever it was doing when
@@ -63,6 +66,7 @@ impl ActiveDebugger {
             inbox: latest_inbox.into_inner(),
             formatters,
             run: None,
+            recorder: None,
             has_had_raw_commands: false,
             is_spent: false,
         };
@@ -83,6 +87,9 @@ impl Drop for ActiveDebugger {
     fn drop(&mut self) {
         self.inbox.close();
         self.backend.hang_up();
+        if let Some(recorder) = &self.recorder {
+            recorder.end();
+        }
     }
 }
 

@@ -16,14 +16,16 @@ const MAX_NEW_FRAMES: usize = 32;
 impl Session {
     /// Evaluates in a frame. A name that nothing is known of may be a library's.
     pub fn evaluate(&mut self, at: FrameRef, text: &str, limits: Limits, limit: Duration) -> Result<Evaluated> {
-        match self.paused()?.evaluate(at, text, limits, limit) {
+        let outcome = match self.paused()?.evaluate(at, text, limits, limit) {
             Err(Error::Inspection(error)) if !self.has_read_detached_debug_info() && self.may_be_of_library(&error) => {
                 let before = self.paused()?.frame(at)?;
                 self.read_detached_debug_info()?;
                 self.paused()?.evaluate(self.renumbered(at, &before), text, limits, limit)
             }
             outcome => outcome,
-        }
+        };
+        self.leave_no_trace()?;
+        outcome
     }
 
     fn may_be_of_library(&self, error: &InspectionError) -> bool {
@@ -35,6 +37,12 @@ impl Session {
 
     /// With no process, the debugger can still tell sizes, constants and the first values of globals.
     pub fn evaluate_static(&mut self, text: &str, limits: Limits, limit: Duration) -> Result<Evaluated> {
+        if let Some(link) = self.recorder().filter(|link| link.status().is_ok_and(|now| now.unrecordable.is_none())) {
+            return self.inspect_recorded(link.look()?, |inspector, snapshot| {
+                let (thread, _) = snapshot.current();
+                inspector.evaluate(inspector.user_frame(thread).unwrap_or(FrameRef::top(thread)), text, limits, limit)
+            });
+        }
         let answer = match self.revive()?.evaluate(None, text, limit) {
             Err(Error::Debugger(words)) => return Err(RunError::NeedsProcess(words).into()),
             outcome => outcome?,

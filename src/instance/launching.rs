@@ -3,10 +3,11 @@
 use super::family::Family;
 use super::journal::Journal;
 use super::program::Program;
+use super::recording::suits_recorder;
 use super::run::{Run, RunMonitors};
 use super::session::Session;
 use super::streams::{NO_INPUT, open_streams, open_terminal};
-use crate::control::{Controller, SystemProcess, Target, Transition};
+use crate::control::{Controller, HostProcess, RecordedProcess, SystemProcess, Target, Transition};
 use crate::model::{
     Acquisition, CommandLine, DebuggerKind, Ending, Environment, Error, Exit, Invocation, Mode, Note, Process,
     ProgramError, Result, RunSettings, Sink, State, TERMINAL_TYPE,
@@ -25,13 +26,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 /// GDB's recorder does not know AVX, so this steers the C library and the dynamic linker away from it.
-const RECORDING_ENV: [(&str, &str); 2] = [
-    ("LD_BIND_NOW", "1"),
-    (
-        "GLIBC_TUNABLES",
-        "glibc.cpu.hwcaps=-AVX2,-AVX,-AVX512F,-AVX512VL,-AVX512BW,-AVX_Fast_Unaligned_Load,-XSAVEC,-XSAVE,-BMI2",
-    ),
-];
+const WITHOUT_AVX: &str =
+    "glibc.cpu.hwcaps=-AVX2,-AVX,-AVX512F,-AVX512VL,-AVX512BW,-AVX_Fast_Unaligned_Load,-XSAVEC,-XSAVE,-BMI2";
 
 /// Checks what can be checked, so that a mistake does not cost the run that is going on. Returns the working folder.
 pub fn check_settings(settings: &RunSettings) -> Result<PathBuf> {
@@ -67,7 +63,7 @@ impl Session {
         let cwd = check_settings(&settings)?;
         let program = Program::open(&self.program_path().ok_or(ProgramError::NoneLoaded)?)?;
         program.check_can_run(&cwd)?;
-        if settings.record {
+        if settings.record && !suits_recorder(&program) {
             self.revive()?.recorder()?;
         }
         if settings.follow_children && !os::CAN_FOLLOW {
@@ -87,7 +83,7 @@ impl Session {
         let invocation = Invocation {
             program: program.image.path.clone(),
             args: [&program.leading_args[..], words].concat(),
-            env: self.program_env(is_sanitized),
+            env: self.program_env(&program),
             cwd,
             stdio,
             has_terminal: self.settings.terminal,
@@ -102,8 +98,12 @@ impl Session {
         let mut session = scopeguard::guard(self, |session| session.breakpoints.abandon_run());
         let mut monitors = session.plant_monitors(program, is_sanitized, &mut target)?;
         let journal = Journal::of_launch(&mut session.breakpoints);
-        session.prepare_monitors(&mut monitors, &mut target)?;
-        let pid = session.backend()?.launch(invocation).map_err(|error| session.explain_launch_failure(error))?;
+        let pid = if session.settings.record && suits_recorder(program) {
+            session.launch_recorded(invocation, &mut monitors, &mut target)?
+        } else {
+            session.prepare_monitors(&mut monitors, &mut target)?;
+            session.backend()?.launch(invocation).map_err(|error| session.explain_launch_failure(error))?
+        };
         let session = scopeguard::ScopeGuard::into_inner(session);
 
         if let Some(streams) = session.shared.family().streams() {
@@ -111,7 +111,11 @@ impl Session {
         }
         target.space.modules = Modules::default();
         target.reported_pid = Some(pid);
-        let controller = Controller::new(target, Some(Arc::new(SystemProcess(pid))));
+        let process: Arc<dyn HostProcess> = match &target.recorded {
+            Some(recorded) => Arc::new(RecordedProcess(recorded.link.clone())),
+            None => Arc::new(SystemProcess(pid)),
+        };
+        let controller = Controller::new(target, Some(process));
         session.begin_run(Run::new(controller, monitors, journal), Some(Process { pid, name: program.name() }))?;
         if os::has_fixed_addresses(pid) == Some(false) {
             session.note(Note::RandomAddresses);
@@ -153,7 +157,7 @@ impl Session {
             let is_awaited = self.shared.family().awaits_entry.clone();
             monitors.entry = EntryStop::of_launch(MainTrap::plant(target, is_wrapper)?, is_awaited);
         }
-        if self.settings.record {
+        if self.settings.record && !suits_recorder(program) {
             // A framework reads the clock before each test, which GDB cannot record.
             let test = self.settings.test.as_ref();
             let body = test.and_then(|test| self.source_finder().test_location(&self.modules(), &test.asked));
@@ -176,7 +180,7 @@ impl Session {
         Ok(monitors)
     }
 
-    fn prepare_monitors(&mut self, monitors: &mut RunMonitors, target: &mut Target) -> Result<()> {
+    pub(super) fn prepare_monitors(&mut self, monitors: &mut RunMonitors, target: &mut Target) -> Result<()> {
         self.share_breakpoints();
         let Some(debugger) = &mut self.debugger else { return Ok(()) };
         for monitor in monitors.all(&mut debugger.monitors, &mut self.breakpoints) {
@@ -255,14 +259,18 @@ impl Session {
         Ok(paths)
     }
 
-    fn program_env(&self, is_sanitized: bool) -> Environment {
+    fn program_env(&self, program: &Program) -> Environment {
         let text = |text: &OsStr| text.to_string_lossy().into_owned();
         let mut env: Environment = std::env::vars_os().map(|(name, value)| (text(&name), text(&value))).collect();
         // Windows spells it `Path`, and a program would see only one of the two.
         env.retain(|name, _| !(cfg!(windows) && name.eq_ignore_ascii_case("PATH")));
         env.insert("PATH".into(), text(&self.shared.config().finder.search_path));
         if self.settings.record {
-            env.extend(RECORDING_ENV.map(|(name, value)| (name.to_owned(), value.to_owned())));
+            // Binding a function late saves the vector registers on the stack, with bookkeeping that differs each time.
+            env.insert("LD_BIND_NOW".into(), "1".into());
+            if !suits_recorder(program) {
+                env.insert("GLIBC_TUNABLES".into(), WITHOUT_AVX.into());
+            }
         }
         if self.settings.terminal {
             env.retain(|name, _| name != "LINES" && name != "COLUMNS");
@@ -270,7 +278,7 @@ impl Session {
         }
         env.extend(self.env.clone());
         env.extend(self.settings.env.clone());
-        if is_sanitized {
+        if program.is_sanitized() {
             // We stop where the summary is printed, and GCC's UBSan prints none by default. Later options win.
             let own = env.remove("UBSAN_OPTIONS").map(|options| format!(":{options}"));
             env.insert("UBSAN_OPTIONS".into(), format!("print_summary=1{}", own.unwrap_or_default()));
@@ -282,6 +290,13 @@ impl Session {
     pub(super) fn end_process(&mut self) -> Result<()> {
         let Ok(backend) = self.backend() else { return Ok(()) };
         self.shared.membership.end_relatives(&self.shared.family());
+        if self.recorder().is_some() {
+            if self.shared.status().is_live() {
+                self.give_up_process();
+            }
+            self.drop_debugger();
+            return Ok(());
+        }
         // GDB never recovers if a process dies while it is stepping over a breakpoint, so it is stopped first.
         match self.hold() {
             Err(died @ Error::Died(_)) => return Err(died),

@@ -20,6 +20,7 @@ mod membership;
 mod placing;
 mod program;
 mod raw;
+mod recording;
 mod registry;
 mod resuming;
 mod run;

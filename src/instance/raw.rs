@@ -29,6 +29,7 @@ impl Session {
                 if let Some(selected) = selected {
                     self.select(selected);
                 }
+                self.leave_no_trace()?;
                 self.apply_events();
                 self.sync_breakpoints()?;
                 Ok(RawEffect::Output(output))

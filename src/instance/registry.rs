@@ -164,10 +164,10 @@ impl Registry {
         for instance in &instances {
             instance.prepare_end();
         }
-        let backends: Vec<_> = instances.iter().filter_map(|instance| instance.close()).collect();
+        let closed: Vec<Status> = instances.iter().map(|instance| instance.close()).collect();
         let deadline = Instant::now() + patience;
-        for backend in backends {
-            backend.process().wait(deadline.saturating_duration_since(Instant::now()));
+        for keeper in closed.iter().flat_map(Status::keepers) {
+            keeper.wait(deadline.saturating_duration_since(Instant::now()));
         }
         before
     }

@@ -26,12 +26,18 @@ impl Session {
 
     /// Resumes a paused program. The stop may be published before this returns.
     pub fn resume(&mut self, mut request: Request) -> Result<()> {
+        if self.current_run().is_none() && self.recorder().is_some() {
+            if !request.reverse {
+                return Err(RunError::Over.into());
+            }
+            self.reopen_recording()?;
+        }
         let Some(run) = self.current_run() else { return Err(self.not_paused()) };
         let target = &run.controller.target;
         if target.mode == Mode::Core {
             return Err(RunError::CoreCannotRun.into());
         }
-        if request.reverse {
+        if request.reverse && target.recorded.is_none() {
             target.debugger().recorder()?;
             if !target.is_recording {
                 return Err(RunError::NothingRecorded.into());

@@ -5,7 +5,6 @@ use super::config::Config;
 use super::family::Family;
 use super::membership::Membership;
 use super::status::Status;
-use crate::backend::Backend;
 use crate::control::{PAUSE_RETRY, Transition};
 use crate::model::{Cause, InstanceId, News, Notice, Result, RunError, State};
 use crate::symbols::source::Sources;
@@ -149,22 +148,30 @@ impl Shared {
 
     /// Ends the instance for good, and waits a little for its processes to go.
     pub fn end(&self) {
-        if let Some(backend) = self.close() {
-            backend.process().wait(Duration::from_secs(3));
+        for keeper in self.close().keepers() {
+            keeper.wait(Duration::from_secs(3));
         }
     }
 
-    /// Ends the instance for good, without waiting for its session. Returns the debugger that is on its way out.
-    pub fn close(&self) -> Option<Arc<dyn Backend>> {
-        let backend = self.update(|status| {
+    /// Ends the instance for good, without waiting for its session. Returns it with the keepers that are on their way out.
+    pub fn close(&self) -> Status {
+        let last = self.update(|status| {
             status.apply(Transition::Close);
             self.board().withdraw_notice(status.id);
             if let Some(pauser) = status.pauser.take() {
                 drop(pauser.letting_go());
             }
-            status.backend.take()
-        })?;
-        backend.hang_up();
-        Some(backend)
+            let last = status.clone();
+            status.backend = None;
+            status.recorder = None;
+            last
+        });
+        if let Some(backend) = &last.backend {
+            backend.hang_up();
+        }
+        if let Some(recorder) = &last.recorder {
+            recorder.end();
+        }
+        last
     }
 }

@@ -89,10 +89,17 @@ impl Session {
             self.shared.membership.end_relatives(&status.family);
         }
         let Some(mut debugger) = self.debugger.take() else { return };
-        self.shared.update(|status| status.backend = None);
+        self.shared.update(|status| {
+            status.backend = None;
+            status.recorder = None;
+        });
         debugger.inbox.close();
         let shut_down = || {
             debugger.backend.hang_up();
+            if let Some(recorder) = &debugger.recorder {
+                recorder.end();
+                recorder.process().wait(SHUTDOWN_LIMIT);
+            }
             debugger.backend.process().wait(SHUTDOWN_LIMIT);
         };
         match debugger.run.take() {

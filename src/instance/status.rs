@@ -4,6 +4,8 @@ use super::family::Family;
 use crate::backend::Backend;
 use crate::control::{Pauser, RunState, Transition};
 use crate::model::{Exit, InstanceId, Mode, Pid, Process, State, Stop};
+use crate::os::Supervised;
+use crate::replay::RecorderLink;
 use std::sync::Arc;
 
 #[derive(Clone, Default)]
@@ -24,6 +26,7 @@ pub struct Status {
     pub passes: u64,
     pub family: Arc<Family>,
     pub backend: Option<Arc<dyn Backend>>,
+    pub recorder: Option<Arc<RecorderLink>>,
     pub(super) pauser: Option<Arc<Pauser>>,
     run_state: RunState,
     /// The instance was ended for good, and must start no debugger.
@@ -87,6 +90,16 @@ impl Status {
 
     pub(super) fn is_closed(&self) -> bool {
         self.is_closed
+    }
+
+    /// Those under which the instance's processes run.
+    pub fn keepers(&self) -> impl Iterator<Item = &Supervised> {
+        self.backend.iter().map(|backend| backend.process()).chain(self.recorder.iter().map(|link| link.process()))
+    }
+
+    /// The launched processes whose parents have ended.
+    pub fn orphans(&self) -> Vec<Pid> {
+        self.keepers().flat_map(Supervised::orphans).collect()
     }
 
     /// The process, if it is alive on this machine.

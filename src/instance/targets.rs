@@ -4,6 +4,7 @@ use super::journal::Journal;
 use super::program::Program;
 use super::run::Run;
 use super::session::Session;
+use crate::backend::StubKind;
 use crate::control::{Controller, HostProcess, SystemProcess, Target};
 use crate::model::{
     Acquisition, Cause, DebuggerKind, Error, Mode, Note, Pid, Process, ProgramError, Result, Stop, ThreadId,
@@ -120,7 +121,7 @@ impl Session {
         backend.process().set_attached(None);
         // Whatever happens now, this debugger is not fit to launch programs any more.
         self.active_debugger()?.is_spent = true;
-        let (pid, thread) = match backend.connect(&address) {
+        let (pid, thread) = match backend.connect(&address, StubKind::Foreign) {
             Ok(connected) => connected,
             Err(died @ Error::Died(_)) => return Err(died),
             Err(error) => {

@@ -31,6 +31,7 @@ mod facts;
 mod first_run;
 pub mod history;
 mod idle;
+pub mod recorded_history;
 pub mod report;
 pub mod sample;
 pub mod second_run;

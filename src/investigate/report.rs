@@ -41,6 +41,7 @@ pub struct StopReport {
     pub other_threads: Vec<Group>,
     /// For a watchpoint, the line of the access if that is not the line that the program is at.
     pub accessed_at: Option<u32>,
+    pub is_past: bool,
 }
 
 /// The user's frames further out.
@@ -233,7 +234,7 @@ pub fn stop_report(session: &mut Session, mut stop: Stop, with_deadlock: bool) -
     if matches!(stop.cause, Cause::Watch { .. }) && at.index == 0 {
         accessed_at = other_line_of_access(&paused, at, &view.frame);
     }
-    Ok(StopReport { stop, finding, view, inside, callers, other_threads, accessed_at })
+    Ok(StopReport { stop, finding, view, inside, callers, other_threads, accessed_at, is_past: paused.snapshot().is_past() })
 }
 
 /// Library frames are among them only if the frame `at` is one too.
@@ -300,6 +301,5 @@ pub fn exit_report(session: &Session, exit: Exit) -> ExitReport {
 
 /// How many of the processes that the program started are still there.
 fn survivors(status: &Status) -> usize {
-    let Some(backend) = &status.backend else { return 0 };
-    backend.process().orphans().into_iter().filter(|pid| os::is_alive(*pid) && !os::is_debug_server(*pid)).count()
+    status.orphans().into_iter().filter(|pid| os::is_alive(*pid) && !os::is_debug_server(*pid)).count()
 }

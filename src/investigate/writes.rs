@@ -130,7 +130,7 @@ impl WriteRecorder {
     }
 }
 
-fn writer(inspector: &Inspector<'_>, thread: ThreadId) -> Writer {
+pub fn writer(inspector: &Inspector<'_>, thread: ThreadId) -> Writer {
     let frames = inspector.frames_after_write(thread, SEARCHED_FRAMES);
     let through = frames.iter().take_while(|frame| !frame.is_user).last().map(|frame| frame.name().to_owned());
     let mut calls = Vec::new();

@@ -4,6 +4,7 @@ use super::error::{Error, StartFailure, Unbound};
 use super::exit::{Ending, Exit};
 use super::natvis::NatvisProblem;
 use super::program::{BreakpointId, Pid, Process, ThreadId};
+use super::recording::Unrecordable;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
@@ -21,6 +22,7 @@ pub enum Note {
     MissingPdb(PathBuf),
     MissingSplitDebugInfo(PathBuf),
     RandomAddresses,
+    RecordingEnded(Unrecordable),
     LibraryReplaced(String),
     CoreOfOtherBuild {
         program: String,

@@ -1,6 +1,6 @@
 //! The reasons for which a program stops.
 
-use super::{BreakpointId, Error, Exception, Pid, TestFailure, ThreadId};
+use super::{BreakpointId, Error, Exception, Pid, ReplayFailure, TestFailure, ThreadId};
 
 /// The parts of `siginfo_t` that we use. The last three overlap, and `code` says which hold.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
@@ -108,6 +108,11 @@ pub enum Anomaly {
     /// In the debugger's own words.
     Reported(String),
     EdgeOfRecording,
+    /// It has gone back over the part of the run that was not recorded.
+    LastRecorded,
+    /// It has gone forward over that part.
+    BackInPresent,
+    ReplayFailed(ReplayFailure),
     /// With the debugger's words for why.
     RecordingFailed(String),
     /// The stop was not meant to be seen, and the program could not be resumed from it.

@@ -56,9 +56,9 @@ impl Children {
         self.starter = None;
     }
 
-    fn start_following(&mut self, root: Option<Pid>) -> Result<()> {
+    fn start_following(&mut self, target: &Target) -> Result<()> {
         let Some(follower) = self.follower() else { return Ok(()) };
-        let mut existing = root.map(os::descendants).unwrap_or_default();
+        let mut existing = target.pid().map(os::descendants).unwrap_or_default();
         existing.extend(self.backend.process().orphans());
         for pid in existing {
             if os::tracer_of(pid).is_none() {
@@ -72,7 +72,14 @@ impl Children {
                 follower.follow(child);
             }
         });
-        self.backend.hold_forks(Some(hook))
+        self.hold_forks(target, Some(hook))
+    }
+
+    fn hold_forks(&self, target: &Target, hook: Option<ForkHook>) -> Result<()> {
+        let Some(recorded) = &target.recorded else { return self.backend.hold_forks(hook) };
+        let parent = recorded.link.program();
+        recorded.link.hold_children(hook.map(|hook| Box::new(move || hook(parent)) as _));
+        Ok(())
     }
 }
 
@@ -88,9 +95,9 @@ impl Monitor for Children {
             return Ok(());
         }
         if is_wanted && (self.follower.is_none() || !self.holds_forks) {
-            self.start_following(target.pid())?;
+            self.start_following(target)?;
         } else if !is_wanted && self.holds_forks {
-            self.backend.hold_forks(None)?;
+            self.hold_forks(target, None)?;
             self.stop_following();
         }
         self.holds_forks = is_wanted;
@@ -109,7 +116,7 @@ impl Monitor for Children {
         }
         if matches!(&halt.reason, Reason::Signal(name) if name == "SIGCHLD")
             && self.follower.is_none()
-            && let Some(info) = self.backend.signal_info(halt.thread)
+            && let Some(info) = program.target.signal_info(halt.thread)
             && CHILD_KILLED.contains(&info.code)
             && !program.target.pid().is_some_and(is_in_death_test)
         {

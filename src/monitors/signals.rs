@@ -9,6 +9,10 @@ use crate::os::Disposition;
 pub struct Signals;
 
 impl Monitor for Signals {
+    fn judges_again(&self) -> bool {
+        true
+    }
+
     fn judge(&mut self, program: &mut Halted<'_>, halt: &Halt) -> Result<Verdict> {
         let Reason::Signal(name) = &halt.reason else { return Ok(Verdict::GoOn) };
         // A thread that was started to stop the program can come long after it has stopped.
@@ -21,7 +25,7 @@ impl Monitor for Signals {
             target.bulletin().passed_signal(name);
             return Ok(Verdict::GoOn);
         }
-        let info = target.debugger().signal_info(halt.thread);
+        let info = target.signal_info(halt.thread);
         // GDB reports these again when they take effect, and then there is no signal to describe.
         if info.is_none() && disposition.is_some() && matches!(name.as_str(), "SIGTSTP" | "SIGTTIN" | "SIGTTOU") {
             return Ok(Verdict::GoOn);

@@ -91,6 +91,7 @@ advice! {
     BACKTRACE_OF_THREAD = Backtrace(thread);
     BREAKPOINTS_FROM = ListBreakpoints(start);
     CHILDREN_FROM = ListChildren(start);
+    CONTINUE_BACKWARDS = Continue(reverse = true);
     CONTINUE_RECORDING = Continue(record = true);
     LAUNCH_BESIDE = Launch(new_instance = true);
     LAUNCH_FOLLOWING = Launch(follow_children = true);

@@ -14,6 +14,7 @@ mod natvis;
 mod notes;
 pub mod output;
 pub mod places;
+pub mod recording;
 pub mod runs;
 pub mod screen;
 pub mod stop;

@@ -27,6 +27,7 @@ impl fmt::Display for Note {
                  and with GDB no lines or callers; rebuild",
                 file.display()
             ),
+            Self::RecordingEnded(why) => write!(out, "the recording has ended, since {why}; what came before can still be replayed"),
             Self::RandomAddresses => {
                 out.write_str("address randomisation cannot be switched off here, so addresses differ from run to run")
             }

@@ -10,7 +10,7 @@ use super::{frames, listing};
 use crate::investigate::compare::{Comparison, Next, RunEnd};
 use crate::investigate::history::History;
 use crate::investigate::profile::{BusyPlace, Idleness, Profile, SampledVariables};
-use crate::investigate::writes::Write;
+use crate::investigate::writes::{Write, Writer};
 use crate::model::text::clip;
 use crate::model::{ConfinedRun, Variation};
 use crate::monitors::breakpoints::{Row, Rows};
@@ -129,6 +129,14 @@ fn variation(variation: Variation) -> &'static str {
     }
 }
 
+pub(super) fn writer(places: &mut Places, writer: &Writer) -> String {
+    let mut callers = Vec::from_iter(writer.through.clone());
+    for (frame, arguments) in &writer.calls {
+        callers.push(places.call(frame, arguments));
+    }
+    callers.join(", from ")
+}
+
 pub fn history(expression: &str, history: &History) -> Text {
     let mut text = Text::new(history_headline(expression, history));
     let mut places = Places::default();
@@ -136,12 +144,8 @@ pub fn history(expression: &str, history: &History) -> Text {
     for run in writes.chunk_by(|a, b| a.writer == b.writer) {
         let first = &run[0];
         let last = &run[run.len() - 1];
-        let mut callers = Vec::from_iter(last.writer.through.clone());
-        for (frame, arguments) in &last.writer.calls {
-            callers.push(places.call(frame, arguments));
-        }
         let times = if run.len() > 1 { format!(" in {} writes", run.len()) } else { String::new() };
-        let callers = callers.join(", from ");
+        let callers = writer(&mut places, &last.writer);
         text.quote_line(format!("{} (was {}){times}, thread {}: {callers}", last.new, first.old, last.writer.thread));
     }
     text.line(format!("note: the program ran a second time for this, {CONFINED}; the paused one is untouched"));

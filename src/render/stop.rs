@@ -83,6 +83,9 @@ fn thrown(exception: Option<&Exception>) -> String {
 
 pub fn stop(report: &StopReport, mut places: Places) -> Text {
     let mut text = Text::new(headline(report));
+    if report.is_past {
+        text.headline += " (in the past)";
+    }
     let frame = &report.view.frame;
     let mut position = format!("#{} {}", frame.index, places.function(frame));
     match &report.inside {

@@ -49,6 +49,11 @@ pub trait Snapshot {
     /// Whether the program came here by running backwards.
     fn is_reversing(&self) -> bool;
 
+    /// Whether this is a replay of an earlier moment.
+    fn is_past(&self) -> bool {
+        false
+    }
+
     fn debugger(&self) -> Option<&dyn Debugger>;
 }
 

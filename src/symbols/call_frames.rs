@@ -3,13 +3,21 @@
 use super::address::FileAddress;
 use super::bytes::Bytes;
 use crate::platform::Platform;
-use gimli::{BaseAddresses, CfaRule, CieOrFde, Expression, FrameDescriptionEntry, UnwindSection};
+use gimli::{BaseAddresses, CfaRule, CieOrFde, Expression, FrameDescriptionEntry, RegisterRule, UnwindSection};
 use std::ops::Range;
 
 /// How the caller's stack pointer is worked out.
 pub(super) enum FrameRule {
     Relative(u16, i64),
     Computed(Expression<Bytes>),
+}
+
+/// How to get from a function's registers to its caller's. Registers have their numbers in DWARF.
+pub struct CallerRules {
+    /// The caller's stack pointer is this register plus this.
+    pub frame: (u16, i64),
+    /// Those that have changed, with how far from there each is kept, if it is.
+    pub saved: Vec<(u16, Option<i64>)>,
 }
 
 /// Where a function says what it does with exceptions.
@@ -120,6 +128,25 @@ impl CallFrames {
             }
             None => table.entry_at(&self.bases, address).filter(|entry| entry.contains(address)),
         }
+    }
+
+    pub fn function_at(&self, address: u64) -> Option<Range<FileAddress>> {
+        let entry = self.entry_for_exceptions(address)?;
+        Some(FileAddress(entry.initial_address())..FileAddress(entry.end_address()))
+    }
+
+    /// `None` without a table for exceptions.
+    pub fn caller_rules(&self, address: u64) -> Option<CallerRules> {
+        let (table, entry) = (self.for_exceptions.as_ref()?, self.entry_for_exceptions(address)?);
+        let mut context = Box::new(gimli::UnwindContext::new());
+        let row = entry.unwind_info_for_address(&table.section, &self.bases, &mut context, address).ok()?;
+        let CfaRule::RegisterAndOffset { register, offset } = row.cfa() else { return None };
+        let slot = |(register, rule): &(gimli::Register, RegisterRule<usize>)| match rule {
+            RegisterRule::SameValue => None,
+            RegisterRule::Offset(offset) => Some((register.0, Some(*offset))),
+            _ => Some((register.0, None)),
+        };
+        Some(CallerRules { frame: (register.0, *offset), saved: row.registers().filter_map(slot).collect() })
     }
 
     pub fn handler_table(&self, address: u64) -> Option<HandlerTable> {

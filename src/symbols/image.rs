@@ -118,6 +118,11 @@ impl Image {
         self.call_frames().rule(address.0)
     }
 
+    /// The code of the function at `address`, by the table for exceptions.
+    pub fn unwound_function_at(&self, address: FileAddress) -> Option<std::ops::Range<FileAddress>> {
+        self.call_frames().function_at(address.0)
+    }
+
     pub(super) fn call_frames(&self) -> &CallFrames {
         let read = || {
             let for_debuggers = self.debug_file().map_or(self, |file| file).section(".debug_frame");

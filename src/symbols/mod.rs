@@ -31,6 +31,7 @@ mod portable;
 mod scope;
 mod segments;
 pub mod source;
+mod statements;
 mod symbol_table;
 mod tables;
 mod types;
@@ -38,7 +39,7 @@ mod variable_length;
 
 pub use address::FileAddress;
 pub use bytes::little_endian;
-pub use call_frames::HandlerTable;
+pub use call_frames::{CallerRules, HandlerTable};
 pub use calls::Exits;
 pub use core_file::CoreFile;
 pub use coroutines::{FRAME_VARIABLE, coroutine_frame_among};

@@ -1,7 +1,7 @@
 //! The files that are loaded into one process, and which of them are the user's own.
 
 use super::address::FileAddress;
-use super::call_frames::HandlerTable;
+use super::call_frames::{CallerRules, HandlerTable};
 use super::dwarf::Die;
 use super::image::{Image, Symbol};
 use super::scope::Scope;
@@ -171,6 +171,15 @@ impl Module {
         } else {
             image.call_frames().handler_table(self.in_file(pc).0)
         }
+    }
+
+    pub fn caller_rules(&self, pc: u64) -> Option<CallerRules> {
+        self.image()?.call_frames().caller_rules(self.in_file(pc).0)
+    }
+
+    pub fn unwound_function_at(&self, pc: u64) -> Option<Range<u64>> {
+        let code = self.image()?.unwound_function_at(self.in_file(pc))?;
+        Some(self.loaded(code.start)..self.loaded(code.end))
     }
 
     pub fn place_at(&self, pc: u64) -> Option<Place> {

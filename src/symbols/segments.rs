@@ -14,12 +14,20 @@ pub(super) struct Segment<'a> {
     pub kind: elf::ProgramType,
     pub is_code: bool,
     pub address: u64,
+    pub offset: u64,
     pub size: u64,
     pub alignment: u64,
     /// `None` unless the file has them all.
     pub bytes: Option<&'a [u8]>,
     /// Those of a core file, by their types.
     pub notes: Vec<(elf::NoteType, &'a [u8])>,
+}
+
+pub struct CodeSegment<'a> {
+    pub address: FileAddress,
+    /// In the file.
+    pub offset: u64,
+    pub bytes: &'a [u8],
 }
 
 fn read<Header: FileHeader<Endian = LittleEndian>>(bytes: &[u8]) -> Option<Vec<Segment<'_>>> {
@@ -38,6 +46,7 @@ fn read<Header: FileHeader<Endian = LittleEndian>>(bytes: &[u8]) -> Option<Vec<S
             kind: segment.p_type(LittleEndian),
             is_code: segment.p_flags(LittleEndian).contains(elf::PF_X),
             address: segment.p_vaddr(LittleEndian).into(),
+            offset: segment.p_offset(LittleEndian).into(),
             size: segment.p_memsz(LittleEndian).into(),
             alignment: segment.p_align(LittleEndian).into().max(1),
             bytes: segment.data(LittleEndian, bytes).ok(),
@@ -55,6 +64,11 @@ impl Image {
             FileKind::Elf64 => read::<FileHeader64<LittleEndian>>(self.bytes()),
             _ => None,
         }
+    }
+
+    pub fn code_segments(&self) -> Vec<CodeSegment<'_>> {
+        let code = self.segments().into_iter().flatten().filter(|own| own.kind == elf::PT_LOAD && own.is_code);
+        code.filter_map(|own| Some(CodeSegment { address: FileAddress(own.address), offset: own.offset, bytes: own.bytes? })).collect()
     }
 
     fn segment(&self, kind: elf::ProgramType) -> Option<Segment<'_>> {

@@ -56,6 +56,7 @@ impl Tool {
         let name = self.name;
         match status.state() {
             state if self.states.contains(&state) => Ok(()),
+            State::Exited if self.has(Trait::UsesRecording) && status.recorder.is_some() => Ok(()),
             State::Running | State::Paused if self.has(Trait::StartsDebugger) => {
                 refuse!("a program is being debugged; {Stop} ends it, and {Launch} replaces it")
             }

@@ -21,7 +21,7 @@ fn is_free(instance: &Instance) -> bool {
     if matches!(status.state(), State::Loaded | State::Running | State::Paused) {
         return false;
     }
-    status.backend.is_none_or(|backend| backend.process().orphans().iter().all(|pid| os::is_debug_server(*pid)))
+    status.orphans().into_iter().all(os::is_debug_server)
 }
 
 fn statuses(registry: &Registry) -> Vec<Status> {

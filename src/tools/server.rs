@@ -253,6 +253,7 @@ mod tests {
             init_file: None,
             max_instances: 1,
             code_patching: false,
+            recording_limit: 0,
             debugger_waits: false,
         };
         let server = Server::new(Registry::new(config), vec![&DYING], Markers::En, 8000);

@@ -77,13 +77,13 @@ pub static TOOLS: [Tool; 38] = [
     ]),
     tool!(Stop, launching::stop, Ends, ANY, [Global, Urgent, Core],
         "Ends every instance: kills what was launched, and detaches from what was attached.", []),
-    tool!(Continue, resuming::proceed, Runs, ALIVE, [Resumes, Live, Core, PrefersPaused],
+    tool!(Continue, resuming::proceed, Runs, ALIVE, [Resumes, Live, Core, PrefersPaused, UsesRecording],
         "Resumes until the next stop. If the program is running, goes on waiting.", [
         optional("until", Code, "Also stop at this location"), RECORD, REVERSE,
     ]),
-    tool!(StepOver, resuming::step_over, Runs, PAUSED, [Resumes, Live, Core],
+    tool!(StepOver, resuming::step_over, Runs, PAUSED, [Resumes, Live, Core, UsesRecording],
         "Runs to the next line, and shows the variables that changed.", [COUNT_STEPS, INSTRUCTION, REVERSE]),
-    tool!(StepInto, resuming::step_into, Runs, PAUSED, [Resumes, Live, Core],
+    tool!(StepInto, resuming::step_into, Runs, PAUSED, [Resumes, Live, Core, UsesRecording],
         "Steps into the next call of your own code, passing through library code.", [
         COUNT_STEPS, INSTRUCTION, REVERSE, optional("into_library", Flag, "Stop in library code too"),
     ]),
@@ -158,7 +158,7 @@ pub static TOOLS: [Tool; 38] = [
         required("location", Code, ""), EXPRESSIONS, optional("condition", Code, "Record only when this holds"),
         optional("until", Code, "End paused when this holds"), optional("max_hits", Integer(1, i64::MAX as u64), ""),
     ]),
-    tool!(ValueHistory, whole_run::history, Runs, PAUSED, [Resumes, InFrame, OwnProgram, Replays],
+    tool!(ValueHistory, whole_run::history, Runs, PAUSED, [Resumes, InFrame, OwnProgram, Replays, UsesRecording],
         "Who wrote this? Lists the writes that gave some memory its value, with the code that made each. Runs the program a second time, on copies of the files that it writes.", [
         required("expression", Code, ""), optional("last", Integer(1, 200), "Writes to list (10)"),
     ]),

@@ -58,6 +58,8 @@ pub enum Trait {
     Live,
     /// Finds writes by running the program again, where a watchpoint could catch the next one.
     Replays,
+    /// Also works on a run that is over, if that was recorded.
+    UsesRecording,
     /// Has something to say when the process and its debugger are gone.
     PostMortem,
     /// Would take the place of the debugger that is at work.

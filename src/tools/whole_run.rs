@@ -9,12 +9,12 @@ use crate::investigate::history::{self, HistoryError};
 use crate::investigate::test_plan::PlannedRun;
 use crate::investigate::trace::{ActiveTrace, Query};
 use crate::investigate::wait::{self, Waited};
-use crate::investigate::{sample, threads};
+use crate::investigate::{recorded_history, sample, threads};
 use crate::model::{Note, RunSettings, State};
 use crate::monitors::breakpoints::Rows;
 use crate::render::advice::ToolName::{Continue, Evaluate, Interrupt, Run, SetBreakpoint, Stop, Trace};
 use crate::render::words::count;
-use crate::render::{LineKind, Text, listing, runs};
+use crate::render::{LineKind, Text, listing, recording, runs};
 use std::time::Duration;
 
 const MAX_COLUMNS: usize = 16;
@@ -108,9 +108,15 @@ pub fn trace(call: &mut Call<'_>) -> ToolResult<Text> {
 }
 
 pub fn history(call: &mut Call<'_>) -> ToolResult<Text> {
-    let at = call.frame(&call.instance.session())?;
     let expression = call.args.required("expression");
     let keep = call.args.size("last").unwrap_or(10);
+    if call.instance.status().recorder.is_some() {
+        let at = call.frame_if_paused(&call.instance.session())?;
+        let found = recorded_history::history(&call.instance, at, &expression, keep, call.timeout(), call.client)?;
+        call.hints = &[Evaluate, SetBreakpoint, Continue, Stop];
+        return Ok(recording::history(&expression, &found));
+    }
+    let at = call.frame(&call.instance.session())?;
     let found =
         match history::history(call.registry, &call.instance, at, &expression, keep, call.timeout(), call.client) {
             Ok(found) => found,

@@ -3,7 +3,7 @@
 use super::literal::IntegerLiteral;
 use super::spelling::{is_word, template_arguments_length};
 
-pub use super::spelling::{TypeName, leading_names};
+pub use super::spelling::{TypeName, leading_names, may_assign};
 
 const MAX_NESTING: usize = 100;
 /// A visualiser may spell out what it has no loop for.

@@ -81,3 +81,11 @@ pub fn leading_names(text: &str) -> Vec<&str> {
     });
     TOKEN.captures_iter(text).filter_map(|token| Some(token.name("name")?.as_str())).collect()
 }
+
+/// By its text, since only the debugger reads `+=` and the like.
+pub fn may_assign(text: &str) -> bool {
+    static LITERALS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#""(\\.|[^"\\])*"|'(\\.|[^'\\])*'"#).unwrap());
+    let code = LITERALS.replace_all(text, "");
+    let without_comparisons = ["<=>", "==", "!=", "<=", ">="].iter().fold(code.to_string(), |code, sign| code.replace(sign, " "));
+    ["++", "--", "<<=", ">>="].iter().any(|sign| code.contains(sign)) || without_comparisons.contains('=')
+}

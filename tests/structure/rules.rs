@@ -6,7 +6,7 @@ use regex::Regex;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// From the top down.
-const LAYERS: [&str; 18] = [
+const LAYERS: [&str; 19] = [
     "cli",
     "mcp",
     "tools",
@@ -16,6 +16,7 @@ const LAYERS: [&str; 18] = [
     "monitors",
     "control",
     "backend",
+    "replay",
     "patch",
     "inspect",
     "values",

@@ -2,7 +2,7 @@
 
 use super::client::{Gdb, console, quote_path};
 use super::launch;
-use crate::backend::{Backend, Loading, Waiter};
+use crate::backend::{Backend, Loading, StubKind, Waiter};
 use crate::model::{BackendError, Invocation, Pid, Result, ThreadId};
 use crate::os;
 use crate::symbols::Image;
@@ -119,16 +119,23 @@ impl Loading for Gdb {
         self.take_process(&format!("-target-attach {pid}"))
     }
 
-    fn connect(&self, address: &str) -> Result<(Pid, ThreadId)> {
+    fn connect(&self, address: &str, kind: StubKind) -> Result<(Pid, ThreadId)> {
         self.observed.lock().is_remote = true;
-        for setting in ["tcp auto-retry off", "tcp connect-timeout 4", "remotetimeout 1"] {
+        let (settings, signal) = match kind {
+            // It interrupts with SIGINT, which must not reach the program.
+            StubKind::Foreign => (&["tcp auto-retry off", "tcp connect-timeout 4", "remotetimeout 1"][..], "nopass"),
+            // A write of the debugger's can take the recorder a while.
+            StubKind::Recorder => (&["sysroot", "remotetimeout 60"][..], "pass"),
+        };
+        for setting in settings {
             self.send(&format!("-gdb-set {setting}"));
         }
-        // A stub interrupts with SIGINT, which must not reach the program.
-        self.send(&console("handle SIGINT nopass"));
+        self.send(&console(&format!("handle SIGINT {signal}")));
         let scheme = if address.starts_with('/') { "" } else { "tcp:" };
         let thread = self.take_process(&format!("-target-select remote {scheme}{address}"))?;
-        self.send("-gdb-set remotetimeout 10");
+        if kind == StubKind::Foreign {
+            self.send("-gdb-set remotetimeout 10");
+        }
         Ok((self.observed.lock().pid.unwrap_or(0), thread))
     }
 

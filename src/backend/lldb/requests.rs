@@ -5,7 +5,7 @@ use super::faults;
 use super::messages::{BreakpointMessage, FrameMessage, OptionalText, RawMessage, ValueMessage, VariableMessage};
 use super::raw::{self, LldbPlan};
 use crate::backend::common::{from_hex, to_hex};
-use crate::backend::{
+use crate::backend::{StubKind, 
     Backend, Breakpoints, Code, Console, Evaluation, Execution, ForkHook, Inspection, Instruction, Loading,
     LocalProcess, NativeBreakpoint, NativeId, RawOutcome, Recorder, TextValue, Waiter,
 };
@@ -66,8 +66,8 @@ impl Loading for Lldb {
         self.request("attach", json!({ "pid": pid }))
     }
 
-    fn connect(&self, address: &str) -> Result<(Pid, ThreadId)> {
-        self.request("connect", json!({ "address": address }))
+    fn connect(&self, address: &str, kind: StubKind) -> Result<(Pid, ThreadId)> {
+        self.request("connect", json!({ "address": address, "is_ours": kind == StubKind::Recorder }))
     }
 
     fn waiter(&self) -> Option<&dyn Waiter> {

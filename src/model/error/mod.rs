@@ -11,6 +11,7 @@ mod run;
 mod testing;
 mod unfit;
 
+use super::recording::ReplayFailure;
 pub use backend::{
     Alternative, BackendError, BridgeError, Death, RawRefusal, ScriptPlace, StartFailure, StartObstacle,
 };
@@ -42,6 +43,7 @@ pub enum Error {
     Breakpoint(BreakpointError),
     Patch(PatchError),
     Program(ProgramError),
+    Replay(ReplayFailure),
     Run(RunError),
     Test(TestError),
     NotAcquired(Acquisition, Box<Error>),
@@ -71,6 +73,7 @@ error_from!(
     Breakpoint(BreakpointError),
     Patch(PatchError),
     Program(ProgramError),
+    Replay(ReplayFailure),
     Run(RunError),
     Test(TestError)
 );

@@ -1,6 +1,6 @@
 //! Why a program cannot be moved, paused or fed, or an instance cannot be had.
 
-use crate::model::{InstanceId, State};
+use crate::model::{InstanceId, State, Unrecordable};
 use std::time::Duration;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -10,6 +10,10 @@ pub enum RunError {
     NeedsProcess(String),
     CoreCannotRun,
     NothingRecorded,
+    NotRecordedThisFar(Unrecordable),
+    AssignmentInPast,
+    /// Its recording can only be run backwards.
+    Over,
     OutermostFrame(String),
     /// An interrupt has not worked yet. It stands until the next stop.
     NotInterrupted(PauseObstacle),

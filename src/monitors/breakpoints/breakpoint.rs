@@ -106,6 +106,10 @@ impl Breakpoint {
         self.enabled && !self.is_suspended
     }
 
+    pub(super) fn stands_at(&self, native: NativeId) -> bool {
+        self.is_hit(&Halt { thread: 0, pc: 0, reason: Reason::Hit(vec![native]) })
+    }
+
     pub(super) fn is_hit(&self, halt: &Halt) -> bool {
         matches!(&halt.reason, Reason::Hit(hit) if self.natives.iter().any(|native| hit.contains(native)))
             || (self.is_active()

@@ -36,7 +36,7 @@ pub fn on_hit(table: &mut Table, id: BreakpointId, program: &mut Halted<'_>, hal
         Trigger::Code(Location::Address(_)) => {}
         Trigger::Code(_) | Trigger::Foreign => program.finish_prologue(halt)?,
     }
-    table.count_passes(id, 1);
+    table.count_passes(id, u64::from(!program.target.is_seen_again()));
 
     let inspector = program.inspect();
     let frame = if event.is_some() && (spec.condition.is_some() || matches!(spec.action, Action::Log(_))) {
@@ -53,9 +53,11 @@ pub fn on_hit(table: &mut Table, id: BreakpointId, program: &mut Halted<'_>, hal
     }
 
     let Some(breakpoint) = table.entries.get_mut(&id) else { return Ok(None) };
-    breakpoint.hits += 1;
-    let hits = breakpoint.hits;
-    if hits <= spec.ignore_count {
+    // Which hit of the run it is cannot be told in a replay.
+    let is_counted = !program.target.is_seen_again() || breakpoint.hits < spec.ignore_count;
+    breakpoint.hits += u64::from(is_counted);
+    let hits = if is_counted { breakpoint.hits } else { 1 };
+    if is_counted && hits <= spec.ignore_count {
         return Ok(None);
     }
     let cause = match &spec.action {

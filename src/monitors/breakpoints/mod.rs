@@ -8,6 +8,7 @@ mod hits;
 mod libraries;
 mod monitor;
 mod probes;
+mod rewinding;
 mod rows;
 mod spec;
 mod table;

@@ -5,7 +5,7 @@ use super::libraries::Replanter;
 use super::probes::{PatchPolicy, Probes};
 use super::spec::{Action, Spec, Trigger};
 use super::table::Table;
-use super::{hits, watches};
+use super::{hits, rewinding, watches};
 use crate::backend::{Debuggee, Halt, Reason};
 use crate::control::{Halted, Monitor, Request, Target, Traps, Verdict};
 use crate::model::{BreakpointId, Compilation, FrameRef, Location, Result, ThreadId};
@@ -244,21 +244,27 @@ impl BreakpointMonitor {
 
 impl Monitor for BreakpointMonitor {
     fn prepare(&mut self, target: &mut Target) -> Result<()> {
+        rewinding::share_places(&self.table, target)?;
         self.replanter.prepare(&self.table, target)
     }
 
-    fn on_resume(&mut self, program: &mut Halted<'_>, _request: &Request) -> Result<()> {
+    fn on_resume(&mut self, program: &mut Halted<'_>, request: &Request) -> Result<()> {
         watches::take_in_edits(&mut self.table, &program.inspect());
         for breakpoint in self.table.entries.values_mut() {
             for site in breakpoint.sites.clone() {
                 breakpoint.takes_detour(site.address, program.target)?;
             }
         }
-        Ok(())
+        rewinding::on_resume(&mut self.table, program, request)
     }
 
     fn on_halt(&mut self, program: &mut Halted<'_>, halts: &mut [Halt]) -> Result<()> {
+        rewinding::name_hits(&self.table, program, halts)?;
         self.probes.on_halt(&mut self.table, program, halts)
+    }
+
+    fn judges_again(&self) -> bool {
+        true
     }
 
     fn judge(&mut self, program: &mut Halted<'_>, halt: &Halt) -> Result<Verdict> {

@@ -18,6 +18,8 @@ mod processor;
 mod ptrace;
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 mod repair;
+#[cfg(target_arch = "x86_64")]
+mod tracee;
 mod waking;
 
 pub use confine::{check_can_confine, confined_run, spawn_confined};
@@ -29,4 +31,9 @@ pub use {
     hold::Held,
     ptrace::signal_thread,
     repair::{CAN_REMOVE_BREAKPOINTS, remove_breakpoints},
+};
+#[cfg(target_arch = "x86_64")]
+pub use {
+    processor::{processor_identity, time_stamp},
+    tracee::{Leash, SIGNAL_INFO_SIZE, Tracee, Wakeup, Wakeups},
 };

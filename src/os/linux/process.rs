@@ -69,6 +69,10 @@ pub fn children(pid: Pid) -> Vec<Pid> {
     lists.split_whitespace().filter_map(|child| child.parse().ok()).collect()
 }
 
+pub fn is_zombie(thread: Pid) -> bool {
+    stat(thread).is_some_and(|stat| stat.state == 'Z')
+}
+
 pub fn is_alive(pid: Pid) -> bool {
     // The main thread is a zombie from `pthread_exit` on, while the others live.
     let lives = |thread: Pid| stat(thread).is_some_and(|stat| !matches!(stat.state, 'Z' | 'X'));
@@ -262,14 +266,13 @@ pub fn stopped_threads(pid: Pid) -> Vec<(Pid, u64)> {
 
 /// What each live thread is doing, in its own processor's numbering of system calls. `None` where that cannot be read.
 pub fn thread_activity(pid: Pid) -> Option<Vec<ThreadActivity>> {
-    let is_zombie = |thread: &Pid| *thread == pid && stat(pid).is_some_and(|stat| stat.state == 'Z');
     let activity = |os_id| {
         let words: Vec<u64> = syscall_line(pid, os_id)?.split_whitespace().map_while(parse_address).collect();
         let syscall = words.get(1..7).and_then(|args| Some(Syscall { number: words[0], args: args.try_into().ok()? }));
         Some(ThreadActivity { os_id, syscall })
     };
     let threads: Vec<_> =
-        threads_of(pid).into_iter().filter(|thread| !is_zombie(thread)).filter_map(activity).collect();
+        threads_of(pid).into_iter().filter(|thread| *thread != pid || !is_zombie(pid)).filter_map(activity).collect();
     (!threads.is_empty()).then_some(threads)
 }
 

@@ -15,3 +15,16 @@ pub fn registers_for_call(saved: user_regs_struct, pc: u64, number: u64, [rdi, r
 pub fn first_argument(registers: &user_regs_struct) -> Option<u64> {
     Some(registers.rdi)
 }
+
+/// What the `cpuid` instruction gives.
+#[allow(unused_unsafe, reason = "it is safe only in later versions of Rust")]
+pub fn processor_identity(leaf: u32, subleaf: u32) -> [u32; 4] {
+    // SAFETY: every x86-64 processor has the instruction.
+    let found = unsafe { std::arch::x86_64::__cpuid_count(leaf, subleaf) };
+    [found.eax, found.ebx, found.ecx, found.edx]
+}
+
+pub fn time_stamp() -> u64 {
+    // SAFETY: every x86-64 processor has the instruction.
+    unsafe { std::arch::x86_64::_rdtsc() }
+}

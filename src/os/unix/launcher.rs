@@ -14,6 +14,8 @@ use std::path::Path;
 use std::process::{Command, ExitCode};
 
 pub const ROLE: &str = "__launch";
+/// With this further argument, it writes a byte once it runs, and goes on when its input is closed.
+pub const AWAITS_TRACER: &str = "await-tracer";
 
 /// Writes `invocation` into the private folder `scratch`, and returns the command that execute it.
 /// `None` where programs are not started through a wrapper.
@@ -24,6 +26,10 @@ pub fn exec_wrapper(invocation: &Invocation, scratch: &Path) -> io::Result<Optio
 }
 
 pub fn main(args: &[OsString]) -> ExitCode {
+    if args.get(1).is_some_and(|word| word == AWAITS_TRACER) {
+        println!();
+        let _ = io::stdin().read_line(&mut String::new());
+    }
     if let Some(Err(error)) = args.first().map(|file| execute(Path::new(file))) {
         eprintln!("cannot start the program: {error}");
     }

@@ -6,7 +6,7 @@ mod shrinking;
 mod streams;
 
 pub use keeper::Supervised;
-pub use launcher::exec_wrapper;
+pub use launcher::{AWAITS_TRACER, exec_wrapper};
 pub use shrinking::survive_shrinking_files;
 pub use streams::Streams;
 

@@ -33,7 +33,7 @@ impl fmt::Display for BackendError {
             Self::TargetHasNoProcess => out.write_str("the target has no process"),
             Self::CannotRecord => write!(
                 out,
-                "LLDB cannot record or run backwards; use {}, or {}",
+                "LLDB cannot record by itself, and this run is not under our recorder; use {}, or {}",
                 ToolName::ValueHistory,
                 advice::LAUNCH_RECORDING_ON_GDB
             ),

@@ -24,6 +24,7 @@ impl fmt::Display for Error {
             Self::Breakpoint(error) => error.fmt(out),
             Self::Patch(error) => error.fmt(out),
             Self::Program(error) => error.fmt(out),
+            Self::Replay(error) => error.fmt(out),
             Self::Run(error) => error.fmt(out),
             Self::Test(error) => error.fmt(out),
             Self::NotAcquired(acquisition, cause) => program::not_acquired(out, acquisition, cause),

@@ -2,7 +2,7 @@
 
 use crate::model::{PauseObstacle, RunError};
 use crate::render::advice::ToolName::{Continue, Detach, Launch, Run, Stop};
-use crate::render::advice::{CONTINUE_RECORDING, LAUNCH_RECORDING};
+use crate::render::advice::{CONTINUE_BACKWARDS, CONTINUE_RECORDING, LAUNCH_RECORDING};
 use std::fmt;
 
 impl fmt::Display for RunError {
@@ -21,6 +21,14 @@ impl fmt::Display for RunError {
             Self::NothingRecorded => {
                 write!(out, "nothing is recorded; use {LAUNCH_RECORDING} or {CONTINUE_RECORDING} first")
             }
+            Self::NotRecordedThisFar(why) => write!(
+                out,
+                "the recording ended before this moment, since {why}; {CONTINUE_BACKWARDS} goes to its last moment"
+            ),
+            Self::AssignmentInPast => {
+                write!(out, "this stop is in the past, which cannot be changed; {Continue} leads back to the present")
+            }
+            Self::Over => write!(out, "the program is over; {CONTINUE_BACKWARDS} goes back in its recording, and {Run} starts it again"),
             Self::OutermostFrame(function) => {
                 write!(out, "{function} is the outermost frame, so there is nothing to step out to; use {Continue}")
             }

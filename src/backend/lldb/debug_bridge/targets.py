@@ -179,13 +179,13 @@ class Targets(Running):
         self.settle()
         return [self.process.GetProcessID(), self.process.GetThreadAtIndex(0).GetIndexID()]
 
-    def op_connect(self, address: str) -> list[int]:
+    def op_connect(self, address: str, is_ours: bool) -> list[int]:
         self.is_remote = True
         if not self.target.IsValid():
             self.op_load("")
         error = lldb.SBError()
         url = f"{'unix-' if address.startswith('/') else ''}connect://{address}"
-        self.take(self.target.ConnectRemote(self.listener, url, "gdb-remote", error), error, True)
+        self.take(self.target.ConnectRemote(self.listener, url, "gdb-remote", error), error, attached=not is_ours)
         self.settle()
         return [self.process.GetProcessID(), self.process.GetThreadAtIndex(0).GetIndexID()]
 

@@ -1,0 +1,88 @@
+//! Runs under our own recorder: starting one, and coming back to one that is over.
+
+use super::journal::Journal;
+use super::program::Program;
+use super::run::{Run, RunMonitors};
+use super::session::Session;
+use crate::backend::StubKind;
+use crate::control::{Controller, RecordedProcess, RecordedRun, Target};
+use crate::inspect::Inspector;
+use crate::model::{Cause, FrameRef, Invocation, Mode, Motion, Pid, Result, RunError, Stop, ThreadId};
+use crate::monitors::MainTrap;
+use crate::platform::System;
+use crate::replay::{CAN_RECORD, RecordedSnapshot, RecorderLink, Sight};
+use crate::values::Visualisers;
+use std::sync::Arc;
+
+/// Otherwise it is left to GDB. A sanitizer's memory is too large to keep checkpoints of.
+pub(super) fn suits_recorder(program: &Program) -> bool {
+    let kind = program.image.platform().architecture().map(|own| (own.system, own.machine));
+    CAN_RECORD && kind == Some((System::Linux, object::Architecture::X86_64)) && !program.is_sanitized()
+}
+
+impl Session {
+    /// That of the latest run, which may be over.
+    pub fn recorder(&self) -> Option<Arc<RecorderLink>> {
+        self.debugger.as_ref()?.recorder.clone()
+    }
+
+    fn connect_to_recorder(&mut self, link: &Arc<RecorderLink>, target: &mut Target) -> Result<ThreadId> {
+        let (_, thread) = self.backend()?.connect(&link.socket().to_string_lossy(), StubKind::Recorder)?;
+        target.recorded = Some(RecordedRun::new(link.clone()));
+        target.is_recording = true;
+        Ok(thread)
+    }
+
+    /// Starts the program under the recorder, with the debugger on it.
+    pub(super) fn launch_recorded(&mut self, invocation: &Invocation, monitors: &mut RunMonitors, target: &mut Target) -> Result<Pid> {
+        let backend = self.backend()?;
+        let link = Arc::new(RecorderLink::start(invocation, backend.process().scratch(), self.shared.config().recording_limit)?);
+        let debugger = self.active_debugger()?;
+        debugger.is_spent = true;
+        debugger.recorder = Some(link.clone());
+        self.shared.edit(|status| status.recorder = Some(link.clone()));
+        let thread = self.connect_to_recorder(&link, target)?;
+        self.prepare_monitors(monitors, target)?;
+        backend.resume(FrameRef::top(thread), Motion::Continue, false)?;
+        Ok(link.program())
+    }
+
+    /// Pauses a recorded run that is over at its last moment, so that it can be run backwards.
+    pub(super) fn reopen_recording(&mut self) -> Result<()> {
+        let link = self.recorder().ok_or(RunError::NothingRecorded)?;
+        link.restore()?;
+        let mut target = Target::new(self.surroundings()?, Mode::Launch);
+        let thread = self.connect_to_recorder(&link, &mut target)?;
+        self.begin_breakpoints(Mode::Launch, MainTrap::default())?;
+        target.reported_pid = Some(link.program());
+        let controller = Controller::new(target, Some(Arc::new(RecordedProcess(link))));
+        let process = self.shared.status().process;
+        self.begin_run(Run::new(controller, RunMonitors::default(), Journal::default()), process)?;
+        self.report_first_stop(Stop { thread, cause: Cause::Attached });
+        if let (Some(program), breakpoints) = self.halted() {
+            breakpoints.rearm_watchpoints(&program)?;
+        }
+        Ok(())
+    }
+
+    /// Undoes what the debugger has done in the past, as by calling a function.
+    pub(super) fn leave_no_trace(&mut self) -> Result<()> {
+        if let Some(link) = self.recorder().filter(|link| link.is_past()) {
+            link.restore()?;
+            if let (Some(mut program), _) = self.halted() {
+                program.look_again();
+            }
+        }
+        Ok(())
+    }
+
+    /// Lets `look` see a moment of the recording.
+    pub fn inspect_recorded<T>(&self, sight: Sight, look: impl FnOnce(&Inspector<'_>, &RecordedSnapshot) -> T) -> T {
+        let snapshot = RecordedSnapshot::new(sight, &self.last_modules());
+        let visualisers = match self.current_run() {
+            Some(run) => &run.controller.target.surroundings.visualisers,
+            None => &Visualisers::read(&self.natvis_paths()),
+        };
+        look(&Inspector::new(&snapshot, self.source_finder()).with_visualisers(visualisers), &snapshot)
+    }
+}

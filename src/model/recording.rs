@@ -1,0 +1,52 @@
+//! What our own recorder has to tell.
+
+use serde::{Deserialize, Serialize};
+use std::path::PathBuf;
+
+/// Why a recording has ended while its program went on.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Unrecordable {
+    /// By its name, with the request if it is one like `ioctl`.
+    Call { name: String, request: Option<u64> },
+    SharedMemory,
+    HugeMapping,
+    /// In bytes.
+    Limit(u64),
+    /// What it ran since its last system call is lost.
+    Killed,
+    /// With the system's words.
+    Failed(String),
+}
+
+/// Why a replay has no answer.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ReplayFailure {
+    /// It has not done what the recorded run did, at this instruction.
+    Diverged(u64),
+    FileChanged(PathBuf),
+    /// A traced process did not stop when it had to.
+    Stuck,
+    /// With the system's words.
+    System(String),
+    Interrupted,
+    /// With the recorder's last words.
+    Gone(Vec<String>),
+    /// The launcher could not become the program.
+    NotStarted,
+    /// The program is not one for x86-64.
+    OtherProcessor,
+}
+
+impl From<std::io::Error> for ReplayFailure {
+    fn from(error: std::io::Error) -> Self {
+        Self::System(error.to_string())
+    }
+}
+
+/// Who has written a program's memory, other than its own code.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Author {
+    Kernel,
+    Debugger,
+    Recorder,
+}

@@ -1,0 +1,20 @@
+//! The recorder's process.
+
+mod calls;
+mod event;
+mod front;
+mod landmark;
+mod orders;
+mod overlay;
+mod past;
+mod playhead;
+mod ranges;
+mod service;
+mod space;
+mod stub;
+mod tape;
+mod timeline;
+mod waiter;
+mod x86_64;
+
+pub use service::serve;

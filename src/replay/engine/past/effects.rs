@@ -1,0 +1,66 @@
+//! Doing to a replay what was done to the program.
+
+use super::interests::{Encounter, Interests};
+use super::replayer::Replayer;
+use crate::model::Author;
+use crate::replay::engine::event::{Effect};
+use crate::replay::engine::orders::Siginfo;
+use crate::replay::engine::ranges::{Ranges, overlap, span};
+use crate::replay::engine::timeline::ThreadState;
+use crate::replay::engine::waiter::Outcome;
+use std::rc::Rc;
+
+impl Replayer {
+    pub(super) fn apply(&mut self, effect: Effect, interests: &Interests) -> Outcome<Option<Encounter>> {
+        let current = self.moment.current;
+        match effect {
+            Effect::Registers(registers) => {
+                self.looked_at.remove(&current);
+                self.set_registers(registers);
+                self.set_unsettled(Ranges::default());
+            }
+            Effect::Extended(extended) => extended.give_to(self.fork.thread())?,
+            Effect::Unsettle(ranges) => self.set_unsettled(ranges),
+            Effect::Write { address, bytes, by } => {
+                if by != Author::Kernel {
+                    self.traps.discard(&self.fork)?;
+                }
+                self.fork.write(address, &bytes).map_err(|_| self.diverged())?;
+                let written = span(address, bytes.len() as u64);
+                let touched = interests.watches.iter().find_map(|own| overlap(&own.range, &written));
+                return Ok(touched.filter(|_| interests.sees_effects).map(|part| Encounter::Watch(part.start, Some(by))));
+            }
+            Effect::Remap { number, mut arguments, file, result } => {
+                self.clear()?;
+                if let Some(file) = file {
+                    let name = self.fork.area.text();
+                    self.fork.write(name, format!("{}\0", self.tape.path_of(file)).as_bytes())?;
+                    arguments[4] = self.fork.make(libc::SYS_open, &[name, libc::O_RDONLY as u64])?;
+                }
+                if self.fork.make(number, &arguments)? != result {
+                    return Err(self.diverged());
+                }
+                if file.is_some() {
+                    self.fork.make(libc::SYS_close, &[arguments[4]])?;
+                }
+            }
+            Effect::Spawn { id, number, registers, extended } => {
+                let state = ThreadState { registers, extended: Rc::new(extended), unsettled: Ranges::default(), number };
+                self.moment.threads.insert(id, state);
+            }
+            Effect::Exit(id) => drop(self.moment.threads.remove(&id)),
+            Effect::Switch(id) => self.switch_to(id)?,
+            Effect::Signal(info) => {
+                let info = Siginfo(info.try_into().map_err(|_| self.diverged())?);
+                return Ok(interests.signals.then_some(Encounter::Signal(info)));
+            }
+        }
+        Ok(None)
+    }
+
+    fn set_unsettled(&mut self, ranges: Ranges) {
+        if let Some(thread) = self.moment.threads.get_mut(&self.moment.current) {
+            thread.unsettled = ranges;
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! Searching backwards: the stretches between marks are replayed, from the latest to the earliest.
+//!
+//! Each stop costs microseconds, so a stretch with many is not run through. Its busiest instruction is counted instead,
+//! and marks are made ever closer to its last pass.
+
+use super::interests::{Encounter, Interests};
+use super::replayer::Replayer;
+use crate::model::{Author, ReplayFailure};
+use crate::replay::engine::tape::Tape;
+use crate::replay::engine::timeline::{Mark, Timeline};
+use crate::replay::engine::waiter::Outcome;
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::time::Duration;
+
+const MAX_STOPS: usize = 256;
+/// Each mark is this many times as many passes from the end as the next.
+const SPLIT: u64 = 24;
+/// A hit gets a mark if replaying up to it takes longer than this.
+const WORTH_A_MARK: Duration = Duration::from_millis(8);
+
+/// A hit, as the way to it.
+struct Route {
+    from: Rc<Mark>,
+    /// `from` was made at a hit, which does not count again.
+    is_past_hit: bool,
+    /// How many hits come first, with this one the last. 0 if `from` is it.
+    hits: usize,
+    to: Rc<Mark>,
+    encounter: Encounter,
+    before: Vec<u8>,
+}
+
+pub struct Finding {
+    pub replayer: Replayer,
+    pub encounter: Encounter,
+    /// What the first watch held before.
+    pub before: Vec<u8>,
+}
+
+pub struct Search {
+    interests: Interests,
+    tape: Rc<Tape>,
+    /// All hits after this mark have been found.
+    end: Rc<Mark>,
+    found: Vec<Route>,
+}
+
+fn busiest(places: &[u64]) -> u64 {
+    let mut counts: HashMap<u64, usize> = HashMap::new();
+    for place in places {
+        *counts.entry(*place).or_default() += 1;
+    }
+    // Of equals the latest, which leaves least to search.
+    places.iter().copied().max_by_key(|place| counts[place]).unwrap_or(0)
+}
+
+impl Search {
+    pub fn new(end: Rc<Mark>, interests: Interests, tape: Rc<Tape>) -> Self {
+        Self { interests, tape, end, found: Vec::new() }
+    }
+
+    /// A replay at the next hit back. `None` at the start of the recording.
+    pub fn next(&mut self, timeline: &mut Timeline) -> Outcome<Option<Finding>> {
+        loop {
+            if let Some(route) = self.found.pop() {
+                return self.follow(route).map(Some);
+            }
+            timeline.thin(self.end.age);
+            let Some(start) = timeline.before(&self.end) else { return Ok(None) };
+            match self.scan(&start, timeline)? {
+                Ok(routes) => (self.found, self.end) = (routes, start),
+                Err(busiest) => self.split(busiest, timeline)?,
+            }
+        }
+    }
+
+    fn watched_bytes(&self, replayer: &Replayer) -> Vec<u8> {
+        self.interests.watches.first().map(|watch| replayer.fork.read(&watch.range)).unwrap_or_default()
+    }
+
+    /// Fails with the instruction to split at, if there are too many stops.
+    fn scan(&self, start: &Rc<Mark>, timeline: &mut Timeline) -> Outcome<Result<Vec<Route>, u64>> {
+        let mut replayer = Replayer::from(start, &self.tape)?;
+        let mut routes = Vec::new();
+        let mut places = Vec::new();
+        let mut hits = 0;
+        let mut is_past_hit = false;
+        let mut before = self.watched_bytes(&replayer);
+        let mut idle = Duration::ZERO;
+        loop {
+            let elapsed = replayer.elapsed;
+            let encounter = replayer.run(&self.end, &self.interests)?;
+            if encounter == Encounter::Goal {
+                return Ok(Ok(routes));
+            }
+            // Where the debugger has written, the thread need not pass again.
+            if !matches!(encounter, Encounter::Watch(_, Some(Author::Debugger))) {
+                places.push(replayer.registers().pc());
+            }
+            if places.len() > MAX_STOPS {
+                return Ok(Err(busiest(&places)));
+            }
+            idle += replayer.elapsed - elapsed;
+            if encounter == Encounter::NearMiss {
+                continue;
+            }
+            hits += 1;
+            if idle > WORTH_A_MARK {
+                replayer.mark(timeline)?;
+                (hits, idle, is_past_hit) = (0, Duration::ZERO, !matches!(encounter, Encounter::Watch(..)));
+            }
+            let before = std::mem::replace(&mut before, self.watched_bytes(&replayer));
+            routes.push(Route { from: replayer.previous.clone(), is_past_hit, hits, to: self.end.clone(), encounter, before });
+        }
+    }
+
+    fn split(&self, place: u64, timeline: &mut Timeline) -> Outcome<()> {
+        let start = timeline.before(&self.end).ok_or(ReplayFailure::Stuck)?;
+        let counting = Interests { counted: Some(place), ..Interests::default() };
+        let mut counter = Replayer::from(&start, &self.tape)?;
+        counter.passes_left = u64::MAX;
+        counter.run(&self.end, &counting)?;
+        let Some(last) = (u64::MAX - counter.passes_left).checked_sub(1) else { return Ok(()) };
+        drop(counter);
+
+        let distances = std::iter::successors(Some(SPLIT), |distance| distance.checked_mul(SPLIT));
+        let mut passes: Vec<u64> = [0].into_iter().chain(distances).map_while(|distance| last.checked_sub(distance)).collect();
+        passes.reverse();
+        let mut replayer = Replayer::from(&start, &self.tape)?;
+        let mut done = 0;
+        for pass in passes {
+            replayer.passes_left = pass - done;
+            if replayer.run(&self.end, &counting)? != Encounter::Counted {
+                return Err(ReplayFailure::Diverged(place));
+            }
+            replayer.mark(timeline)?;
+            done = pass;
+        }
+        Ok(())
+    }
+
+    fn follow(&self, route: Route) -> Outcome<Finding> {
+        let mut replayer = Replayer::from(&route.from, &self.tape)?;
+        if route.is_past_hit {
+            replayer.looked_at.insert(replayer.moment.current);
+        }
+        let mut hits = 0;
+        while hits < route.hits {
+            match replayer.run(&route.to, &self.interests)? {
+                Encounter::Goal => return Err(ReplayFailure::Diverged(replayer.registers().pc())),
+                Encounter::NearMiss => {}
+                _ => hits += 1,
+            }
+        }
+        replayer.show()?;
+        Ok(Finding { replayer, encounter: route.encounter, before: route.before })
+    }
+}

@@ -1,0 +1,163 @@
+//! The recorder's main loop: the debugger on one side, and the server on the other.
+
+use super::front::{Front, RecordingRules, run_to_program};
+use super::orders::{Orders, Siginfo, Tidings};
+use super::past::{Encounter, Finding, Interests, Search, WatchedRange};
+use super::playhead::Playhead;
+use super::stub::{Conversation, StubTarget, Turn};
+use super::timeline::{Moment, ThreadState};
+use super::waiter::{Outcome, Waiter, answer};
+use crate::model::{Pid, ReplayFailure};
+use crate::os::{self, Tracee};
+use crate::replay::messages::{
+    FoundWrite, Journey, RecordedThread, RecorderAnswer, RecorderRequest, RecorderStatus, SOCKET, Sight,
+};
+use std::ffi::OsString;
+use std::io::{self, Read};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixListener;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, ExitCode, Stdio};
+use std::rc::Rc;
+
+struct Service {
+    target: StubTarget,
+    waiter: Rc<Waiter>,
+    rules: RecordingRules,
+    /// What the debugger's next resume stands for.
+    journey: Option<Journey>,
+    /// Of the latest stop.
+    signal: Option<Siginfo>,
+    /// The search for writes, and the latest that it has found.
+    search: Option<(Search, Option<Finding>)>,
+}
+
+/// Arguments: the log's limit in bytes, and the launcher's command. It works in the folder that it is started in.
+pub fn serve(args: &[OsString]) -> ExitCode {
+    let Err(failure) = start(args).and_then(|(service, listener)| service.serve(&listener));
+    answer(&RecorderAnswer::Failed(failure));
+    ExitCode::FAILURE
+}
+
+fn start(args: &[OsString]) -> Outcome<(Service, UnixListener)> {
+    let [limit, program, args @ ..] = args else { return Err(ReplayFailure::NotStarted) };
+    let limit = limit.to_string_lossy().parse().map_err(io::Error::other)?;
+    let rules = RecordingRules { folder: std::env::current_dir()?, limit };
+    let listener = UnixListener::bind(SOCKET)?;
+
+    let mut command = Command::new(program);
+    command.args(args).arg(os::AWAITS_TRACER).process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut launcher = command.spawn()?;
+    let waiter = Rc::new(Waiter::new()?);
+    launcher.stdout.take().ok_or(ReplayFailure::NotStarted)?.read_exact(&mut [0])?;
+    Tracee(launcher.id()).seize()?;
+    drop(launcher.stdin.take());
+    run_to_program(Tracee(launcher.id()), &waiter)?;
+    let target = StubTarget::new(Playhead::new(Front::begin(launcher.id(), waiter.clone(), &rules)?))?;
+    Ok((Service { target, waiter, rules, journey: None, signal: None, search: None }, listener))
+}
+
+fn sight_of(process: Pid, current: Pid, moment: Moment) -> Sight {
+    let thread = |(id, state): (Pid, ThreadState)| RecordedThread {
+        id,
+        number: state.number,
+        registers: state.registers.for_unwinding(),
+        vectors: state.extended.numbers().vectors().into_iter().map(u128::to_le_bytes).collect(),
+        thread_pointer: state.registers.thread_pointer(),
+    };
+    Sight { process, current, threads: moment.threads.into_iter().map(thread).collect() }
+}
+
+impl Service {
+    fn serve(mut self, listener: &UnixListener) -> Outcome<std::convert::Infallible> {
+        loop {
+            // After the program's end, a debugger can come again for its past.
+            while !self.answer_until(listener) {}
+            self.target.orders = Orders::default();
+            let mut conversation = Conversation::begin(listener.accept()?.0, &mut self.target)?;
+            loop {
+                match conversation.turn() {
+                    Turn::Debuggers if self.answer_until(&conversation.socket) => conversation.listen(&mut self.target)?,
+                    Turn::Debuggers => {}
+                    Turn::Programs => self.resume(&mut conversation)?,
+                    Turn::Detached => break self.target.playhead.front.release()?,
+                    Turn::Killed => break self.target.playhead.front.kill(),
+                    Turn::Over => break,
+                }
+            }
+        }
+    }
+
+    /// Answers the server, and waits. Returns whether `source` can be read.
+    fn answer_until(&mut self, source: &impl AsFd) -> bool {
+        while let Some(request) = self.waiter.take_request() {
+            answer(&self.handle(request).unwrap_or_else(RecorderAnswer::Failed));
+        }
+        self.waiter.sleep(None, Some(source.as_fd()))
+    }
+
+    fn resume(&mut self, conversation: &mut Conversation) -> Outcome<()> {
+        self.waiter.heed(Some(conversation.socket.try_clone()?.into()));
+        let StubTarget { playhead, orders, .. } = &mut self.target;
+        let tidings = match self.journey.take() {
+            Some(journey) => playhead.go_back(&journey, &orders.watches),
+            None => playhead.run(orders)?,
+        };
+        self.waiter.heed(None);
+        self.signal = None;
+        match tidings {
+            Tidings::Signalled(_, info) => self.signal = Some(info),
+            Tidings::Paused(_) => self.waiter.forget_call(),
+            Tidings::Executed => {
+                let front = Front::begin(playhead.front.space.pid, self.waiter.clone(), &self.rules)?;
+                self.target = StubTarget::new(Playhead::new(front))?;
+            }
+            _ => {}
+        }
+        Ok(conversation.report(tidings, &mut self.target)?)
+    }
+
+    fn handle(&mut self, request: RecorderRequest) -> Outcome<RecorderAnswer> {
+        let playhead = &mut self.target.playhead;
+        match request {
+            RecorderRequest::Status => {}
+            // The waiter has seen to these.
+            RecorderRequest::Pause | RecorderRequest::WithdrawPause | RecorderRequest::HoldChildren(_) | RecorderRequest::LetChildGo => {}
+            RecorderRequest::GoBack(journey) => self.journey = Some(journey),
+            RecorderRequest::Restore => {
+                self.journey = None;
+                playhead.restore()?;
+            }
+            RecorderRequest::Look => {
+                playhead.restore()?;
+                return Ok(RecorderAnswer::Sight(sight_of(playhead.space().pid, playhead.current(), playhead.moment())));
+            }
+            RecorderRequest::FindWrites(range) => {
+                let watches = Vec::from([WatchedRange { range, sees_reads: false }]);
+                self.waiter.forget_call();
+                self.search = Some((playhead.search(Interests { watches, sees_effects: true, ..Interests::default() })?, None));
+            }
+            RecorderRequest::NextWrite => {
+                let (search, latest) = self.search.as_mut().ok_or(ReplayFailure::Stuck)?;
+                *latest = None;
+                *latest = search.next(&mut playhead.front.timeline)?;
+                return Ok(RecorderAnswer::Write(latest.as_ref().map(|Finding { replayer, encounter, before }| FoundWrite {
+                    sight: sight_of(replayer.fork.pid, replayer.shown_thread(), replayer.moment.clone()),
+                    before: before.clone(),
+                    author: if let Encounter::Watch(_, author) = encounter { *author } else { None },
+                })));
+            }
+            RecorderRequest::EndSearch => self.search = None,
+        }
+        Ok(RecorderAnswer::Status(RecorderStatus {
+            program: playhead.front.space.pid,
+            shown: playhead.shown_process(),
+            is_past: playhead.is_past(),
+            is_revisit: playhead.is_revisit,
+            landing: playhead.landing.clone(),
+            signal: self.signal.map(|info| info.0.into()),
+            unrecordable: playhead.front.unrecordable.clone(),
+            log_bytes: playhead.front.tape.end(),
+        }))
+    }
+}

@@ -1,0 +1,8 @@
+//! The recorder as a debugger sees it: a remote stub.
+
+mod conversation;
+mod signals;
+mod target;
+
+pub use conversation::{Conversation, Turn};
+pub use target::StubTarget;

@@ -1,0 +1,8 @@
+//! All that the recorder knows of the processor.
+
+pub mod area;
+pub mod description;
+pub mod instructions;
+pub mod probes;
+pub mod registers;
+pub mod watches;

@@ -1,0 +1,215 @@
+//! Code that counts the passes of an instruction in a replay, or waits for one pass, without a stop at each.
+//!
+//! A jump takes five bytes, and other code may jump to any instruction among them. So the bytes of the instructions that
+//! stay where they are become part of the jump's distance, and our code goes wherever that leads. An instruction that has
+//! to move as well gets a first byte that traps.
+
+use super::instructions::{TRAP, decoder};
+use super::registers::{General, INTEGER_SLOTS, Numbers, Slot};
+use iced_x86::code_asm::{CodeAssembler, ptr, qword_ptr, rax, rcx};
+use iced_x86::{
+    BlockEncoder, BlockEncoderOptions, Code, FlowControl, IcedError, Instruction, InstructionBlock, MemoryOperand,
+    Register,
+};
+
+pub const JUMP_LENGTH: usize = 5;
+/// Enough for the instructions that a jump can cover.
+pub const READ_LENGTH: usize = 32;
+/// Bytes that are no instruction, or one that no program may use. As a distance's top byte, the nearest come first.
+const INVALID: [u8; 12] = [0x06, 0xf4, 0x07, 0xea, 0x0e, 0x16, 0x17, 0xd6, 0xd4, 0x1e, 0x27, 0xce];
+const ANY_BYTES: [u8; 12] = [0x01, 0xfe, 0x02, 0xfc, 0x04, 0xf8, 0x08, 0xf0, 0x10, 0xe0, 0x20, 0xc0];
+
+// In the page of data.
+const PASSES_LEFT: u64 = 0;
+const SAVED: [u64; 2] = [8, 16];
+const RETURN_ADDRESS: u64 = 24;
+
+/// A state that a probe traps at. It may trap at others too.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Filter {
+    pub registers: General,
+    pub numbers: Numbers,
+    /// Words of memory, by their addresses.
+    pub witnesses: Vec<(u64, u64)>,
+}
+
+/// One way to put a jump at an address.
+pub struct Placement {
+    site: u64,
+    displaced: Vec<Instruction>,
+    /// Those that change at the site.
+    pub bytes: Vec<u8>,
+    pub target: u64,
+}
+
+pub struct Trampoline {
+    pub code: Vec<u8>,
+    /// Where a thread has the state that it would have at an address of the program's: these, and those addresses.
+    pub boundaries: Vec<(u64, u64)>,
+    /// The trap for a state that has passed the filter, or for the last pass of the count. It has not been counted.
+    pub trap: u64,
+}
+
+fn can_move(instruction: &Instruction, is_last: bool) -> bool {
+    match instruction.flow_control() {
+        FlowControl::Next | FlowControl::ConditionalBranch => !instruction.is_string_instruction(),
+        FlowControl::UnconditionalBranch | FlowControl::IndirectBranch | FlowControl::Return => true,
+        FlowControl::Call => is_last && instruction.is_call_near(),
+        FlowControl::IndirectCall => {
+            let uses_sp = [instruction.op0_register(), instruction.memory_base()].contains(&Register::RSP);
+            is_last && instruction.is_call_near_indirect() && !uses_sp
+        }
+        _ => false,
+    }
+}
+
+/// The best come first. `code` is what the site has now, and nothing may move from the addresses in `taken`.
+pub fn placements(site: u64, code: &[u8], taken: &[u64]) -> Vec<Placement> {
+    let mut all = Vec::new();
+    let mut displaced: Vec<Instruction> = Vec::new();
+    for instruction in decoder(code, site) {
+        let may_follow = displaced.last().is_none_or(|last| can_move(last, false));
+        if code.len() < JUMP_LENGTH || !may_follow || !can_move(&instruction, true) || taken.contains(&instruction.ip()) {
+            break;
+        }
+        displaced.push(instruction);
+        let length = ((instruction.next_ip() - site) as usize).min(JUMP_LENGTH);
+        for choice in 0..ANY_BYTES.len() {
+            let mut bytes = [0xe9; JUMP_LENGTH];
+            for (offset, byte) in bytes.iter_mut().enumerate().skip(1) {
+                *byte = if offset >= length {
+                    code[offset]
+                } else if displaced.iter().any(|moved| moved.ip() == site + offset as u64) {
+                    INVALID[choice]
+                } else {
+                    ANY_BYTES[choice]
+                };
+            }
+            let [_, distance @ ..] = bytes;
+            let target = (site + JUMP_LENGTH as u64).wrapping_add_signed(i32::from_le_bytes(distance).into());
+            if all.last().is_none_or(|last: &Placement| last.target != target) {
+                all.push(Placement { site, displaced: displaced.clone(), bytes: bytes[..length].to_vec(), target });
+            }
+        }
+        if length == JUMP_LENGTH {
+            break;
+        }
+    }
+    all
+}
+
+pub fn counter_in(data: u64) -> u64 {
+    data + PASSES_LEFT
+}
+
+fn near(address: u64) -> MemoryOperand {
+    MemoryOperand::with_base_displ(Register::RIP, address as i64)
+}
+
+fn load(asm: &mut CodeAssembler, register: Register, address: u64) -> Result<(), IcedError> {
+    asm.add_instruction(Instruction::with2(Code::Mov_r64_rm64, register, near(address))?)
+}
+
+fn store(asm: &mut CodeAssembler, address: u64, register: Register) -> Result<(), IcedError> {
+    asm.add_instruction(Instruction::with2(Code::Mov_rm64_r64, near(address), register)?)
+}
+
+fn restore(asm: &mut CodeAssembler, data: u64) -> Result<(), IcedError> {
+    load(asm, Register::RAX, data + SAVED[0])?;
+    load(asm, Register::RCX, data + SAVED[1])
+}
+
+/// Goes on past its last byte, or traps at it. No instruction here changes the flags or the stack.
+fn checks(filter: Option<&Filter>, is_counting: bool, data: u64, address: u64) -> Result<(Vec<u8>, u64), IcedError> {
+    let mut asm = CodeAssembler::new(64)?;
+    let [mut differs, mut trap, mut passed] = [(); 3].map(|()| asm.create_label());
+    store(&mut asm, data + SAVED[0], Register::RAX)?;
+    store(&mut asm, data + SAVED[1], Register::RCX)?;
+    if let Some(filter) = filter {
+        let expect = |asm: &mut CodeAssembler, value: u64| {
+            let mut equal = asm.create_label();
+            asm.mov(rcx, value.wrapping_neg())?;
+            asm.lea(rcx, ptr(rcx + rax))?;
+            asm.jrcxz(equal)?;
+            asm.jmp(differs)?;
+            asm.set_label(&mut equal)
+        };
+        let (likeliest, others) = filter.witnesses.split_at(filter.witnesses.len().min(2));
+        for (address, value) in likeliest {
+            asm.mov(rax, qword_ptr(*address))?;
+            expect(&mut asm, *value)?;
+        }
+        for (number, slot) in INTEGER_SLOTS.into_iter().enumerate() {
+            match slot {
+                Slot::Rax | Slot::Rcx => load(&mut asm, Register::RAX, data + SAVED[number])?,
+                _ => asm.add_instruction(Instruction::with2(Code::Mov_r64_rm64, Register::RAX, Register::RAX + number as u32)?)?,
+            }
+            expect(&mut asm, filter.registers[slot])?;
+        }
+        for (address, value) in others {
+            asm.mov(rax, qword_ptr(*address))?;
+            expect(&mut asm, *value)?;
+        }
+        for (number, value) in filter.numbers.vectors().into_iter().enumerate() {
+            asm.add_instruction(Instruction::with2(Code::Movq_rm64_xmm, Register::RAX, Register::XMM0 + number as u32)?)?;
+            expect(&mut asm, value as u64)?;
+        }
+        asm.jmp(trap)?;
+        asm.set_label(&mut differs)?;
+    }
+    if is_counting {
+        load(&mut asm, Register::RCX, data + PASSES_LEFT)?;
+        asm.jrcxz(trap)?;
+        asm.lea(rcx, ptr(rcx - 1))?;
+        store(&mut asm, data + PASSES_LEFT, Register::RCX)?;
+    }
+    restore(&mut asm, data)?;
+    asm.jmp(passed)?;
+    asm.set_label(&mut trap)?;
+    restore(&mut asm, data)?;
+    asm.db(&[TRAP])?;
+    asm.set_label(&mut passed)?;
+    asm.zero_bytes()?;
+    let code = asm.assemble(address)?;
+    let trap = address + code.len() as u64 - 1;
+    Ok((code, trap))
+}
+
+impl Placement {
+    /// Where the program goes on after the displaced instructions.
+    pub fn end(&self) -> u64 {
+        self.displaced.last().map_or(self.site, Instruction::next_ip)
+    }
+
+    /// What the page of data begins with.
+    pub fn data(&self) -> Vec<u8> {
+        let mut data = vec![0; RETURN_ADDRESS as usize];
+        data.extend(self.end().to_le_bytes());
+        data
+    }
+
+    /// Fails if an instruction cannot reach its operand from the target.
+    pub fn assemble(&self, filter: Option<&Filter>, is_counting: bool, data: u64) -> Result<Trampoline, IcedError> {
+        let (mut code, trap) = checks(filter, is_counting, data, self.target)?;
+        let mut boundaries = vec![(self.target, self.site)];
+        let back = Instruction::with_branch(Code::Jmp_rel32_64, self.end())?;
+        let originals = self.displaced.iter().map(Instruction::ip).chain([self.end()]);
+        for (mut instruction, original) in self.displaced.iter().copied().chain([back]).zip(originals) {
+            let address = self.target + code.len() as u64;
+            if original != self.site {
+                boundaries.push((address, original));
+            }
+            let mut moved = Vec::new();
+            if matches!(instruction.flow_control(), FlowControl::Call | FlowControl::IndirectCall) {
+                moved.push(Instruction::with1(Code::Push_rm64, near(data + RETURN_ADDRESS))?);
+                instruction.set_code(if instruction.is_call_near() { Code::Jmp_rel32_64 } else { Code::Jmp_rm64 });
+            }
+            // With its old address, a jump to itself would be taken for one within the block.
+            instruction.set_ip(0);
+            moved.push(instruction);
+            let block = InstructionBlock::new(&moved, address);
+            code.extend(BlockEncoder::encode(64, block, BlockEncoderOptions::NONE)?.code_buffer);
+        }
+        Ok(Trampoline { code, boundaries, trap })
+    }
+}

@@ -1,0 +1,26 @@
+//! Our own recorder, which can go back in any run with no special hardware. `docs/recording.md` has the design.
+//!
+//! It is a process of its own, which traces the program. A debugger sees it as a remote stub, and the server tells it
+//! over a second channel where in time to go.
+
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod engine;
+mod link;
+mod messages;
+mod snapshot;
+
+pub use link::{CAN_RECORD, RecorderLink};
+pub use messages::{FoundWrite, Journey, Landing, Milestone, RecordedThread, RecorderStatus, Sight, TRAVEL_SIGNAL};
+pub use snapshot::RecordedSnapshot;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+/// Runs the recorder, if the command line names that role.
+pub fn run_helper(args: &[OsString]) -> Option<ExitCode> {
+    match args.get(1)?.to_str()? {
+        #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+        messages::ROLE => Some(engine::serve(&args[2..])),
+        _ => None,
+    }
+}

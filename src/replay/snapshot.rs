@@ -1,0 +1,193 @@
+//! A moment of a recording as a snapshot. No debugger is there, so we unwind it ourselves.
+
+use super::messages::{RecordedThread, Sight};
+use crate::model::{Frame, FrameRef, Pid, Place, Result, Thread, ThreadId};
+use crate::os::{self, ProcessMemory, ThreadActivity};
+use crate::platform::{Platform, Register};
+use crate::snapshot::{Debugger, Snapshot};
+use crate::symbols::{Modules, little_endian};
+use std::cell::RefCell;
+use std::collections::HashMap;
+
+const MAX_FRAMES: usize = 100_000;
+
+/// Its threads are numbered in the order of their births.
+pub struct RecordedSnapshot {
+    sight: Sight,
+    memory: Option<ProcessMemory>,
+    modules: Modules,
+    /// What is read at an address, in the place of the memory.
+    substitute: RefCell<(u64, Vec<u8>)>,
+    stacks: RefCell<HashMap<ThreadId, Unwound>>,
+}
+
+/// By their numbers in DWARF.
+type FrameRegisters = Vec<Option<u64>>;
+
+struct Unwound {
+    frames: Vec<(Frame, FrameRegisters)>,
+    next: Option<FrameRegisters>,
+}
+
+impl RecordedSnapshot {
+    /// `known` are the modules of another moment of the same run.
+    pub fn new(sight: Sight, known: &Modules) -> Self {
+        let program = known.all().iter().find(|module| module.is_program);
+        let program = program.and_then(|module| Some((module.path.as_path(), module.image()?)));
+        let modules = known.updated(&os::mappings(sight.process).unwrap_or_default(), program);
+        let memory = ProcessMemory::open(sight.process);
+        Self { sight, memory, modules, substitute: RefCell::default(), stacks: RefCell::default() }
+    }
+
+    /// The thread that was running, with the system's id for it.
+    pub fn current(&self) -> (ThreadId, Pid) {
+        (self.number_of(self.sight.current).unwrap_or(1), self.sight.current)
+    }
+
+    pub fn number_of(&self, os_id: Pid) -> Option<ThreadId> {
+        Some(self.sight.threads.iter().find(|thread| thread.id == os_id)?.number as ThreadId)
+    }
+
+    /// While `look` runs, the memory at `address` seems to hold `bytes`.
+    pub fn pretending<T>(&self, address: u64, bytes: &[u8], look: impl FnOnce() -> T) -> T {
+        self.substitute.replace((address, bytes.to_vec()));
+        let seen = look();
+        self.substitute.take();
+        seen
+    }
+
+    fn thread(&self, id: ThreadId) -> Option<&RecordedThread> {
+        self.sight.threads.iter().find(|thread| thread.number as ThreadId == id)
+    }
+
+    fn dwarf_number(&self, register: Register) -> Option<usize> {
+        (0..u8::MAX).position(|number| self.platform().dwarf_register(number.into()) == Some(register))
+    }
+
+    fn caller_of(&self, registers: &FrameRegisters, address: u64) -> Option<FrameRegisters> {
+        let platform = self.platform();
+        let rules = self.modules.at(address)?.caller_rules(address)?;
+        let frame = (*registers.get(usize::from(rules.frame.0))?)?.checked_add_signed(rules.frame.1)?;
+        let kept = |(number, value): (u16, &Option<u64>)| value.filter(|_| platform.is_preserved(number));
+        let mut caller: FrameRegisters = (0..).zip(registers).map(kept).collect();
+        for (number, offset) in rules.saved {
+            let bytes = offset.map(|offset| self.read(frame.wrapping_add_signed(offset), platform.word_size() as usize));
+            if let Some(value) = caller.get_mut(usize::from(number)) {
+                *value = bytes.filter(|bytes| !bytes.is_empty()).map(|bytes| little_endian(&bytes) as u64);
+            }
+        }
+        let sp = self.dwarf_number(platform.sp())?;
+        caller[sp] = Some(frame);
+        (registers[sp] < caller[sp]).then_some(caller)
+    }
+
+    /// Adds a machine frame, as one frame for each call that is inlined there.
+    fn unwind_one(&self, stack: &mut Unwound) -> Option<()> {
+        let registers = stack.next.take()?;
+        let pc = registers[self.dwarf_number(self.platform().pc())?].filter(|pc| *pc != 0)?;
+        let address = pc - u64::from(!stack.frames.is_empty());
+        let module = self.modules.at(address).filter(|module| !module.is_system);
+        let scopes = module.map(|module| module.scopes_at(address)).unwrap_or_default();
+        let mut add = |function, place| {
+            let frame = Frame { index: stack.frames.len(), pc, function, place, ..Frame::default() };
+            stack.frames.push((frame, registers.clone()));
+        };
+        for scope in scopes.iter().rev() {
+            let place = match scope.call_line {
+                Some(line) => scope.declared_at().map(|declared| Place { line, ..declared }),
+                None => module.and_then(|module| module.place_at(address)),
+            };
+            add(Some(scope.name()), place);
+        }
+        if scopes.is_empty() {
+            add(None, None);
+        }
+        stack.next = self.caller_of(&registers, address);
+        Some(())
+    }
+
+    fn with_frames<T>(&self, thread: ThreadId, count: usize, read: impl FnOnce(&[(Frame, FrameRegisters)]) -> T) -> T {
+        let mut stacks = self.stacks.borrow_mut();
+        let top = || self.thread(thread).map(|own| own.registers.iter().copied().map(Some).collect());
+        let stack = stacks.entry(thread).or_insert_with(|| Unwound { frames: Vec::new(), next: top() });
+        while stack.frames.len() < count.min(MAX_FRAMES) && self.unwind_one(stack).is_some() {}
+        read(&stack.frames)
+    }
+}
+
+impl Snapshot for RecordedSnapshot {
+    fn platform(&self) -> Platform {
+        self.modules.platform()
+    }
+
+    fn modules(&self) -> &Modules {
+        &self.modules
+    }
+
+    fn pid(&self) -> Option<Pid> {
+        None
+    }
+
+    fn read(&self, address: u64, length: usize) -> Vec<u8> {
+        let mut bytes = self.memory.as_ref().map(|memory| memory.read(address, length)).unwrap_or_default();
+        let (start, substitute) = &*self.substitute.borrow();
+        for (at, byte) in (address..).zip(&mut bytes) {
+            if let Some(other) = at.checked_sub(*start).and_then(|offset| substitute.get(offset as usize)) {
+                *byte = *other;
+            }
+        }
+        bytes
+    }
+
+    fn read_code(&self, address: u64, length: usize) -> Result<Vec<u8>> {
+        Ok(self.read(address, length))
+    }
+
+    fn threads(&self) -> Result<Vec<Thread>> {
+        let thread = |own: &RecordedThread| Thread { id: own.number as ThreadId, os_id: Some(own.id), name: None };
+        Ok(self.sight.threads.iter().map(thread).collect())
+    }
+
+    fn frames(&self, thread: ThreadId, start: usize, count: usize) -> Result<Vec<Frame>> {
+        Ok(self.with_frames(thread, start.saturating_add(count), |frames| {
+            frames.iter().skip(start).take(count).map(|(frame, _)| frame.clone()).collect()
+        }))
+    }
+
+    fn register(&self, frame: FrameRef, register: Register) -> Option<u64> {
+        self.whole_register(frame, register).map(|value| value as u64)
+    }
+
+    fn whole_register(&self, frame: FrameRef, register: Register) -> Option<u128> {
+        let thread = self.thread(frame.thread)?;
+        let number = self.dwarf_number(register)?;
+        if let Some(vector) = number.checked_sub(thread.registers.len()) {
+            return thread.vectors.get(vector).filter(|_| frame.index == 0).map(|bytes| little_endian(bytes));
+        }
+        self.with_frames(frame.thread, frame.index.saturating_add(1), |frames| frames.get(frame.index)?.1[number].map(u128::from))
+    }
+
+    fn known_pc(&self, thread: ThreadId) -> Option<u64> {
+        self.register(FrameRef::top(thread), self.platform().pc())
+    }
+
+    fn thread_pointer(&self, thread: ThreadId) -> Option<u64> {
+        Some(self.thread(thread)?.thread_pointer)
+    }
+
+    fn activity(&self) -> Vec<ThreadActivity> {
+        Vec::new()
+    }
+
+    fn is_reversing(&self) -> bool {
+        false
+    }
+
+    fn is_past(&self) -> bool {
+        true
+    }
+
+    fn debugger(&self) -> Option<&dyn Debugger> {
+        None
+    }
+}
