@@ -138,7 +138,10 @@ impl Controller {
                     self.set_moving();
                     return Some(RunEvent::Resumed);
                 }
-                (Event::Exited(exit), _) => return Some(RunEvent::Exited(self.explained(exit))),
+                (Event::Exited(exit), _) => {
+                    self.target.observe(&mut []);
+                    return Some(RunEvent::Exited(self.explained(exit)));
+                }
                 (Event::Died(death), _) => return Some(RunEvent::DebuggerDied(death)),
                 _ => {}
             }

@@ -4,7 +4,7 @@ use super::host::{HostProcess, SystemProcess};
 use crate::backend::{Halt, Reason};
 use crate::model::{Anomaly, Exit, Pid, Result, SignalInfo};
 use crate::os::{self, Disposition};
-use crate::replay::{Journey, Landing, RecorderLink, TRAVEL_SIGNAL};
+use crate::replay::{Journey, Landing, RecorderLink};
 use std::sync::Arc;
 
 pub struct RecordedRun {
@@ -27,15 +27,18 @@ impl RecordedRun {
     pub(super) fn observe(&self, halts: &mut [Halt]) -> Result<bool> {
         let before = self.link.known();
         let now = self.link.status()?;
-        for halt in halts.iter_mut().filter(|halt| matches!(&halt.reason, Reason::Signal(name) if name == TRAVEL_SIGNAL)) {
-            halt.reason = match now.landing.clone() {
-                Some(Landing::Milestone | Landing::Breakpoint) => Reason::WentBack { accessed: None },
-                Some(Landing::Watch(address)) => Reason::WentBack { accessed: Some(address) },
-                Some(Landing::Start) => Reason::Other(Anomaly::EdgeOfRecording),
-                Some(Landing::LastRecorded) => Reason::Other(Anomaly::LastRecorded),
-                Some(Landing::Present) => Reason::Other(Anomaly::BackInPresent),
-                Some(Landing::Failed(failure)) => Reason::Other(Anomaly::ReplayFailed(failure)),
-                None => Reason::Incidental,
+        let has_several = halts.len() > 1;
+        halts.sort_by_key(|halt| now.landing.is_some() && matches!(halt.reason, Reason::Hit(_)));
+        for (halt, landing) in halts.iter_mut().filter_map(|halt| Some((halt, now.landing.clone()?))) {
+            halt.reason = match landing {
+                // LLDB takes any thread that stands at a breakpoint to have hit it.
+                _ if matches!(halt.reason, Reason::Hit(_)) && has_several => Reason::Incidental,
+                Landing::Milestone | Landing::Breakpoint => Reason::WentBack { accessed: None },
+                Landing::Watch(address) => Reason::WentBack { accessed: Some(address) },
+                Landing::Start => Reason::Other(Anomaly::EdgeOfRecording),
+                Landing::LastRecorded => Reason::Other(Anomaly::LastRecorded),
+                Landing::Present => Reason::Other(Anomaly::BackInPresent),
+                Landing::Failed(failure) => Reason::Other(Anomaly::ReplayFailed(failure)),
             };
         }
         Ok(now.shown != before.shown)

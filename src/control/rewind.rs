@@ -71,9 +71,8 @@ fn call_in(inspector: &Inspector<'_>, caller: FrameRef) -> Option<Milestone> {
 }
 
 fn start_of_main(inspector: &Inspector<'_>) -> Option<u64> {
-    let module = inspector.modules().all().iter().find(|module| module.is_program)?;
-    let entry = module.loaded(module.image()?.address_of("main")?);
-    Some(module.scopes_at(entry).first().and_then(|scope| scope.after_prologue()).map_or(entry, |body| module.loaded(body)))
+    let (module, scope) = inspector.main_scope()?;
+    Some(module.loaded(scope.after_prologue()?))
 }
 
 impl RewindPlan {

@@ -178,8 +178,10 @@ impl Step {
             (Phase::Entering, Some(halt @ Halt { reason: Reason::Done { .. }, .. })) => self.entered(program, halt),
             (Phase::Native, Some(halt @ Halt { reason: Reason::Done { returned }, .. })) => {
                 self.leave_waypoints();
-                let halt = if self.request.is_by_instruction() { halt.clone() } else { program.leave_thunk(halt)? };
-                program.finish_prologue(&halt)?;
+                if !self.request.is_by_instruction() {
+                    let halt = program.leave_thunk(halt)?;
+                    program.finish_prologue(&halt)?;
+                }
                 self.landed(program, returned.clone())
             }
             (Phase::Native | Phase::Entering, _) => {

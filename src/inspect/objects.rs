@@ -5,7 +5,7 @@ use super::frames::SEARCH_DEPTH;
 use super::inspector::Inspector;
 use crate::model::{Exception, Frame, FrameRef, InspectionError, Result, ThreadId};
 use crate::platform::System;
-use crate::symbols::{Type, TypeKind};
+use crate::symbols::{Field, Type, TypeKind};
 use crate::values::{Evaluator, Handling, Limits, Value, expression};
 
 /// A piece of the program's memory.
@@ -14,6 +14,28 @@ pub struct MemoryObject {
     pub address: u64,
     pub size: u64,
     pub ty: Option<Type>,
+}
+
+impl MemoryObject {
+    /// The innermost member or element that holds `address`, and the way to it.
+    pub fn part_at(&self, address: u64) -> (String, Self) {
+        let (mut path, mut part) = (String::new(), self.clone());
+        while let Some((name, start, ty)) = part.ty.as_ref().and_then(|ty| inner_at(ty, address.wrapping_sub(part.address))) {
+            path += &name;
+            part = Self { address: part.address + start, size: ty.size(), ty: Some(ty) };
+        }
+        (path, part)
+    }
+}
+
+fn inner_at(ty: &Type, offset: u64) -> Option<(String, u64, Type)> {
+    if let TypeKind::Array(element, _) = ty.kind() {
+        let index = offset.checked_div(element.size())?;
+        return Some((format!("[{index}]"), index * element.size(), element.clone()));
+    }
+    let holds = |field: &&Field| field.bits.is_none() && offset.wrapping_sub(field.offset) < field.ty.get().size();
+    let field = ty.record().filter(|record| record.standard.is_none() && !record.is_union)?.fields().iter().find(holds)?;
+    Some((if field.name.is_empty() { String::new() } else { format!(".{}", field.name) }, field.offset, field.ty.get()))
 }
 
 impl Inspector<'_> {

@@ -24,8 +24,24 @@ impl Inspector<'_> {
 
     /// What names mean in the frame, if we can read that ourselves.
     pub fn frame_scope<'r>(&'r self, reader: &'r Reader<'r>, at: FrameRef) -> Option<FrameScope<'r>> {
+        let state = StoppedFrame { inspector: *self, at };
+        // At the end of a recording there is no frame of the user's, and no debugger to look globals up.
+        let is_alone = self.snapshot().is_past() && self.snapshot().debugger().is_none();
+        if is_alone && !self.frame(at).is_ok_and(|frame| frame.is_user) {
+            let (module, scope) = self.main_scope()?;
+            let mut globals = FrameScope::new(reader, module, scope, state);
+            globals.locals.clear();
+            return Some(globals);
+        }
         let (module, scope) = self.scope_of(at)?;
-        Some(FrameScope::new(reader, module, scope, StoppedFrame { inspector: *self, at }))
+        Some(FrameScope::new(reader, module, scope, state))
+    }
+
+    /// At its first instruction.
+    pub fn main_scope(&self) -> Option<(Arc<Module>, Scope)> {
+        let module = self.modules().all().iter().find(|module| module.is_program)?;
+        let scopes = module.scopes_at(module.loaded(module.image()?.address_of("main")?));
+        Some((module.clone(), scopes.first()?.clone()))
     }
 
     /// The caller's stack pointer, which tells one call of a function from another.

@@ -3,7 +3,7 @@
 use super::run::{DebuggerMonitors, Run};
 use super::shared::Shared;
 use crate::backend::{Backend, EventSink, Setup};
-use crate::control::{Formatters, Inbox};
+use crate::control::{Formatters, Inbox, Surroundings};
 use crate::model::{Confinement, DebuggerKind, Environment, Note, Result};
 use crate::monitors::{Children, DetachedDebugInfo, FollowPolicy, Trespasses, Usage};
 use crate::os::Follower;
@@ -18,8 +18,9 @@ pub struct ActiveDebugger {
     pub formatters: Arc<Formatters>,
     pub monitors: DebuggerMonitors,
     pub run: Option<Run>,
-    /// It outlasts its run.
+    /// It outlasts its run, as does what that run was given.
     pub recorder: Option<Arc<RecorderLink>>,
+    pub recorded: Option<Arc<Surroundings>>,
     /// The user has changed it in ways that we do not know.
     pub has_had_raw_commands: bool,
     /// It has state from the last run that would spoil another: a recording's settings, or whatever it was doing when
@@ -67,6 +68,7 @@ impl ActiveDebugger {
             formatters,
             run: None,
             recorder: None,
+            recorded: None,
             has_had_raw_commands: false,
             is_spent: false,
         };

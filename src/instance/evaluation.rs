@@ -38,10 +38,9 @@ impl Session {
     /// With no process, the debugger can still tell sizes, constants and the first values of globals.
     pub fn evaluate_static(&mut self, text: &str, limits: Limits, limit: Duration) -> Result<Evaluated> {
         if let Some(link) = self.recorder().filter(|link| link.status().is_ok_and(|now| now.unrecordable.is_none())) {
-            return self.inspect_recorded(link.look()?, |inspector, snapshot| {
-                let (thread, _) = snapshot.current();
-                inspector.evaluate(inspector.user_frame(thread).unwrap_or(FrameRef::top(thread)), text, limits, limit)
-            });
+            let snapshot = self.recorded_snapshot(link.look()?);
+            let (inspector, (thread, _)) = (self.inspect_recorded(&snapshot), snapshot.current());
+            return inspector.evaluate(inspector.user_frame(thread).unwrap_or(FrameRef::top(thread)), text, limits, limit);
         }
         let answer = match self.revive()?.evaluate(None, text, limit) {
             Err(Error::Debugger(words)) => return Err(RunError::NeedsProcess(words).into()),

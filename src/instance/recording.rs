@@ -11,7 +11,6 @@ use crate::model::{Cause, FrameRef, Invocation, Mode, Motion, Pid, Result, RunEr
 use crate::monitors::MainTrap;
 use crate::platform::System;
 use crate::replay::{CAN_RECORD, RecordedSnapshot, RecorderLink, Sight};
-use crate::values::Visualisers;
 use std::sync::Arc;
 
 /// Otherwise it is left to GDB. A sanitizer's memory is too large to keep checkpoints of.
@@ -40,6 +39,7 @@ impl Session {
         let debugger = self.active_debugger()?;
         debugger.is_spent = true;
         debugger.recorder = Some(link.clone());
+        debugger.recorded = Some(target.surroundings.clone());
         self.shared.edit(|status| status.recorder = Some(link.clone()));
         let thread = self.connect_to_recorder(&link, target)?;
         self.prepare_monitors(monitors, target)?;
@@ -76,13 +76,15 @@ impl Session {
         Ok(())
     }
 
-    /// Lets `look` see a moment of the recording.
-    pub fn inspect_recorded<T>(&self, sight: Sight, look: impl FnOnce(&Inspector<'_>, &RecordedSnapshot) -> T) -> T {
-        let snapshot = RecordedSnapshot::new(sight, &self.last_modules());
-        let visualisers = match self.current_run() {
-            Some(run) => &run.controller.target.surroundings.visualisers,
-            None => &Visualisers::read(&self.natvis_paths()),
-        };
-        look(&Inspector::new(&snapshot, self.source_finder()).with_visualisers(visualisers), &snapshot)
+    pub fn recorded_snapshot(&self, sight: Sight) -> RecordedSnapshot {
+        RecordedSnapshot::new(sight, &self.last_modules())
+    }
+
+    pub fn inspect_recorded<'a>(&'a self, snapshot: &'a RecordedSnapshot) -> Inspector<'a> {
+        let inspector = Inspector::new(snapshot, self.source_finder());
+        match self.debugger.as_ref().and_then(|debugger| debugger.recorded.as_ref()) {
+            Some(surroundings) => inspector.with_visualisers(&surroundings.visualisers),
+            None => inspector,
+        }
     }
 }

@@ -75,15 +75,12 @@ impl Session {
         Some(work(&mut run.controller, &mut monitors))
     }
 
-    pub(super) fn natvis_paths(&self) -> Vec<PathBuf> {
-        [&self.shared.family().natvis.lock()[..], &self.shared.config().natvis].concat()
-    }
-
     /// What a new run is given.
     pub(super) fn surroundings(&self) -> Result<Surroundings> {
         let debugger = self.debugger.as_ref().ok_or(Error::Died(Death::Gone))?;
         // They are read for each run, so that a file that has been mended counts.
-        let visualisers = Visualisers::read(&self.natvis_paths());
+        let visualisers =
+            Visualisers::read(&[&self.shared.family().natvis.lock()[..], &self.shared.config().natvis].concat());
         for problem in visualisers.problems(self.program.as_ref().map(|program| &*program.image)) {
             self.shared.family().bulletin.note_once(Note::BrokenNatvis(problem));
         }

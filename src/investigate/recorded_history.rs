@@ -2,10 +2,10 @@
 
 use super::client::{CallProgress, ClientLink};
 use super::writes::{StackOwner, Write, writer};
-use crate::inspect::{Inspector, MemoryObject};
+use crate::inspect::MemoryObject;
 use crate::instance::{Instance, Session};
 use crate::model::{Author, FrameRef, Pid, ReplayFailure, Result, RunError, ThreadId};
-use crate::replay::{FoundWrite, RecordedSnapshot, RecorderLink};
+use crate::replay::{FoundWrite, RecorderLink};
 use std::time::{Duration, Instant};
 
 pub struct RecordedHistory {
@@ -19,6 +19,9 @@ pub struct RecordedHistory {
 pub struct RecordedWrite {
     /// Its thread has the debugger's number, or 0 if that has none.
     pub write: Write,
+    /// The member or element that its values are of, such as `.cells[3]`. Empty for the whole.
+    pub part: String,
+    pub is_change: bool,
     pub os_id: Pid,
     pub author: Option<Author>,
 }
@@ -43,28 +46,45 @@ struct Subject {
 /// With no frame, the run is over, and the expression is read at its last moment.
 fn subject(session: &Session, link: &RecorderLink, at: Option<FrameRef>, expression: &str) -> Result<Subject> {
     let object = at.map(|at| session.paused()?.locate(at, expression)).transpose()?;
-    session.inspect_recorded(link.look()?, |inspector, snapshot| {
-        let (thread, _) = snapshot.current();
-        let object = match object {
-            Some(object) => object,
-            None => inspector.locate(inspector.user_frame(thread).unwrap_or(FrameRef::top(thread)), expression)?,
-        };
-        let owner_in = |thread: ThreadId| Some((thread, StackOwner::of(inspector, thread, object.address)?));
-        let owner = inspector.threads()?.into_iter().find_map(|thread| owner_in(thread.id));
-        Ok(Subject { value: inspector.read_object(&object).1, object, owner })
-    })
+    let snapshot = session.recorded_snapshot(link.look()?);
+    let (inspector, (thread, _)) = (session.inspect_recorded(&snapshot), snapshot.current());
+    let object = match object {
+        Some(object) => object,
+        None => inspector.locate(inspector.user_frame(thread).unwrap_or(FrameRef::top(thread)), expression)?,
+    };
+    let owner_in = |thread: ThreadId| Some((thread, StackOwner::of(&inspector, thread, object.address)?));
+    let owner = inspector.threads()?.into_iter().find_map(|thread| owner_in(thread.id));
+    Ok(Subject { value: inspector.read_object(&object).1, object, owner })
 }
 
 /// `None` for a write to another variable, which had the address before.
-fn describe(subject: &Subject, found: &FoundWrite, inspector: &Inspector<'_>, snapshot: &RecordedSnapshot) -> Option<RecordedWrite> {
+fn describe(session: &Session, subject: &Subject, found: FoundWrite) -> Option<RecordedWrite> {
     let Subject { object, owner, .. } = subject;
-    if owner.as_ref().is_some_and(|(thread, owner)| StackOwner::of(inspector, *thread, object.address).as_ref() != Some(owner)) {
+    let mut snapshot = session.recorded_snapshot(found.sight);
+    if found.author != Some(Author::Debugger) {
+        snapshot = snapshot.after_write();
+    }
+    let inspector = session.inspect_recorded(&snapshot);
+    if owner.as_ref().is_some_and(|(thread, owner)| StackOwner::of(&inspector, *thread, object.address).as_ref() != Some(owner)) {
         return None;
     }
+    let values = |part: &MemoryObject| {
+        let (_, old) = snapshot.pretending(object.address, &found.before, || inspector.read_object(part));
+        (old, inspector.read_object(part).1)
+    };
+    let after = inspector.read(object.address, found.before.len());
+    let changed = after.iter().zip(&found.before).position(|(new, old)| new != old);
+    let (mut old, mut new) = values(object);
+    let mut part = String::new();
+    // The short form of a large object may not show the change.
+    if old == new {
+        let inner;
+        (part, inner) = object.part_at(changed.map_or(found.address, |offset| object.address + offset as u64));
+        (old, new) = values(&inner);
+    }
     let (thread, os_id) = snapshot.current();
-    let (_, old) = snapshot.pretending(object.address, &found.before, || inspector.read_object(object));
-    let write = Write { old, new: inspector.read_object(object).1, writer: writer(inspector, thread) };
-    Some(RecordedWrite { write, os_id, author: found.author })
+    let write = Write { old, new, writer: writer(&inspector, thread) };
+    Some(RecordedWrite { write, part, is_change: changed.is_some(), os_id, author: found.author })
 }
 
 pub fn history(
@@ -92,8 +112,7 @@ pub fn history(
     let mut reach = HistoryReach::Start;
     let memory = subject.object.address..subject.object.address.saturating_add(subject.object.size);
     let outcome = link.find_writes(memory, &is_wanted, &mut |found| {
-        let described = session.inspect_recorded(found.sight.clone(), |inspector, snapshot| describe(&subject, &found, inspector, snapshot));
-        let Some(mut described) = described else { return false };
+        let Some(mut described) = describe(&session, &subject, found) else { return false };
         if writes.len() == keep {
             reach = HistoryReach::Enough;
             return false;

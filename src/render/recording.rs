@@ -66,8 +66,12 @@ pub fn history(expression: &str, history: &RecordedHistory) -> Text {
         (&one.write.writer, one.os_id, one.author) == (&next.write.writer, next.os_id, next.author)
     };
     for run in history.writes.chunk_by(is_alike) {
-        let (first, last) = (&run[0].write, &run[run.len() - 1]);
-        let old = if first.old == last.write.new && run.len() == 1 { "unchanged".into() } else { format!("was {}", first.old) };
+        // Of the many writes of a `memset`, those that changed something tell most.
+        let first = run.iter().find(|own| own.is_change).unwrap_or(&run[0]);
+        let last = run.iter().rev().find(|own| own.part == first.part).unwrap_or(first);
+        let old = if first.is_change { format!("was {}", first.write.old) } else { "unchanged".into() };
+        let part = if first.part.is_empty() { String::new() } else { format!("{expression}{} = ", first.part) };
+        let others = if run.iter().any(|own| own.is_change && own.part != first.part) { ", and other parts" } else { "" };
         let times = if run.len() > 1 { format!(" in {} writes", run.len()) } else { String::new() };
         let thread = match last.write.writer.thread {
             0 => format!("ended thread with id {}", last.os_id),
@@ -79,7 +83,7 @@ pub fn history(expression: &str, history: &RecordedHistory) -> Text {
             Some(Author::Debugger | Author::Recorder) => "the debugger, at a stop in ",
         };
         let callers = writer(&mut places, &last.write.writer);
-        text.quote_line(format!("{} ({old}){times}, {thread}: {author}{callers}", last.write.new));
+        text.quote_line(format!("{part}{} ({old}){others}{times}, {thread}: {author}{callers}", last.write.new));
     }
     text
 }

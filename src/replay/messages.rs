@@ -7,8 +7,6 @@ use std::ops::Range;
 pub const ROLE: &str = "__record";
 /// In the recorder's folder.
 pub const SOCKET: &str = "stub";
-/// The debugger is told of a move in time as of this signal, which Linux does not have.
-pub const TRAVEL_SIGNAL: &str = "SIGEMT";
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum RecorderRequest {
@@ -116,6 +114,8 @@ pub struct RecordedThread {
 pub struct FoundWrite {
     /// Just after it.
     pub sight: Sight,
+    /// One of those that it has written.
+    pub address: u64,
     pub before: Vec<u8>,
     /// `None` for the program's own code.
     pub author: Option<Author>,

@@ -16,6 +16,8 @@ pub struct RecordedSnapshot {
     sight: Sight,
     memory: Option<ProcessMemory>,
     modules: Modules,
+    /// The current thread's innermost frame is that of the instruction which it has just run.
+    is_after_write: bool,
     /// What is read at an address, in the place of the memory.
     substitute: RefCell<(u64, Vec<u8>)>,
     stacks: RefCell<HashMap<ThreadId, Unwound>>,
@@ -36,7 +38,12 @@ impl RecordedSnapshot {
         let program = program.and_then(|module| Some((module.path.as_path(), module.image()?)));
         let modules = known.updated(&os::mappings(sight.process).unwrap_or_default(), program);
         let memory = ProcessMemory::open(sight.process);
-        Self { sight, memory, modules, substitute: RefCell::default(), stacks: RefCell::default() }
+        Self { sight, memory, modules, is_after_write: false, substitute: RefCell::default(), stacks: RefCell::default() }
+    }
+
+    /// The processor stops after a write, which may be on the next line already, or outside an inlined call.
+    pub fn after_write(self) -> Self {
+        Self { is_after_write: true, ..self }
     }
 
     /// The thread that was running, with the system's id for it.
@@ -85,7 +92,9 @@ impl RecordedSnapshot {
     fn unwind_one(&self, stack: &mut Unwound) -> Option<()> {
         let registers = stack.next.take()?;
         let pc = registers[self.dwarf_number(self.platform().pc())?].filter(|pc| *pc != 0)?;
-        let address = pc - u64::from(!stack.frames.is_empty());
+        let rules_at = pc - u64::from(!stack.frames.is_empty());
+        let is_within = || self.modules.at(pc).and_then(|module| module.unwound_function_at(pc)).is_some_and(|code| code.start < pc);
+        let (pc, address) = if stack.frames.is_empty() && self.is_after_write && is_within() { (pc - 1, pc - 1) } else { (pc, rules_at) };
         let module = self.modules.at(address).filter(|module| !module.is_system);
         let scopes = module.map(|module| module.scopes_at(address)).unwrap_or_default();
         let mut add = |function, place| {
@@ -102,7 +111,7 @@ impl RecordedSnapshot {
         if scopes.is_empty() {
             add(None, None);
         }
-        stack.next = self.caller_of(&registers, address);
+        stack.next = self.caller_of(&registers, rules_at);
         Some(())
     }
 
@@ -168,7 +177,7 @@ impl Snapshot for RecordedSnapshot {
     }
 
     fn known_pc(&self, thread: ThreadId) -> Option<u64> {
-        self.register(FrameRef::top(thread), self.platform().pc())
+        Some(self.frames(thread, 0, 1).ok()?.first()?.pc)
     }
 
     fn thread_pointer(&self, thread: ThreadId) -> Option<u64> {
@@ -179,8 +188,9 @@ impl Snapshot for RecordedSnapshot {
         Vec::new()
     }
 
+    /// So its frames need no moving back to the write.
     fn is_reversing(&self) -> bool {
-        false
+        true
     }
 
     fn is_past(&self) -> bool {

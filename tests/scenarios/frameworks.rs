@@ -285,10 +285,6 @@ fn no_test_is_blamed_for_another(debugger: Debugger) {
 fn a_test_is_recorded_from_its_start(debugger: Debugger) {
     let (mut client, program) = (Client::new(debugger), googletest_program());
     let launch = json!({ "program": program.path, "test": "Till.Totals", "record": true });
-    if debugger == Debugger::Lldb {
-        client.refused("launch", launch).has("LLDB cannot record");
-        return;
-    }
     client.call("launch", launch).at(program.at("first")).has("Which is: 4");
     client.call("continue", json!({ "reverse": true, "until": in_cart("adds") })).at(in_cart("adds"));
 }

@@ -29,6 +29,7 @@ mod messages;
 mod processes;
 mod protocol;
 mod random;
+mod recordings;
 mod results;
 mod second_runs;
 mod skips;
@@ -67,6 +68,7 @@ fn scenarios() -> Vec<(String, Scenario)> {
         ("targets", targets::ALL),
         ("whole_run", whole_run::ALL),
         ("second_runs", second_runs::ALL),
+        ("recordings", recordings::ALL),
         ("windows", windows::ALL),
         ("frameworks", frameworks::ALL),
         ("coroutines", coroutines::ALL),

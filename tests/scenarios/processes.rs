@@ -102,6 +102,7 @@ fn waitfor_as_on_macos(debugger: Debugger) {
         init_file: None,
         max_instances: 2,
         code_patching: true,
+        recording_limit: 0,
         debugger_waits: true,
     };
     let server = tools::Server::new(Registry::new(config), tools::TOOLS.iter().collect(), Markers::En, 8000);

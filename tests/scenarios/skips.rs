@@ -13,6 +13,7 @@ impl Skips {
         let files: &[&str] = match target {
             Target::Native if cfg!(target_arch = "aarch64") => &["not_windows", "files", "not_x86_64", "arm"],
             Target::Native => &["not_windows", "files", "x86_64"],
+            Target::Recorded => &["not_windows", "files", "x86_64", "recorded"],
             Target::Aarch64 => &["not_windows", "stub", "not_x86_64", "arm"],
             Target::I386 => &["not_windows", "files", "stub", "not_x86_64", "32_bits"],
             Target::Arm => &["not_windows", "files", "stub", "not_x86_64", "arm", "32_bits", "arm32"],

@@ -121,19 +121,17 @@ fn a_timer_does_not_repeat_a_hit(debugger: Debugger) {
 fn reverse(debugger: Debugger) {
     let (mut client, sums) = (Client::new(debugger), fixture("sums"));
     let launch = json!({ "program": sums.path, "record": true, "breakpoints": [sums.at("accumulated")] });
-    if debugger == Debugger::Lldb {
-        client.refused("launch", launch).has("LLDB cannot record");
-        client.call("launch", json!({ "program": sums.path, "stop_at_entry": true }));
-        client.refused("step_over", json!({ "reverse": true })).has("LLDB cannot record").is("paused");
-        return;
-    }
     client.call("launch", launch).at(sums.at("accumulated"));
     client.call("step_over", json!({ "reverse": true, "count": 2 })).at(sums.at("publish"));
     client.call("set_watchpoint", json!({ "variable": "total" })).has("now 285");
     client.call("continue", json!({ "reverse": true })).has("total = 204 (was 285)");
     client.call("delete_breakpoint", json!({ "breakpoint_id": "all" }));
     client.call("continue", json!({ "reverse": true })).at(sums.at("main")).has("edge of the recording");
-    client.call("launch", json!({ "program": sums.path, "stop_at_entry": true }));
+    client.call("launch", json!({ "program": sums.path, "stop_at_entry": true, "record": false }));
+    if debugger == Debugger::Lldb {
+        client.refused("step_over", json!({ "reverse": true })).has("LLDB cannot record").is("paused");
+        return;
+    }
     client.refused("continue", json!({ "reverse": true })).has("nothing is recorded");
     client.call("continue", json!({ "record": true, "until": "square" }));
     client.call("step_out", json!({ "reverse": true })).at(sums.at("add"));

@@ -142,7 +142,10 @@ impl Client {
     }
 
     /// Starts a call of `debug_TOOL` without waiting for it.
-    pub fn send(&mut self, tool: &str, arguments: Value) -> u64 {
+    pub fn send(&mut self, tool: &str, mut arguments: Value) -> u64 {
+        if let ("launch", Target::Recorded, Some(arguments)) = (tool, Target::chosen(), arguments.as_object_mut()) {
+            arguments.entry("record").or_insert(true.into());
+        }
         if !self.is_quiet {
             println!("> {tool} {:.300}", arguments.to_string());
         }

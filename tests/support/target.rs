@@ -7,6 +7,8 @@ use std::process::Command;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Target {
     Native,
+    /// The same, with every launch recorded.
+    Recorded,
     /// This and the next two run under qemu, and are reached through its stub.
     Aarch64,
     I386,
@@ -22,6 +24,7 @@ impl Target {
             Err(_) if cfg!(windows) => Self::Windows,
             Err(_) if cfg!(target_os = "macos") => Self::Macos,
             Err(_) => Self::Native,
+            Ok("recorded") => Self::Recorded,
             Ok("aarch64") => Self::Aarch64,
             Ok("i386") => Self::I386,
             Ok("arm") => Self::Arm,
@@ -35,6 +38,7 @@ impl Target {
         match self {
             Self::Native if cfg!(target_arch = "aarch64") => "Linux, AArch64",
             Self::Native => "Linux, x86-64",
+            Self::Recorded => "Linux, x86-64, recorded",
             Self::Aarch64 => "AArch64, through a stub",
             Self::I386 => "i386, through a stub",
             Self::Arm => "ARM, through a stub",
@@ -46,7 +50,7 @@ impl Target {
 
     fn triple(self) -> Option<&'static str> {
         match self {
-            Self::Native | Self::Macos => None,
+            Self::Native | Self::Recorded | Self::Macos => None,
             Self::Aarch64 => Some("aarch64-linux-gnu"),
             Self::I386 => Some("i686-linux-gnu"),
             Self::Arm => Some("arm-linux-gnueabihf"),
@@ -120,7 +124,7 @@ impl Target {
     /// The words that run a program under a stub, whose socket comes next.
     pub fn stub(self) -> Option<&'static str> {
         match self {
-            Self::Native | Self::Windows | Self::Macos => None,
+            Self::Native | Self::Recorded | Self::Windows | Self::Macos => None,
             // LLDB cannot use the scalable vectors of qemu's own processor.
             Self::Aarch64 => Some("qemu-aarch64 -cpu cortex-a72 -g"),
             Self::I386 => Some("qemu-i386 -g"),

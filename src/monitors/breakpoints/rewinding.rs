@@ -5,13 +5,21 @@ use super::table::Table;
 use super::watches;
 use crate::backend::{Halt, NativeBreakpoint, NativeId, Reason};
 use crate::control::{Halted, Request, Target};
-use crate::model::Result;
+use crate::model::{Location, Result};
 
 /// Those whose hits we can judge without the debugger.
 fn plain_natives(table: &Table, target: &Target) -> Result<Vec<NativeBreakpoint>> {
     let is_users = |id| table.entries.values().any(|own| own.is_active() && own.stands_at(id));
     let mut natives = target.debugger().breakpoints()?;
     natives.retain(|native| is_users(native.id) && native.enabled && native.condition.is_none() && !native.has_commands);
+    // Going forward, a hit at a function's entry is reported once the arguments are in their places.
+    let is_by_name = |id| table.entries.values().any(|own| own.stands_at(id) && !matches!(own.spec.location(), Some(Location::Address(_))));
+    for site in natives.iter_mut().filter(|native| is_by_name(native.id)).flat_map(|native| &mut native.sites) {
+        let module = target.modules().at(site.address).filter(|module| !module.is_system);
+        if let Some(prologue) = module.and_then(|module| module.prologue_from(site.address)) {
+            site.address = prologue.end;
+        }
+    }
     Ok(natives)
 }
 

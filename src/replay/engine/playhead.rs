@@ -7,6 +7,7 @@ use super::ranges::Ranges;
 use super::space::Space;
 use super::timeline::{Mark, Moment, ThreadState};
 use super::waiter::Outcome;
+use super::x86_64::area::SPARE_SIZE;
 use super::x86_64::registers::{Extended, General};
 use super::x86_64::watches::HardwareWatch;
 use crate::model::{Author, Pid, ReplayFailure};
@@ -20,6 +21,9 @@ pub struct Playhead {
     astray: Option<Replayer>,
     pub landing: Option<Landing>,
     pub is_revisit: bool,
+    /// What LLDB has put in the spare memory, at whatever moment. It counts on that staying there.
+    spare: Vec<u8>,
+    has_front_spare: bool,
     /// What the front has last stopped for.
     at_front: Option<Tidings>,
 }
@@ -30,7 +34,7 @@ fn ranges_of(watches: &[HardwareWatch]) -> Vec<WatchedRange> {
 
 impl Playhead {
     pub fn new(front: Front) -> Self {
-        Self { front, past: None, astray: None, landing: None, is_revisit: false, at_front: None }
+        Self { front, past: None, astray: None, landing: None, is_revisit: false, spare: Vec::new(), has_front_spare: true, at_front: None }
     }
 
     fn replay(&self) -> Option<&Replayer> {
@@ -43,6 +47,11 @@ impl Playhead {
 
     pub fn space(&self) -> &Space {
         self.replay().map_or(&self.front.space, |replay| &replay.fork)
+    }
+
+    /// The id under which `/proc` shows the memory.
+    pub fn any_task(&self) -> Pid {
+        self.replay().map_or_else(|| self.front.shown_thread(), |replay| replay.fork.pid)
     }
 
     /// What the debugger has changed does not count.
@@ -79,15 +88,27 @@ impl Playhead {
             let copy = past.snapshot(Ranges::default(), past.previous.age)?;
             let astray = self.astray.insert(Replayer::from(&copy, &self.front.tape)?);
             astray.lead_astray()?;
+            astray.fork.write(astray.fork.area.range().end, &self.spare)?;
         }
         Ok(self.astray.as_mut())
     }
 
     pub fn write_memory(&mut self, address: u64, bytes: &[u8]) -> Outcome<()> {
         match self.lead_astray()? {
-            Some(astray) => astray.fork.write(address, bytes),
-            None => self.front.write_memory(address, bytes),
+            Some(astray) => astray.fork.write(address, bytes)?,
+            None => self.front.write_memory(address, bytes)?,
         }
+        let start = self.front.space.area.range().end;
+        if let Some(offset) = address.checked_sub(start).filter(|offset| *offset < SPARE_SIZE) {
+            let end = offset as usize + bytes.len();
+            self.spare.resize(self.spare.len().max(end), 0);
+            self.spare[offset as usize..end].copy_from_slice(bytes);
+            let is_front = self.past.is_none();
+            if !std::mem::replace(&mut self.has_front_spare, is_front) && is_front {
+                self.front.write_memory(start, &self.spare)?;
+            }
+        }
+        Ok(())
     }
 
     pub fn write_registers(&mut self, id: Pid, general: General, extended: &Extended) -> Outcome<()> {

@@ -141,11 +141,12 @@ impl Service {
                 let (search, latest) = self.search.as_mut().ok_or(ReplayFailure::Stuck)?;
                 *latest = None;
                 *latest = search.next(&mut playhead.front.timeline)?;
-                return Ok(RecorderAnswer::Write(latest.as_ref().map(|Finding { replayer, encounter, before }| FoundWrite {
-                    sight: sight_of(replayer.fork.pid, replayer.shown_thread(), replayer.moment.clone()),
-                    before: before.clone(),
-                    author: if let Encounter::Watch(_, author) = encounter { *author } else { None },
-                })));
+                let Some(Finding { replayer, encounter: Encounter::Watch(address, author), before }) = latest else {
+                    return Ok(RecorderAnswer::Write(None));
+                };
+                let sight = sight_of(replayer.fork.pid, replayer.shown_thread(), replayer.moment.clone());
+                let write = FoundWrite { sight, address: *address, before: std::mem::take(before), author: *author };
+                return Ok(RecorderAnswer::Write(Some(write)));
             }
             RecorderRequest::EndSearch => self.search = None,
         }

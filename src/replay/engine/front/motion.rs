@@ -248,6 +248,10 @@ impl Front {
     fn on_fault(&mut self, found: General, info: Siginfo) -> Outcome<Option<Tidings>> {
         self.thread().state.registers = found;
         self.log_arrival(Arrival::Fault { registers: found, signal: info.number() })?;
+        // A debugger has a function that it calls return to a breakpoint on the stack.
+        if info.number() == libc::SIGSEGV && info.address() == found.pc() && self.breakpoints.addresses.contains(&found.pc()) {
+            return Ok(Some(Tidings::Breakpoint(self.current)));
+        }
         let address = found.pc().wrapping_sub(1);
         if !info.is_from_trap_instruction() || !self.patches.covers(address) {
             return Ok(self.offer(Offer { info, is_passed: false }));

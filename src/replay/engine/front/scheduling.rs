@@ -178,7 +178,7 @@ impl Front {
             Blocking::Never => Err(None),
             Blocking::Sometimes if open.since.elapsed() < GRACE => Err(Some(open.since + GRACE)),
             // Before it sleeps on a lock with priorities, the kernel marks the lock.
-            _ if open.plan.writes_before_sleeping() && !os::is_asleep(self.current) => Err(soon),
+            _ if open.plan.writes_before_sleeping() && !os::is_thread_asleep(self.current) => Err(soon),
             _ => Ok(()),
         }
     }
@@ -218,7 +218,11 @@ impl Front {
     pub(super) fn switch_to(&mut self, id: Pid) -> Outcome<()> {
         if id != self.current {
             self.end_run_here()?;
-            if let Some(LiveThread { doing: Doing::Calling(open) | Doing::Returning(open), state, .. }) = self.threads.get(&self.current) {
+            // What a call has done to the address space must be recorded before the next one's.
+            if self.threads.contains_key(&self.current) {
+                self.leave_call()?;
+            }
+            if let Some(LiveThread { doing: Doing::Calling(open), state, .. }) = self.threads.get(&self.current) {
                 if open.plan.writes_before_sleeping() {
                     self.log_memory(state.unsettled.iter(), Author::Kernel);
                 }

@@ -1,6 +1,7 @@
 //! One debugger's connection.
 
-use super::signals::{TRAVEL, to_protocol};
+use super::lldb::{hex, own_reply};
+use super::signals::to_protocol;
 use super::target::{StubTarget, thread_id};
 use crate::replay::engine::orders::Tidings;
 use gdbstub::common::Signal;
@@ -48,16 +49,6 @@ pub enum Turn {
     Detached,
     Killed,
     Over,
-}
-
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
-}
-
-/// For LLDB's requests that the crate does not know. It sends each by itself.
-fn own_reply(packet: &[u8], target: &mut StubTarget) -> Option<String> {
-    let (size, _) = str::from_utf8(packet.strip_prefix(b"$_M")?).ok()?.split_once(',')?;
-    Some(target.allocate(u64::from_str_radix(size, 16).ok()?).map_or("E0c".into(), |address| format!("{address:x}")))
 }
 
 impl Conversation {
@@ -122,8 +113,8 @@ impl Conversation {
                 StopReply::Watch { tid: thread_id(id), kind, addr: watch.address }
             }
             Tidings::Signalled(id, info) => signalled(id, to_protocol(info.number())),
-            Tidings::Paused(id) => signalled(id, Signal::SIGSTOP),
-            Tidings::Travelled(id) => signalled(id, TRAVEL),
+            // Both debuggers stop at this, whatever they were doing, and keep it from the program.
+            Tidings::Paused(id) | Tidings::Travelled(id) => signalled(id, Signal::SIGSTOP),
             Tidings::Executed => signalled(pid, Signal::SIGTRAP),
             Tidings::Ended(status) if libc::WIFEXITED(status) => StopReply::Exited(libc::WEXITSTATUS(status) as u8),
             Tidings::Ended(status) => StopReply::Terminated(to_protocol(libc::WTERMSIG(status))),

@@ -1,6 +1,7 @@
 //! The recorder as a debugger sees it: a remote stub.
 
 mod conversation;
+mod lldb;
 mod signals;
 mod target;
 

@@ -2,9 +2,6 @@
 
 use gdbstub::common::Signal;
 
-/// For a move in time. It is [`crate::replay::TRAVEL_SIGNAL`].
-pub const TRAVEL: Signal = Signal::SIGEMT;
-
 /// Those of Linux's from 1 on. The protocol has none for `SIGSTKFLT`.
 const STANDARD: [Signal; 31] = {
     use Signal as S;

@@ -14,7 +14,7 @@ use gdbstub::common::{Endianness, Signal, Tid};
 use gdbstub::target::ext::base::BaseOps;
 use gdbstub::target::ext::base::multithread as threads;
 use gdbstub::target::ext::breakpoints::{self, WatchKind};
-use gdbstub::target::ext::{auxv, exec_file, extended_mode, host_info, process_info};
+use gdbstub::target::ext::{auxv, exec_file, extended_mode, host_info};
 use gdbstub::target::{self, TargetError, TargetResult};
 use std::convert::Infallible;
 use std::num::NonZeroUsize;
@@ -130,10 +130,6 @@ impl target::Target for StubTarget {
     }
 
     fn support_host_info(&mut self) -> Option<host_info::HostInfoOps<'_, Self>> {
-        Some(self)
-    }
-
-    fn support_process_info(&mut self) -> Option<process_info::ProcessInfoOps<'_, Self>> {
         Some(self)
     }
 }
@@ -325,15 +321,6 @@ impl host_info::HostInfo for StubTarget {
     fn host_info(&self, write: &mut dyn FnMut(&host_info::HostInfoResponse<'_>)) -> Result<(), Infallible> {
         use host_info::HostInfoResponse as Item;
         [Item::Triple(TRIPLE), Item::Endianness(Endianness::Little), Item::PointerSize(WORD)].iter().for_each(write);
-        Ok(())
-    }
-}
-
-impl process_info::ProcessInfo for StubTarget {
-    fn process_info(&self, write: &mut dyn FnMut(&process_info::ProcessInfoResponse<'_>)) -> Result<(), Infallible> {
-        use process_info::ProcessInfoResponse as Item;
-        let items = [Item::Pid(self.pid()), Item::Triple(TRIPLE), Item::Endianness(Endianness::Little), Item::PointerSize(WORD)];
-        items.iter().for_each(write);
         Ok(())
     }
 }

@@ -1,0 +1,45 @@
+//! LLDB's own requests, where the `gdbstub` crate has no answer or a wrong one.
+
+use super::target::StubTarget;
+use crate::replay::engine::space::maps_of;
+use crate::replay::engine::x86_64::description::TRIPLE;
+use crate::replay::engine::x86_64::registers::WORD;
+use procfs::process::{MMapPath, MemoryMap};
+
+const FAILED: &str = "E01";
+
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// `None` for any other packet. LLDB sends each by itself.
+pub fn own_reply(packet: &[u8], target: &mut StubTarget) -> Option<String> {
+    let (request, _) = str::from_utf8(packet.strip_prefix(b"$")?).ok()?.split_once('#')?;
+    let number = |text: &str| u64::from_str_radix(text.split(',').next()?, 16).ok();
+    let reply = if request == "qProcessInfo" {
+        // The crate gives the id in decimal, which LLDB reads as hexadecimal.
+        let pid = target.playhead.front.space.pid;
+        Some(format!("pid:{pid:x};triple:{};endian:little;ptrsize:{WORD};", hex(TRIPLE.as_bytes())))
+    } else if let Some(address) = request.strip_prefix("qMemoryRegionInfo:") {
+        let maps = maps_of(target.playhead.any_task(), "maps").ok();
+        number(address).zip(maps).map(|(address, maps)| region_at(address, &maps))
+    } else {
+        target.allocate(number(request.strip_prefix("_M")?)?).map(|address| format!("{address:x}"))
+    };
+    Some(reply.unwrap_or(FAILED.into()))
+}
+
+/// By this LLDB finds the dynamic linker, and so the libraries before their constructors run.
+fn region_at(address: u64, maps: &[MemoryMap]) -> String {
+    match maps.iter().find(|map| map.address.1 > address) {
+        Some(MemoryMap { address: (start, end), perms, pathname, .. }) if *start <= address => {
+            let permissions = perms.as_str().replace(['-', 'p', 's'], "");
+            let name = match pathname {
+                MMapPath::Path(path) => format!("name:{};", hex(path.as_os_str().as_encoded_bytes())),
+                _ => String::new(),
+            };
+            format!("start:{start:x};size:{:x};permissions:{permissions};{name}", end - start)
+        }
+        next => format!("start:{address:x};size:{:x};", next.map_or(u64::MAX, |map| map.address.0) - address),
+    }
+}
