@@ -34,6 +34,7 @@ pub struct StopContext {
     /// The id that it has or had, on whichever machine.
     pub pid: Option<Pid>,
     pub is_local: bool,
+    pub is_recorded: bool,
     pub is_past: bool,
     pub is_reversing: bool,
     /// Where the debugger looks up the name of a type that it is to format.
@@ -154,7 +155,12 @@ impl Snapshot for LiveSnapshot {
     }
 
     fn threads(&self) -> Result<Vec<Thread>> {
-        self.surroundings.debugger.threads()
+        let mut threads = self.surroundings.debugger.threads()?;
+        // The recorder does not tell the debugger their names.
+        for thread in threads.iter_mut().filter(|thread| thread.name.is_none() && self.context.is_recorded) {
+            thread.name = thread.os_id.and_then(|os_id| os::names_of(os_id).pop());
+        }
+        Ok(threads)
     }
 
     fn frames(&self, thread: ThreadId, start: usize, count: usize) -> Result<Vec<Frame>> {

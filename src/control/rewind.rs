@@ -43,8 +43,8 @@ fn is_at(milestones: &[Milestone], pc: u64) -> bool {
 
 /// The instruction as the activation runs it whose caller has the stack pointer `frame`.
 fn in_activation(module: &Module, address: u64, frame: u64) -> Milestone {
-    match module.caller_rules(address) {
-        Some(rules) => Milestone { address, register: rules.frame.0, least: frame.saturating_add_signed(-rules.frame.1) },
+    match module.frame_address_rule(module.in_file(address)) {
+        Some((register, offset)) => Milestone { address, register, least: frame.saturating_add_signed(-offset) },
         None => anywhere(address),
     }
 }

@@ -151,6 +151,7 @@ impl Target {
         let context = StopContext {
             pid: self.reported_pid,
             is_local: self.process.is_some() && !self.is_past(),
+            is_recorded: self.recorded.is_some(),
             is_past: self.is_past(),
             is_reversing: self.is_reversing,
             focus: self.focus,

@@ -7,8 +7,9 @@ use super::session::Session;
 use crate::backend::StubKind;
 use crate::control::{Controller, RecordedProcess, RecordedRun, Target};
 use crate::inspect::Inspector;
-use crate::model::{Cause, FrameRef, Invocation, Mode, Motion, Pid, Result, RunError, Stop, ThreadId};
+use crate::model::{Cause, FrameRef, Invocation, Mode, Motion, Pid, ProgramError, Result, RunError, Stop, ThreadId};
 use crate::monitors::MainTrap;
+use crate::os;
 use crate::platform::System;
 use crate::replay::{CAN_RECORD, RecordedSnapshot, RecorderLink, Sight};
 use std::sync::Arc;
@@ -35,7 +36,11 @@ impl Session {
     /// Starts the program under the recorder, with the debugger on it.
     pub(super) fn launch_recorded(&mut self, invocation: &Invocation, monitors: &mut RunMonitors, target: &mut Target) -> Result<Pid> {
         let backend = self.backend()?;
-        let link = Arc::new(RecorderLink::start(invocation, backend.process().scratch(), self.shared.config().recording_limit)?);
+        let link = match RecorderLink::start(invocation, backend.process().scratch(), self.shared.config().recording_limit) {
+            Ok(link) => Arc::new(link),
+            Err(_) if !os::can_trace() => return Err(ProgramError::CannotTrace(os::tracing_obstacle(None)).into()),
+            Err(failure) => return Err(failure.into()),
+        };
         let debugger = self.active_debugger()?;
         debugger.is_spent = true;
         debugger.recorder = Some(link.clone());

@@ -17,7 +17,7 @@ pub struct RecordedHistory {
 }
 
 pub struct RecordedWrite {
-    /// Its thread has the debugger's number, or 0 if that has none.
+    /// Its thread has the debugger's number, or 0 if it has ended and another has that number now.
     pub write: Write,
     /// The member or element that its values are of, such as `.cells[3]`. Empty for the whole.
     pub part: String,
@@ -118,7 +118,8 @@ pub fn history(
             return false;
         }
         let known = threads.iter().find(|thread| thread.os_id == Some(described.os_id)).map(|thread| thread.id);
-        described.write.writer.thread = known.unwrap_or(ThreadId::from(described.os_id == status.program));
+        let by_birth = Some(described.write.writer.thread).filter(|number| threads.iter().all(|other| other.id != *number));
+        described.write.writer.thread = known.or(by_birth).unwrap_or(0);
         writes.push(described);
         client.set_progress(CallProgress::Writes(writes.len() as u64));
         true

@@ -1,6 +1,7 @@
 //! What our own recorder has to tell.
 
 use serde::{Deserialize, Serialize};
+use std::ops::Range;
 use std::path::PathBuf;
 
 /// Why a recording has ended while its program went on.
@@ -49,4 +50,26 @@ pub enum Author {
     Kernel,
     Debugger,
     Recorder,
+}
+
+/// A breakpoint's condition, count or log as code, which the recorder runs in the place of a stop.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Sieve {
+    /// The breakpoint's address.
+    pub site: u64,
+    pub start: u64,
+    /// First comes a word for the recorder to fill, with where to go on if there is no stop. Last comes a trap, which
+    /// is reached with the program's registers.
+    pub code: Vec<u8>,
+    /// From a fault anywhere in it, a thread can be sent here, on to that trap.
+    pub bail: u64,
+}
+
+/// The memory for sieves, which every moment of a recorded run has.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct SieveRoom {
+    pub code: Range<u64>,
+    /// Its top.
+    pub stack: u64,
+    pub ring: u64,
 }

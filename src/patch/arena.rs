@@ -48,12 +48,7 @@ impl Arena {
 
     /// Where the next trampoline goes, and what it uses if it is that probe's.
     pub fn addresses(&self, probe: u32) -> Addresses {
-        Addresses {
-            code: self.next_code,
-            enabled: self.start,
-            counters: self.ring_start + Ring::counters_offset(probe),
-            rows: self.ring_start + Ring::ROWS_OFFSET,
-        }
+        Addresses { enabled: self.start, ..Addresses::in_ring(self.next_code, self.ring_start, probe) }
     }
 
     /// Puts in a trampoline that was built for [`Self::addresses`]. Nothing jumps to it yet.

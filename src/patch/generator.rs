@@ -3,10 +3,10 @@
 use super::completion::Completion;
 use super::injector::SystemCallConvention;
 use super::trampoline::{Addresses, PatchSite, ProbeJob, Trampoline};
-use crate::model::Unfit;
+use crate::model::{Sieve, Unfit};
 use crate::platform::{Architecture, Register};
 use crate::snapshot::FilledSnapshot;
-use crate::symbols::Modules;
+use crate::symbols::{Modules, Type};
 use crate::values::{FrameScope, Reader};
 
 pub trait CodeGenerator: Sync {
@@ -25,6 +25,9 @@ pub trait CodeGenerator: Sync {
         at: &Addresses,
     ) -> Result<(PatchSite, Trampoline), Unfit>;
 
+    /// As [`Self::build_sieve`], with `frame` the scope at `address`.
+    fn build_sieve_in(&self, frame: &FrameScope<'_>, address: u64, job: &ProbeJob<'_>, at: &Addresses, stack: u64) -> Result<(Sieve, Vec<Type>), Unfit>;
+
     /// The registers to set in a thread that faulted at `pc` in our own code, to send it to the ordinary breakpoint.
     /// A fault of a displaced instruction is the program's: see [`Trampoline::origin_of`].
     fn mend_fault(&self, trampoline: &Trampoline, pc: u64, sp: u64) -> Vec<(Register, u64)>;
@@ -37,18 +40,12 @@ pub trait CodeGenerator: Sync {
         job: &ProbeJob<'_>,
         at: &Addresses,
     ) -> Result<(PatchSite, Trampoline), Unfit> {
-        let module = modules.at(address).ok_or(Unfit::NotLoaded)?;
-        let scopes = module.scopes_at(address);
-        let scope = scopes.first().ok_or(Unfit::InlinedOrNoDebugInfo)?;
-        if scopes.len() > 1 && !job.only_counts() {
-            return Err(Unfit::InlinedOrNoDebugInfo);
-        }
-        if module.is_before_arguments(address) {
-            return Err(Unfit::BeforeArguments);
-        }
-        let snapshot = FilledSnapshot::zeroed(modules);
-        let reader = Reader::new(&snapshot);
-        self.build_in(&FrameScope::unreached(&reader, module.clone(), scope.clone()), address, job, at)
+        in_scope_at(modules, address, job, |frame| self.build_in(frame, address, job, at))
+    }
+
+    /// The same for our recorder, with the types of the columns. `stack` is the top of the sieves' stack.
+    fn build_sieve(&self, modules: &Modules, address: u64, job: &ProbeJob<'_>, at: &Addresses, stack: u64) -> Result<(Sieve, Vec<Type>), Unfit> {
+        in_scope_at(modules, address, job, |frame| self.build_sieve_in(frame, address, job, at, stack))
     }
 
     /// A dry run, so that nothing is mapped for a job that cannot be compiled.
@@ -56,4 +53,19 @@ pub trait CodeGenerator: Sync {
         let nearby = Addresses { code: address ^ 0x10000, enabled: 0, counters: 0, rows: 0 };
         Ok(self.build(modules, address, job, &nearby)?.0)
     }
+}
+
+fn in_scope_at<T>(modules: &Modules, address: u64, job: &ProbeJob<'_>, build: impl FnOnce(&FrameScope<'_>) -> Result<T, Unfit>) -> Result<T, Unfit> {
+    let module = modules.at(address).ok_or(Unfit::NotLoaded)?;
+    let scopes = module.scopes_at(address);
+    let scope = scopes.first().ok_or(Unfit::InlinedOrNoDebugInfo)?;
+    if scopes.len() > 1 && !job.only_counts() {
+        return Err(Unfit::InlinedOrNoDebugInfo);
+    }
+    if module.is_before_arguments(address) {
+        return Err(Unfit::BeforeArguments);
+    }
+    let snapshot = FilledSnapshot::zeroed(modules);
+    let reader = Reader::new(&snapshot);
+    build(&FrameScope::unreached(&reader, module.clone(), scope.clone()))
 }

@@ -18,5 +18,5 @@ pub use completion::{Completion, CompletionState};
 pub use generator::CodeGenerator;
 pub use injector::{Injectee, Injector, SystemCallConvention};
 pub use processors::code_generator;
-pub use ring::{Counts, MAX_PROBES};
+pub use ring::{COUNTER_BYTES, Counts, MAX_PROBES, RING_BYTES, Ring};
 pub use trampoline::{Addresses, Displaced, PatchSite, ProbeJob, Trampoline};

@@ -9,11 +9,13 @@ use tempfile::{NamedTempFile, TempPath};
 
 pub const MAX_PROBES: u32 = 63;
 /// Each probe's counters have a cache line to themselves.
-const COUNTER_BYTES: u64 = 64;
+pub const COUNTER_BYTES: u64 = 64;
 pub const RING_BYTES: u64 = (Ring::ROWS_OFFSET + FIRST_ROW + ROW_CAPACITY * ROW_BYTES).next_multiple_of(4096);
 
 pub struct Ring {
     file: File,
+    /// In the file.
+    start: u64,
     rows_taken: u64,
 }
 
@@ -37,7 +39,18 @@ impl Ring {
         let (mut file, path) = NamedTempFile::new_in(folder)?.into_parts();
         // Written out, since a mapped hole that the disk has no room for would crash the program.
         file.write_all(&vec![0; RING_BYTES as usize])?;
-        Ok((Self { file, rows_taken: 0 }, path))
+        Ok((Self { file, start: 0, rows_taken: 0 }, path))
+    }
+
+    /// For a recorded process, which can share no memory.
+    pub fn in_process(pid: Pid, start: u64) -> io::Result<Self> {
+        Ok(Self { file: File::options().read(true).write(true).open(format!("/proc/{pid}/mem"))?, start, rows_taken: 0 })
+    }
+
+    /// To a fork of that process.
+    pub fn move_to_process(&mut self, pid: Pid) -> io::Result<()> {
+        self.file = Self::in_process(pid, self.start)?.file;
+        Ok(())
     }
 
     pub(super) fn counters_offset(probe: u32) -> u64 {
@@ -47,7 +60,7 @@ impl Ring {
     fn read(&self, offset: u64, cells: u64) -> Vec<u64> {
         let mut bytes = vec![0; (cells * CELL_BYTES) as usize];
         let mut file = &self.file;
-        if let Err(error) = file.seek(SeekFrom::Start(offset)).and_then(|_| file.read_exact(&mut bytes)) {
+        if let Err(error) = file.seek(SeekFrom::Start(self.start + offset)).and_then(|_| file.read_exact(&mut bytes)) {
             tracing::debug!("the probes' file was not read: {error}");
         }
         bytes.as_chunks().0.iter().map(|cell| u64::from_le_bytes(*cell)).collect()
@@ -56,7 +69,7 @@ impl Ring {
     fn write(&self, offset: u64, cells: &[u64]) {
         let bytes: Vec<u8> = cells.iter().flat_map(|cell| cell.to_le_bytes()).collect();
         let mut file = &self.file;
-        if let Err(error) = file.seek(SeekFrom::Start(offset)).and_then(|_| file.write_all(&bytes)) {
+        if let Err(error) = file.seek(SeekFrom::Start(self.start + offset)).and_then(|_| file.write_all(&bytes)) {
             tracing::debug!("the probes' file was not written: {error}");
         }
     }

@@ -1,5 +1,6 @@
 //! The code that runs in place of a breakpoint, and the place that jumps to it.
 
+use super::ring::Ring;
 use crate::symbols::Type;
 use crate::values::expression::Expr;
 use std::ops::Range;
@@ -28,6 +29,13 @@ pub struct Addresses {
     /// This and `rows` are as [`super::layout`] describes.
     pub counters: u64,
     pub rows: u64,
+}
+
+impl Addresses {
+    /// For a probe that is always enabled, with the ring at `ring`.
+    pub fn in_ring(code: u64, ring: u64, probe: u32) -> Self {
+        Self { code, enabled: 0, counters: ring + Ring::counters_offset(probe), rows: ring + Ring::ROWS_OFFSET }
+    }
 }
 
 /// The instructions that the jump to a trampoline displaces.

@@ -1,7 +1,7 @@
 //! The server's end of a recorder.
 
 use super::messages::{FoundWrite, Journey, ROLE, RecorderAnswer, RecorderRequest, RecorderStatus, SOCKET, Sight};
-use crate::model::{Invocation, Pid, ReplayFailure};
+use crate::model::{Invocation, Pid, ReplayFailure, Sieve};
 use crate::os::{self, Supervised};
 use parking_lot::Mutex;
 use std::io::{BufRead, BufReader, Write};
@@ -155,6 +155,10 @@ impl RecorderLink {
         self.tell(&RecorderRequest::GoBack(journey))?;
         self.known.lock().is_past = true;
         Ok(())
+    }
+
+    pub fn use_sieves(&self, sieves: Vec<Sieve>) -> Answered<()> {
+        self.tell(&RecorderRequest::UseSieves(sieves)).map(drop)
     }
 
     /// Undoes what the debugger has done in the past. For a run that is over, it shows the last moment.

@@ -1,6 +1,6 @@
 //! What the server and the recorder say to each other, as a line of JSON each.
 
-use crate::model::{Author, Pid, ReplayFailure, Unrecordable};
+use crate::model::{Author, Pid, ReplayFailure, Sieve, SieveRoom, Unrecordable};
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
 
@@ -19,6 +19,8 @@ pub enum RecorderRequest {
     Status,
     /// The debugger's next resume is this instead.
     GoBack(Journey),
+    /// Until the next of its kind, these stand between the program and the debugger's breakpoints.
+    UseSieves(Vec<Sieve>),
     /// Undoes what the debugger has done in the past.
     Restore,
     /// The program as it stands, or as it was last.
@@ -88,7 +90,10 @@ pub struct RecorderStatus {
     /// The `siginfo_t` of the latest stop, if that was a signal.
     pub signal: Option<Vec<u8>>,
     pub unrecordable: Option<Unrecordable>,
-    pub log_bytes: u64,
+    pub sieve_room: SieveRoom,
+    /// The sites of the sieves that no jump could be found to.
+    pub unplaced: Vec<u64>,
+    pub last_checkpoint: Option<Pid>,
 }
 
 /// A moment of the run. It can be read until the next request.

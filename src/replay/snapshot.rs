@@ -5,7 +5,7 @@ use crate::model::{Frame, FrameRef, Pid, Place, Result, Thread, ThreadId};
 use crate::os::{self, ProcessMemory, ThreadActivity};
 use crate::platform::{Platform, Register};
 use crate::snapshot::{Debugger, Snapshot};
-use crate::symbols::{Modules, little_endian};
+use crate::symbols::{FrameRegisters, Modules, little_endian};
 use std::cell::RefCell;
 use std::collections::HashMap;
 
@@ -23,12 +23,11 @@ pub struct RecordedSnapshot {
     stacks: RefCell<HashMap<ThreadId, Unwound>>,
 }
 
-/// By their numbers in DWARF.
-type FrameRegisters = Vec<Option<u64>>;
-
 struct Unwound {
     frames: Vec<(Frame, FrameRegisters)>,
     next: Option<FrameRegisters>,
+    /// The next one's pc is that of the instruction that it runs next.
+    is_exact: bool,
 }
 
 impl RecordedSnapshot {
@@ -71,28 +70,21 @@ impl RecordedSnapshot {
         (0..u8::MAX).position(|number| self.platform().dwarf_register(number.into()) == Some(register))
     }
 
-    fn caller_of(&self, registers: &FrameRegisters, address: u64) -> Option<FrameRegisters> {
-        let platform = self.platform();
-        let rules = self.modules.at(address)?.caller_rules(address)?;
-        let frame = (*registers.get(usize::from(rules.frame.0))?)?.checked_add_signed(rules.frame.1)?;
-        let kept = |(number, value): (u16, &Option<u64>)| value.filter(|_| platform.is_preserved(number));
-        let mut caller: FrameRegisters = (0..).zip(registers).map(kept).collect();
-        for (number, offset) in rules.saved {
-            let bytes = offset.map(|offset| self.read(frame.wrapping_add_signed(offset), platform.word_size() as usize));
-            if let Some(value) = caller.get_mut(usize::from(number)) {
-                *value = bytes.filter(|bytes| !bytes.is_empty()).map(|bytes| little_endian(&bytes) as u64);
-            }
-        }
-        let sp = self.dwarf_number(platform.sp())?;
-        caller[sp] = Some(frame);
-        (registers[sp] < caller[sp]).then_some(caller)
+    fn go_to_caller(&self, stack: &mut Unwound, registers: &FrameRegisters, address: u64) -> Option<()> {
+        let mut caller = self.modules.at(address)?.unwind(address, registers, &|address, length| self.read(address, length))?;
+        let sp = self.dwarf_number(self.platform().sp())?;
+        caller.registers[sp] = Some(caller.sp);
+        // A signal's handler may be on another stack.
+        stack.is_exact = caller.is_interrupted;
+        stack.next = Some(caller.registers).filter(|_| caller.is_interrupted || registers[sp] < Some(caller.sp));
+        Some(())
     }
 
     /// Adds a machine frame, as one frame for each call that is inlined there.
     fn unwind_one(&self, stack: &mut Unwound) -> Option<()> {
         let registers = stack.next.take()?;
         let pc = registers[self.dwarf_number(self.platform().pc())?].filter(|pc| *pc != 0)?;
-        let rules_at = pc - u64::from(!stack.frames.is_empty());
+        let rules_at = pc - u64::from(!stack.is_exact);
         let is_within = || self.modules.at(pc).and_then(|module| module.unwound_function_at(pc)).is_some_and(|code| code.start < pc);
         let (pc, address) = if stack.frames.is_empty() && self.is_after_write && is_within() { (pc - 1, pc - 1) } else { (pc, rules_at) };
         let module = self.modules.at(address).filter(|module| !module.is_system);
@@ -111,14 +103,13 @@ impl RecordedSnapshot {
         if scopes.is_empty() {
             add(None, None);
         }
-        stack.next = self.caller_of(&registers, rules_at);
-        Some(())
+        self.go_to_caller(stack, &registers, rules_at)
     }
 
     fn with_frames<T>(&self, thread: ThreadId, count: usize, read: impl FnOnce(&[(Frame, FrameRegisters)]) -> T) -> T {
         let mut stacks = self.stacks.borrow_mut();
         let top = || self.thread(thread).map(|own| own.registers.iter().copied().map(Some).collect());
-        let stack = stacks.entry(thread).or_insert_with(|| Unwound { frames: Vec::new(), next: top() });
+        let stack = stacks.entry(thread).or_insert_with(|| Unwound { frames: Vec::new(), next: top(), is_exact: true });
         while stack.frames.len() < count.min(MAX_FRAMES) && self.unwind_one(stack).is_some() {}
         read(&stack.frames)
     }

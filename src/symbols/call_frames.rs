@@ -2,22 +2,15 @@
 
 use super::address::FileAddress;
 use super::bytes::Bytes;
+use super::unwinding::{FrameRegisters, Unwinder, UnwoundCaller};
 use crate::platform::Platform;
-use gimli::{BaseAddresses, CfaRule, CieOrFde, Expression, FrameDescriptionEntry, RegisterRule, UnwindSection};
+use gimli::{BaseAddresses, CfaRule, CieOrFde, Expression, FrameDescriptionEntry, UnwindSection};
 use std::ops::Range;
 
 /// How the caller's stack pointer is worked out.
 pub(super) enum FrameRule {
     Relative(u16, i64),
     Computed(Expression<Bytes>),
-}
-
-/// How to get from a function's registers to its caller's. Registers have their numbers in DWARF.
-pub struct CallerRules {
-    /// The caller's stack pointer is this register plus this.
-    pub frame: (u16, i64),
-    /// Those that have changed, with how far from there each is kept, if it is.
-    pub saved: Vec<(u16, Option<i64>)>,
 }
 
 /// Where a function says what it does with exceptions.
@@ -136,17 +129,11 @@ impl CallFrames {
     }
 
     /// `None` without a table for exceptions.
-    pub fn caller_rules(&self, address: u64) -> Option<CallerRules> {
-        let (table, entry) = (self.for_exceptions.as_ref()?, self.entry_for_exceptions(address)?);
+    pub fn unwind(&self, address: u64, registers: &FrameRegisters, read: &dyn Fn(u64, usize) -> Vec<u8>) -> Option<UnwoundCaller> {
+        let (section, entry) = (&self.for_exceptions.as_ref()?.section, self.entry_for_exceptions(address)?);
         let mut context = Box::new(gimli::UnwindContext::new());
-        let row = entry.unwind_info_for_address(&table.section, &self.bases, &mut context, address).ok()?;
-        let CfaRule::RegisterAndOffset { register, offset } = row.cfa() else { return None };
-        let slot = |(register, rule): &(gimli::Register, RegisterRule<usize>)| match rule {
-            RegisterRule::SameValue => None,
-            RegisterRule::Offset(offset) => Some((register.0, Some(*offset))),
-            _ => Some((register.0, None)),
-        };
-        Some(CallerRules { frame: (register.0, *offset), saved: row.registers().filter_map(slot).collect() })
+        let row = entry.unwind_info_for_address(section, &self.bases, &mut context, address).ok()?;
+        Unwinder { registers, read, section, encoding: entry.cie().encoding() }.caller(row, entry.is_signal_trampoline())
     }
 
     pub fn handler_table(&self, address: u64) -> Option<HandlerTable> {

@@ -35,11 +35,12 @@ mod statements;
 mod symbol_table;
 mod tables;
 mod types;
+mod unwinding;
 mod variable_length;
 
 pub use address::FileAddress;
 pub use bytes::little_endian;
-pub use call_frames::{CallerRules, HandlerTable};
+pub use call_frames::HandlerTable;
 pub use calls::Exits;
 pub use core_file::CoreFile;
 pub use coroutines::{FRAME_VARIABLE, coroutine_frame_among};
@@ -52,3 +53,4 @@ pub use scope::Scope;
 pub use source::is_library_source;
 pub use tables::{LineRow, NameKind};
 pub use types::{Field, RecordType, Type, TypeKind, VirtualBase};
+pub use unwinding::{FrameRegisters, UnwoundCaller};

@@ -1,7 +1,8 @@
 //! The files that are loaded into one process, and which of them are the user's own.
 
 use super::address::FileAddress;
-use super::call_frames::{CallerRules, HandlerTable};
+use super::call_frames::HandlerTable;
+use super::unwinding::{FrameRegisters, UnwoundCaller};
 use super::dwarf::Die;
 use super::image::{Image, Symbol};
 use super::scope::Scope;
@@ -139,7 +140,7 @@ impl Module {
         address.0.wrapping_add(self.bias())
     }
 
-    pub(super) fn in_file(&self, address: u64) -> FileAddress {
+    pub fn in_file(&self, address: u64) -> FileAddress {
         FileAddress(address.wrapping_sub(self.bias()))
     }
 
@@ -173,8 +174,8 @@ impl Module {
         }
     }
 
-    pub fn caller_rules(&self, pc: u64) -> Option<CallerRules> {
-        self.image()?.call_frames().caller_rules(self.in_file(pc).0)
+    pub fn unwind(&self, pc: u64, registers: &FrameRegisters, read: &dyn Fn(u64, usize) -> Vec<u8>) -> Option<UnwoundCaller> {
+        self.image()?.call_frames().unwind(self.in_file(pc).0, registers, read)
     }
 
     pub fn unwound_function_at(&self, pc: u64) -> Option<Range<u64>> {

@@ -9,7 +9,7 @@ use crate::investigate::wait::{self, Waited};
 use crate::investigate::{FindingKind, report, stack};
 use crate::model::text::clip;
 use crate::model::{Cause, Error, FrameRef, Output, State, Stop, Stream, ThreadId};
-use crate::render::advice::STDERR;
+use crate::render::advice::{CONTINUE_BACKWARDS, STDERR};
 use crate::render::advice::ToolName::{
     self, Backtrace, Continue, Evaluate, Interrupt, SendInput, StepInto, StepOver, ThreadList, ValueHistory,
 };
@@ -144,6 +144,9 @@ impl<'a> Call<'a> {
             (None, Some(_), _) | (None, _, Some(_)) => return self.report(Waited::Settled),
             _ => self.running_text(&status, waited),
         };
+        if status.exit().is_some() && status.recorder.is_some() {
+            text.line_of(LineKind::Advice, format!("the run is recorded: {ValueHistory}, {Evaluate} and {CONTINUE_BACKWARDS} still work"));
+        }
         let printed = session.map(|session| session.take_printed()).unwrap_or_default();
         if !printed.trim().is_empty() {
             text.line("the debugger printed:");

@@ -176,8 +176,9 @@ impl Server {
     /// The useful tools that are listed and valid now.
     fn next(&self, status: &Status, hints: &[ToolName]) -> Vec<ToolName> {
         let useful = if hints.is_empty() { usual_next(status) } else { hints };
-        let is_valid =
-            |name: &ToolName| self.tools.iter().any(|tool| tool.name == *name && tool.check_state(status).is_ok());
+        // A recording that is over takes a resume only with `reverse`.
+        let is_plain = |tool: &Tool| tool.states.contains(&status.state()) && tool.check_state(status).is_ok();
+        let is_valid = |name: &ToolName| self.tools.iter().any(|tool| tool.name == *name && is_plain(tool));
         useful.iter().copied().filter(is_valid).collect()
     }
 }

@@ -36,7 +36,7 @@ pub fn on_hit(table: &mut Table, id: BreakpointId, program: &mut Halted<'_>, hal
         Trigger::Code(Location::Address(_)) => {}
         Trigger::Code(_) | Trigger::Foreign => program.finish_prologue(halt)?,
     }
-    table.count_passes(id, u64::from(!program.target.is_seen_again()));
+    table.count_passes(id, 1);
 
     let inspector = program.inspect();
     let frame = if event.is_some() && (spec.condition.is_some() || matches!(spec.action, Action::Log(_))) {

@@ -7,6 +7,7 @@ use crate::model::Unfit;
 use crate::patch::layout::{FIRST_ROW, HIT_LIMIT, HITS, PASSES, ROW_BYTES, ROW_CAPACITY, RowHeader};
 use crate::patch::trampoline::{Addresses, Displaced, ProbeJob, Trampoline};
 use crate::platform::x86::amd64::THREAD_BLOCK;
+use crate::symbols::Type;
 use crate::values::FrameScope;
 use iced_x86::BlockEncoderOptions;
 use iced_x86::code_asm::*;
@@ -38,7 +39,6 @@ fn assemble(
 ) -> Result<(Trampoline, bool), Unfit> {
     let mut code = CodeAssembler::new(64)?;
     let mut body = code.create_label();
-    let mut passed = code.create_label();
     let mut leave = code.create_label();
     let mut rejoin = code.create_label();
     let mut bail = code.create_label();
@@ -50,29 +50,7 @@ fn assemble(
     code.cmp(byte_ptr(rax), 0)?;
     code.je(leave)?;
 
-    let mut compiler = Compiler::new(&mut code, frame, bail);
-    if let Some(condition) = job.condition {
-        compiler.truth(condition)?;
-        compiler.code.jz(passed)?;
-    }
-    if let Some(until) = job.until {
-        compiler.truth(until)?;
-        compiler.code.jnz(bail)?;
-    }
-    let mut column_types = Vec::new();
-    for (slot, column) in (VALUES..).step_by(8).zip(job.columns) {
-        column_types.push(compiler.column(column)?);
-        compiler.code.mov(rsp + slot, rax)?;
-    }
-    let uses_floats = compiler.uses_floats;
-
-    count_hit(&mut code, at.counters, bail)?;
-    if !job.columns.is_empty() {
-        write_row(&mut code, job, at.rows, bail)?;
-    }
-    code.set_label(&mut passed)?;
-    code.mov(rcx, at.counters)?;
-    code.lock().inc(qword_ptr(rcx + PASSES))?;
+    let (column_types, uses_floats) = decide(&mut code, frame, job, at, bail, None)?;
 
     code.set_label(&mut leave)?;
     restore(&mut code, saves_floats)?;
@@ -109,6 +87,44 @@ fn assemble(
         code: built.inner.code_buffer,
     };
     Ok((trampoline, uses_floats))
+}
+
+/// Tests, counts and records, and goes on unless it bails out. Returns the types of the columns, and whether it uses the
+/// vector registers.
+pub(super) fn decide(
+    code: &mut CodeAssembler,
+    frame: &FrameScope<'_>,
+    job: &ProbeJob<'_>,
+    at: &Addresses,
+    bail: CodeLabel,
+    saved_sp: Option<i32>,
+) -> Result<(Vec<Type>, bool), Unfit> {
+    let mut passed = code.create_label();
+    let mut compiler = Compiler::new(code, frame, bail);
+    compiler.saved_sp = saved_sp;
+    if let Some(condition) = job.condition {
+        compiler.truth(condition)?;
+        compiler.code.jz(passed)?;
+    }
+    if let Some(until) = job.until {
+        compiler.truth(until)?;
+        compiler.code.jnz(bail)?;
+    }
+    let mut column_types = Vec::new();
+    for (slot, column) in (VALUES..).step_by(8).zip(job.columns) {
+        column_types.push(compiler.column(column)?);
+        compiler.code.mov(rsp + slot, rax)?;
+    }
+    let uses_floats = compiler.uses_floats;
+
+    count_hit(code, at.counters, bail)?;
+    if !job.columns.is_empty() {
+        write_row(code, job, at.rows, bail)?;
+    }
+    code.set_label(&mut passed)?;
+    code.mov(rcx, at.counters)?;
+    code.lock().inc(qword_ptr(rcx + PASSES))?;
+    Ok((column_types, uses_floats))
 }
 
 fn jump(from: u64, to: u64) -> Result<Vec<u8>, Unfit> {

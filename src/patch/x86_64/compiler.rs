@@ -30,6 +30,8 @@ pub(super) struct Compiler<'a> {
     pub uses_floats: bool,
     pub frame: &'a FrameScope<'a>,
     pub bail: CodeLabel,
+    /// Where the frame has the program's stack pointer, if it is on another stack.
+    pub saved_sp: Option<i32>,
     next_temporary: i32,
 }
 
@@ -48,7 +50,7 @@ pub(super) fn address(ty: Type) -> Compiled {
 
 impl<'a> Compiler<'a> {
     pub fn new(code: &'a mut CodeAssembler, frame: &'a FrameScope<'a>, bail: CodeLabel) -> Self {
-        Self { code, uses_floats: false, frame, bail, next_temporary: TEMPORARIES.start }
+        Self { code, uses_floats: false, frame, bail, saved_sp: None, next_temporary: TEMPORARIES.start }
     }
 
     /// Leaves 0 or 1 in `rax`, and the zero flag to match.

@@ -7,6 +7,7 @@ mod conversions;
 mod generator;
 mod objects;
 mod operators;
+mod sieve;
 mod site;
 mod stack_frame;
 mod system_calls;

@@ -74,7 +74,10 @@ impl Compiler<'_> {
         self.uses_floats |= number > 16;
         match number {
             0..=2 => self.code.mov(rax, rsp + SAVED[number].1)?,
-            7 => self.code.lea(rax, rsp + FRAME)?,
+            7 => match self.saved_sp {
+                Some(slot) => self.code.mov(rax, rsp + slot)?,
+                None => self.code.lea(rax, rsp + FRAME)?,
+            },
             3..=15 => self.code.mov(rax, GENERAL[number])?,
             17 | 18 => self.code.mov(rax, rsp + SAVED_XMM + (number as i32 - 17) * 16)?,
             19..=32 => self.code.movq(rax, VECTOR[number - 17])?,

@@ -1,14 +1,20 @@
 //! What a debugger asks of a resume, and what it hears back. Both are the same at the front and in the past.
 
 use super::x86_64::watches::HardwareWatch;
-use crate::model::Pid;
+use super::x86_64::probes::Screen;
+use crate::model::{Pid, Sieve};
 use crate::os::SIGNAL_INFO_SIZE;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
+use std::rc::Rc;
+
+/// A birth is told as this signal, which both debuggers pass on by themselves.
+pub const BIRTH_SIGNAL: i32 = libc::SIGURG;
 
 #[derive(Debug, Clone, Default)]
 pub struct Orders {
     pub breakpoints: BTreeSet<u64>,
+    pub sieves: Vec<Rc<Sieve>>,
     pub watches: Vec<HardwareWatch>,
     /// The thread that is to step, and the code that it steps on through.
     pub step: Option<(Pid, Range<u64>)>,
@@ -16,6 +22,11 @@ pub struct Orders {
     pub named: BTreeMap<Pid, i32>,
     /// No others are to run.
     pub is_locked: bool,
+}
+
+pub fn screened(breakpoints: impl IntoIterator<Item = u64>, sieves: &[Rc<Sieve>]) -> BTreeMap<u64, Option<Screen>> {
+    let screen_at = |address| sieves.iter().find(|sieve| sieve.site == address).cloned().map(Screen::Sieve);
+    breakpoints.into_iter().map(|address| (address, screen_at(address))).collect()
 }
 
 impl Orders {
@@ -41,6 +52,8 @@ pub enum Tidings {
     Paused(Pid),
     /// The program has moved in time, and the server is to ask why.
     Travelled(Pid),
+    /// A debugger numbers threads as it hears of them.
+    Born(Pid),
     Executed,
     /// With its wait status.
     Ended(i32),

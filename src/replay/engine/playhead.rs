@@ -169,7 +169,7 @@ impl Playhead {
         let Some(replayer) = &mut self.past else { return Ok(None) };
         let stepped = orders.stepping();
         let watches = ranges_of(&orders.watches);
-        let interests = Interests { breakpoints: orders.breakpoints.clone(), watches, stepped, signals: true, ..Interests::default() };
+        let interests = Interests { breakpoints: orders.breakpoints.clone(), sieves: orders.sieves.clone(), watches, stepped, signals: true, ..Interests::default() };
         replayer.looked_at = stepped.into_iter().collect();
         let tidings = loop {
             let Some(goal) = self.front.timeline.after(&replayer.previous) else { break None };
@@ -226,9 +226,9 @@ impl Playhead {
         Ok(Search::new(self.mark()?, interests, self.front.tape.clone()))
     }
 
-    pub fn go_back(&mut self, journey: &Journey, watches: &[HardwareWatch]) -> Tidings {
+    pub fn go_back(&mut self, journey: &Journey, orders: &Orders) -> Tidings {
         self.landing = None;
-        match self.find_earlier(journey, watches) {
+        match self.find_earlier(journey, orders) {
             Ok((replayer, landing)) => {
                 self.past = Some(replayer);
                 self.land(landing)
@@ -238,7 +238,7 @@ impl Playhead {
         }
     }
 
-    fn find_earlier(&mut self, journey: &Journey, watches: &[HardwareWatch]) -> Outcome<(Replayer, Landing)> {
+    fn find_earlier(&mut self, journey: &Journey, orders: &Orders) -> Outcome<(Replayer, Landing)> {
         if self.past.is_none() && self.front.unrecordable.is_some() {
             return Ok((self.replay_to_end()?, Landing::LastRecorded));
         }
@@ -246,7 +246,8 @@ impl Playhead {
             breakpoints: journey.breakpoints.iter().copied().chain(journey.edge).collect(),
             milestones: (journey.thread, journey.milestones.iter().map(|own| (own.address, *own)).collect()),
             stepped: journey.is_one_instruction.then_some(journey.thread),
-            watches: ranges_of(watches),
+            sieves: orders.sieves.clone(),
+            watches: ranges_of(&orders.watches),
             sees_effects: true,
             ..Interests::default()
         };

@@ -100,8 +100,15 @@ impl Service {
         self.waiter.heed(Some(conversation.socket.try_clone()?.into()));
         let StubTarget { playhead, orders, .. } = &mut self.target;
         let tidings = match self.journey.take() {
-            Some(journey) => playhead.go_back(&journey, &orders.watches),
-            None => playhead.run(orders)?,
+            Some(journey) => playhead.go_back(&journey, orders),
+            None => {
+                let exists = |playhead: &Playhead, address: u64| !playhead.space().memory.read(address, 1).is_empty();
+                let absent: Vec<u64> = orders.breakpoints.iter().copied().filter(|own| !exists(playhead, *own)).collect();
+                let tidings = playhead.run(orders)?;
+                // A debugger forgets the breakpoints of a library that is unloaded, and does not say so.
+                orders.breakpoints.retain(|own| absent.contains(own) || exists(playhead, *own));
+                tidings
+            }
         };
         self.waiter.heed(None);
         self.signal = None;
@@ -124,6 +131,7 @@ impl Service {
             // The waiter has seen to these.
             RecorderRequest::Pause | RecorderRequest::WithdrawPause | RecorderRequest::HoldChildren(_) | RecorderRequest::LetChildGo => {}
             RecorderRequest::GoBack(journey) => self.journey = Some(journey),
+            RecorderRequest::UseSieves(sieves) => self.target.orders.sieves = sieves.into_iter().map(Rc::new).collect(),
             RecorderRequest::Restore => {
                 self.journey = None;
                 playhead.restore()?;
@@ -158,7 +166,9 @@ impl Service {
             landing: playhead.landing.clone(),
             signal: self.signal.map(|info| info.0.into()),
             unrecordable: playhead.front.unrecordable.clone(),
-            log_bytes: playhead.front.tape.end(),
+            sieve_room: playhead.front.space.area.sieve_room(),
+            unplaced: playhead.front.traps.unscreened(),
+            last_checkpoint: playhead.front.timeline.latest_fork().map(|fork| fork.pid),
         }))
     }
 }

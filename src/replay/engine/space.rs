@@ -13,6 +13,7 @@ use std::fs::{self, File};
 use std::io;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
 use std::rc::Rc;
 
 /// A mapping up to this size is read page by page. Of a larger one, most is never used.
@@ -33,6 +34,11 @@ pub fn range_of(map: &MemoryMap) -> Range<u64> {
 pub fn maps_of(thread: Pid, file: &str) -> io::Result<Vec<MemoryMap>> {
     let text = fs::read(format!("/proc/{thread}/{file}"))?;
     Ok(MemoryMaps::from_read(String::from_utf8_lossy(&text).as_bytes()).map_err(io::Error::other)?.0)
+}
+
+/// As it is, where the list of mappings has it escaped.
+pub fn path_of(thread: Pid, map: &MemoryMap) -> io::Result<PathBuf> {
+    fs::read_link(format!("/proc/{thread}/map_files/{:x}-{:x}", map.address.0, map.address.1))
 }
 
 /// Has a stopped thread run the gate at `gate`, and leaves its registers as they are then.

@@ -1,6 +1,7 @@
 //! Puts the jumps of hot breakpoints in, at a moment when that is safe.
 
-use super::building::check_can_patch;
+use super::job::{check_can_patch, hits_without_stop};
+use super::sieving::Sieves;
 use super::set::{Patch, PatchedProcess, Probes};
 use super::standing::{HOT_PASSES, PatchAttempt, Standing};
 use crate::backend::{Halt, Reason};
@@ -44,6 +45,14 @@ impl Probes {
         halts: &[Halt],
     ) -> Result<PatchAttempt> {
         let mut obstacle = self.obstacle(id, table, program)?;
+        if let (None, Some(recorded)) = (&obstacle, &program.target.recorded) {
+            self.sync(table, &program.target.traps)?;
+            let sieves = match &mut self.sieves {
+                Some(sieves) => sieves,
+                None => self.sieves.insert(Sieves::new(recorded.link.clone(), program.target.space.executions)?),
+            };
+            return sieves.attempt(&self.policy, id, table, program, thread);
+        }
         if obstacle.is_none() && !self.patched.as_ref().is_some_and(|patched| patched.probes.contains_key(&id)) {
             match self.build(id, table, program, thread) {
                 Ok(()) => {}
@@ -169,15 +178,6 @@ impl PatchedProcess {
 /// An investigation lets many passes go by only where it knows that there will be many.
 fn is_hot(breakpoint: &Breakpoint) -> bool {
     breakpoint.passes >= HOT_PASSES || (!breakpoint.is_listed && breakpoint.spec.ignore_count >= HOT_PASSES)
-}
-
-/// How many more hits a probe may deal with by itself.
-fn hits_without_stop(breakpoint: &Breakpoint) -> u64 {
-    match &breakpoint.spec.action {
-        Action::Stop => breakpoint.spec.ignore_count.saturating_sub(breakpoint.hits),
-        Action::Trace(trace) => trace.batch - trace.rows.lock().count % trace.batch - 1,
-        Action::Reach | Action::Log(_) | Action::Observe(_) => u64::MAX,
-    }
 }
 
 fn has_signal_handlers(program: &Halted<'_>) -> bool {

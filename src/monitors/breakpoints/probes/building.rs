@@ -1,60 +1,18 @@
 //! Compiles a breakpoint, and puts the code into the program. Nothing jumps to it yet.
 
-use super::set::{Patch, PatchPolicy, PatchedProcess, Probe, Probes};
+use super::job::{ParsedJob, PatchPolicy, check_can_patch};
+use super::set::{Patch, PatchedProcess, Probe, Probes};
 use crate::control::{Halted, Target};
-use crate::model::{BreakpointId, Location, Mode, PatchError, Pid, Result, ThreadId};
-use crate::monitors::breakpoints::breakpoint::Breakpoint;
+use crate::model::{BreakpointId, Location, PatchError, Result, ThreadId};
 use crate::monitors::breakpoints::table::Table;
 use crate::os;
-use crate::patch::{
-    ARENA_CODE_BYTES, Arena, CodeGenerator, Counts, Injector, MAX_PROBES, ProbeJob, code_generator, layout,
-};
-use crate::values::expression::{self, Expr};
+use crate::patch::{ARENA_CODE_BYTES, Arena, CodeGenerator, Counts, Injector, MAX_PROBES, ProbeJob, code_generator};
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
 const NEARBY_BYTES: u64 = 48;
-const MAX_SITES: usize = 16;
 /// How far into `getpid` its system call is looked for.
 const SEARCHED_BYTES: usize = 32;
-
-/// The generator for this program, unless the run or the breakpoint rules a probe out.
-pub fn check_can_patch(
-    policy: &PatchPolicy,
-    breakpoint: &Breakpoint,
-    program: &Halted<'_>,
-) -> Result<&'static dyn CodeGenerator, PatchError> {
-    let target = &*program.target;
-    if !policy.is_allowed {
-        return Err(PatchError::Disabled);
-    }
-    let (Some(generator), Some(_)) = (code_generator(target.space.platform()), &target.space.memory) else {
-        return Err(PatchError::Unsupported);
-    };
-    if target.mode != Mode::Launch {
-        return Err(PatchError::Attached);
-    }
-    if target.is_recording {
-        return Err(PatchError::Recording);
-    }
-    if !breakpoint.spec.is_by_name() && !matches!(breakpoint.spec.location(), Some(Location::Address(_))) {
-        return Err(PatchError::NotInCode);
-    }
-    if breakpoint.native_condition.is_some() || breakpoint.has_commands {
-        return Err(PatchError::EditedByRawCommand);
-    }
-    if breakpoint.has_detour() {
-        return Err(PatchError::InCleanUp);
-    }
-    if breakpoint.sites.len() > MAX_SITES || breakpoint.spec.columns().len() > layout::MAX_COLUMNS {
-        return Err(PatchError::TooLarge);
-    }
-    Ok(generator)
-}
-
-fn parse(text: &str) -> Result<Expr, PatchError> {
-    expression::parse(text).map_err(|_| PatchError::OnlyDebuggerReads(text.to_owned()))
-}
 
 impl Probes {
     /// The nearest address, at `pc` or a little before it, whose passes a probe could count.
@@ -88,14 +46,8 @@ impl Probes {
             return Err(PatchError::TooMany(MAX_PROBES).into());
         }
 
-        let spec = &breakpoint.spec;
-        let condition = spec.condition.as_deref().map(parse).transpose()?;
-        let until = spec.until().map(|text| parse(text)).transpose()?;
-        let columns = spec.columns().iter().map(|text| parse(text)).collect::<Result<Vec<_>, _>>()?;
-        if !columns.is_empty() && !keeps_thread_id(program, thread)? {
-            return Err(PatchError::NoThreadId.into());
-        }
-        let job = ProbeJob { number, condition: condition.as_ref(), until: until.as_ref(), columns: &columns };
+        let parsed = ParsedJob::of(breakpoint, program, thread)?;
+        let job = parsed.job(number);
         let modules = program.target.modules().clone();
         let first = breakpoint.sites.first().ok_or(PatchError::NoPlace)?.address;
         for site in &breakpoint.sites {
@@ -123,17 +75,6 @@ impl Probes {
         patched.probes.insert(id, Probe { number, patches, is_armed: false, counted: Counts::default() });
         Ok(())
     }
-}
-
-/// Whether the C library has a thread's id where the generated code reads it.
-fn keeps_thread_id(program: &Halted<'_>, thread: ThreadId) -> Result<bool> {
-    let inspector = program.inspect();
-    let mut kept = None;
-    if let (Some(pointer), Some(block)) = (inspector.thread_pointer(thread), inspector.platform().thread_block()) {
-        kept = inspector.reader().word(pointer + block.thread_id).ok();
-    }
-    let real = inspector.threads()?.into_iter().find(|own| own.id == thread).and_then(|own| own.os_id);
-    Ok(kept.map(|word| word as Pid) == real)
 }
 
 /// Has `thread` map the arena, near the code at `near`.

@@ -6,8 +6,11 @@
 mod arming;
 mod building;
 mod collecting;
+mod job;
 mod set;
+mod sieving;
 mod standing;
 mod withdrawing;
 
-pub use set::{PatchPolicy, Probes};
+pub use job::PatchPolicy;
+pub use set::Probes;

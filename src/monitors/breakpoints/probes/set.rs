@@ -1,23 +1,18 @@
 //! The probes of one run.
 
+use super::collecting::{Collected, collect};
+use super::job::PatchPolicy;
+use super::sieving::Sieves;
 use super::standing::Standing;
 use crate::backend::Halt;
-use crate::control::{Halted, Trap, Traps};
+use crate::control::{Halted, Target, Trap, Traps};
 use crate::model::{BreakpointId, Compilation, Pid, Result, ThreadId};
 use crate::monitors::breakpoints::breakpoint::Breakpoint;
 use crate::monitors::breakpoints::table::Table;
 use crate::os::ProcessMemory;
 use crate::patch::{Arena, Counts, PatchSite, Trampoline, write_code};
 use std::collections::{BTreeMap, HashMap};
-use std::path::PathBuf;
 use std::sync::Arc;
-
-#[derive(Default)]
-pub struct PatchPolicy {
-    pub is_allowed: bool,
-    /// A private folder, for the file that probes share with us.
-    pub scratch: PathBuf,
-}
 
 #[derive(Default)]
 pub struct Probes {
@@ -25,6 +20,8 @@ pub struct Probes {
     /// Each hot breakpoint's. They stay when the process has gone, for the list of breakpoints.
     pub(super) standings: BTreeMap<BreakpointId, Standing>,
     pub(super) patched: Option<PatchedProcess>,
+    /// Under our recorder, these stand for it.
+    pub(super) sieves: Option<Sieves>,
 }
 
 /// What we have put into a process.
@@ -65,6 +62,13 @@ impl PatchedProcess {
             }
         }
         None
+    }
+
+    pub fn collect(&mut self, table: &mut Table, target: &Target) {
+        let probes = self.probes.iter_mut().map(|(id, Probe { number, patches, counted, .. })| {
+            Collected { id: *id, number: *number, column_types: &patches[0].trampoline.column_types, counted }
+        });
+        collect(&mut self.arena.ring, probes.collect(), &mut self.thread_numbers, table, target);
     }
 
     pub fn os_id_of(&self, thread: ThreadId) -> Option<Pid> {

@@ -21,6 +21,12 @@ impl Probes {
             self.patched = None;
             self.standings.clear();
         }
+        if self.sieves.take_if(|sieves| sieves.execution != program.target.space.executions).is_some() {
+            self.standings.clear();
+        }
+        if let Some(sieves) = &mut self.sieves {
+            sieves.collect(table, program.target);
+        }
         let Some(patched) = &mut self.patched else { return Ok(()) };
         patched.mend_faults(table, program, halts)?;
         for id in patched.mend_writes(table, program, halts)? {
@@ -33,6 +39,9 @@ impl Probes {
     /// Takes every probe out, and steps each thread out of the trampolines. Returns the hits that this led to.
     pub fn withdraw(&mut self, table: &mut Table, program: &mut Halted<'_>, halts: &mut [Halt]) -> Result<Vec<Halt>> {
         let mut hits = Vec::new();
+        if let Some(sieves) = &mut self.sieves {
+            sieves.withdraw()?;
+        }
         let Some(patched) = &mut self.patched else { return Ok(hits) };
         patched.at_last_hit.clear();
         patched.disarm_all(table)?;
@@ -57,6 +66,9 @@ impl Probes {
 
     /// For a process that has gone.
     pub fn end_run(&mut self, table: &mut Table, target: &Target) -> Result<()> {
+        if let Some(mut sieves) = self.sieves.take() {
+            sieves.collect_last(table, target);
+        }
         let Some(mut patched) = self.patched.take() else { return Ok(()) };
         patched.collect(table, target);
         patched.disarm_all(table)

@@ -4,9 +4,10 @@ use super::state::{Front, LiveThread};
 use crate::model::{Pid, ReplayFailure, Unrecordable};
 use crate::os::{Leash, ProcessMemory, Tracee, Wakeup};
 use crate::replay::engine::overlay::CodeOverlay;
-use crate::replay::engine::space::{Space, call_through, maps_of, range_of};
+use crate::replay::engine::space::{Space, call_through, maps_of, path_of, range_of};
 use crate::replay::engine::tape::Tape;
 use crate::replay::engine::timeline::{ThreadState, Timeline};
+use crate::replay::engine::traps::PlantedTraps;
 use crate::replay::engine::waiter::{Outcome, Waiter};
 use crate::replay::engine::x86_64::area::{AREA_SIZE, Area, CODE_SIZE, SPARE_SIZE};
 use crate::replay::engine::x86_64::instructions::GATE;
@@ -83,7 +84,7 @@ impl Front {
             threads: [(pid, LiveThread { state, ..LiveThread::default() })].into(),
             current: pid,
             has_run: false,
-            breakpoints: Default::default(),
+            traps: PlantedTraps::for_front(),
             pacing: Default::default(),
             shortcuts: Default::default(),
             memory: Default::default(),
@@ -91,11 +92,10 @@ impl Front {
         };
         front.hook_vdso()?;
         for map in maps_of(pid, "maps")? {
-            if let MMapPath::Path(path) = &map.pathname
-                && map.perms.contains(MMPermissions::EXECUTE)
-            {
-                front.tape.keep(File::open(path)?, path)?;
-                front.trap_unrepeatable(path, &range_of(&map), map.offset);
+            if map.inode != 0 && map.perms.contains(MMPermissions::EXECUTE) {
+                let path = path_of(pid, &map)?;
+                front.tape.keep(File::open(&path)?, &path)?;
+                front.trap_unrepeatable(&path, &range_of(&map), map.offset);
             }
         }
         front.checkpoint(false)?;
@@ -107,7 +107,7 @@ impl Front {
         if self.is_recording() {
             self.mark_without_fork();
             self.unrecordable = Some(why);
-            self.lift_breakpoints();
+            self.discard_breakpoints();
             self.patches.lift(&self.space.memory);
         }
     }

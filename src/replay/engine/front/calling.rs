@@ -52,7 +52,7 @@ impl Front {
             self.end_recording(why);
         }
         if matches!(call.number as i64, libc::SYS_mmap | libc::SYS_munmap | libc::SYS_mremap) {
-            self.lift_breakpoints();
+            self.discard_breakpoints();
         }
         let is_compared = self.prepare_offspring(&call)?;
         if self.is_recording() && is_denied(&call) {

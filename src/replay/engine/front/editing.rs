@@ -12,6 +12,7 @@ use crate::replay::engine::x86_64::watches;
 impl Front {
     pub fn write_memory(&mut self, address: u64, bytes: &[u8]) -> Outcome<()> {
         self.end_run_here()?;
+        self.discard_breakpoints();
         let outcome = self.space.write(address, bytes);
         self.log_memory([span(address, bytes.len() as u64)], Author::Debugger);
         outcome

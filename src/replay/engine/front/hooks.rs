@@ -3,14 +3,13 @@
 use super::state::Front;
 use crate::model::{Author, Syscall};
 use crate::replay::engine::ranges::{overlap, span};
-use crate::replay::engine::space::{maps_of, range_of};
+use crate::replay::engine::space::{maps_of, path_of, range_of};
 use crate::replay::engine::waiter::Outcome;
 use crate::replay::engine::x86_64::area::{MAX_DESCRIPTORS, Routine};
 use crate::replay::engine::x86_64::instructions::{MAX_LENGTH, TRAP, unrepeatable_in};
 use crate::replay::engine::x86_64::registers::CALL_LENGTH;
 use crate::symbols::{FileAddress, Image};
 use object::{Object, ObjectSymbol};
-use procfs::process::MMapPath;
 use std::io;
 use std::ops::Range;
 use std::path::Path;
@@ -20,7 +19,7 @@ const HOT_FILE: u32 = 100;
 
 impl Front {
     fn patch(&mut self, address: u64, bytes: &[u8]) {
-        self.lift_breakpoints();
+        self.discard_breakpoints();
         if self.patches.put(&self.space.memory, address, bytes) {
             self.log_memory([span(address, bytes.len() as u64)], Author::Recorder);
         }
@@ -50,7 +49,7 @@ impl Front {
 
     /// Returns false if it cannot be done.
     fn hook(&mut self, routine: Routine, function: u64) -> Outcome<bool> {
-        self.lift_breakpoints();
+        self.discard_breakpoints();
         let code = self.space.memory.read(function, 2 * MAX_LENGTH);
         let Some(hook) = self.space.area.hook(routine, function, &code) else { return Ok(false) };
         let inside = function + 1..hook.displaced.end;
@@ -129,8 +128,8 @@ impl Front {
     fn library_function(&mut self, name: &str) -> Option<u64> {
         let pc = self.registers().pc();
         let map = maps_of(self.current, "maps").ok()?.into_iter().find(|map| range_of(map).contains(&pc))?;
-        let MMapPath::Path(path) = &map.pathname else { return None };
-        let image = Image::open(path)?;
+        let path = path_of(self.current, &map).ok()?;
+        let image = Image::open(&path)?;
         let function = image.address_of(name)?;
         let holds = |address: FileAddress, start: FileAddress, size: usize| span(start.0, size as u64).contains(&address.0);
         let segment = image.code_segments().into_iter().find(|own| holds(function, own.address, own.bytes.len()))?;

@@ -3,8 +3,9 @@
 use super::state::{Front, Offer};
 use crate::os::{Leash, Wakeup};
 use crate::replay::engine::event::Arrival;
-use crate::replay::engine::orders::{Orders, Siginfo, Tidings};
+use crate::replay::engine::orders::{Orders, Siginfo, Tidings, screened};
 use crate::replay::engine::overlay::CodeOverlay;
+use crate::replay::engine::traps::{Spot, Wanted};
 use crate::replay::engine::waiter::{Awoken, Outcome};
 use crate::replay::engine::x86_64::instructions::{MAX_LENGTH, after_unrepeatable};
 use crate::replay::engine::x86_64::registers::General;
@@ -33,19 +34,58 @@ impl Front {
         Ok(())
     }
 
-    fn plant_breakpoints(&mut self, orders: &Orders) {
-        if self.breakpoints.addresses != orders.breakpoints {
-            self.lift_breakpoints();
-            let plantable = orders.breakpoints.iter().copied().filter(|address| self.tape.can_break_at(*address));
-            self.breakpoints.overlay.put_traps(&self.space.memory, plantable);
-            self.breakpoints.addresses.clone_from(&orders.breakpoints);
+    fn plant_breakpoints(&mut self, orders: &Orders) -> Outcome<()> {
+        let plantable = orders.breakpoints.iter().copied().filter(|address| self.tape.can_break_at(*address));
+        let wanted = Wanted { breakpoints: screened(plantable, &orders.sieves), ..Wanted::default() };
+        let thread = self.tracee();
+        let mut traps = std::mem::take(&mut self.traps);
+        let call = |number, arguments: &[u64]| self.borrowing(thread, false, || self.space.call(thread, number, arguments));
+        let outcome = traps.plant(&self.space, &call, wanted);
+        self.traps = traps;
+        outcome
+    }
+
+    /// For a thread that has run among the breakpoints, and may be in a probe.
+    fn classify_among_probes(&mut self, mut wakeup: Wakeup, had_run: bool) -> Outcome<RawStop> {
+        let thread = self.tracee();
+        let mut watched = None;
+        loop {
+            let stop = self.classify(wakeup, &CodeOverlay::default(), had_run)?;
+            let (found, fault) = match stop {
+                RawStop::Place(found, watch) => {
+                    watched = watched.or(watch);
+                    (found, None)
+                }
+                RawStop::Signal { found, .. } => (found, None),
+                RawStop::Fault(found, info) => (found, Some(info)),
+                _ => return Ok(stop),
+            };
+            let spot = self.traps.spot_of(found.pc(), fault);
+            let (Spot::Before(pc) | Spot::Trapped(pc) | Spot::Faulted(pc) | Spot::Inside(pc)) = spot;
+            if pc != found.pc() {
+                found.at(pc).give_to(thread)?;
+            }
+            match (spot, stop) {
+                (Spot::Trapped(_), _) => return Ok(RawStop::Trap(found.at(pc))),
+                (Spot::Faulted(_), RawStop::Fault(_, info)) => return Ok(RawStop::Fault(found.at(pc), info)),
+                (Spot::Inside(_), RawStop::Signal { info, .. }) => drop(self.on_signal(info, &found, true)?),
+                (Spot::Inside(_), _) => {}
+                (_, RawStop::Signal { info, .. }) => return Ok(RawStop::Signal { found: found.at(pc), info, had_run }),
+                _ => return Ok(RawStop::Place(found.at(pc), watched)),
+            }
+            thread.resume(Leash::Step, 0)?;
+            wakeup = self.space.waiter.soon(thread)?;
         }
     }
 
     /// Runs the current thread to its next event, or until its time is up.
     pub(super) fn go(&mut self, orders: &Orders) -> Outcome<Option<Tidings>> {
         self.arm_watches(orders)?;
-        self.plant_breakpoints(orders);
+        self.plant_breakpoints(orders)?;
+        let pc = self.registers().pc();
+        if self.traps.is_inside_jump(pc) {
+            return self.step(orders);
+        }
         let thread = self.tracee();
         let is_dispatching = self.shortcuts.is_hot && self.begin_dispatching()?;
         let had_run = std::mem::replace(&mut self.has_run, true);
@@ -73,10 +113,8 @@ impl Front {
             // The interrupt is still to come, and would cut the call short.
             self.borrowing(thread, true, || self.space.call(thread, libc::SYS_getpid, &[]))?;
         }
-        let planted = std::mem::take(&mut self.breakpoints.overlay);
-        let reached = self.classify(wakeup, &planted, had_run);
-        self.breakpoints.overlay = planted;
-        match self.act_on(reached?)? {
+        let stop = self.classify_among_probes(wakeup, had_run)?;
+        match self.act_on(stop)? {
             Reached::Trap => Ok(Some(Tidings::Breakpoint(thread.0))),
             Reached::Event(tidings) => Ok(tidings),
             Reached::Place(watch) => {
@@ -171,7 +209,6 @@ impl Front {
         Ok(can)
     }
 
-    /// It changes nothing but the thread's own registers, so that `planted` can be anyone's.
     fn classify(&mut self, wakeup: Wakeup, planted: &CodeOverlay, had_run: bool) -> Outcome<RawStop> {
         let thread = self.tracee();
         if matches!(wakeup, Wakeup::Ended(_) | Wakeup::Executed) {
@@ -249,7 +286,7 @@ impl Front {
         self.thread().state.registers = found;
         self.log_arrival(Arrival::Fault { registers: found, signal: info.number() })?;
         // A debugger has a function that it calls return to a breakpoint on the stack.
-        if info.number() == libc::SIGSEGV && info.address() == found.pc() && self.breakpoints.addresses.contains(&found.pc()) {
+        if info.number() == libc::SIGSEGV && info.address() == found.pc() && self.traps.has_breakpoint_at(found.pc()) {
             return Ok(Some(Tidings::Breakpoint(self.current)));
         }
         let address = found.pc().wrapping_sub(1);
@@ -257,7 +294,7 @@ impl Front {
             return Ok(self.offer(Offer { info, is_passed: false }));
         }
         let mut code = self.space.memory.read(address, MAX_LENGTH);
-        self.breakpoints.overlay.hide_in(address, &mut code);
+        self.traps.hide_in(address, &mut code);
         self.patches.hide_in(address, &mut code);
         let registers = after_unrepeatable(&code, found.at(address));
         registers.give_to(self.tracee())?;
@@ -267,6 +304,7 @@ impl Front {
 }
 
 /// A stop, before anything is done about it.
+#[derive(Clone, Copy)]
 enum RawStop {
     Gone(Wakeup),
     Place(General, Option<HardwareWatch>),

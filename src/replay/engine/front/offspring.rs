@@ -98,7 +98,7 @@ impl Front {
         self.log(Effect::Spawn { id: child, number: self.births, registers, extended: Extended::of(Tracee(child))? });
         let state = ThreadState { registers, number: self.births, ..ThreadState::default() };
         let exit_word = if flags & CLONE_CHILD_CLEARTID != 0 { childs_word } else { 0 };
-        self.threads.insert(child, LiveThread { state, exit_word, ..LiveThread::default() });
+        self.threads.insert(child, LiveThread { state, exit_word, is_unannounced: true, ..LiveThread::default() });
         Ok(())
     }
 

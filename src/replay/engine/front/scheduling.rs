@@ -70,6 +70,13 @@ impl Front {
             if orders.stepping().is_some_and(|id| !self.threads.contains_key(&id)) || self.space.waiter.is_called() {
                 return Ok(Tidings::Paused(self.shown_thread()));
             }
+            if orders.step.is_none()
+                && !orders.is_locked
+                && let Some((id, thread)) = self.threads.iter_mut().find(|(_, thread)| thread.is_unannounced)
+            {
+                thread.is_unannounced = false;
+                return Ok(Tidings::Born(*id));
+            }
             let id = match self.choose(orders) {
                 Choice::Run(id) => id,
                 Choice::Wait(deadline) => {
@@ -78,6 +85,11 @@ impl Front {
                 }
             };
             self.switch_to(id)?;
+            // It may just have returned from starting one.
+            let has_news = self.threads.values().any(|thread| thread.is_unannounced);
+            if has_news && orders.step.is_none() && !orders.is_locked {
+                continue;
+            }
             let is_stepping = orders.stepping() == Some(id);
             let pc = self.registers().pc();
             if is_stepping && is_step_done && !orders.steps_on_at(pc) && !self.space.area.range().contains(&pc) {

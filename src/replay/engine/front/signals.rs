@@ -4,7 +4,7 @@ use super::state::{Doing, Front, Offer};
 use crate::model::{Author, linux_signal_name};
 use crate::os::{self, Disposition, Leash, Wakeup};
 use crate::replay::engine::event::{Effect};
-use crate::replay::engine::orders::{Orders, Siginfo, Tidings};
+use crate::replay::engine::orders::{BIRTH_SIGNAL, Orders, Siginfo, Tidings};
 use crate::replay::engine::waiter::Outcome;
 use crate::replay::engine::x86_64::registers::{Extended, General};
 use libc::{SIGCHLD, SIGCONT, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU, SIGURG, SIGWINCH};
@@ -78,7 +78,7 @@ impl Front {
                 Some(offer) if offer.info.number() == number => offer.is_passed = true,
                 offered => {
                     *offered = None;
-                    if number != 0 && number != SIGSTOP {
+                    if ![0, SIGSTOP, BIRTH_SIGNAL].contains(&number) {
                         thread.held.push(Offer { info: Siginfo::of_number(number), is_passed: true });
                     }
                 }

@@ -10,6 +10,7 @@ use crate::replay::engine::ranges::Ranges;
 use crate::replay::engine::space::Space;
 use crate::replay::engine::tape::Tape;
 use crate::replay::engine::timeline::{Moment, ThreadState, Timeline};
+use crate::replay::engine::traps::PlantedTraps;
 use crate::replay::engine::waiter::Outcome;
 use crate::replay::engine::x86_64::registers::{Extended, General};
 use crate::replay::engine::x86_64::watches::HardwareWatch;
@@ -29,21 +30,15 @@ pub struct Front {
     pub status: Option<i32>,
     /// What stays in the program's code: traps for unrepeatable instructions, and jumps to routines.
     pub patches: CodeOverlay,
+    pub traps: PlantedTraps,
     pub(super) threads: BTreeMap<Pid, LiveThread>,
     pub(super) current: Pid,
     /// The current thread has been resumed since the last event.
     pub(super) has_run: bool,
-    pub(super) breakpoints: PlantedBreakpoints,
     pub(super) pacing: Pacing,
     pub(super) shortcuts: Shortcuts,
     pub(super) memory: MemoryKinds,
     pub(super) births: usize,
-}
-
-#[derive(Default)]
-pub(super) struct PlantedBreakpoints {
-    pub addresses: BTreeSet<u64>,
-    pub overlay: CodeOverlay,
 }
 
 /// All in the time that the program has run.
@@ -87,6 +82,7 @@ pub(super) struct LiveThread {
     pub held: Vec<Offer>,
     /// Those that we have sent it again.
     pub raised: Vec<Offer>,
+    pub is_unannounced: bool,
     pub watches: Vec<HardwareWatch>,
     /// The word that the kernel clears when it exits.
     pub exit_word: u64,
@@ -176,8 +172,13 @@ impl Front {
     }
 
     pub(super) fn lift_breakpoints(&mut self) {
-        self.breakpoints.addresses.clear();
-        self.breakpoints.overlay.lift(&self.space.memory);
+        self.traps.lift(&self.space);
+    }
+
+    /// For before the program's code changes.
+    pub(super) fn discard_breakpoints(&mut self) {
+        // The front's pages stay, so it makes no call.
+        let _ = self.traps.discard(&self.space, &|_, _| Ok(0));
     }
 
     pub fn thread_ids(&self) -> Vec<Pid> {

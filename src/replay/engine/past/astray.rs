@@ -2,9 +2,9 @@
 
 use super::replayer::Replayer;
 use super::running::Moved;
-use super::traps::Wanted;
 use crate::model::{Pid, Syscall};
-use crate::replay::engine::orders::{Orders, Tidings};
+use crate::replay::engine::orders::{Orders, Tidings, screened};
+use crate::replay::engine::traps::Wanted;
 use crate::replay::engine::waiter::Outcome;
 use crate::replay::engine::x86_64::registers::{Extended, General};
 
@@ -36,12 +36,12 @@ impl Replayer {
             if self.fork.waiter.is_called() {
                 return Ok(Tidings::Paused(id));
             }
-            self.traps.plant(&self.fork, Wanted { breakpoints: orders.breakpoints.clone(), ..Wanted::default() })?;
+            self.plant(Wanted { breakpoints: screened(orders.breakpoints.iter().copied(), &[]), ..Wanted::default() })?;
             match if is_step { self.step()? } else { self.go()? } {
                 Moved::Arrived(Some(info)) => return Ok(Tidings::Signalled(id, info)),
                 Moved::Arrived(None) => {
                     let registers = self.registers();
-                    self.traps.discard(&self.fork)?;
+                    self.discard_traps()?;
                     let result = registers.call().map_or(0, |call| self.pretend(&call));
                     self.set_registers(registers.with_result(result).outside_call());
                 }

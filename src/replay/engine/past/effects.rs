@@ -23,7 +23,7 @@ impl Replayer {
             Effect::Unsettle(ranges) => self.set_unsettled(ranges),
             Effect::Write { address, bytes, by } => {
                 if by != Author::Kernel {
-                    self.traps.discard(&self.fork)?;
+                    self.discard_traps()?;
                 }
                 self.fork.write(address, &bytes).map_err(|_| self.diverged())?;
                 let written = span(address, bytes.len() as u64);

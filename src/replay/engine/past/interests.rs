@@ -1,10 +1,11 @@
 //! What a replay is to stop for.
 
-use crate::model::{Author, Pid};
+use crate::model::{Author, Pid, Sieve};
 use crate::replay::engine::orders::Siginfo;
 use crate::replay::messages::Milestone;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
+use std::rc::Rc;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct WatchedRange {
@@ -15,6 +16,7 @@ pub struct WatchedRange {
 #[derive(Debug, Clone, Default)]
 pub struct Interests {
     pub breakpoints: BTreeSet<u64>,
+    pub sieves: Vec<Rc<Sieve>>,
     /// A thread, and the instructions at which only some of its passes count.
     pub milestones: (Pid, BTreeMap<u64, Milestone>),
     pub watches: Vec<WatchedRange>,

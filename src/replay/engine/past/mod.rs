@@ -10,7 +10,6 @@ mod interests;
 mod replayer;
 mod running;
 mod search;
-mod traps;
 
 pub use interests::{Encounter, Interests, WatchedRange};
 pub use replayer::Replayer;

@@ -1,12 +1,12 @@
 //! One replay: a fork of a checkpoint, and where in the recording it is.
 
 use super::guards::Lookouts;
-use super::traps::ReplayTraps;
 use crate::model::{Pid, ReplayFailure};
 use crate::replay::engine::ranges::Ranges;
 use crate::replay::engine::space::Fork;
 use crate::replay::engine::tape::Tape;
 use crate::replay::engine::timeline::{Mark, Moment, Timeline};
+use crate::replay::engine::traps::{PlantedTraps, Wanted};
 use crate::replay::engine::waiter::Outcome;
 use crate::replay::engine::x86_64::registers::{Extended, General};
 use std::collections::BTreeSet;
@@ -25,8 +25,10 @@ pub struct Replayer {
     /// How long it has run since `previous`.
     pub elapsed: Duration,
     pub(super) tape: Rc<Tape>,
-    pub(super) traps: ReplayTraps,
+    pub(super) traps: PlantedTraps,
     pub(super) lookouts: Lookouts,
+    /// The milestones that other activations have passed, which are worth a screen.
+    pub(super) missed: BTreeSet<u64>,
     /// The offset of the event whose buffer the process has.
     pub(super) loaded: Option<u64>,
 }
@@ -45,8 +47,9 @@ impl Replayer {
             passes_left: 0,
             elapsed: Duration::ZERO,
             tape: tape.clone(),
-            traps: ReplayTraps::default(),
+            traps: PlantedTraps::default(),
             lookouts: Lookouts::default(),
+            missed: BTreeSet::new(),
             loaded: None,
         })
     }
@@ -94,7 +97,15 @@ impl Replayer {
     /// Takes all of ours out of the process.
     pub(super) fn clear(&mut self) -> Outcome<()> {
         self.lookouts.forget_pages(&self.fork)?;
-        self.traps.discard(&self.fork)
+        self.discard_traps()
+    }
+
+    pub(super) fn discard_traps(&mut self) -> Outcome<()> {
+        self.traps.discard(&self.fork, &|number, arguments| self.fork.make(number, arguments))
+    }
+
+    pub(super) fn plant(&mut self, wanted: Wanted) -> Outcome<()> {
+        self.traps.plant(&self.fork, &|number, arguments| self.fork.make(number, arguments), wanted)
     }
 
     /// A mark that is in no timeline.

@@ -2,21 +2,22 @@
 
 use super::interests::{Encounter, Interests};
 use super::replayer::Replayer;
-use super::traps::Wanted;
 use crate::model::ReplayFailure;
 use crate::os::{Leash, Wakeup};
 use crate::replay::engine::event::{Arrival, Recorded};
 use crate::replay::engine::landmark::{Landmark, MAX_WITNESSES, differences, hash_of, witnesses_among};
-use crate::replay::engine::orders::Siginfo;
+use crate::replay::engine::orders::{Siginfo, screened};
 use crate::replay::engine::overlay::CodeOverlay;
 use crate::replay::engine::ranges::span;
 use crate::replay::engine::timeline::Mark;
+use crate::replay::engine::traps::{Spot, Wanted};
 use crate::replay::engine::waiter::{Awoken, Outcome};
 use crate::replay::engine::x86_64::instructions::about_to_write;
-use crate::replay::engine::x86_64::probes::Filter;
+use crate::replay::engine::x86_64::probes::{Filter, Screen};
 use crate::replay::engine::x86_64::registers::{Extended, General, WORD};
 use crate::replay::engine::x86_64::watches;
 use crate::replay::messages::Milestone;
+use std::collections::BTreeMap;
 use std::time::Instant;
 
 /// How many witnesses are learnt from one state that only looked like a mark's.
@@ -171,8 +172,7 @@ impl Replayer {
             self.lookouts.post(&self.fork, &interests.watches)?;
             let mut is_step = interests.stepped == Some(current) || self.fork.area.range().contains(&pc);
             if !is_step {
-                let breakpoints = interests.breakpoints.iter().chain(interests.milestones.1.keys()).copied().filter(|own| self.tape.can_break_at(*own)).collect();
-                self.traps.plant(&self.fork, Wanted { breakpoints, filter: filter.clone(), counted: interests.counted })?;
+                self.plant(Wanted { breakpoints: self.breakpoints_for(interests), filter: filter.clone(), counted: interests.counted })?;
                 is_step = self.traps.is_in_the_way(pc);
             }
             self.moment.has_run = true;
@@ -206,8 +206,18 @@ impl Replayer {
         } else if interests.breakpoints.contains(&pc) && self.tape.can_break_at(pc) {
             Some(Encounter::Breakpoint)
         } else {
-            milestone.map(|_| Encounter::NearMiss)
+            milestone.filter(|_| !self.missed.insert(pc)).map(|_| Encounter::NearMiss)
         }
+    }
+
+    fn breakpoints_for(&self, interests: &Interests) -> BTreeMap<u64, Option<Screen>> {
+        let mut all = screened(interests.breakpoints.iter().copied(), &interests.sieves);
+        for (address, Milestone { register, least, .. }) in &interests.milestones.1 {
+            let is_screened = self.missed.contains(address) && *least > 0 && !all.contains_key(address);
+            all.insert(*address, is_screened.then_some(Screen::AtLeast(*register, *least)));
+        }
+        all.retain(|address, _| self.tape.can_break_at(*address));
+        all
     }
 
     /// Gives the process the current thread's registers, lets it run, and takes them back.
@@ -253,29 +263,26 @@ impl Replayer {
         let mut watched = None;
         let is_in_place = loop {
             let registers = self.registers();
-            let pc = registers.pc();
-            match halting {
+            let fault = match halting {
                 Halting::Call => break true,
-                Halting::Fault(info) => {
-                    let trap = if info.is_from_trap_instruction() { self.traps.trapped_at(pc - 1) } else { None };
-                    let is_in_jump = !info.is_from_trap_instruction() && self.traps.is_in_the_way(pc);
-                    self.set_registers(registers.at(trap.unwrap_or_else(|| self.traps.origin_of_fault(pc))));
-                    if trap.is_some() || is_in_jump {
-                        halting = Halting::Other;
-                    }
-                    break true;
+                Halting::Fault(info) => Some(info),
+                Halting::Debug(address) => {
+                    watched = watched.or(address);
+                    None
                 }
-                Halting::Debug(address) => watched = watched.or(address),
-                Halting::Other => {}
+                Halting::Other => None,
+            };
+            let spot = self.traps.spot_of(registers.pc(), fault);
+            let (Spot::Before(pc) | Spot::Trapped(pc) | Spot::Faulted(pc) | Spot::Inside(pc)) = spot;
+            self.set_registers(registers.at(pc));
+            match spot {
+                Spot::Faulted(_) => break true,
+                Spot::Inside(_) => halting = self.resume(Leash::StepSkippingCall, false)?,
+                Spot::Before(_) | Spot::Trapped(_) => {
+                    halting = Halting::Other;
+                    break fault.is_some();
+                }
             }
-            if let Some(original) = self.traps.boundary_at(pc) {
-                self.set_registers(registers.at(original));
-                break false;
-            }
-            if !self.traps.is_in_probe(pc) {
-                break false;
-            }
-            halting = self.resume(Leash::StepSkippingCall, false)?;
         };
         if let Some(counter) = counter {
             self.passes_left = self.fork.word(counter).unwrap_or(0);

@@ -3,7 +3,7 @@
 use super::lldb::{hex, own_reply};
 use super::signals::to_protocol;
 use super::target::{StubTarget, thread_id};
-use crate::replay::engine::orders::Tidings;
+use crate::replay::engine::orders::{BIRTH_SIGNAL, Tidings};
 use gdbstub::common::Signal;
 use gdbstub::conn::Connection;
 use gdbstub::stub::state_machine::GdbStubStateMachine as Protocol;
@@ -115,6 +115,7 @@ impl Conversation {
             Tidings::Signalled(id, info) => signalled(id, to_protocol(info.number())),
             // Both debuggers stop at this, whatever they were doing, and keep it from the program.
             Tidings::Paused(id) | Tidings::Travelled(id) => signalled(id, Signal::SIGSTOP),
+            Tidings::Born(id) => signalled(id, to_protocol(BIRTH_SIGNAL)),
             Tidings::Executed => signalled(pid, Signal::SIGTRAP),
             Tidings::Ended(status) if libc::WIFEXITED(status) => StopReply::Exited(libc::WEXITSTATUS(status) as u8),
             Tidings::Ended(status) => StopReply::Terminated(to_protocol(libc::WTERMSIG(status))),

@@ -6,6 +6,9 @@
 
 use super::instructions::{GATE, decoder};
 use super::registers::General;
+use crate::model::SieveRoom;
+use crate::os::ProcessMemory;
+use crate::patch::{ARENA_CODE_BYTES, COUNTER_BYTES, MAX_PROBES, RING_BYTES};
 use iced_x86::code_asm::{
     CodeAssembler, CodeLabel, byte_ptr, eax, ecx, edi, ptr, qword_ptr, r8, r8d, r9, r10, r11, r11d, rax, rcx, rdi,
     rdx, rsi, rsp,
@@ -13,8 +16,11 @@ use iced_x86::code_asm::{
 use iced_x86::{BlockEncoder, BlockEncoderOptions, FlowControl, IcedError, Instruction, InstructionBlock};
 use std::ops::Range;
 
-pub const CODE_SIZE: u64 = 0x2000;
-pub const AREA_SIZE: u64 = BUFFER + BUFFER_SIZE;
+/// The routines end here, and the sieves begin.
+const SIEVES: u64 = 0x2000;
+pub const CODE_SIZE: u64 = SIEVES + ARENA_CODE_BYTES;
+const RING: u64 = BUFFER + BUFFER_SIZE;
+pub const AREA_SIZE: u64 = RING + RING_BYTES;
 /// Memory after the area, for the code and data of LLDB's expressions. Every moment of the run has it.
 pub const SPARE_SIZE: u64 = 4 << 20;
 pub const MAX_DESCRIPTORS: u64 = 1024;
@@ -148,7 +154,7 @@ impl Area {
     }
 
     pub fn routines(&self) -> Range<u64> {
-        self.start + ROUTINES..self.start + CODE_SIZE
+        self.start + ROUTINES..self.start + SIEVES
     }
 
     /// Whether a thread here may have registers that it would not have in a replay.
@@ -168,7 +174,17 @@ impl Area {
     }
 
     pub fn buffer(&self) -> Range<u64> {
-        self.start + BUFFER..self.start + AREA_SIZE
+        self.start + BUFFER..self.start + RING
+    }
+
+    /// No routine runs while a sieve does, so they share a stack.
+    pub fn sieve_room(&self) -> SieveRoom {
+        SieveRoom { code: self.start + SIEVES..self.start + CODE_SIZE, stack: self.data(STACK_TOP), ring: self.start + RING }
+    }
+
+    /// From now on, a sieve traps whenever its condition holds.
+    pub fn forbid_counting_hits(&self, memory: &ProcessMemory) -> std::io::Result<()> {
+        memory.write(self.start + RING, &[0; MAX_PROBES as usize * COUNTER_BYTES as usize])
     }
 
     pub fn off_switch(&self) -> u64 {

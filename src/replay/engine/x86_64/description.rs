@@ -4,7 +4,8 @@ use super::registers::{Extended, FLOATS, General, Slot, VECTORS};
 use std::fmt::Write;
 use std::sync::LazyLock;
 
-pub const TRIPLE: &str = "x86_64-unknown-linux-gnu";
+/// With a vendor other than its own, LLDB would take the program to be on another machine.
+pub const TRIPLE: &str = "x86_64--linux-gnu";
 const TAGS: usize = 4;
 /// One bit for each part of the extended registers that is not in its first state.
 const PARTS_IN_USE: usize = 512;

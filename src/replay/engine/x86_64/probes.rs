@@ -5,14 +5,16 @@
 //! to move as well gets a first byte that traps.
 
 use super::instructions::{TRAP, decoder};
-use super::registers::{General, INTEGER_SLOTS, Numbers, Slot};
-use iced_x86::code_asm::{CodeAssembler, ptr, qword_ptr, rax, rcx};
+use super::registers::{DWARF_SLOTS, General, INTEGER_SLOTS, Numbers, Slot, WORD};
+use crate::model::Sieve;
+use iced_x86::code_asm::{CodeAssembler, cl, ecx, ptr, qword_ptr, rax, rcx};
 use iced_x86::{
     BlockEncoder, BlockEncoderOptions, Code, FlowControl, IcedError, Instruction, InstructionBlock, MemoryOperand,
     Register,
 };
+use std::rc::Rc;
 
-pub const JUMP_LENGTH: usize = 5;
+const JUMP_LENGTH: usize = 5;
 /// Enough for the instructions that a jump can cover.
 pub const READ_LENGTH: usize = 32;
 /// Bytes that are no instruction, or one that no program may use. As a distance's top byte, the nearest come first.
@@ -33,6 +35,21 @@ pub struct Filter {
     pub witnesses: Vec<(u64, u64)>,
 }
 
+/// What lets only some passes of a breakpoint trap.
+#[derive(Clone, PartialEq, Eq)]
+pub enum Screen {
+    /// A register, by its number in DWARF, and the least that it must hold.
+    AtLeast(u16, u64),
+    Sieve(Rc<Sieve>),
+}
+
+/// What a probe does at each pass, in this order.
+pub struct Checks<'a> {
+    pub filter: Option<&'a Filter>,
+    pub is_counting: bool,
+    pub screen: Option<&'a Screen>,
+}
+
 /// One way to put a jump at an address.
 pub struct Placement {
     site: u64,
@@ -46,8 +63,8 @@ pub struct Trampoline {
     pub code: Vec<u8>,
     /// Where a thread has the state that it would have at an address of the program's: these, and those addresses.
     pub boundaries: Vec<(u64, u64)>,
-    /// The trap for a state that has passed the filter, or for the last pass of the count. It has not been counted.
-    pub trap: u64,
+    /// Where a sieve goes on.
+    pub after_checks: u64,
 }
 
 fn can_move(instruction: &Instruction, is_last: bool) -> bool {
@@ -119,8 +136,21 @@ fn restore(asm: &mut CodeAssembler, data: u64) -> Result<(), IcedError> {
     load(asm, Register::RCX, data + SAVED[1])
 }
 
-/// Goes on past its last byte, or traps at it. No instruction here changes the flags or the stack.
-fn checks(filter: Option<&Filter>, is_counting: bool, data: u64, address: u64) -> Result<(Vec<u8>, u64), IcedError> {
+/// Puts in `rax` what the program has in the register.
+fn fetch(asm: &mut CodeAssembler, slot: Slot, data: u64) -> Result<(), IcedError> {
+    let number = INTEGER_SLOTS.iter().position(|own| *own == slot).unwrap_or(0);
+    match SAVED.get(number) {
+        Some(saved) => load(asm, Register::RAX, data + saved),
+        None => asm.add_instruction(Instruction::with2(Code::Mov_r64_rm64, Register::RAX, Register::RAX + number as u32)?),
+    }
+}
+
+/// Traps, or goes on past its last byte. No instruction here changes the flags or the stack.
+fn own_checks(checks: &Checks<'_>, data: u64, address: u64) -> Result<Vec<u8>, IcedError> {
+    let Checks { filter, is_counting, screen } = *checks;
+    if filter.is_none() && !is_counting && !matches!(screen, Some(Screen::AtLeast(..))) {
+        return Ok(Vec::new());
+    }
     let mut asm = CodeAssembler::new(64)?;
     let [mut differs, mut trap, mut passed] = [(); 3].map(|()| asm.create_label());
     store(&mut asm, data + SAVED[0], Register::RAX)?;
@@ -139,11 +169,8 @@ fn checks(filter: Option<&Filter>, is_counting: bool, data: u64, address: u64) -
             asm.mov(rax, qword_ptr(*address))?;
             expect(&mut asm, *value)?;
         }
-        for (number, slot) in INTEGER_SLOTS.into_iter().enumerate() {
-            match slot {
-                Slot::Rax | Slot::Rcx => load(&mut asm, Register::RAX, data + SAVED[number])?,
-                _ => asm.add_instruction(Instruction::with2(Code::Mov_r64_rm64, Register::RAX, Register::RAX + number as u32)?)?,
-            }
+        for slot in INTEGER_SLOTS {
+            fetch(&mut asm, slot, data)?;
             expect(&mut asm, filter.registers[slot])?;
         }
         for (address, value) in others {
@@ -163,6 +190,15 @@ fn checks(filter: Option<&Filter>, is_counting: bool, data: u64, address: u64) -
         asm.lea(rcx, ptr(rcx - 1))?;
         store(&mut asm, data + PASSES_LEFT, Register::RCX)?;
     }
+    if let Some(Screen::AtLeast(register, least)) = screen {
+        fetch(&mut asm, DWARF_SLOTS[usize::from(*register)], data)?;
+        asm.mov(rcx, least.wrapping_neg())?;
+        asm.lea(rcx, ptr(rcx + rax))?;
+        // The top byte of a difference of addresses is zero unless that is negative.
+        asm.bswap(rcx)?;
+        asm.movzx(ecx, cl)?;
+        asm.jrcxz(trap)?;
+    }
     restore(&mut asm, data)?;
     asm.jmp(passed)?;
     asm.set_label(&mut trap)?;
@@ -170,9 +206,7 @@ fn checks(filter: Option<&Filter>, is_counting: bool, data: u64, address: u64) -
     asm.db(&[TRAP])?;
     asm.set_label(&mut passed)?;
     asm.zero_bytes()?;
-    let code = asm.assemble(address)?;
-    let trap = address + code.len() as u64 - 1;
-    Ok((code, trap))
+    asm.assemble(address)
 }
 
 impl Placement {
@@ -189,8 +223,14 @@ impl Placement {
     }
 
     /// Fails if an instruction cannot reach its operand from the target.
-    pub fn assemble(&self, filter: Option<&Filter>, is_counting: bool, data: u64) -> Result<Trampoline, IcedError> {
-        let (mut code, trap) = checks(filter, is_counting, data, self.target)?;
+    pub fn assemble(&self, checks: &Checks<'_>, data: u64) -> Result<Trampoline, IcedError> {
+        let mut code = own_checks(checks, data, self.target)?;
+        if let Some(Screen::Sieve(sieve)) = checks.screen {
+            // A jump through the word that follows it.
+            code.extend([0xff, 0x25, 0, 0, 0, 0]);
+            code.extend((sieve.start + WORD as u64).to_le_bytes());
+        }
+        let after_checks = self.target + code.len() as u64;
         let mut boundaries = vec![(self.target, self.site)];
         let back = Instruction::with_branch(Code::Jmp_rel32_64, self.end())?;
         let originals = self.displaced.iter().map(Instruction::ip).chain([self.end()]);
@@ -210,6 +250,6 @@ impl Placement {
             let block = InstructionBlock::new(&moved, address);
             code.extend(BlockEncoder::encode(64, block, BlockEncoderOptions::NONE)?.code_buffer);
         }
-        Ok(Trampoline { code, boundaries, trap })
+        Ok(Trampoline { code, boundaries, after_checks })
     }
 }

@@ -49,6 +49,10 @@ pub const INTEGER_SLOTS: [Slot; 16] = {
     use Slot::*;
     [Rax, Rcx, Rdx, Rbx, Rsp, Rbp, Rsi, Rdi, R8, R9, R10, R11, R12, R13, R14, R15]
 };
+pub const DWARF_SLOTS: [Slot; 17] = {
+    use Slot::*;
+    [Rax, Rdx, Rcx, Rbx, Rsi, Rdi, Rbp, Rsp, R8, R9, R10, R11, R12, R13, R14, R15, Rip]
+};
 const ARGUMENT_SLOTS: [Slot; 6] = [Slot::Rdi, Slot::Rsi, Slot::Rdx, Slot::R10, Slot::R8, Slot::R9];
 pub const STATUS_FLAGS: u64 = 0x8d5;
 const DIRECTION_FLAG: u64 = 0x400;
@@ -110,8 +114,7 @@ impl General {
 
     /// By their numbers in DWARF, with the pc last.
     pub fn for_unwinding(&self) -> Vec<u64> {
-        use Slot::*;
-        [Rax, Rdx, Rcx, Rbx, Rsi, Rdi, Rbp, Rsp, R8, R9, R10, R11, R12, R13, R14, R15, Rip].map(|slot| self[slot]).into()
+        DWARF_SLOTS.map(|slot| self[slot]).into()
     }
 
     /// Whether all that a program can compute with is the same.
