@@ -10,9 +10,9 @@ pub mod lldb;
 mod traits;
 mod wire;
 
-pub use data::{StubKind, 
+pub use data::{
     Code, Event, EventSink, ForkHook, Halt, Identity, Instruction, NativeBreakpoint, NativeId, RawOutcome, Reason,
-    Setup, TextValue,
+    Setup, StubKind, TextValue,
 };
 pub use traits::{
     Backend, Breakpoints, Console, Debuggee, Evaluation, Execution, Inspection, Loading, LocalProcess, Recorder, Waiter,

@@ -81,6 +81,8 @@ pub trait Loading {
     /// Leaves the process stopped, with no event.
     fn attach(&self, pid: Pid) -> Result<ThreadId>;
     fn connect(&self, address: &str, kind: StubKind) -> Result<(Pid, ThreadId)>;
+    /// What the debugger calls this machine, if a stub has to call it the same to be taken for local.
+    fn host_triple(&self) -> Result<Option<String>>;
     /// `None` if the debugger cannot itself wait for a program to start.
     fn waiter(&self) -> Option<&dyn Waiter>;
 }

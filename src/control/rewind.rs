@@ -100,7 +100,9 @@ impl RewindPlan {
                 let pc = frames[own.index].pc;
                 let is_return_address = inspector.sp(own) > inspector.sp(FrameRef::top(at.thread));
                 plan.add_lines(inspector, pc - u64::from(is_return_address), plan.frame, request);
-                plan.call = shown.find(|outer| inspector.sp(*outer) > inspector.sp(own)).and_then(|outer| call_in(inspector, outer));
+                plan.call = shown
+                    .find(|outer| inspector.sp(*outer) > inspector.sp(own))
+                    .and_then(|outer| call_in(inspector, outer));
             }
         }
         Ok(plan)
@@ -191,7 +193,9 @@ impl Rewind {
                 }
                 self.leg = Leg::ToMilestone;
             }
-            (Motion::Over | Motion::Into, _) if is_at(self.plan.call.as_slice(), pc) && frame_of(&inspector, top) != self.plan.frame => {
+            (Motion::Over | Motion::Into, _)
+                if is_at(self.plan.call.as_slice(), pc) && frame_of(&inspector, top) != self.plan.frame =>
+            {
                 self.plan = RewindPlan::new(&inspector, &self.request, top)?;
                 if is_at(&self.plan.lines, pc) {
                     return self.complete(program);

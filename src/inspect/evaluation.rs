@@ -4,8 +4,8 @@ use super::calls::CallLowering;
 use super::inspector::{Inspector, logged};
 use super::temporaries::{Temporaries, is_narrow};
 use crate::model::{
-    Error, EvaluationFailure, FrameRef, InspectionError, Misspelling, NearbyLocal, Result, RunError, Shown, ValueNote, names,
-    parse_address, text,
+    Error, EvaluationFailure, FrameRef, InspectionError, Misspelling, NearbyLocal, Result, RunError, Shown, ValueNote,
+    names, parse_address, text,
 };
 use crate::snapshot::DebuggerValue;
 use crate::symbols::{NameKind, TypeKind};

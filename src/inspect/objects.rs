@@ -20,7 +20,9 @@ impl MemoryObject {
     /// The innermost member or element that holds `address`, and the way to it.
     pub fn part_at(&self, address: u64) -> (String, Self) {
         let (mut path, mut part) = (String::new(), self.clone());
-        while let Some((name, start, ty)) = part.ty.as_ref().and_then(|ty| inner_at(ty, address.wrapping_sub(part.address))) {
+        while let Some((name, start, ty)) =
+            part.ty.as_ref().and_then(|ty| inner_at(ty, address.wrapping_sub(part.address)))
+        {
             path += &name;
             part = Self { address: part.address + start, size: ty.size(), ty: Some(ty) };
         }
@@ -34,7 +36,8 @@ fn inner_at(ty: &Type, offset: u64) -> Option<(String, u64, Type)> {
         return Some((format!("[{index}]"), index * element.size(), element.clone()));
     }
     let holds = |field: &&Field| field.bits.is_none() && offset.wrapping_sub(field.offset) < field.ty.get().size();
-    let field = ty.record().filter(|record| record.standard.is_none() && !record.is_union)?.fields().iter().find(holds)?;
+    let field =
+        ty.record().filter(|record| record.standard.is_none() && !record.is_union)?.fields().iter().find(holds)?;
     Some((if field.name.is_empty() { String::new() } else { format!(".{}", field.name) }, field.offset, field.ty.get()))
 }
 

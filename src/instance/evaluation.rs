@@ -40,7 +40,11 @@ impl Session {
         if let Some(link) = self.recorder().filter(|link| link.status().is_ok_and(|now| now.unrecordable.is_none())) {
             let snapshot = self.recorded_snapshot(link.look()?);
             let (inspector, (thread, _)) = (self.inspect_recorded(&snapshot), snapshot.current());
-            return inspector.evaluate(inspector.user_frame(thread).unwrap_or(FrameRef::top(thread)), text, limits, limit);
+            match inspector.evaluate(inspector.user_frame(thread).unwrap_or(FrameRef::top(thread)), text, limits, limit)
+            {
+                Err(Error::Inspection(InspectionError::NoDebugger)) => {}
+                outcome => return outcome,
+            }
         }
         let answer = match self.revive()?.evaluate(None, text, limit) {
             Err(Error::Debugger(words)) => return Err(RunError::NeedsProcess(words).into()),

@@ -33,7 +33,10 @@ impl Session {
     /// Replaces whatever the instance held with a program, on the debugger that suits it.
     pub fn open(&mut self, opening: &Opening<'_>) -> Result<()> {
         let program = self.find_program(opening.program, opening.settings.cwd.as_deref())?;
-        let kinds = self.shared.config().kinds(opening.kind, program.suits_gdb() || (opening.settings.record && !suits_recorder(&program)));
+        let kinds = self
+            .shared
+            .config()
+            .kinds(opening.kind, program.suits_gdb() || (opening.settings.record && !suits_recorder(&program)));
         self.start_afresh(&kinds, opening.env.clone())?;
         self.show_loaded(program)
     }

@@ -11,7 +11,7 @@ use crate::model::{Cause, FrameRef, Invocation, Mode, Motion, Pid, ProgramError,
 use crate::monitors::MainTrap;
 use crate::os;
 use crate::platform::System;
-use crate::replay::{CAN_RECORD, RecordedSnapshot, RecorderLink, Sight};
+use crate::replay::{CAN_RECORD, RecordedSnapshot, RecorderLink, RecorderSetup, Sight};
 use std::sync::Arc;
 
 /// Otherwise it is left to GDB. A sanitizer's memory is too large to keep checkpoints of.
@@ -34,9 +34,18 @@ impl Session {
     }
 
     /// Starts the program under the recorder, with the debugger on it.
-    pub(super) fn launch_recorded(&mut self, invocation: &Invocation, monitors: &mut RunMonitors, target: &mut Target) -> Result<Pid> {
+    pub(super) fn launch_recorded(
+        &mut self,
+        invocation: &Invocation,
+        monitors: &mut RunMonitors,
+        target: &mut Target,
+    ) -> Result<Pid> {
         let backend = self.backend()?;
-        let link = match RecorderLink::start(invocation, backend.process().scratch(), self.shared.config().recording_limit) {
+        let setup = RecorderSetup {
+            limit: self.shared.config().recording_limit,
+            triple: backend.host_triple()?.unwrap_or_default(),
+        };
+        let link = match RecorderLink::start(invocation, backend.process().scratch(), &setup) {
             Ok(link) => Arc::new(link),
             Err(_) if !os::can_trace() => return Err(ProgramError::CannotTrace(os::tracing_obstacle(None)).into()),
             Err(failure) => return Err(failure.into()),

@@ -65,7 +65,10 @@ fn describe(session: &Session, subject: &Subject, found: FoundWrite) -> Option<R
         snapshot = snapshot.after_write();
     }
     let inspector = session.inspect_recorded(&snapshot);
-    if owner.as_ref().is_some_and(|(thread, owner)| StackOwner::of(&inspector, *thread, object.address).as_ref() != Some(owner)) {
+    if owner
+        .as_ref()
+        .is_some_and(|(thread, owner)| StackOwner::of(&inspector, *thread, object.address).as_ref() != Some(owner))
+    {
         return None;
     }
     let values = |part: &MemoryObject| {
@@ -118,7 +121,8 @@ pub fn history(
             return false;
         }
         let known = threads.iter().find(|thread| thread.os_id == Some(described.os_id)).map(|thread| thread.id);
-        let by_birth = Some(described.write.writer.thread).filter(|number| threads.iter().all(|other| other.id != *number));
+        let by_birth =
+            Some(described.write.writer.thread).filter(|number| threads.iter().all(|other| other.id != *number));
         described.write.writer.thread = known.or(by_birth).unwrap_or(0);
         writes.push(described);
         client.set_progress(CallProgress::Writes(writes.len() as u64));

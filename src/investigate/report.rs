@@ -234,7 +234,16 @@ pub fn stop_report(session: &mut Session, mut stop: Stop, with_deadlock: bool) -
     if matches!(stop.cause, Cause::Watch { .. }) && at.index == 0 {
         accessed_at = other_line_of_access(&paused, at, &view.frame);
     }
-    Ok(StopReport { stop, finding, view, inside, callers, other_threads, accessed_at, is_past: paused.snapshot().is_past() })
+    Ok(StopReport {
+        stop,
+        finding,
+        view,
+        inside,
+        callers,
+        other_threads,
+        accessed_at,
+        is_past: paused.snapshot().is_past(),
+    })
 }
 
 /// Library frames are among them only if the frame `at` is one too.

@@ -8,7 +8,10 @@ use std::path::PathBuf;
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Unrecordable {
     /// By its name, with the request if it is one like `ioctl`.
-    Call { name: String, request: Option<u64> },
+    Call {
+        name: String,
+        request: Option<u64>,
+    },
     SharedMemory,
     HugeMapping,
     /// In bytes.

@@ -26,7 +26,14 @@ pub trait CodeGenerator: Sync {
     ) -> Result<(PatchSite, Trampoline), Unfit>;
 
     /// As [`Self::build_sieve`], with `frame` the scope at `address`.
-    fn build_sieve_in(&self, frame: &FrameScope<'_>, address: u64, job: &ProbeJob<'_>, at: &Addresses, stack: u64) -> Result<(Sieve, Vec<Type>), Unfit>;
+    fn build_sieve_in(
+        &self,
+        frame: &FrameScope<'_>,
+        address: u64,
+        job: &ProbeJob<'_>,
+        at: &Addresses,
+        stack: u64,
+    ) -> Result<(Sieve, Vec<Type>), Unfit>;
 
     /// The registers to set in a thread that faulted at `pc` in our own code, to send it to the ordinary breakpoint.
     /// A fault of a displaced instruction is the program's: see [`Trampoline::origin_of`].
@@ -44,7 +51,14 @@ pub trait CodeGenerator: Sync {
     }
 
     /// The same for our recorder, with the types of the columns. `stack` is the top of the sieves' stack.
-    fn build_sieve(&self, modules: &Modules, address: u64, job: &ProbeJob<'_>, at: &Addresses, stack: u64) -> Result<(Sieve, Vec<Type>), Unfit> {
+    fn build_sieve(
+        &self,
+        modules: &Modules,
+        address: u64,
+        job: &ProbeJob<'_>,
+        at: &Addresses,
+        stack: u64,
+    ) -> Result<(Sieve, Vec<Type>), Unfit> {
         in_scope_at(modules, address, job, |frame| self.build_sieve_in(frame, address, job, at, stack))
     }
 
@@ -55,7 +69,12 @@ pub trait CodeGenerator: Sync {
     }
 }
 
-fn in_scope_at<T>(modules: &Modules, address: u64, job: &ProbeJob<'_>, build: impl FnOnce(&FrameScope<'_>) -> Result<T, Unfit>) -> Result<T, Unfit> {
+fn in_scope_at<T>(
+    modules: &Modules,
+    address: u64,
+    job: &ProbeJob<'_>,
+    build: impl FnOnce(&FrameScope<'_>) -> Result<T, Unfit>,
+) -> Result<T, Unfit> {
     let module = modules.at(address).ok_or(Unfit::NotLoaded)?;
     let scopes = module.scopes_at(address);
     let scope = scopes.first().ok_or(Unfit::InlinedOrNoDebugInfo)?;

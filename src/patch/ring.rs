@@ -44,7 +44,11 @@ impl Ring {
 
     /// For a recorded process, which can share no memory.
     pub fn in_process(pid: Pid, start: u64) -> io::Result<Self> {
-        Ok(Self { file: File::options().read(true).write(true).open(format!("/proc/{pid}/mem"))?, start, rows_taken: 0 })
+        Ok(Self {
+            file: File::options().read(true).write(true).open(format!("/proc/{pid}/mem"))?,
+            start,
+            rows_taken: 0,
+        })
     }
 
     /// To a fork of that process.

@@ -54,8 +54,12 @@ impl fmt::Display for Anomaly {
         match self {
             Self::Reported(words) => out.write_str(words),
             Self::EdgeOfRecording => out.write_str("reached the edge of the recording"),
-            Self::LastRecorded => out.write_str("went back to the last moment that was recorded, over all that came after it"),
-            Self::BackInPresent => out.write_str("reached the end of the recording, and went on to where the program is now"),
+            Self::LastRecorded => {
+                out.write_str("went back to the last moment that was recorded, over all that came after it")
+            }
+            Self::BackInPresent => {
+                out.write_str("reached the end of the recording, and went on to where the program is now")
+            }
             Self::ReplayFailed(failure) => failure.fmt(out),
             Self::RecordingFailed(words) => {
                 write!(out, "the recording cannot go on (it ends at a new thread or an unknown instruction): {words}")

@@ -13,10 +13,14 @@ impl fmt::Display for Unrecordable {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Call { name, request: None } => write!(out, "the system call {name} cannot be recorded"),
-            Self::Call { name, request: Some(request) } => write!(out, "{name} with the request {request:#x} cannot be recorded"),
+            Self::Call { name, request: Some(request) } => {
+                write!(out, "{name} with the request {request:#x} cannot be recorded")
+            }
             Self::SharedMemory => out.write_str("the program shares memory with another process"),
             Self::HugeMapping => out.write_str("the program has mapped more memory than can be kept"),
-            Self::Limit(bytes) => write!(out, "its log is at the limit of {} MiB, which --recording-limit sets", bytes >> 20),
+            Self::Limit(bytes) => {
+                write!(out, "its log is at the limit of {} MiB, which --recording-limit sets", bytes >> 20)
+            }
             Self::Killed => out.write_str("the program was killed after the last checkpoint"),
             Self::Failed(words) => write!(out, "its log cannot be written: {words}"),
         }
@@ -33,7 +37,11 @@ impl fmt::Display for ReplayFailure {
                 ToolName::SetWatchpoint
             ),
             Self::FileChanged(path) => {
-                write!(out, "{} was overwritten after the program mapped it; record again with {LAUNCH_RECORDING}", path.display())
+                write!(
+                    out,
+                    "{} was overwritten after the program mapped it; record again with {LAUNCH_RECORDING}",
+                    path.display()
+                )
             }
             Self::Stuck => out.write_str("the recorder has lost control of a process"),
             Self::System(words) => write!(out, "the recorder has failed: {words}"),
@@ -71,7 +79,8 @@ pub fn history(expression: &str, history: &RecordedHistory) -> Text {
         let last = run.iter().rev().find(|own| own.part == first.part).unwrap_or(first);
         let old = if first.is_change { format!("was {}", first.write.old) } else { "unchanged".into() };
         let part = if first.part.is_empty() { String::new() } else { format!("{expression}{} = ", first.part) };
-        let others = if run.iter().any(|own| own.is_change && own.part != first.part) { ", and other parts" } else { "" };
+        let others =
+            if run.iter().any(|own| own.is_change && own.part != first.part) { ", and other parts" } else { "" };
         let times = if run.len() > 1 { format!(" in {} writes", run.len()) } else { String::new() };
         let thread = match last.write.writer.thread {
             0 => format!("ended thread with id {}", last.os_id),

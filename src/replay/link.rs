@@ -1,6 +1,8 @@
 //! The server's end of a recorder.
 
-use super::messages::{FoundWrite, Journey, ROLE, RecorderAnswer, RecorderRequest, RecorderStatus, SOCKET, Sight};
+use super::messages::{
+    FoundWrite, Journey, ROLE, RecorderAnswer, RecorderRequest, RecorderSetup, RecorderStatus, SOCKET, Sight,
+};
 use crate::model::{Invocation, Pid, ReplayFailure, Sieve};
 use crate::os::{self, Supervised};
 use parking_lot::Mutex;
@@ -45,15 +47,16 @@ pub struct RecorderLink {
 }
 
 impl RecorderLink {
-    /// Leaves the program at its first instruction. `limit` is the log's, in bytes.
-    pub fn start(invocation: &Invocation, scratch: &Path, limit: u64) -> Answered<Self> {
+    /// Leaves the program at its first instruction.
+    pub fn start(invocation: &Invocation, scratch: &Path, setup: &RecorderSetup) -> Answered<Self> {
         let launcher = os::exec_wrapper(invocation, scratch)?.ok_or(ReplayFailure::OtherProcessor)?;
         let mut command = Command::new(os::own_executable()?);
-        command.arg(ROLE).arg(limit.to_string()).args(launcher);
+        command.arg(ROLE).arg(serde_json::to_string(setup).map_err(std::io::Error::other)?).args(launcher);
         let (process, requests, output) = Supervised::spawn(&command, None)?;
         let (sender, answers) = mpsc::channel();
         let requests = Arc::new(Requests(Some(requests).into()));
-        let link = Self { process, requests, child_hook: Arc::default(), answers: answers.into(), known: Mutex::default() };
+        let link =
+            Self { process, requests, child_hook: Arc::default(), answers: answers.into(), known: Mutex::default() };
         let (requests, child_hook) = (link.requests.clone(), link.child_hook.clone());
         std::thread::Builder::new().name("recorder".into()).spawn(move || {
             let lines = BufReader::new(output).lines().map_while(Result::ok);

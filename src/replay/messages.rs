@@ -8,6 +8,15 @@ pub const ROLE: &str = "__record";
 /// In the recorder's folder.
 pub const SOCKET: &str = "stub";
 
+/// The recorder's first argument. The launcher's command follows.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct RecorderSetup {
+    /// Of the log, in bytes.
+    pub limit: u64,
+    /// For LLDB, which takes a program with another to be on another machine, and then misses what an `exec` loads.
+    pub triple: String,
+}
+
 #[derive(Debug, Serialize, Deserialize)]
 pub enum RecorderRequest {
     /// These four have no answer, and can be sent at any time.

@@ -10,7 +10,7 @@ mod messages;
 mod snapshot;
 
 pub use link::{CAN_RECORD, RecorderLink};
-pub use messages::{FoundWrite, Journey, Landing, Milestone, RecordedThread, RecorderStatus, Sight};
+pub use messages::{FoundWrite, Journey, Landing, Milestone, RecordedThread, RecorderSetup, RecorderStatus, Sight};
 pub use snapshot::RecordedSnapshot;
 
 use std::ffi::OsString;

@@ -37,7 +37,14 @@ impl RecordedSnapshot {
         let program = program.and_then(|module| Some((module.path.as_path(), module.image()?)));
         let modules = known.updated(&os::mappings(sight.process).unwrap_or_default(), program);
         let memory = ProcessMemory::open(sight.process);
-        Self { sight, memory, modules, is_after_write: false, substitute: RefCell::default(), stacks: RefCell::default() }
+        Self {
+            sight,
+            memory,
+            modules,
+            is_after_write: false,
+            substitute: RefCell::default(),
+            stacks: RefCell::default(),
+        }
     }
 
     /// The processor stops after a write, which may be on the next line already, or outside an inlined call.
@@ -71,7 +78,8 @@ impl RecordedSnapshot {
     }
 
     fn go_to_caller(&self, stack: &mut Unwound, registers: &FrameRegisters, address: u64) -> Option<()> {
-        let mut caller = self.modules.at(address)?.unwind(address, registers, &|address, length| self.read(address, length))?;
+        let mut caller =
+            self.modules.at(address)?.unwind(address, registers, &|address, length| self.read(address, length))?;
         let sp = self.dwarf_number(self.platform().sp())?;
         caller.registers[sp] = Some(caller.sp);
         // A signal's handler may be on another stack.
@@ -85,8 +93,14 @@ impl RecordedSnapshot {
         let registers = stack.next.take()?;
         let pc = registers[self.dwarf_number(self.platform().pc())?].filter(|pc| *pc != 0)?;
         let rules_at = pc - u64::from(!stack.is_exact);
-        let is_within = || self.modules.at(pc).and_then(|module| module.unwound_function_at(pc)).is_some_and(|code| code.start < pc);
-        let (pc, address) = if stack.frames.is_empty() && self.is_after_write && is_within() { (pc - 1, pc - 1) } else { (pc, rules_at) };
+        let is_within = || {
+            self.modules.at(pc).and_then(|module| module.unwound_function_at(pc)).is_some_and(|code| code.start < pc)
+        };
+        let (pc, address) = if stack.frames.is_empty() && self.is_after_write && is_within() {
+            (pc - 1, pc - 1)
+        } else {
+            (pc, rules_at)
+        };
         let module = self.modules.at(address).filter(|module| !module.is_system);
         let scopes = module.map(|module| module.scopes_at(address)).unwrap_or_default();
         let mut add = |function, place| {
@@ -164,7 +178,9 @@ impl Snapshot for RecordedSnapshot {
         if let Some(vector) = number.checked_sub(thread.registers.len()) {
             return thread.vectors.get(vector).filter(|_| frame.index == 0).map(|bytes| little_endian(bytes));
         }
-        self.with_frames(frame.thread, frame.index.saturating_add(1), |frames| frames.get(frame.index)?.1[number].map(u128::from))
+        self.with_frames(frame.thread, frame.index.saturating_add(1), |frames| {
+            frames.get(frame.index)?.1[number].map(u128::from)
+        })
     }
 
     fn known_pc(&self, thread: ThreadId) -> Option<u64> {

@@ -129,11 +129,17 @@ impl CallFrames {
     }
 
     /// `None` without a table for exceptions.
-    pub fn unwind(&self, address: u64, registers: &FrameRegisters, read: &dyn Fn(u64, usize) -> Vec<u8>) -> Option<UnwoundCaller> {
+    pub fn unwind(
+        &self,
+        address: u64,
+        registers: &FrameRegisters,
+        read: &dyn Fn(u64, usize) -> Vec<u8>,
+    ) -> Option<UnwoundCaller> {
         let (section, entry) = (&self.for_exceptions.as_ref()?.section, self.entry_for_exceptions(address)?);
         let mut context = Box::new(gimli::UnwindContext::new());
         let row = entry.unwind_info_for_address(section, &self.bases, &mut context, address).ok()?;
-        Unwinder { registers, read, section, encoding: entry.cie().encoding() }.caller(row, entry.is_signal_trampoline())
+        Unwinder { registers, read, section, encoding: entry.cie().encoding() }
+            .caller(row, entry.is_signal_trampoline())
     }
 
     pub fn handler_table(&self, address: u64) -> Option<HandlerTable> {

@@ -2,12 +2,12 @@
 
 use super::address::FileAddress;
 use super::call_frames::HandlerTable;
-use super::unwinding::{FrameRegisters, UnwoundCaller};
 use super::dwarf::Die;
 use super::image::{Image, Symbol};
 use super::scope::Scope;
 use super::symbol_table::is_runtime_library;
 use super::tables::NameKind;
+use super::unwinding::{FrameRegisters, UnwoundCaller};
 use crate::model::{Mapping, Place};
 use crate::platform::{Platform, System};
 use parking_lot::Mutex;
@@ -174,7 +174,12 @@ impl Module {
         }
     }
 
-    pub fn unwind(&self, pc: u64, registers: &FrameRegisters, read: &dyn Fn(u64, usize) -> Vec<u8>) -> Option<UnwoundCaller> {
+    pub fn unwind(
+        &self,
+        pc: u64,
+        registers: &FrameRegisters,
+        read: &dyn Fn(u64, usize) -> Vec<u8>,
+    ) -> Option<UnwoundCaller> {
         self.image()?.call_frames().unwind(self.in_file(pc).0, registers, read)
     }
 

@@ -68,7 +68,10 @@ impl Image {
 
     pub fn code_segments(&self) -> Vec<CodeSegment<'_>> {
         let code = self.segments().into_iter().flatten().filter(|own| own.kind == elf::PT_LOAD && own.is_code);
-        code.filter_map(|own| Some(CodeSegment { address: FileAddress(own.address), offset: own.offset, bytes: own.bytes? })).collect()
+        code.filter_map(|own| {
+            Some(CodeSegment { address: FileAddress(own.address), offset: own.offset, bytes: own.bytes? })
+        })
+        .collect()
     }
 
     fn segment(&self, kind: elf::ProgramType) -> Option<Segment<'_>> {

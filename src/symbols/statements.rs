@@ -18,7 +18,9 @@ impl Module {
                 continue;
             }
             let is_new = last.replace((row.file, row.line)) != Some((row.file, row.line));
-            if is_new && (with_library || scope.unit().place_of(row).is_some_and(|place| !is_library_source(&place.file))) {
+            if is_new
+                && (with_library || scope.unit().place_of(row).is_some_and(|place| !is_library_source(&place.file)))
+            {
                 starts.push(self.loaded(row.address));
             }
         }

@@ -1,7 +1,9 @@
 //! From a function's registers to its caller's, by the table for exceptions.
 
 use super::bytes::{Bytes, little_endian};
-use gimli::{CfaRule, Encoding, EvaluationResult, Expression, Location, RegisterRule, UnwindExpression, UnwindTableRow, Value};
+use gimli::{
+    CfaRule, Encoding, EvaluationResult, Expression, Location, RegisterRule, UnwindExpression, UnwindTableRow, Value,
+};
 
 const MAX_OPERATIONS: u32 = 200;
 

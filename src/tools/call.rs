@@ -9,10 +9,10 @@ use crate::investigate::wait::{self, Waited};
 use crate::investigate::{FindingKind, report, stack};
 use crate::model::text::clip;
 use crate::model::{Cause, Error, FrameRef, Output, State, Stop, Stream, ThreadId};
-use crate::render::advice::{CONTINUE_BACKWARDS, STDERR};
 use crate::render::advice::ToolName::{
     self, Backtrace, Continue, Evaluate, Interrupt, SendInput, StepInto, StepOver, ThreadList, ValueHistory,
 };
+use crate::render::advice::{CONTINUE_BACKWARDS, STDERR};
 use crate::render::places::Places;
 use crate::render::{self, LineKind, Text};
 use std::sync::Arc;
@@ -145,7 +145,10 @@ impl<'a> Call<'a> {
             _ => self.running_text(&status, waited),
         };
         if status.exit().is_some() && status.recorder.is_some() {
-            text.line_of(LineKind::Advice, format!("the run is recorded: {ValueHistory}, {Evaluate} and {CONTINUE_BACKWARDS} still work"));
+            text.line_of(
+                LineKind::Advice,
+                format!("the run is recorded: {ValueHistory}, {Evaluate} and {CONTINUE_BACKWARDS} still work"),
+            );
         }
         let printed = session.map(|session| session.take_printed()).unwrap_or_default();
         if !printed.trim().is_empty() {

@@ -113,7 +113,11 @@ pub fn history(call: &mut Call<'_>) -> ToolResult<Text> {
     if call.instance.status().recorder.is_some() {
         let at = call.frame_if_paused(&call.instance.session())?;
         let found = recorded_history::history(&call.instance, at, &expression, keep, call.timeout(), call.client)?;
-        call.hints = if at.is_some() { &[Evaluate, SetBreakpoint, Continue, Stop] } else { &[Evaluate, SetBreakpoint, Run, Stop] };
+        call.hints = if at.is_some() {
+            &[Evaluate, SetBreakpoint, Continue, Stop]
+        } else {
+            &[Evaluate, SetBreakpoint, Run, Stop]
+        };
         return Ok(recording::history(&expression, &found));
     }
     let at = call.frame(&call.instance.session())?;

@@ -86,6 +86,7 @@ pub fn leading_names(text: &str) -> Vec<&str> {
 pub fn may_assign(text: &str) -> bool {
     static LITERALS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#""(\\.|[^"\\])*"|'(\\.|[^'\\])*'"#).unwrap());
     let code = LITERALS.replace_all(text, "");
-    let without_comparisons = ["<=>", "==", "!=", "<=", ">="].iter().fold(code.to_string(), |code, sign| code.replace(sign, " "));
+    let without_comparisons =
+        ["<=>", "==", "!=", "<=", ">="].iter().fold(code.to_string(), |code, sign| code.replace(sign, " "));
     ["++", "--", "<<=", ">>="].iter().any(|sign| code.contains(sign)) || without_comparisons.contains('=')
 }

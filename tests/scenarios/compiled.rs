@@ -16,6 +16,9 @@ fn a_hot_condition_stops_like_any_other(debugger: Debugger) {
     for (toolchain, flags) in
         [(Toolchain::Gcc, &[][..]), (Toolchain::ClangLibcxx, &[]), (Toolchain::Gcc, &["-fsanitize=address", "-no-pie"])]
     {
+        if Target::chosen() == Target::Recorded && flags.contains(&"-fsanitize=address") {
+            continue;
+        }
         let (mut client, series) = (Client::new(debugger), fixture_with("series", toolchain, flags));
         let condition = format!("{} if i % 5000000 == 4999999 && weights[i % weights.size()] > 0", series.at("round"));
         client

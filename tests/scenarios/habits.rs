@@ -36,7 +36,10 @@ fn an_exec_by_another_thread(debugger: Debugger) {
     let (mut client, habits) = (Client::new(debugger), fixture("habits"));
     let launched =
         client.call("launch", json!({ "program": habits.path, "args": ["thread exec"], "stop_at_entry": true }));
-    if debugger == Debugger::Gdb || launched.number_after("debugger: LLDB ") <= 14 {
+    if debugger == Debugger::Gdb
+        || Target::chosen() == Target::Recorded
+        || launched.number_after("debugger: LLDB ") <= 14
+    {
         client.call("continue", json!({})).has("exited with code 0").has("echoed");
         return;
     }

@@ -139,6 +139,10 @@ impl Loading for Gdb {
         Ok((self.observed.lock().pid.unwrap_or(0), thread))
     }
 
+    fn host_triple(&self) -> Result<Option<String>> {
+        Ok(None)
+    }
+
     fn waiter(&self) -> Option<&dyn Waiter> {
         None
     }

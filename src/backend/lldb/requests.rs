@@ -5,9 +5,9 @@ use super::faults;
 use super::messages::{BreakpointMessage, FrameMessage, OptionalText, RawMessage, ValueMessage, VariableMessage};
 use super::raw::{self, LldbPlan};
 use crate::backend::common::{from_hex, to_hex};
-use crate::backend::{StubKind, 
+use crate::backend::{
     Backend, Breakpoints, Code, Console, Evaluation, Execution, ForkHook, Inspection, Instruction, Loading,
-    LocalProcess, NativeBreakpoint, NativeId, RawOutcome, Recorder, TextValue, Waiter,
+    LocalProcess, NativeBreakpoint, NativeId, RawOutcome, Recorder, StubKind, TextValue, Waiter,
 };
 use crate::model::{
     Access, BackendError, Error, Frame, FrameRef, Invocation, Location, Mapping, Motion, Pid, Result, SignalInfo,
@@ -68,6 +68,10 @@ impl Loading for Lldb {
 
     fn connect(&self, address: &str, kind: StubKind) -> Result<(Pid, ThreadId)> {
         self.request("connect", json!({ "address": address, "is_ours": kind == StubKind::Recorder }))
+    }
+
+    fn host_triple(&self) -> Result<Option<String>> {
+        self.request("host_triple", json!({}))
     }
 
     fn waiter(&self) -> Option<&dyn Waiter> {

@@ -11,9 +11,15 @@ use crate::model::{Location, Result};
 fn plain_natives(table: &Table, target: &Target) -> Result<Vec<NativeBreakpoint>> {
     let is_users = |id| table.entries.values().any(|own| own.is_active() && own.stands_at(id));
     let mut natives = target.debugger().breakpoints()?;
-    natives.retain(|native| is_users(native.id) && native.enabled && native.condition.is_none() && !native.has_commands);
+    natives
+        .retain(|native| is_users(native.id) && native.enabled && native.condition.is_none() && !native.has_commands);
     // Going forward, a hit at a function's entry is reported once the arguments are in their places.
-    let is_by_name = |id| table.entries.values().any(|own| own.stands_at(id) && !matches!(own.spec.location(), Some(Location::Address(_))));
+    let is_by_name = |id| {
+        table
+            .entries
+            .values()
+            .any(|own| own.stands_at(id) && !matches!(own.spec.location(), Some(Location::Address(_))))
+    };
     for site in natives.iter_mut().filter(|native| is_by_name(native.id)).flat_map(|native| &mut native.sites) {
         let module = target.modules().at(site.address).filter(|module| !module.is_system);
         if let Some(prologue) = module.and_then(|module| module.prologue_from(site.address)) {
@@ -52,7 +58,8 @@ pub fn name_hits(table: &Table, program: &Halted<'_>, halts: &mut [Halt]) -> Res
             let object = watchpoint.spec.watch().and_then(|watch| watch.object.as_ref());
             object.zip(accessed).is_some_and(|(object, address)| address.wrapping_sub(object.address) < object.size)
         };
-        let mut hit: Vec<NativeId> = table.entries.values().filter(holds_it).flat_map(|own| own.natives.clone()).collect();
+        let mut hit: Vec<NativeId> =
+            table.entries.values().filter(holds_it).flat_map(|own| own.natives.clone()).collect();
         for native in plain_natives(table, program.target)? {
             if native.sites.iter().any(|site| site.address == halt.pc) {
                 hit.push(native.id);

@@ -40,7 +40,14 @@ impl CodeGenerator for Generator {
         Ok((site.patched, trampoline))
     }
 
-    fn build_sieve_in(&self, frame: &FrameScope<'_>, address: u64, job: &ProbeJob<'_>, at: &Addresses, stack: u64) -> Result<(Sieve, Vec<Type>), Unfit> {
+    fn build_sieve_in(
+        &self,
+        frame: &FrameScope<'_>,
+        address: u64,
+        job: &ProbeJob<'_>,
+        at: &Addresses,
+        stack: u64,
+    ) -> Result<(Sieve, Vec<Type>), Unfit> {
         sieve::build(frame, address, job, at, stack)
     }
 

@@ -28,7 +28,10 @@ impl fmt::Display for RunError {
             Self::AssignmentInPast => {
                 write!(out, "this stop is in the past, which cannot be changed; {Continue} leads back to the present")
             }
-            Self::Over => write!(out, "the program is over; {CONTINUE_BACKWARDS} goes back in its recording, and {Run} starts it again"),
+            Self::Over => write!(
+                out,
+                "the program is over; {CONTINUE_BACKWARDS} goes back in its recording, and {Run} starts it again"
+            ),
             Self::OutermostFrame(function) => {
                 write!(out, "{function} is the outermost frame, so there is nothing to step out to; use {Continue}")
             }

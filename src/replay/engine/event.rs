@@ -57,7 +57,12 @@ pub enum Effect {
         file: Option<usize>,
         result: u64,
     },
-    Spawn { id: Pid, number: usize, registers: General, extended: Extended },
+    Spawn {
+        id: Pid,
+        number: usize,
+        registers: General,
+        extended: Extended,
+    },
     Exit(Pid),
     Switch(Pid),
     /// It has reached the current thread. Whether it was delivered shows in what follows.

@@ -78,6 +78,11 @@ pub fn witnesses_among(mut runs: Vec<Range<u64>>, truth: &Space, limit: usize) -
     const WORDS_OF_A_RUN: usize = 8;
     // Stacks lie highest, and have most of the counters.
     runs.sort_by_key(|run| ((run.end - run.start) / (WORDS_OF_A_RUN * WORD) as u64, std::cmp::Reverse(run.start)));
-    let whole_words = |run: Range<u64>| (run.start..=run.end.saturating_sub(WORD as u64)).step_by(WORD).take(WORDS_OF_A_RUN);
-    runs.into_iter().flat_map(whole_words).filter_map(|address| Some((address, truth.word(address)?))).take(limit).collect()
+    let whole_words =
+        |run: Range<u64>| (run.start..=run.end.saturating_sub(WORD as u64)).step_by(WORD).take(WORDS_OF_A_RUN);
+    runs.into_iter()
+        .flat_map(whole_words)
+        .filter_map(|address| Some((address, truth.word(address)?)))
+        .take(limit)
+        .collect()
 }

@@ -1,7 +1,7 @@
 //! What a debugger asks of a resume, and what it hears back. Both are the same at the front and in the past.
 
-use super::x86_64::watches::HardwareWatch;
 use super::x86_64::probes::Screen;
+use super::x86_64::watches::HardwareWatch;
 use crate::model::{Pid, Sieve};
 use crate::os::SIGNAL_INFO_SIZE;
 use std::collections::{BTreeMap, BTreeSet};

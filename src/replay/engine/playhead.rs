@@ -34,7 +34,16 @@ fn ranges_of(watches: &[HardwareWatch]) -> Vec<WatchedRange> {
 
 impl Playhead {
     pub fn new(front: Front) -> Self {
-        Self { front, past: None, astray: None, landing: None, is_revisit: false, spare: Vec::new(), has_front_spare: true, at_front: None }
+        Self {
+            front,
+            past: None,
+            astray: None,
+            landing: None,
+            is_revisit: false,
+            spare: Vec::new(),
+            has_front_spare: true,
+            at_front: None,
+        }
     }
 
     fn replay(&self) -> Option<&Replayer> {
@@ -133,7 +142,8 @@ impl Playhead {
         if last.fork.is_some() {
             return Replayer::from(last, &self.front.tape);
         }
-        let mut replayer = Replayer::from(&self.front.timeline.before(last).ok_or(ReplayFailure::Stuck)?, &self.front.tape)?;
+        let mut replayer =
+            Replayer::from(&self.front.timeline.before(last).ok_or(ReplayFailure::Stuck)?, &self.front.tape)?;
         replayer.run(last, &Interests::default())?;
         replayer.show()?;
         Ok(replayer)
@@ -169,7 +179,14 @@ impl Playhead {
         let Some(replayer) = &mut self.past else { return Ok(None) };
         let stepped = orders.stepping();
         let watches = ranges_of(&orders.watches);
-        let interests = Interests { breakpoints: orders.breakpoints.clone(), sieves: orders.sieves.clone(), watches, stepped, signals: true, ..Interests::default() };
+        let interests = Interests {
+            breakpoints: orders.breakpoints.clone(),
+            sieves: orders.sieves.clone(),
+            watches,
+            stepped,
+            signals: true,
+            ..Interests::default()
+        };
         replayer.looked_at = stepped.into_iter().collect();
         let tidings = loop {
             let Some(goal) = self.front.timeline.after(&replayer.previous) else { break None };
@@ -184,10 +201,12 @@ impl Playhead {
                 Ok(Encounter::Instruction) if orders.steps_on_at(replayer.registers().pc()) => continue,
                 Ok(Encounter::Instruction) => Tidings::Stepped(id),
                 Ok(Encounter::Breakpoint) => Tidings::Breakpoint(id),
-                Ok(Encounter::Watch(address, _)) => match orders.watches.iter().find(|watch| watch.range().contains(&address)) {
-                    Some(watch) => Tidings::Watched(id, *watch),
-                    None => continue,
-                },
+                Ok(Encounter::Watch(address, _)) => {
+                    match orders.watches.iter().find(|watch| watch.range().contains(&address)) {
+                        Some(watch) => Tidings::Watched(id, *watch),
+                        None => continue,
+                    }
+                }
                 Ok(Encounter::Signal(info)) => Tidings::Signalled(id, info),
                 Ok(_) => continue,
                 Err(ReplayFailure::Interrupted) => Tidings::Paused(id),
@@ -195,13 +214,16 @@ impl Playhead {
             });
         };
         replayer.show()?;
-        let is_present = self.front.status.is_none() && self.front.unrecordable.is_none() && self.front.is_at(&replayer.moment);
+        let is_present =
+            self.front.status.is_none() && self.front.unrecordable.is_none() && self.front.is_at(&replayer.moment);
         if tidings.is_some() && !is_present {
             return Ok(tidings);
         }
         let has_stepped = stepped.filter(|id| !replayer.looked_at.contains(id) && self.front.is_standing(*id));
         let is_at_breakpoint = orders.breakpoints.contains(&replayer.registers().pc());
-        let hit_again = self.at_front.filter(|last| matches!(last, Tidings::Breakpoint(_)) && is_at_breakpoint && stepped.is_none());
+        let hit_again = self
+            .at_front
+            .filter(|last| matches!(last, Tidings::Breakpoint(_)) && is_at_breakpoint && stepped.is_none());
         self.is_revisit = tidings.is_some() || hit_again.is_some();
         self.past = None;
         Ok(match self.front.status {

@@ -1,6 +1,6 @@
 //! The recorder's main loop: the debugger on one side, and the server on the other.
 
-use super::front::{Front, RecordingRules, run_to_program};
+use super::front::{Front, run_to_program};
 use super::orders::{Orders, Siginfo, Tidings};
 use super::past::{Encounter, Finding, Interests, Search, WatchedRange};
 use super::playhead::Playhead;
@@ -10,7 +10,7 @@ use super::waiter::{Outcome, Waiter, answer};
 use crate::model::{Pid, ReplayFailure};
 use crate::os::{self, Tracee};
 use crate::replay::messages::{
-    FoundWrite, Journey, RecordedThread, RecorderAnswer, RecorderRequest, RecorderStatus, SOCKET, Sight,
+    FoundWrite, Journey, RecordedThread, RecorderAnswer, RecorderRequest, RecorderSetup, RecorderStatus, SOCKET, Sight,
 };
 use std::ffi::OsString;
 use std::io::{self, Read};
@@ -23,7 +23,7 @@ use std::rc::Rc;
 struct Service {
     target: StubTarget,
     waiter: Rc<Waiter>,
-    rules: RecordingRules,
+    setup: RecorderSetup,
     /// What the debugger's next resume stands for.
     journey: Option<Journey>,
     /// Of the latest stop.
@@ -32,7 +32,7 @@ struct Service {
     search: Option<(Search, Option<Finding>)>,
 }
 
-/// Arguments: the log's limit in bytes, and the launcher's command. It works in the folder that it is started in.
+/// It works in the folder that it is started in.
 pub fn serve(args: &[OsString]) -> ExitCode {
     let Err(failure) = start(args).and_then(|(service, listener)| service.serve(&listener));
     answer(&RecorderAnswer::Failed(failure));
@@ -40,9 +40,8 @@ pub fn serve(args: &[OsString]) -> ExitCode {
 }
 
 fn start(args: &[OsString]) -> Outcome<(Service, UnixListener)> {
-    let [limit, program, args @ ..] = args else { return Err(ReplayFailure::NotStarted) };
-    let limit = limit.to_string_lossy().parse().map_err(io::Error::other)?;
-    let rules = RecordingRules { folder: std::env::current_dir()?, limit };
+    let [setup, program, args @ ..] = args else { return Err(ReplayFailure::NotStarted) };
+    let setup: RecorderSetup = serde_json::from_slice(setup.as_encoded_bytes()).map_err(io::Error::other)?;
     let listener = UnixListener::bind(SOCKET)?;
 
     let mut command = Command::new(program);
@@ -53,8 +52,9 @@ fn start(args: &[OsString]) -> Outcome<(Service, UnixListener)> {
     Tracee(launcher.id()).seize()?;
     drop(launcher.stdin.take());
     run_to_program(Tracee(launcher.id()), &waiter)?;
-    let target = StubTarget::new(Playhead::new(Front::begin(launcher.id(), waiter.clone(), &rules)?))?;
-    Ok((Service { target, waiter, rules, journey: None, signal: None, search: None }, listener))
+    let target =
+        StubTarget::new(Playhead::new(Front::begin(launcher.id(), waiter.clone(), setup.limit)?), &setup.triple)?;
+    Ok((Service { target, waiter, setup, journey: None, signal: None, search: None }, listener))
 }
 
 fn sight_of(process: Pid, current: Pid, moment: Moment) -> Sight {
@@ -77,7 +77,9 @@ impl Service {
             let mut conversation = Conversation::begin(listener.accept()?.0, &mut self.target)?;
             loop {
                 match conversation.turn() {
-                    Turn::Debuggers if self.answer_until(&conversation.socket) => conversation.listen(&mut self.target)?,
+                    Turn::Debuggers if self.answer_until(&conversation.socket) => {
+                        conversation.listen(&mut self.target)?
+                    }
                     Turn::Debuggers => {}
                     Turn::Programs => self.resume(&mut conversation)?,
                     Turn::Detached => break self.target.playhead.front.release()?,
@@ -99,11 +101,14 @@ impl Service {
     fn resume(&mut self, conversation: &mut Conversation) -> Outcome<()> {
         self.waiter.heed(Some(conversation.socket.try_clone()?.into()));
         let StubTarget { playhead, orders, .. } = &mut self.target;
+        // LLDB names each thread when one gets a signal, and means those that are born later too.
+        orders.is_locked &= playhead.thread_ids().iter().any(|id| !orders.named.contains_key(id));
         let tidings = match self.journey.take() {
             Some(journey) => playhead.go_back(&journey, orders),
             None => {
                 let exists = |playhead: &Playhead, address: u64| !playhead.space().memory.read(address, 1).is_empty();
-                let absent: Vec<u64> = orders.breakpoints.iter().copied().filter(|own| !exists(playhead, *own)).collect();
+                let absent: Vec<u64> =
+                    orders.breakpoints.iter().copied().filter(|own| !exists(playhead, *own)).collect();
                 let tidings = playhead.run(orders)?;
                 // A debugger forgets the breakpoints of a library that is unloaded, and does not say so.
                 orders.breakpoints.retain(|own| absent.contains(own) || exists(playhead, *own));
@@ -116,8 +121,8 @@ impl Service {
             Tidings::Signalled(_, info) => self.signal = Some(info),
             Tidings::Paused(_) => self.waiter.forget_call(),
             Tidings::Executed => {
-                let front = Front::begin(playhead.front.space.pid, self.waiter.clone(), &self.rules)?;
-                self.target = StubTarget::new(Playhead::new(front))?;
+                let front = Front::begin(playhead.front.space.pid, self.waiter.clone(), self.setup.limit)?;
+                self.target = StubTarget::new(Playhead::new(front), &self.setup.triple)?;
             }
             _ => {}
         }
@@ -129,7 +134,10 @@ impl Service {
         match request {
             RecorderRequest::Status => {}
             // The waiter has seen to these.
-            RecorderRequest::Pause | RecorderRequest::WithdrawPause | RecorderRequest::HoldChildren(_) | RecorderRequest::LetChildGo => {}
+            RecorderRequest::Pause
+            | RecorderRequest::WithdrawPause
+            | RecorderRequest::HoldChildren(_)
+            | RecorderRequest::LetChildGo => {}
             RecorderRequest::GoBack(journey) => self.journey = Some(journey),
             RecorderRequest::UseSieves(sieves) => self.target.orders.sieves = sieves.into_iter().map(Rc::new).collect(),
             RecorderRequest::Restore => {
@@ -138,12 +146,18 @@ impl Service {
             }
             RecorderRequest::Look => {
                 playhead.restore()?;
-                return Ok(RecorderAnswer::Sight(sight_of(playhead.space().pid, playhead.current(), playhead.moment())));
+                return Ok(RecorderAnswer::Sight(sight_of(
+                    playhead.space().pid,
+                    playhead.current(),
+                    playhead.moment(),
+                )));
             }
             RecorderRequest::FindWrites(range) => {
                 let watches = Vec::from([WatchedRange { range, sees_reads: false }]);
                 self.waiter.forget_call();
-                self.search = Some((playhead.search(Interests { watches, sees_effects: true, ..Interests::default() })?, None));
+                let mut search = playhead.search(Interests { watches, sees_effects: true, ..Interests::default() })?;
+                search.ends_with_memory = true;
+                self.search = Some((search, None));
             }
             RecorderRequest::NextWrite => {
                 let (search, latest) = self.search.as_mut().ok_or(ReplayFailure::Stuck)?;

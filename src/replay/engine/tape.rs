@@ -41,9 +41,9 @@ fn is_same_file(one: &Metadata, other: &Metadata) -> bool {
 }
 
 impl Tape {
-    pub fn new(folder: &Path, limit: u64) -> io::Result<Self> {
+    pub fn new(limit: u64) -> io::Result<Self> {
         Ok(Self {
-            file: tempfile::tempfile_in(folder)?,
+            file: tempfile::tempfile()?,
             limit,
             flushed: Cell::new(0),
             unflushed: RefCell::default(),

@@ -69,14 +69,16 @@ impl BuiltProbe {
     fn spot_of(&self, pc: u64, fault: Option<Siginfo>) -> Option<Spot> {
         let boundaries = &self.trampoline.boundaries;
         match fault {
-            Some(info) if info.is_from_trap_instruction() => {
-                (self.pages.contains(&pc) || self.sieve_at(pc - 1).is_some()).then_some(Spot::Trapped(self.displaced.start))
-            }
+            Some(info) if info.is_from_trap_instruction() => (self.pages.contains(&pc)
+                || self.sieve_at(pc - 1).is_some())
+            .then_some(Spot::Trapped(self.displaced.start)),
             // Other code has jumped into the middle of ours.
             Some(_) if self.displaced.contains(&pc) => Some(Spot::Before(pc)),
-            Some(_) if self.pages.contains(&pc) => {
-                boundaries.iter().rev().find(|(address, _)| *address <= pc).map(|(_, original)| Spot::Faulted(*original))
-            }
+            Some(_) if self.pages.contains(&pc) => boundaries
+                .iter()
+                .rev()
+                .find(|(address, _)| *address <= pc)
+                .map(|(_, original)| Spot::Faulted(*original)),
             Some(_) => self.sieve_at(pc).map(|sieve| Spot::Inside(sieve.bail)),
             None => match boundaries.iter().find(|(address, _)| *address == pc) {
                 Some((_, original)) => Some(Spot::Before(*original)),
@@ -100,7 +102,8 @@ impl PlantedTraps {
         }
         self.discard(space, call)?;
         self.is_planted = true;
-        let mut taken: Vec<u64> = wanted.breakpoints.iter().filter(|(_, screen)| screen.is_none()).map(|(at, _)| *at).collect();
+        let mut taken: Vec<u64> =
+            wanted.breakpoints.iter().filter(|(_, screen)| screen.is_none()).map(|(at, _)| *at).collect();
         self.overlay.put_traps(&space.memory, taken.iter().copied());
         let filtered = wanted.filter.as_ref().map(|filter| filter.registers.pc());
         let sites = wanted.breakpoints.keys().copied().chain(filtered).chain(wanted.counted);
@@ -134,7 +137,14 @@ impl PlantedTraps {
     }
 
     /// Returns false if no jump fits.
-    fn build(&mut self, space: &Space, call: Caller<'_>, site: u64, taken: &[u64], checks: &Checks<'_>) -> Outcome<bool> {
+    fn build(
+        &mut self,
+        space: &Space,
+        call: Caller<'_>,
+        site: u64,
+        taken: &[u64],
+        checks: &Checks<'_>,
+    ) -> Outcome<bool> {
         for placement in placements(site, &space.memory.read(site, READ_LENGTH), taken) {
             let pages = span(placement.target / PAGE * PAGE, PROBE_SIZE);
             if !ROOM.contains(&pages.start) {

@@ -179,6 +179,9 @@ class Targets(Running):
         self.settle()
         return [self.process.GetProcessID(), self.process.GetThreadAtIndex(0).GetIndexID()]
 
+    def op_host_triple(self) -> str:
+        return str(lldb.SBPlatform.GetHostPlatform().GetTriple())
+
     def op_connect(self, address: str, is_ours: bool) -> list[int]:
         self.is_remote = True
         if not self.target.IsValid():

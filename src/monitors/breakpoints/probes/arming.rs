@@ -1,8 +1,8 @@
 //! Puts the jumps of hot breakpoints in, at a moment when that is safe.
 
 use super::job::{check_can_patch, hits_without_stop};
-use super::sieving::Sieves;
 use super::set::{Patch, PatchedProcess, Probes};
+use super::sieving::Sieves;
 use super::standing::{HOT_PASSES, PatchAttempt, Standing};
 use crate::backend::{Halt, Reason};
 use crate::control::Halted;

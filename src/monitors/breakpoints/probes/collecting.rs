@@ -22,7 +22,13 @@ pub(super) struct Collected<'a> {
 }
 
 /// It needs no process, so it also works after the exit.
-pub(super) fn collect(ring: &mut Ring, mut probes: Vec<Collected<'_>>, thread_numbers: &mut HashMap<Pid, ThreadId>, table: &mut Table, target: &Target) {
+pub(super) fn collect(
+    ring: &mut Ring,
+    mut probes: Vec<Collected<'_>>,
+    thread_numbers: &mut HashMap<Pid, ThreadId>,
+    table: &mut Table,
+    target: &Target,
+) {
     for probe in &mut probes {
         let now = ring.counts(probe.number);
         if now.passes < probe.counted.passes {

@@ -65,8 +65,11 @@ impl PatchedProcess {
     }
 
     pub fn collect(&mut self, table: &mut Table, target: &Target) {
-        let probes = self.probes.iter_mut().map(|(id, Probe { number, patches, counted, .. })| {
-            Collected { id: *id, number: *number, column_types: &patches[0].trampoline.column_types, counted }
+        let probes = self.probes.iter_mut().map(|(id, Probe { number, patches, counted, .. })| Collected {
+            id: *id,
+            number: *number,
+            column_types: &patches[0].trampoline.column_types,
+            counted,
         });
         collect(&mut self.arena.ring, probes.collect(), &mut self.thread_numbers, table, target);
     }

@@ -38,21 +38,51 @@ impl Sieves {
     pub fn new(link: Arc<RecorderLink>, execution: u64) -> Result<Self> {
         let status = link.status()?;
         let room = status.sieve_room;
-        let ring = Ring::in_process(if os::is_alive(status.program) { status.program } else { status.last_checkpoint.unwrap_or(0) }, room.ring).map_err(|error| PatchError::NoFile(error.to_string()))?;
-        Ok(Self { link, execution, next_code: room.code.start, room, ring, compiled: BTreeMap::new(), thread_numbers: HashMap::new() })
+        let ring = Ring::in_process(
+            if os::is_alive(status.program) { status.program } else { status.last_checkpoint.unwrap_or(0) },
+            room.ring,
+        )
+        .map_err(|error| PatchError::NoFile(error.to_string()))?;
+        Ok(Self {
+            link,
+            execution,
+            next_code: room.code.start,
+            room,
+            ring,
+            compiled: BTreeMap::new(),
+            thread_numbers: HashMap::new(),
+        })
     }
 
-    fn compile(&mut self, policy: &PatchPolicy, breakpoint: &Breakpoint, program: &Halted<'_>, thread: ThreadId) -> Result<CompiledSieves> {
+    fn compile(
+        &mut self,
+        policy: &PatchPolicy,
+        breakpoint: &Breakpoint,
+        program: &Halted<'_>,
+        thread: ThreadId,
+    ) -> Result<CompiledSieves> {
         let generator = check_can_patch(policy, breakpoint, program)?;
         let number = self.compiled.len() as u32;
         if number == MAX_PROBES {
             return Err(PatchError::TooMany(MAX_PROBES).into());
         }
         let parsed = ParsedJob::of(breakpoint, program, thread)?;
-        let mut compiled = CompiledSieves { number, sieves: Vec::new(), column_types: Vec::new(), counted: self.ring.counts(number), is_in_use: false };
+        let mut compiled = CompiledSieves {
+            number,
+            sieves: Vec::new(),
+            column_types: Vec::new(),
+            counted: self.ring.counts(number),
+            is_in_use: false,
+        };
         for site in &breakpoint.sites {
             let at = Addresses::in_ring(self.next_code, self.room.ring, number);
-            let built = generator.build_sieve(program.target.modules(), site.address, &parsed.job(number), &at, self.room.stack);
+            let built = generator.build_sieve(
+                program.target.modules(),
+                site.address,
+                &parsed.job(number),
+                &at,
+                self.room.stack,
+            );
             let (sieve, column_types) = built.map_err(PatchError::Unfit)?;
             self.next_code += sieve.code.len().next_multiple_of(size_of::<u64>()) as u64;
             if self.next_code > self.room.code.end {
@@ -65,14 +95,27 @@ impl Sieves {
     }
 
     /// `thread` is at the breakpoint.
-    pub fn attempt(&mut self, policy: &PatchPolicy, id: BreakpointId, table: &Table, program: &Halted<'_>, thread: ThreadId) -> Result<PatchAttempt> {
+    pub fn attempt(
+        &mut self,
+        policy: &PatchPolicy,
+        id: BreakpointId,
+        table: &Table,
+        program: &Halted<'_>,
+        thread: ThreadId,
+    ) -> Result<PatchAttempt> {
         let Some(breakpoint) = table.entries.get(&id) else { return Ok(PatchAttempt::Unfit(PatchError::Gone.into())) };
         let others = table.entries.values().filter(|other| other.id != id && other.is_active());
         let is_shared = |address| others.clone().flat_map(|other| &other.sites).any(|other| other.address == address);
-        if breakpoint.sites.iter().any(|site| is_shared(site.address) || program.target.traps.is_any_in(&(site.address..site.address + 1))) {
+        if breakpoint
+            .sites
+            .iter()
+            .any(|site| is_shared(site.address) || program.target.traps.is_any_in(&(site.address..site.address + 1)))
+        {
             return Ok(PatchAttempt::Obstructed(PatchError::CoversBreakpoint.into()));
         }
-        let has_moved = |known: &CompiledSieves| !known.sieves.iter().map(|own| own.site).eq(breakpoint.sites.iter().map(|own| own.address));
+        let has_moved = |known: &CompiledSieves| {
+            !known.sieves.iter().map(|own| own.site).eq(breakpoint.sites.iter().map(|own| own.address))
+        };
         if self.compiled.get(&id).is_some_and(has_moved) {
             return Ok(PatchAttempt::Unfit(PatchError::CodeChanged.into()));
         }
@@ -82,7 +125,9 @@ impl Sieves {
                 Err(why) => return Ok(PatchAttempt::Unfit(why)),
             }
         }
-        let Some(compiled) = self.compiled.get_mut(&id) else { return Ok(PatchAttempt::Unfit(PatchError::Gone.into())) };
+        let Some(compiled) = self.compiled.get_mut(&id) else {
+            return Ok(PatchAttempt::Unfit(PatchError::Gone.into()));
+        };
         self.ring.allow(compiled.number, hits_without_stop(breakpoint));
         if compiled.sieves.iter().any(|sieve| self.link.known().unplaced.contains(&sieve.site)) {
             return Ok(PatchAttempt::Unfit(PatchError::NoRoom.into()));
@@ -107,13 +152,19 @@ impl Sieves {
     }
 
     pub fn collect(&mut self, table: &mut Table, target: &Target) {
-        let probes = self.compiled.iter_mut().map(|(id, own)| Collected { id: *id, number: own.number, column_types: &own.column_types, counted: &mut own.counted });
+        let probes = self.compiled.iter_mut().map(|(id, own)| Collected {
+            id: *id,
+            number: own.number,
+            column_types: &own.column_types,
+            counted: &mut own.counted,
+        });
         collect(&mut self.ring, probes.collect(), &mut self.thread_numbers, table, target);
     }
 
     /// What they had counted at the end is in the last checkpoint.
     pub fn collect_last(&mut self, table: &mut Table, target: &Target) {
-        if let Some(last) = self.link.known().last_checkpoint.filter(|_| self.compiled.values().any(|own| own.is_in_use))
+        if let Some(last) =
+            self.link.known().last_checkpoint.filter(|_| self.compiled.values().any(|own| own.is_in_use))
             && self.ring.move_to_process(last).is_ok()
         {
             self.collect(table, target);

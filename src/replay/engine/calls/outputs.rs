@@ -16,11 +16,21 @@ const MESSAGE_WITH_LENGTH: u64 = 64;
 #[derive(Clone)]
 enum Output {
     Fixed(Range<u64>),
-    Updated { address: u64, before: Vec<u8> },
+    Updated {
+        address: u64,
+        before: Vec<u8>,
+    },
     /// Filled in turn, with as many items of this size as the result says.
-    Filled { pieces: Vec<Range<u64>>, item: u64 },
+    Filled {
+        pieces: Vec<Range<u64>>,
+        item: u64,
+    },
     /// Filled in turn, with as many bytes as the number at `length` then says, if the result is above `index`.
-    FilledAsSaid { pieces: Vec<Range<u64>>, length: u64, index: Option<i64> },
+    FilledAsSaid {
+        pieces: Vec<Range<u64>>,
+        length: u64,
+        index: Option<i64>,
+    },
 }
 
 #[derive(Clone)]
@@ -67,7 +77,13 @@ fn plan_message(space: &Space, header: u64, size: u64, outputs: &mut Vec<Output>
 
 fn plan(buffer: Buffer, call: &Syscall, space: &Space, outputs: &mut Vec<Output>) {
     use Buffer::{Counted, Fixed, Message, Messages, Pieces, Sized, Updated};
-    let (Fixed(index, _) | Updated(index, _) | Counted(index, ..) | Sized(index, _) | Pieces(index, _) | Message(index) | Messages(index, _)) = buffer;
+    let (Fixed(index, _)
+    | Updated(index, _)
+    | Counted(index, ..)
+    | Sized(index, _)
+    | Pieces(index, _)
+    | Message(index)
+    | Messages(index, _)) = buffer;
     let args = call.args;
     let address = args[index];
     if address == 0 {

@@ -68,9 +68,9 @@ pub fn shape_of(call: &Syscall) -> Result<CallShape, Unrecordable> {
         pipe | pipe2 => (Never, vec![Fixed(0, 8)]),
         sendfile => (Sometimes, vec![Updated(2, 8)]),
         splice | copy_file_range => (Sometimes, vec![Updated(1, 8), Updated(3, 8)]),
-        write | pwrite64 | writev | pwritev | pwritev2 | sendto | sendmsg | connect | open | openat | openat2 | creat
-        | flock | tee | fsync | fdatasync | sync | syncfs | sync_file_range | msync | mq_timedsend | msgsnd | semop
-        | semtimedop | sched_yield => (Sometimes, vec![]),
+        write | pwrite64 | writev | pwritev | pwritev2 | sendto | sendmsg | connect | open | openat | openat2
+        | creat | flock | tee | fsync | fdatasync | sync | syncfs | sync_file_range | msync | mq_timedsend | msgsnd
+        | semop | semtimedop | sched_yield => (Sometimes, vec![]),
 
         poll => (Usually, vec![Updated(0, u64::from(args[1] as u32) * 8)]),
         ppoll => (Usually, vec![Updated(0, u64::from(args[1] as u32) * 8), Updated(2, TIME)]),
@@ -135,20 +135,130 @@ pub fn shape_of(call: &Syscall) -> Result<CallShape, Unrecordable> {
         // These fail as on an older kernel, since what they do cannot be recorded and the C library does without them.
         rseq | clone3 => (Never, vec![]),
 
-        close | close_range | dup | dup2 | dup3 | lseek | access | faccessat | faccessat2 | truncate | ftruncate
-        | fallocate | fadvise64 | readahead | chdir | fchdir | rename | renameat | renameat2 | mkdir | mkdirat | rmdir
-        | link | linkat | unlink | unlinkat | symlink | symlinkat | mknod | mknodat | chmod | fchmod | fchmodat
-        | fchmodat2 | chown | fchown | lchown | fchownat | umask | utime | utimes | utimensat | futimesat | setxattr
-        | lsetxattr | fsetxattr | removexattr | lremovexattr | fremovexattr | memfd_create | socket | bind | listen
-        | shutdown | setsockopt | epoll_create | epoll_create1 | epoll_ctl | eventfd | eventfd2 | signalfd | signalfd4
-        | timerfd_create | timer_delete | timer_getoverrun | inotify_init | inotify_init1 | inotify_add_watch
-        | inotify_rm_watch | alarm | kill | tkill | tgkill | rt_sigqueueinfo | rt_tgsigqueueinfo | pidfd_open
-        | pidfd_send_signal | getpid | getppid | gettid | getpgid | getpgrp | getsid | setpgid | setsid | getuid
-        | geteuid | getgid | getegid | setuid | setgid | setreuid | setregid | setresuid | setresgid | setgroups
-        | setfsuid | setfsgid | capset | getpriority | setpriority | ioprio_get | ioprio_set | setrlimit
-        | personality | sched_setaffinity | sched_setparam | sched_setscheduler | sched_getscheduler
-        | sched_setattr | sched_get_priority_max | sched_get_priority_min | membarrier | mlock | mlock2 | munlock
-        | mlockall | munlockall | mbind | set_mempolicy | mq_open | mq_unlink | msgget | semget => (Never, vec![]),
+        close
+        | close_range
+        | dup
+        | dup2
+        | dup3
+        | lseek
+        | access
+        | faccessat
+        | faccessat2
+        | truncate
+        | ftruncate
+        | fallocate
+        | fadvise64
+        | readahead
+        | chdir
+        | fchdir
+        | rename
+        | renameat
+        | renameat2
+        | mkdir
+        | mkdirat
+        | rmdir
+        | link
+        | linkat
+        | unlink
+        | unlinkat
+        | symlink
+        | symlinkat
+        | mknod
+        | mknodat
+        | chmod
+        | fchmod
+        | fchmodat
+        | fchmodat2
+        | chown
+        | fchown
+        | lchown
+        | fchownat
+        | umask
+        | utime
+        | utimes
+        | utimensat
+        | futimesat
+        | setxattr
+        | lsetxattr
+        | fsetxattr
+        | removexattr
+        | lremovexattr
+        | fremovexattr
+        | memfd_create
+        | socket
+        | bind
+        | listen
+        | shutdown
+        | setsockopt
+        | epoll_create
+        | epoll_create1
+        | epoll_ctl
+        | eventfd
+        | eventfd2
+        | signalfd
+        | signalfd4
+        | timerfd_create
+        | timer_delete
+        | timer_getoverrun
+        | inotify_init
+        | inotify_init1
+        | inotify_add_watch
+        | inotify_rm_watch
+        | alarm
+        | kill
+        | tkill
+        | tgkill
+        | rt_sigqueueinfo
+        | rt_tgsigqueueinfo
+        | pidfd_open
+        | pidfd_send_signal
+        | getpid
+        | getppid
+        | gettid
+        | getpgid
+        | getpgrp
+        | getsid
+        | setpgid
+        | setsid
+        | getuid
+        | geteuid
+        | getgid
+        | getegid
+        | setuid
+        | setgid
+        | setreuid
+        | setregid
+        | setresuid
+        | setresgid
+        | setgroups
+        | setfsuid
+        | setfsgid
+        | capset
+        | getpriority
+        | setpriority
+        | ioprio_get
+        | ioprio_set
+        | setrlimit
+        | personality
+        | sched_setaffinity
+        | sched_setparam
+        | sched_setscheduler
+        | sched_getscheduler
+        | sched_setattr
+        | sched_get_priority_max
+        | sched_get_priority_min
+        | membarrier
+        | mlock
+        | mlock2
+        | munlock
+        | mlockall
+        | munlockall
+        | mbind
+        | set_mempolicy
+        | mq_open
+        | mq_unlink
+        | msgget
+        | semget => (Never, vec![]),
         _ => return Err(unknown(None)),
     };
     let input = match number {
@@ -179,11 +289,15 @@ fn ioctl_shape(request: u32) -> Option<(Blocking, Vec<Buffer>)> {
         TCGETS => Buffer::Fixed(2, KERNELS_TERMIOS),
         TCGETS2 => Buffer::Fixed(2, KERNELS_TERMIOS + 8),
         TIOCGWINSZ => Buffer::Fixed(2, 8),
-        FIONREAD | TIOCOUTQ | TIOCGPGRP | TIOCGSID | TIOCGPTN | TIOCGETD | TIOCMGET | FS_IOC_GETFLAGS => Buffer::Fixed(2, 4),
+        FIONREAD | TIOCOUTQ | TIOCGPGRP | TIOCGSID | TIOCGPTN | TIOCGETD | TIOCMGET | FS_IOC_GETFLAGS => {
+            Buffer::Fixed(2, 4)
+        }
         TCSETSW | TCSETSF | TCSETSW2 | TCSETSF2 | TCSBRK => return Some((Blocking::Sometimes, vec![])),
         TCSETS | TCSETS2 | TCFLSH | TCXONC | TIOCSWINSZ | TIOCSPGRP | TIOCSCTTY | TIOCNOTTY | TIOCSPTLCK
         | TIOCGPTPEER | FIONBIO | FIOASYNC | FIOCLEX | FIONCLEX | FICLONE => return Some((Blocking::Never, vec![])),
-        _ if [SIOCGIFNAME, SIOCGIFINDEX, SIOCGIFFLAGS, SIOCGIFADDR, SIOCGIFHWADDR, SIOCGIFMTU].contains(&request.into()) => {
+        _ if [SIOCGIFNAME, SIOCGIFINDEX, SIOCGIFFLAGS, SIOCGIFADDR, SIOCGIFHWADDR, SIOCGIFMTU]
+            .contains(&request.into()) =>
+        {
             Buffer::Updated(2, INTERFACE_REQUEST)
         }
         _ => return None,
@@ -202,9 +316,9 @@ fn fcntl_shape(command: i32) -> Option<(Blocking, Vec<Buffer>)> {
         F_GETLK | F_OFD_GETLK => (Blocking::Never, vec![Buffer::Updated(2, LOCK)]),
         GET_OWNER => (Blocking::Never, vec![Buffer::Fixed(2, 8)]),
         F_SETLKW | F_OFD_SETLKW => (Blocking::Sometimes, vec![]),
-        F_DUPFD | F_DUPFD_CLOEXEC | F_GETFD | F_SETFD | F_GETFL | F_SETFL | F_SETLK | F_OFD_SETLK | F_GETOWN | F_SETOWN
-        | F_GETLEASE | F_SETLEASE | F_NOTIFY | F_GETPIPE_SZ | F_SETPIPE_SZ | F_ADD_SEALS | F_GET_SEALS | SET_SIGNAL
-        | GET_SIGNAL | SET_OWNER => (Blocking::Never, vec![]),
+        F_DUPFD | F_DUPFD_CLOEXEC | F_GETFD | F_SETFD | F_GETFL | F_SETFL | F_SETLK | F_OFD_SETLK | F_GETOWN
+        | F_SETOWN | F_GETLEASE | F_SETLEASE | F_NOTIFY | F_GETPIPE_SZ | F_SETPIPE_SZ | F_ADD_SEALS | F_GET_SEALS
+        | SET_SIGNAL | GET_SIGNAL | SET_OWNER => (Blocking::Never, vec![]),
         _ => return None,
     })
 }
@@ -214,9 +328,22 @@ fn prctl_shape(option: i32) -> Option<(Blocking, Vec<Buffer>)> {
     let outputs = match option {
         PR_GET_NAME => vec![Buffer::Fixed(1, 16)],
         PR_GET_PDEATHSIG | PR_GET_CHILD_SUBREAPER => vec![Buffer::Fixed(1, 4)],
-        PR_SET_NAME | PR_SET_PDEATHSIG | PR_GET_DUMPABLE | PR_SET_CHILD_SUBREAPER | PR_SET_VMA | PR_SET_PTRACER
-        | PR_CAPBSET_READ | PR_GET_KEEPCAPS | PR_SET_KEEPCAPS | PR_GET_TIMERSLACK | PR_SET_TIMERSLACK
-        | PR_GET_NO_NEW_PRIVS | PR_SET_NO_NEW_PRIVS | PR_GET_SECCOMP | PR_GET_THP_DISABLE | PR_SET_THP_DISABLE => vec![],
+        PR_SET_NAME
+        | PR_SET_PDEATHSIG
+        | PR_GET_DUMPABLE
+        | PR_SET_CHILD_SUBREAPER
+        | PR_SET_VMA
+        | PR_SET_PTRACER
+        | PR_CAPBSET_READ
+        | PR_GET_KEEPCAPS
+        | PR_SET_KEEPCAPS
+        | PR_GET_TIMERSLACK
+        | PR_SET_TIMERSLACK
+        | PR_GET_NO_NEW_PRIVS
+        | PR_SET_NO_NEW_PRIVS
+        | PR_GET_SECCOMP
+        | PR_GET_THP_DISABLE
+        | PR_SET_THP_DISABLE => vec![],
         _ => return None,
     };
     Some((Blocking::Never, outputs))

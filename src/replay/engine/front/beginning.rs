@@ -16,17 +16,10 @@ use libc::{MAP_ANONYMOUS, MAP_PRIVATE, PROT_EXEC, PROT_READ, PROT_WRITE};
 use procfs::process::{MMPermissions, MMapPath};
 use std::fs::File;
 use std::io;
-use std::path::PathBuf;
 use std::rc::Rc;
 
 /// Between the libraries and the stack, where the kernel puts nothing, so that the program's addresses stay as they are.
 const ABOVE_VDSO: u64 = 16 << 20;
-
-pub struct RecordingRules {
-    pub folder: PathBuf,
-    /// Of the log, in bytes.
-    pub limit: u64,
-}
 
 /// Lets the launcher run until it has become the program.
 pub fn run_to_program(launcher: Tracee, waiter: &Waiter) -> Outcome<()> {
@@ -46,7 +39,8 @@ fn map_area(thread: Tracee, registers: &General, waiter: &Waiter) -> Outcome<Are
     let memory = ProcessMemory::open(thread.0).ok_or_else(io::Error::last_os_error)?;
     let mut gate = CodeOverlay::default();
     gate.put(&memory, registers.pc(), &GATE);
-    let call = |number, arguments: &[u64]| Outcome::Ok(call_through(waiter, registers.pc(), thread, number, arguments)??);
+    let call =
+        |number, arguments: &[u64]| Outcome::Ok(call_through(waiter, registers.pc(), thread, number, arguments)??);
     let (access, flags) = ((PROT_READ | PROT_WRITE) as u64, (MAP_PRIVATE | MAP_ANONYMOUS) as u64);
     let start = call(libc::SYS_mmap, &[vdso.end + ABOVE_VDSO, AREA_SIZE + SPARE_SIZE, access, flags, u64::MAX])?;
     call(libc::SYS_mprotect, &[start + AREA_SIZE, SPARE_SIZE, access | PROT_EXEC as u64])?;
@@ -59,8 +53,8 @@ fn map_area(thread: Tracee, registers: &General, waiter: &Waiter) -> Outcome<Are
 }
 
 impl Front {
-    /// For a process that is stopped in its `exec`.
-    pub fn begin(pid: Pid, waiter: Rc<Waiter>, rules: &RecordingRules) -> Outcome<Self> {
+    /// For a process that is stopped in its `exec`. `limit` is the log's, in bytes.
+    pub fn begin(pid: Pid, waiter: Rc<Waiter>, limit: u64) -> Outcome<Self> {
         let thread = Tracee(pid);
         thread.resume(Leash::ToCall, 0)?;
         waiter.soon(thread)?;
@@ -76,7 +70,7 @@ impl Front {
         let state = ThreadState { registers, number: 1, ..ThreadState::default() };
         let mut front = Self {
             space: Space::open(pid, Rc::new(area), waiter)?,
-            tape: Rc::new(Tape::new(&rules.folder, rules.limit)?),
+            tape: Rc::new(Tape::new(limit)?),
             timeline: Timeline::default(),
             unrecordable: None,
             status: None,

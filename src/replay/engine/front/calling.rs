@@ -62,7 +62,8 @@ impl Front {
         }
         self.raise_held();
         thread.resume(Leash::ToCall, 0)?;
-        self.thread().doing = Doing::Calling(Box::new(OpenCall { plan, since: Instant::now(), born: None, is_compared }));
+        self.thread().doing =
+            Doing::Calling(Box::new(OpenCall { plan, since: Instant::now(), born: None, is_compared }));
         Ok(())
     }
 

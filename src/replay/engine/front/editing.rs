@@ -3,7 +3,7 @@
 use super::state::{Doing, Front};
 use crate::model::{Author, Pid, ReplayFailure};
 use crate::os::{self, Leash, Tracee, Wakeup};
-use crate::replay::engine::event::{Effect};
+use crate::replay::engine::event::Effect;
 use crate::replay::engine::ranges::span;
 use crate::replay::engine::waiter::Outcome;
 use crate::replay::engine::x86_64::registers::{Extended, General};

@@ -35,7 +35,9 @@ impl Front {
     pub(super) fn trap_unrepeatable(&mut self, path: &Path, mapped: &Range<u64>, offset: u64) {
         let Some(image) = Image::open(path) else { return };
         for segment in image.code_segments() {
-            if overlap(&span(segment.offset, segment.bytes.len() as u64), &span(offset, mapped.end - mapped.start)).is_none() {
+            if overlap(&span(segment.offset, segment.bytes.len() as u64), &span(offset, mapped.end - mapped.start))
+                .is_none()
+            {
                 continue;
             }
             for found in unrepeatable_in(&image, segment.address, segment.bytes) {
@@ -114,7 +116,8 @@ impl Front {
     }
 
     pub(super) fn end_shortcuts(&mut self, descriptors: Range<u64>) -> Outcome<()> {
-        let ended: Vec<(u64, u32)> = self.shortcuts.stops.range(descriptors).map(|(own, stops)| (*own, *stops)).collect();
+        let ended: Vec<(u64, u32)> =
+            self.shortcuts.stops.range(descriptors).map(|(own, stops)| (*own, *stops)).collect();
         for (descriptor, stops) in ended {
             self.shortcuts.stops.remove(&descriptor);
             if stops >= HOT_FILE {
@@ -131,7 +134,8 @@ impl Front {
         let path = path_of(self.current, &map).ok()?;
         let image = Image::open(&path)?;
         let function = image.address_of(name)?;
-        let holds = |address: FileAddress, start: FileAddress, size: usize| span(start.0, size as u64).contains(&address.0);
+        let holds =
+            |address: FileAddress, start: FileAddress, size: usize| span(start.0, size as u64).contains(&address.0);
         let segment = image.code_segments().into_iter().find(|own| holds(function, own.address, own.bytes.len()))?;
         let address = (map.address.0 + segment.offset + function.0 - segment.address.0).wrapping_sub(map.offset);
         // In a program that is linked statically, the name may be that of a function of its own.

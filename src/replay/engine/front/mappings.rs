@@ -6,7 +6,7 @@
 use super::state::Front;
 use crate::model::{Author, Syscall, Unrecordable};
 use crate::os;
-use crate::replay::engine::event::{Effect};
+use crate::replay::engine::event::Effect;
 use crate::replay::engine::ranges::{overlap, pages_of, span};
 use crate::replay::engine::space::{MAX_MAPPING, maps_of, range_of};
 use crate::replay::engine::waiter::Outcome;
@@ -29,7 +29,11 @@ enum Backing {
 }
 
 fn access_of(map: &MemoryMap) -> u64 {
-    let bits = [(MMPermissions::READ, libc::PROT_READ), (MMPermissions::WRITE, libc::PROT_WRITE), (MMPermissions::EXECUTE, PROT_EXEC)];
+    let bits = [
+        (MMPermissions::READ, libc::PROT_READ),
+        (MMPermissions::WRITE, libc::PROT_WRITE),
+        (MMPermissions::EXECUTE, PROT_EXEC),
+    ];
     bits.into_iter().filter(|(permission, _)| map.perms.contains(*permission)).map(|(_, bit)| bit as u64).sum()
 }
 
@@ -49,7 +53,11 @@ impl Front {
         let mut maps = self.loose_mappings()?;
         if self.memory.has_unforked {
             let is_lost = |map: &MemoryMap| map.extension.vm_flags.intersects(VmFlags::DC | VmFlags::WF);
-            maps.extend(maps_of(self.any_thread().0, "smaps")?.into_iter().filter(|map| is_lost(map) && !map.extension.vm_flags.contains(VmFlags::IO)));
+            maps.extend(
+                maps_of(self.any_thread().0, "smaps")?
+                    .into_iter()
+                    .filter(|map| is_lost(map) && !map.extension.vm_flags.contains(VmFlags::IO)),
+            );
         }
         Ok(maps.iter().map(|map| (range_of(map), access_of(map))).collect())
     }
@@ -71,7 +79,11 @@ impl Front {
         let link = PathBuf::from(format!("/proc/{}/fd/{}", self.current, descriptor as u32));
         let (path, about) = (fs::read_link(&link)?, link.metadata()?);
         if !about.is_file() {
-            return Ok(if path == Path::new("/dev/zero") { Ok(Backing::Nothing) } else { Err(Unrecordable::SharedMemory) });
+            return Ok(if path == Path::new("/dev/zero") {
+                Ok(Backing::Nothing)
+            } else {
+                Err(Unrecordable::SharedMemory)
+            });
         }
         if link.symlink_metadata()?.mode() & libc::S_IWUSR == 0 {
             let file = File::open(&link)?;
@@ -88,7 +100,8 @@ impl Front {
     }
 
     fn is_mapped_elsewhere(&self, inode: u64) -> bool {
-        let writes_it = |map: &MemoryMap| map.inode == inode && map.perms.contains(MMPermissions::SHARED | MMPermissions::WRITE);
+        let writes_it =
+            |map: &MemoryMap| map.inode == inode && map.perms.contains(MMPermissions::SHARED | MMPermissions::WRITE);
         let mut others = os::all_processes().into_iter().filter(|pid| *pid != self.space.pid);
         others.any(|pid| maps_of(pid, "maps").is_ok_and(|maps| maps.iter().any(writes_it)))
     }
@@ -102,7 +115,8 @@ impl Front {
         let [address, length, third, fourth, ..] = call.args;
         let range = pages_of(&span(address, length));
         let number = call.number as i64;
-        let is_for_writing = matches!(number, libc::SYS_mmap | libc::SYS_mprotect) && third as i32 & libc::PROT_WRITE != 0;
+        let is_for_writing =
+            matches!(number, libc::SYS_mmap | libc::SYS_mprotect) && third as i32 & libc::PROT_WRITE != 0;
         match number {
             _ if is_for_writing && length > MAX_MAPPING => self.end_recording(Unrecordable::HugeMapping),
             libc::SYS_mmap => self.record_mmap(call, result)?,
@@ -168,7 +182,9 @@ impl Front {
         if !self.memory.has_loose || !changers.contains(&number) {
             return Ok(());
         }
-        let Ok(file) = fs::metadata(format!("/proc/{}/fd/{}", self.current, call.args[0] as u32)) else { return Ok(()) };
+        let Ok(file) = fs::metadata(format!("/proc/{}/fd/{}", self.current, call.args[0] as u32)) else {
+            return Ok(());
+        };
         if !file.is_file() {
             return Ok(());
         }

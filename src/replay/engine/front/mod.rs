@@ -12,5 +12,5 @@ mod scheduling;
 mod signals;
 mod state;
 
-pub use beginning::{RecordingRules, run_to_program};
+pub use beginning::run_to_program;
 pub use state::Front;

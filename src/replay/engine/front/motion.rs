@@ -39,7 +39,8 @@ impl Front {
         let wanted = Wanted { breakpoints: screened(plantable, &orders.sieves), ..Wanted::default() };
         let thread = self.tracee();
         let mut traps = std::mem::take(&mut self.traps);
-        let call = |number, arguments: &[u64]| self.borrowing(thread, false, || self.space.call(thread, number, arguments));
+        let call =
+            |number, arguments: &[u64]| self.borrowing(thread, false, || self.space.call(thread, number, arguments));
         let outcome = traps.plant(&self.space, &call, wanted);
         self.traps = traps;
         outcome
@@ -313,5 +314,9 @@ enum RawStop {
     /// A call that the kernel has turned into a signal.
     Dispatched(General),
     Fault(General, Siginfo),
-    Signal { found: General, info: Siginfo, had_run: bool },
+    Signal {
+        found: General,
+        info: Siginfo,
+        had_run: bool,
+    },
 }

@@ -3,13 +3,15 @@
 use super::state::{Doing, Front, LiveThread, OpenCall};
 use crate::model::{Author, Pid, Syscall, Unrecordable};
 use crate::os::{self, Leash, ProcessMemory, Tracee};
-use crate::replay::engine::event::{Effect};
+use crate::replay::engine::event::Effect;
 use crate::replay::engine::landmark::differences;
 use crate::replay::engine::ranges::{Ranges, span};
 use crate::replay::engine::timeline::ThreadState;
 use crate::replay::engine::waiter::Outcome;
 use crate::replay::engine::x86_64::registers::{Extended, General};
-use libc::{CLONE_CHILD_CLEARTID, CLONE_CHILD_SETTID, CLONE_PARENT_SETTID, CLONE_PIDFD, CLONE_THREAD, CLONE_VFORK, CLONE_VM};
+use libc::{
+    CLONE_CHILD_CLEARTID, CLONE_CHILD_SETTID, CLONE_PARENT_SETTID, CLONE_PIDFD, CLONE_THREAD, CLONE_VFORK, CLONE_VM,
+};
 
 const THREAD_ID_SIZE: u64 = 4;
 
@@ -37,7 +39,8 @@ impl Front {
         }
         if call.number as i64 == libc::SYS_exit {
             // The kernel marks the robust mutexes that it holds.
-            let holds_any = os::robust_list(self.current).is_some_and(|head| self.space.word(head).is_some_and(|first| first != head));
+            let holds_any = os::robust_list(self.current)
+                .is_some_and(|head| self.space.word(head).is_some_and(|first| first != head));
             if holds_any {
                 self.checkpoint(true)?;
             }

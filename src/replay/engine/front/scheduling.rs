@@ -4,7 +4,7 @@ use super::state::{Doing, Front, LiveThread};
 use crate::model::{Author, Pid, Unrecordable};
 use crate::os::{self, Leash, Tracee, Wakeup};
 use crate::replay::engine::calls::Blocking;
-use crate::replay::engine::event::{Effect};
+use crate::replay::engine::event::Effect;
 use crate::replay::engine::orders::{Orders, Tidings};
 use crate::replay::engine::waiter::{Awoken, Outcome};
 use std::time::{Duration, Instant};
@@ -64,7 +64,9 @@ impl Front {
             if self.is_ending() {
                 return self.await_end();
             }
-            if !self.has_run && let Some(why) = self.tape.obstacle(0) {
+            if !self.has_run
+                && let Some(why) = self.tape.obstacle(0)
+            {
                 self.end_recording(why);
             }
             if orders.stepping().is_some_and(|id| !self.threads.contains_key(&id)) || self.space.waiter.is_called() {
@@ -162,7 +164,13 @@ impl Front {
         match wakeup {
             Wakeup::Ended(status) if id == self.space.pid => {
                 self.status = Some(status);
-                if self.is_recording() && self.timeline.marks.last().is_none_or(|mark| mark.moment.offset < self.tape.end() || self.has_run) {
+                if self.is_recording()
+                    && self
+                        .timeline
+                        .marks
+                        .last()
+                        .is_none_or(|mark| mark.moment.offset < self.tape.end() || self.has_run)
+                {
                     self.unrecordable = Some(Unrecordable::Killed);
                 }
             }
@@ -183,7 +191,9 @@ impl Front {
 
     /// Fails with when to ask again, if the current thread is in a call during which no other may run.
     fn may_switch(&self) -> Result<(), Option<Instant>> {
-        let Some(LiveThread { doing: Doing::Calling(open), .. }) = self.threads.get(&self.current) else { return Ok(()) };
+        let Some(LiveThread { doing: Doing::Calling(open), .. }) = self.threads.get(&self.current) else {
+            return Ok(());
+        };
         let soon = Some(Instant::now() + GRACE);
         match open.plan.blocking {
             _ if self.is_main_thread_exiting() => Err(soon),
@@ -201,7 +211,11 @@ impl Front {
     }
 
     fn end_of_turn(&self, has_run: bool) -> Duration {
-        if has_run { self.pacing.next_landmark.max(self.pacing.slice_began + LONGEST_TURN) } else { self.pacing.slice_began + TURN }
+        if has_run {
+            self.pacing.next_landmark.max(self.pacing.slice_began + LONGEST_TURN)
+        } else {
+            self.pacing.slice_began + TURN
+        }
     }
 
     /// A thread is not left at a breakpoint that it has yet to hit, since LLDB would take it to have.
@@ -220,7 +234,8 @@ impl Front {
                 _ => Choice::Wait(None),
             };
         };
-        let yields = matches!(&thread.doing, Doing::Returning(open) if open.plan.call.number as i64 == libc::SYS_sched_yield);
+        let yields =
+            matches!(&thread.doing, Doing::Returning(open) if open.plan.call.number as i64 == libc::SYS_sched_yield);
         let is_over = yields || self.pacing.age >= self.end_of_turn(self.has_run);
         let must_stay = thread.offered.is_some() || self.is_about_to_hit(orders);
         Choice::Run(self.next_in_turn(orders).filter(|_| is_over && !must_stay).unwrap_or(self.current))

@@ -3,7 +3,7 @@
 use super::state::{Doing, Front, Offer};
 use crate::model::{Author, linux_signal_name};
 use crate::os::{self, Disposition, Leash, Wakeup};
-use crate::replay::engine::event::{Effect};
+use crate::replay::engine::event::Effect;
 use crate::replay::engine::orders::{BIRTH_SIGNAL, Orders, Siginfo, Tidings};
 use crate::replay::engine::waiter::Outcome;
 use crate::replay::engine::x86_64::registers::{Extended, General};
@@ -107,7 +107,9 @@ impl Front {
         match self.space.waiter.soon(thread)? {
             Wakeup::Signal(libc::SIGTRAP) => {}
             // There was no room for its frame.
-            Wakeup::Signal(_) => return Ok(self.offer(Offer { info: Siginfo(thread.signal_info()?), is_passed: false })),
+            Wakeup::Signal(_) => {
+                return Ok(self.offer(Offer { info: Siginfo(thread.signal_info()?), is_passed: false }));
+            }
             other => {
                 self.space.waiter.put_back(thread.0, other);
                 self.thread().doing = Doing::Dying;

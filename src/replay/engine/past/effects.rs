@@ -3,7 +3,7 @@
 use super::interests::{Encounter, Interests};
 use super::replayer::Replayer;
 use crate::model::Author;
-use crate::replay::engine::event::{Effect};
+use crate::replay::engine::event::Effect;
 use crate::replay::engine::orders::Siginfo;
 use crate::replay::engine::ranges::{Ranges, overlap, span};
 use crate::replay::engine::timeline::ThreadState;
@@ -28,7 +28,9 @@ impl Replayer {
                 self.fork.write(address, &bytes).map_err(|_| self.diverged())?;
                 let written = span(address, bytes.len() as u64);
                 let touched = interests.watches.iter().find_map(|own| overlap(&own.range, &written));
-                return Ok(touched.filter(|_| interests.sees_effects).map(|part| Encounter::Watch(part.start, Some(by))));
+                return Ok(touched
+                    .filter(|_| interests.sees_effects)
+                    .map(|part| Encounter::Watch(part.start, Some(by))));
             }
             Effect::Remap { number, mut arguments, file, result } => {
                 self.clear()?;
@@ -43,9 +45,11 @@ impl Replayer {
                 if file.is_some() {
                     self.fork.make(libc::SYS_close, &[arguments[4]])?;
                 }
+                return Ok((interests.sees_effects && !interests.watches.is_empty()).then_some(Encounter::Remapped));
             }
             Effect::Spawn { id, number, registers, extended } => {
-                let state = ThreadState { registers, extended: Rc::new(extended), unsettled: Ranges::default(), number };
+                let state =
+                    ThreadState { registers, extended: Rc::new(extended), unsettled: Ranges::default(), number };
                 self.moment.threads.insert(id, state);
             }
             Effect::Exit(id) => drop(self.moment.threads.remove(&id)),

@@ -23,8 +23,10 @@ impl Lookouts {
         if self.wanted != wanted {
             self.forget_pages(fork)?;
             self.wanted = wanted.to_vec();
-            let pieces: Option<Vec<_>> = wanted.iter().map(|own| HardwareWatch::covering(&own.range, own.sees_reads)).collect();
-            self.hardware = pieces.map(|pieces| pieces.concat()).filter(|all| all.len() <= MAX_WATCHES).unwrap_or_default();
+            let pieces: Option<Vec<_>> =
+                wanted.iter().map(|own| HardwareWatch::covering(&own.range, own.sees_reads)).collect();
+            self.hardware =
+                pieces.map(|pieces| pieces.concat()).filter(|all| all.len() <= MAX_WATCHES).unwrap_or_default();
             watches::set(fork.thread(), &self.hardware)?;
         }
         if self.wanted.is_empty() || !self.hardware.is_empty() || self.is_guarding {

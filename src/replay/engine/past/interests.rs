@@ -41,5 +41,7 @@ pub enum Encounter {
     Watch(u64, Option<Author>),
     /// A stop that is no hit: at a milestone in another activation, or at a write near a large watch.
     NearMiss,
+    /// The address space has changed, which only a watch that sees effects is told.
+    Remapped,
     Signal(Siginfo),
 }

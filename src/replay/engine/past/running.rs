@@ -172,7 +172,11 @@ impl Replayer {
             self.lookouts.post(&self.fork, &interests.watches)?;
             let mut is_step = interests.stepped == Some(current) || self.fork.area.range().contains(&pc);
             if !is_step {
-                self.plant(Wanted { breakpoints: self.breakpoints_for(interests), filter: filter.clone(), counted: interests.counted })?;
+                self.plant(Wanted {
+                    breakpoints: self.breakpoints_for(interests),
+                    filter: filter.clone(),
+                    counted: interests.counted,
+                })?;
                 is_step = self.traps.is_in_the_way(pc);
             }
             self.moment.has_run = true;
@@ -325,7 +329,8 @@ impl Replayer {
                 }
             };
             let exit = self.registers().pc().wrapping_sub(1);
-            let is_out = matches!(halting, Halting::Fault(info) if info.is_from_trap_instruction() && planted.covers(exit));
+            let is_out =
+                matches!(halting, Halting::Fault(info) if info.is_from_trap_instruction() && planted.covers(exit));
             planted.lift(&self.fork.memory);
             if !is_out {
                 return self.conclude(halting, watched, false);
@@ -342,7 +347,8 @@ impl Replayer {
     /// The thread's next instruction writes to a guarded page, at `address` or just before.
     fn pass_guard(&mut self, address: u64) -> Outcome<Moved> {
         self.traps.lift(&self.fork);
-        let written = about_to_write(&self.fork.memory, &self.registers()).unwrap_or_else(|| Vec::from([span(address, 1)]));
+        let written =
+            about_to_write(&self.fork.memory, &self.registers()).unwrap_or_else(|| Vec::from([span(address, 1)]));
         let mut touched = written.iter().find_map(|range| self.lookouts.touched_by(range));
         if self.fork.area.is_in_routine(&self.registers()) {
             // It goes on to write a whole time.

@@ -31,6 +31,15 @@ struct Route {
     before: Vec<u8>,
 }
 
+enum Scanned {
+    /// With `is_first`, no earlier stretch is of interest.
+    Whole {
+        routes: Vec<Route>,
+        is_first: bool,
+    },
+    TooBusyAt(u64),
+}
+
 pub struct Finding {
     pub replayer: Replayer,
     pub encounter: Encounter,
@@ -41,6 +50,8 @@ pub struct Finding {
 pub struct Search {
     interests: Interests,
     tape: Rc<Tape>,
+    /// It goes back only to where the first watch's memory was mapped. Whatever had the address before was another thing.
+    pub ends_with_memory: bool,
     /// All hits after this mark have been found.
     end: Rc<Mark>,
     found: Vec<Route>,
@@ -57,7 +68,7 @@ fn busiest(places: &[u64]) -> u64 {
 
 impl Search {
     pub fn new(end: Rc<Mark>, interests: Interests, tape: Rc<Tape>) -> Self {
-        Self { interests, tape, end, found: Vec::new() }
+        Self { interests, tape, ends_with_memory: false, end, found: Vec::new() }
     }
 
     /// A replay at the next hit back. `None` at the start of the recording.
@@ -69,8 +80,11 @@ impl Search {
             timeline.thin(self.end.age);
             let Some(start) = timeline.before(&self.end) else { return Ok(None) };
             match self.scan(&start, timeline)? {
-                Ok(routes) => (self.found, self.end) = (routes, start),
-                Err(busiest) => self.split(busiest, timeline)?,
+                Scanned::Whole { routes, is_first } => {
+                    self.found = routes;
+                    self.end = if is_first { timeline.marks[0].clone() } else { start };
+                }
+                Scanned::TooBusyAt(busiest) => self.split(busiest, timeline)?,
             }
         }
     }
@@ -79,27 +93,35 @@ impl Search {
         self.interests.watches.first().map(|watch| replayer.fork.read(&watch.range)).unwrap_or_default()
     }
 
-    /// Fails with the instruction to split at, if there are too many stops.
-    fn scan(&self, start: &Rc<Mark>, timeline: &mut Timeline) -> Outcome<Result<Vec<Route>, u64>> {
+    fn scan(&self, start: &Rc<Mark>, timeline: &mut Timeline) -> Outcome<Scanned> {
         let mut replayer = Replayer::from(start, &self.tape)?;
         let mut routes = Vec::new();
         let mut places = Vec::new();
         let mut hits = 0;
         let mut is_past_hit = false;
         let mut before = self.watched_bytes(&replayer);
+        let mut is_first = self.ends_with_memory && before.is_empty();
         let mut idle = Duration::ZERO;
         loop {
             let elapsed = replayer.elapsed;
             let encounter = replayer.run(&self.end, &self.interests)?;
             if encounter == Encounter::Goal {
-                return Ok(Ok(routes));
+                return Ok(Scanned::Whole { routes, is_first });
+            }
+            if encounter == Encounter::Remapped {
+                before = self.watched_bytes(&replayer);
+                if self.ends_with_memory && before.is_empty() {
+                    routes.clear();
+                    is_first = true;
+                }
+                continue;
             }
             // Where the debugger has written, the thread need not pass again.
             if !matches!(encounter, Encounter::Watch(_, Some(Author::Debugger))) {
                 places.push(replayer.registers().pc());
             }
             if places.len() > MAX_STOPS {
-                return Ok(Err(busiest(&places)));
+                return Ok(Scanned::TooBusyAt(busiest(&places)));
             }
             idle += replayer.elapsed - elapsed;
             if encounter == Encounter::NearMiss {
@@ -111,7 +133,14 @@ impl Search {
                 (hits, idle, is_past_hit) = (0, Duration::ZERO, !matches!(encounter, Encounter::Watch(..)));
             }
             let before = std::mem::replace(&mut before, self.watched_bytes(&replayer));
-            routes.push(Route { from: replayer.previous.clone(), is_past_hit, hits, to: self.end.clone(), encounter, before });
+            routes.push(Route {
+                from: replayer.previous.clone(),
+                is_past_hit,
+                hits,
+                to: self.end.clone(),
+                encounter,
+                before,
+            });
         }
     }
 
@@ -125,7 +154,8 @@ impl Search {
         drop(counter);
 
         let distances = std::iter::successors(Some(SPLIT), |distance| distance.checked_mul(SPLIT));
-        let mut passes: Vec<u64> = [0].into_iter().chain(distances).map_while(|distance| last.checked_sub(distance)).collect();
+        let mut passes: Vec<u64> =
+            [0].into_iter().chain(distances).map_while(|distance| last.checked_sub(distance)).collect();
         passes.reverse();
         let mut replayer = Replayer::from(&start, &self.tape)?;
         let mut done = 0;
@@ -149,7 +179,7 @@ impl Search {
         while hits < route.hits {
             match replayer.run(&route.to, &self.interests)? {
                 Encounter::Goal => return Err(ReplayFailure::Diverged(replayer.registers().pc())),
-                Encounter::NearMiss => {}
+                Encounter::NearMiss | Encounter::Remapped => {}
                 _ => hits += 1,
             }
         }

@@ -54,7 +54,8 @@ pub enum Turn {
 impl Conversation {
     pub fn begin(socket: UnixStream, target: &mut StubTarget) -> io::Result<Self> {
         let outbox = Outbox::default();
-        let stub = GdbStubBuilder::new(outbox.clone()).packet_buffer_size(PACKET_SIZE).build().map_err(io::Error::other)?;
+        let stub =
+            GdbStubBuilder::new(outbox.clone()).packet_buffer_size(PACKET_SIZE).build().map_err(io::Error::other)?;
         let protocol = stub.run_state_machine(target).map_err(io::Error::other)?;
         Ok(Self { socket, outbox, protocol: Some(protocol) })
     }
@@ -63,7 +64,9 @@ impl Conversation {
         match &self.protocol {
             Some(Protocol::Idle(_) | Protocol::CtrlCInterrupt(_)) => Turn::Debuggers,
             Some(Protocol::Running(_)) => Turn::Programs,
-            Some(Protocol::Disconnected(ended)) if matches!(ended.get_reason(), DisconnectReason::Disconnect) => Turn::Detached,
+            Some(Protocol::Disconnected(ended)) if matches!(ended.get_reason(), DisconnectReason::Disconnect) => {
+                Turn::Detached
+            }
             Some(Protocol::Disconnected(ended)) if matches!(ended.get_reason(), DisconnectReason::Kill) => Turn::Killed,
             _ => Turn::Over,
         }
@@ -124,7 +127,10 @@ impl Conversation {
         // The crate has no words for these. GDB passes over LLDB's.
         match tidings {
             Tidings::Executed => {
-                self.add_fields(&format!("exec:{};reason:exec;", hex(target.executable.as_os_str().as_encoded_bytes())));
+                self.add_fields(&format!(
+                    "exec:{};reason:exec;",
+                    hex(target.executable.as_os_str().as_encoded_bytes())
+                ));
             }
             Tidings::Stepped(_) => self.add_fields("reason:trace;"),
             Tidings::Signalled(..) => self.add_fields("reason:signal;"),

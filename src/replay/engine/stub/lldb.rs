@@ -2,7 +2,6 @@
 
 use super::target::StubTarget;
 use crate::replay::engine::space::maps_of;
-use crate::replay::engine::x86_64::description::TRIPLE;
 use crate::replay::engine::x86_64::registers::WORD;
 use procfs::process::{MMapPath, MemoryMap};
 
@@ -19,7 +18,7 @@ pub fn own_reply(packet: &[u8], target: &mut StubTarget) -> Option<String> {
     let reply = if request == "qProcessInfo" {
         // The crate gives the id in decimal, which LLDB reads as hexadecimal.
         let pid = target.playhead.front.space.pid;
-        Some(format!("pid:{pid:x};triple:{};endian:little;ptrsize:{WORD};", hex(TRIPLE.as_bytes())))
+        Some(format!("pid:{pid:x};triple:{};endian:little;ptrsize:{WORD};", hex(target.triple.as_bytes())))
     } else if let Some(address) = request.strip_prefix("qMemoryRegionInfo:") {
         let maps = maps_of(target.playhead.any_task(), "maps").ok();
         number(address).zip(maps).map(|(address, maps)| region_at(address, &maps))

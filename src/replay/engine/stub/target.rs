@@ -6,7 +6,7 @@ use crate::replay::engine::orders::Orders;
 use crate::replay::engine::playhead::Playhead;
 use crate::replay::engine::ranges::PAGE;
 use crate::replay::engine::x86_64::area::SPARE_SIZE;
-use crate::replay::engine::x86_64::description::{self, TARGET_XML, TRIPLE};
+use crate::replay::engine::x86_64::description::{self, TARGET_XML};
 use crate::replay::engine::x86_64::registers::WORD;
 use crate::replay::engine::x86_64::watches::{HardwareWatch, MAX_WATCHES};
 use gdbstub::arch::{Arch, Registers};
@@ -25,6 +25,7 @@ pub struct StubTarget {
     pub orders: Orders,
     auxiliary_vector: Vec<u8>,
     pub executable: PathBuf,
+    pub triple: String,
     spare_used: u64,
 }
 
@@ -75,16 +76,24 @@ fn copy_part(all: &[u8], offset: u64, length: usize, buffer: &mut [u8]) -> usize
 
 impl StubTarget {
     /// The program must live.
-    pub fn new(playhead: Playhead) -> std::io::Result<Self> {
+    pub fn new(playhead: Playhead, triple: &str) -> std::io::Result<Self> {
         let pid = playhead.front.space.pid;
         let auxiliary_vector = std::fs::read(format!("/proc/{pid}/auxv"))?;
         let executable = std::fs::read_link(format!("/proc/{pid}/exe"))?;
-        Ok(Self { playhead, orders: Orders::default(), auxiliary_vector, executable, spare_used: 0 })
+        Ok(Self {
+            playhead,
+            orders: Orders::default(),
+            auxiliary_vector,
+            executable,
+            triple: triple.to_owned(),
+            spare_used: 0,
+        })
     }
 
     pub fn allocate(&mut self, size: u64) -> Option<u64> {
         let address = self.playhead.front.space.area.range().end + self.spare_used;
-        self.spare_used = self.spare_used.checked_add(size.checked_next_multiple_of(PAGE)?).filter(|used| *used <= SPARE_SIZE)?;
+        self.spare_used =
+            self.spare_used.checked_add(size.checked_next_multiple_of(PAGE)?).filter(|used| *used <= SPARE_SIZE)?;
         Some(address)
     }
 
@@ -312,7 +321,13 @@ impl auxv::Auxv for StubTarget {
 }
 
 impl exec_file::ExecFile for StubTarget {
-    fn get_exec_file(&self, _: Option<NonZeroUsize>, offset: u64, length: usize, buffer: &mut [u8]) -> TargetResult<usize, Self> {
+    fn get_exec_file(
+        &self,
+        _: Option<NonZeroUsize>,
+        offset: u64,
+        length: usize,
+        buffer: &mut [u8],
+    ) -> TargetResult<usize, Self> {
         Ok(copy_part(self.executable.as_os_str().as_encoded_bytes(), offset, length, buffer))
     }
 }
@@ -320,7 +335,9 @@ impl exec_file::ExecFile for StubTarget {
 impl host_info::HostInfo for StubTarget {
     fn host_info(&self, write: &mut dyn FnMut(&host_info::HostInfoResponse<'_>)) -> Result<(), Infallible> {
         use host_info::HostInfoResponse as Item;
-        [Item::Triple(TRIPLE), Item::Endianness(Endianness::Little), Item::PointerSize(WORD)].iter().for_each(write);
+        [Item::Triple(&self.triple), Item::Endianness(Endianness::Little), Item::PointerSize(WORD)]
+            .iter()
+            .for_each(write);
         Ok(())
     }
 }

@@ -10,8 +10,8 @@ use crate::model::SieveRoom;
 use crate::os::ProcessMemory;
 use crate::patch::{ARENA_CODE_BYTES, COUNTER_BYTES, MAX_PROBES, RING_BYTES};
 use iced_x86::code_asm::{
-    CodeAssembler, CodeLabel, byte_ptr, eax, ecx, edi, ptr, qword_ptr, r8, r8d, r9, r10, r11, r11d, rax, rcx, rdi,
-    rdx, rsi, rsp,
+    CodeAssembler, CodeLabel, byte_ptr, eax, ecx, edi, ptr, qword_ptr, r8, r8d, r9, r10, r11, r11d, rax, rcx, rdi, rdx,
+    rsi, rsp,
 };
 use iced_x86::{BlockEncoder, BlockEncoderOptions, FlowControl, IcedError, Instruction, InstructionBlock};
 use std::ops::Range;
@@ -179,7 +179,11 @@ impl Area {
 
     /// No routine runs while a sieve does, so they share a stack.
     pub fn sieve_room(&self) -> SieveRoom {
-        SieveRoom { code: self.start + SIEVES..self.start + CODE_SIZE, stack: self.data(STACK_TOP), ring: self.start + RING }
+        SieveRoom {
+            code: self.start + SIEVES..self.start + CODE_SIZE,
+            stack: self.data(STACK_TOP),
+            ring: self.start + RING,
+        }
     }
 
     /// From now on, a sieve traps whenever its condition holds.

@@ -4,8 +4,6 @@ use super::registers::{Extended, FLOATS, General, Slot, VECTORS};
 use std::fmt::Write;
 use std::sync::LazyLock;
 
-/// With a vendor other than its own, LLDB would take the program to be on another machine.
-pub const TRIPLE: &str = "x86_64--linux-gnu";
 const TAGS: usize = 4;
 /// One bit for each part of the extended registers that is not in its first state.
 const PARTS_IN_USE: usize = 512;
@@ -14,7 +12,10 @@ const UPPER_HALVES: usize = 576;
 #[derive(Clone, Copy)]
 enum Storage {
     General(Slot),
-    Extended { offset: usize, length: usize },
+    Extended {
+        offset: usize,
+        length: usize,
+    },
     /// `xsave` has one bit for each register, and a debugger wants two.
     Tags,
 }
@@ -52,7 +53,8 @@ static REGISTERS: LazyLock<Vec<Described>> = LazyLock::new(|| {
     add("core", "fctrl", 4, "int", extended(0, 2));
     add("core", "fstat", 4, "int", extended(2, 2));
     add("core", "ftag", 4, "int", Storage::Tags);
-    for (name, offset, length) in [("fiseg", 12, 4), ("fioff", 8, 4), ("foseg", 20, 4), ("fooff", 16, 4), ("fop", 6, 2)] {
+    for (name, offset, length) in [("fiseg", 12, 4), ("fioff", 8, 4), ("foseg", 20, 4), ("fooff", 16, 4), ("fop", 6, 2)]
+    {
         add("core", name, 4, "int", extended(offset, length));
     }
     for index in 0..16 {
@@ -81,7 +83,8 @@ fn types_of(feature: &str) -> String {
     } else if feature == "sse" {
         let mut fields = String::new();
         let floats = [("float", "ieee_single", 4), ("double", "ieee_double", 2)];
-        let integers = [("int8", 16), ("int16", 8), ("int32", 4), ("int64", 2)].map(|(name, count)| (name, name, count));
+        let integers =
+            [("int8", 16), ("int16", 8), ("int32", 4), ("int64", 2)].map(|(name, count)| (name, name, count));
         for (name, element, count) in floats.into_iter().chain(integers) {
             let _ = write!(xml, r#"<vector id="v{count}_{name}" type="{element}" count="{count}"/>"#);
             let _ = write!(fields, r#"<field name="v{count}_{name}" type="v{count}_{name}"/>"#);
@@ -140,7 +143,8 @@ pub fn decode(mut encoded: &[u8], general: &mut General, extended: &mut Extended
             Storage::General(slot) => general[slot] = number(),
             Storage::Extended { offset, length } => extended.0[offset..][..length].copy_from_slice(&bytes[..length]),
             Storage::Tags => {
-                extended.0[TAGS] = (0..8).filter(|index| number() >> (2 * index) & 3 != 3).map(|index| 1 << index).sum();
+                extended.0[TAGS] =
+                    (0..8).filter(|index| number() >> (2 * index) & 3 != 3).map(|index| 1 << index).sum();
             }
         }
     }

@@ -86,7 +86,8 @@ pub fn placements(site: u64, code: &[u8], taken: &[u64]) -> Vec<Placement> {
     let mut displaced: Vec<Instruction> = Vec::new();
     for instruction in decoder(code, site) {
         let may_follow = displaced.last().is_none_or(|last| can_move(last, false));
-        if code.len() < JUMP_LENGTH || !may_follow || !can_move(&instruction, true) || taken.contains(&instruction.ip()) {
+        if code.len() < JUMP_LENGTH || !may_follow || !can_move(&instruction, true) || taken.contains(&instruction.ip())
+        {
             break;
         }
         displaced.push(instruction);
@@ -141,7 +142,9 @@ fn fetch(asm: &mut CodeAssembler, slot: Slot, data: u64) -> Result<(), IcedError
     let number = INTEGER_SLOTS.iter().position(|own| *own == slot).unwrap_or(0);
     match SAVED.get(number) {
         Some(saved) => load(asm, Register::RAX, data + saved),
-        None => asm.add_instruction(Instruction::with2(Code::Mov_r64_rm64, Register::RAX, Register::RAX + number as u32)?),
+        None => {
+            asm.add_instruction(Instruction::with2(Code::Mov_r64_rm64, Register::RAX, Register::RAX + number as u32)?)
+        }
     }
 }
 
@@ -178,7 +181,11 @@ fn own_checks(checks: &Checks<'_>, data: u64, address: u64) -> Result<Vec<u8>, I
             expect(&mut asm, *value)?;
         }
         for (number, value) in filter.numbers.vectors().into_iter().enumerate() {
-            asm.add_instruction(Instruction::with2(Code::Movq_rm64_xmm, Register::RAX, Register::XMM0 + number as u32)?)?;
+            asm.add_instruction(Instruction::with2(
+                Code::Movq_rm64_xmm,
+                Register::RAX,
+                Register::XMM0 + number as u32,
+            )?)?;
             expect(&mut asm, value as u64)?;
         }
         asm.jmp(trap)?;

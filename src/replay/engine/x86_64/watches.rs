@@ -23,7 +23,8 @@ impl HardwareWatch {
         let mut watches = Vec::new();
         let mut address = range.start;
         while address < range.end {
-            let length = [8, 4, 2, 1].into_iter().find(|size| address.is_multiple_of(*size) && *size <= range.end - address)?;
+            let length =
+                [8, 4, 2, 1].into_iter().find(|size| address.is_multiple_of(*size) && *size <= range.end - address)?;
             watches.push(Self { address, length, sees_reads });
             address += length;
             if watches.len() > MAX_WATCHES {
