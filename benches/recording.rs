@@ -9,7 +9,7 @@ use std::process::{Command, Stdio};
 use std::time::Instant;
 use support::*;
 
-const RUNS: usize = 5;
+const RUNS: usize = 3;
 
 fn seconds(work: impl FnOnce()) -> f64 {
     let start = Instant::now();
@@ -47,7 +47,7 @@ fn row(job: &str, debugger: Debugger, measure: impl Fn(&mut Client) -> (f64, f64
 
 fn main() {
     let fixture = fixture("workloads");
-    let (program, end) = (&fixture.path, [fixture.at("end")]);
+    let (program, end) = (Path::new(&fixture.path), [fixture.at("end")]);
     let back = || json!({ "reverse": true });
     println!("| Job | Debugger | Plain run | Ours | Ratio |\n|---|---|---|---|---|");
     for debugger in [Debugger::Gdb, Debugger::Lldb] {
@@ -55,17 +55,10 @@ fn main() {
             row(args[0], debugger, |client| (plain(client, program, &args), record(client, program, &args, &[])));
         }
         if let Ok(python) = which::which("python3.11d") {
-            let args = [
-                "-m",
-                "unittest",
-                "test.test_json.test_dump",
-                "test.test_json.test_unicode",
-                "test.test_fractions",
-                "test.test_statistics",
-            ];
+            let args = ["-m", "unittest", "test.test_json"];
             row("python3.11d", debugger, |client| (plain(client, &python, &args), record(client, &python, &args, &[])));
         }
-        for args in [["compute", "2500"], ["writes", "10000000000"]] {
+        for args in [["compute", "1700"], ["writes", "10000000000"]] {
             row(&format!("a reverse step after {}", args[0]), debugger, |client| {
                 let run = record(client, program, &args, &end);
                 (run, timed(client, "step_over", back(), "past").max(timed(client, "step_over", back(), "past")))

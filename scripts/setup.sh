@@ -120,6 +120,12 @@ run_scenarios_on() {
         cargo test --locked --test scenarios -- "${@:2}"
 }
 
+install_catch2() {
+    # No distribution has both versions.
+    conda_tools catch2-2 'catch2=2.13.*'
+    conda_tools catch2-3 catch2=3.4.0
+}
+
 CROSS_TARGETS=(x86_64-pc-windows-msvc aarch64-apple-darwin aarch64-unknown-linux-gnu)
 
 # use_cross_rust: puts a Rust on PATH that has the standard library of those, and its source for any other.

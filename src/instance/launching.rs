@@ -265,12 +265,9 @@ impl Session {
         // Windows spells it `Path`, and a program would see only one of the two.
         env.retain(|name, _| !(cfg!(windows) && name.eq_ignore_ascii_case("PATH")));
         env.insert("PATH".into(), text(&self.shared.config().finder.search_path));
-        if self.settings.record {
-            // Binding a function late saves the vector registers on the stack, with bookkeeping that differs each time.
+        if self.settings.record && !suits_recorder(program) {
             env.insert("LD_BIND_NOW".into(), "1".into());
-            if !suits_recorder(program) {
-                env.insert("GLIBC_TUNABLES".into(), WITHOUT_AVX.into());
-            }
+            env.insert("GLIBC_TUNABLES".into(), WITHOUT_AVX.into());
         }
         if self.settings.terminal {
             env.retain(|name, _| name != "LINES" && name != "COLUMNS");

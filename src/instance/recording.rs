@@ -21,6 +21,11 @@ pub(super) fn suits_recorder(program: &Program) -> bool {
 }
 
 impl Session {
+    /// Whether our own recorder would take the program.
+    pub fn can_record(&self) -> bool {
+        self.program.as_ref().is_some_and(|program| suits_recorder(program))
+    }
+
     /// That of the latest run, which may be over.
     pub fn recorder(&self) -> Option<Arc<RecorderLink>> {
         self.debugger.as_ref()?.recorder.clone()
@@ -45,7 +50,7 @@ impl Session {
             limit: self.shared.config().recording_limit,
             triple: backend.host_triple()?.unwrap_or_default(),
         };
-        let link = match RecorderLink::start(invocation, backend.process().scratch(), &setup) {
+        let link = match RecorderLink::start(invocation, backend.process().scratch(), &setup, self.confinement) {
             Ok(link) => Arc::new(link),
             Err(_) if !os::can_trace() => return Err(ProgramError::CannotTrace(os::tracing_obstacle(None)).into()),
             Err(failure) => return Err(failure.into()),

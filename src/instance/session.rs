@@ -10,7 +10,7 @@ use crate::control::{Controller, Monitors, Surroundings};
 use crate::inspect::{Inspector, SourceFinder};
 use crate::model::{
     ConfinedRun, Confinement, Death, DebuggerKind, Environment, Error, Frame, FrameRef, Note, Pid, Result, RunError,
-    RunSettings, ThreadId,
+    RunSettings, ThreadId, Variation,
 };
 use crate::monitors::breakpoints::BreakpointMonitor;
 use crate::symbols::{Module, Modules};
@@ -145,7 +145,12 @@ impl Session {
     /// What a confined run has used so far, or why it was ended.
     pub fn confined_run(&self) -> ConfinedRun {
         let Some(debugger) = &self.debugger else { return ConfinedRun::default() };
-        let mut report = crate::os::confined_run(debugger.backend.process().scratch());
+        let launcher = debugger.recorder.as_ref().map_or(debugger.backend.process(), |link| link.process());
+        let mut report = crate::os::confined_run(launcher.scratch());
+        // The recorder has taken the place of the functions that would be watched.
+        if debugger.recorder.as_ref().is_some_and(|link| link.known().has_read_clock) {
+            report.used.insert(Variation::Clock);
+        }
         report.used.extend(debugger.monitors.usage.seen());
         report.ended_before = report.ended_before.or_else(|| debugger.monitors.trespasses.first.clone());
         report

@@ -32,6 +32,7 @@ mod first_run;
 pub mod history;
 mod idle;
 pub mod recorded_history;
+mod recorded_run;
 pub mod report;
 pub mod sample;
 pub mod second_run;
@@ -40,5 +41,6 @@ pub mod test_outcome;
 pub mod test_plan;
 pub mod trace;
 pub mod wait;
+mod watched_run;
 
 pub use finding::{Evidence, Finding, FindingKind};

@@ -1,10 +1,10 @@
 //! "Who wrote this?", from the recording of this very run.
 
 use super::client::{CallProgress, ClientLink};
-use super::writes::{StackOwner, Write, writer};
-use crate::inspect::MemoryObject;
+use super::writes::{StackOwner, Write, WritingThread, writer};
+use crate::inspect::{Inspector, MemoryObject};
 use crate::instance::{Instance, Session};
-use crate::model::{Author, FrameRef, Pid, ReplayFailure, Result, RunError, ThreadId};
+use crate::model::{Author, FrameRef, ReplayFailure, Result, RunError, Thread, ThreadId};
 use crate::replay::{FoundWrite, RecorderLink};
 use std::time::{Duration, Instant};
 
@@ -12,18 +12,8 @@ pub struct RecordedHistory {
     pub address: u64,
     pub value: String,
     /// Oldest first.
-    pub writes: Vec<RecordedWrite>,
+    pub writes: Vec<Write>,
     pub reach: HistoryReach,
-}
-
-pub struct RecordedWrite {
-    /// Its thread has the debugger's number, or 0 if it has ended and another has that number now.
-    pub write: Write,
-    /// The member or element that its values are of, such as `.cells[3]`. Empty for the whole.
-    pub part: String,
-    pub is_change: bool,
-    pub os_id: Pid,
-    pub author: Option<Author>,
 }
 
 /// How far back the search has gone.
@@ -37,28 +27,30 @@ pub enum HistoryReach {
     Unknown,
 }
 
-struct Subject {
+pub(super) struct Subject {
     object: MemoryObject,
     value: String,
     owner: Option<(ThreadId, StackOwner)>,
 }
 
-/// With no frame, the run is over, and the expression is read at its last moment.
-fn subject(session: &Session, link: &RecorderLink, at: Option<FrameRef>, expression: &str) -> Result<Subject> {
-    let object = at.map(|at| session.paused()?.locate(at, expression)).transpose()?;
-    let snapshot = session.recorded_snapshot(link.look()?);
-    let (inspector, (thread, _)) = (session.inspect_recorded(&snapshot), snapshot.current());
-    let object = match object {
-        Some(object) => object,
-        None => inspector.locate(inspector.user_frame(thread).unwrap_or(FrameRef::top(thread)), expression)?,
-    };
-    let owner_in = |thread: ThreadId| Some((thread, StackOwner::of(&inspector, thread, object.address)?));
-    let owner = inspector.threads()?.into_iter().find_map(|thread| owner_in(thread.id));
-    Ok(Subject { value: inspector.read_object(&object).1, object, owner })
+impl Subject {
+    /// `locate` is given the moment that the recorder shows, and its current thread.
+    pub fn find(
+        session: &Session,
+        link: &RecorderLink,
+        locate: impl FnOnce(&Inspector<'_>, ThreadId) -> Result<MemoryObject>,
+    ) -> Result<Self> {
+        let snapshot = session.recorded_snapshot(link.look()?);
+        let inspector = session.inspect_recorded(&snapshot);
+        let object = locate(&inspector, snapshot.current().0)?;
+        let owner_in = |thread: ThreadId| Some((thread, StackOwner::of(&inspector, thread, object.address)?));
+        let owner = inspector.threads()?.into_iter().find_map(|thread| owner_in(thread.id));
+        Ok(Self { value: inspector.read_object(&object).1, object, owner })
+    }
 }
 
 /// `None` for a write to another variable, which had the address before.
-fn describe(session: &Session, subject: &Subject, found: FoundWrite) -> Option<RecordedWrite> {
+fn describe(session: &Session, subject: &Subject, threads: &[Thread], found: FoundWrite) -> Option<Write> {
     let Subject { object, owner, .. } = subject;
     let mut snapshot = session.recorded_snapshot(found.sight);
     if found.author != Some(Author::Debugger) {
@@ -85,11 +77,57 @@ fn describe(session: &Session, subject: &Subject, found: FoundWrite) -> Option<R
         (part, inner) = object.part_at(changed.map_or(found.address, |offset| object.address + offset as u64));
         (old, new) = values(&inner);
     }
-    let (thread, os_id) = snapshot.current();
-    let write = Write { old, new, writer: writer(&inspector, thread) };
-    Some(RecordedWrite { write, part, is_change: changed.is_some(), os_id, author: found.author })
+    let (by_birth, os_id) = snapshot.current();
+    let mut writer = writer(&inspector, by_birth);
+    writer.author = found.author;
+    if let Some(known) = threads.iter().find(|thread| thread.os_id == Some(os_id)) {
+        writer.thread = WritingThread::Numbered(known.id);
+    } else if threads.iter().any(|other| other.id == by_birth) {
+        writer.thread = WritingThread::Ended(os_id);
+    }
+    Some(Write { old, new, part, is_change: changed.is_some(), writer })
 }
 
+/// A search backwards through a session's recording.
+pub(super) struct WriteSearch<'a> {
+    pub session: &'a Session,
+    pub link: &'a RecorderLink,
+    /// An interrupt of this one ends the search.
+    pub asker: &'a Instance,
+    pub deadline: Instant,
+    pub client: &'a ClientLink,
+}
+
+impl WriteSearch<'_> {
+    /// Gives `take` the writes, the latest first, until it has enough and returns false.
+    pub fn run(&self, subject: &Subject, take: &mut dyn FnMut(Write) -> bool) -> Result<HistoryReach> {
+        let Self { session, link, asker, deadline, client } = *self;
+        let threads = session.paused().and_then(|paused| paused.threads()).unwrap_or_default();
+        let _waiting = asker.waiting();
+        asker.take_missed_interrupt();
+        let is_wanted = || Instant::now() < deadline && !client.is_cancelled() && !asker.take_missed_interrupt();
+        let mut reach = HistoryReach::Start;
+        let mut count = 0;
+        let memory = subject.object.address..subject.object.address.saturating_add(subject.object.size);
+        let outcome = link.find_writes(memory, &is_wanted, &mut |found| {
+            let Some(write) = describe(session, subject, &threads, found) else { return false };
+            if !take(write) {
+                reach = HistoryReach::Enough;
+                return false;
+            }
+            count += 1;
+            client.set_progress(CallProgress::Writes(count));
+            true
+        });
+        match outcome {
+            Ok(()) => Ok(reach),
+            Err(ReplayFailure::Interrupted) => Ok(HistoryReach::Unknown),
+            Err(failure) => Err(failure.into()),
+        }
+    }
+}
+
+/// With no frame, the run is over, and the expression is read at its last moment.
 pub fn history(
     instance: &Instance,
     at: Option<FrameRef>,
@@ -105,33 +143,21 @@ pub fn history(
     if let Some(why) = status.unrecordable.filter(|_| !status.is_past || at.is_none()) {
         return Err(RunError::NotRecordedThisFar(why).into());
     }
-    let subject = subject(&session, &link, at, expression)?;
-    let threads = session.paused().and_then(|paused| paused.threads()).unwrap_or_default();
+    let located = at.map(|at| session.paused()?.locate(at, expression)).transpose()?;
+    let subject = Subject::find(&session, &link, |last, thread| match located {
+        Some(object) => Ok(object),
+        None => last.locate(last.user_frame(thread).unwrap_or(FrameRef::top(thread)), expression),
+    })?;
 
-    let _waiting = instance.waiting();
-    instance.take_missed_interrupt();
-    let is_wanted = || Instant::now() < deadline && !client.is_cancelled() && !instance.take_missed_interrupt();
     let mut writes = Vec::new();
-    let mut reach = HistoryReach::Start;
-    let memory = subject.object.address..subject.object.address.saturating_add(subject.object.size);
-    let outcome = link.find_writes(memory, &is_wanted, &mut |found| {
-        let Some(mut described) = describe(&session, &subject, found) else { return false };
-        if writes.len() == keep {
-            reach = HistoryReach::Enough;
-            return false;
+    let search = WriteSearch { session: &session, link: &link, asker: instance, deadline, client };
+    let reach = search.run(&subject, &mut |write| {
+        let has_room = writes.len() < keep;
+        if has_room {
+            writes.push(write);
         }
-        let known = threads.iter().find(|thread| thread.os_id == Some(described.os_id)).map(|thread| thread.id);
-        let by_birth =
-            Some(described.write.writer.thread).filter(|number| threads.iter().all(|other| other.id != *number));
-        described.write.writer.thread = known.or(by_birth).unwrap_or(0);
-        writes.push(described);
-        client.set_progress(CallProgress::Writes(writes.len() as u64));
-        true
-    });
-    match outcome {
-        Err(ReplayFailure::Interrupted) => reach = HistoryReach::Unknown,
-        outcome => outcome?,
-    }
+        has_room
+    })?;
     writes.reverse();
     Ok(RecordedHistory { address: subject.object.address, value: subject.value, writes, reach })
 }

@@ -1,14 +1,13 @@
-//! Takes a confined run along the resumes of the first, with a watchpoint on one address.
+//! Takes a confined run along the resumes of the first.
 
-use super::client::{CallProgress, ClientLink};
+use super::client::ClientLink;
 use super::first_run::{FirstRun, ThreadPosition};
-use super::skips::{Part, Skip, Skips};
 use super::wait::{self, Waited};
-use super::writes::{Stretch, WriteRecorder};
+use super::writes::Writes;
 use crate::control::Request;
 use crate::instance::{Instance, Session};
-use crate::model::{Access, BreakpointId, Cause, Error, Exit, InvestigationError, Location, Result, RunSettings, Stop};
-use crate::monitors::breakpoints::{Action, Spec, Trigger, Watch};
+use crate::model::{Cause, ConfinedRun, Error, Exit, InvestigationError, Result, RunSettings, Stop};
+use crate::monitors::breakpoints::{Action, Spec};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -19,6 +18,31 @@ pub enum Divergence {
     Ended(Option<Exit>),
     StoppedElsewhere { function: String },
     OtherValue { found: String, expected: String },
+}
+
+pub struct History {
+    pub address: u64,
+    pub value: String,
+    pub writes: Writes,
+    /// False if time ran out before any second run reached the stop.
+    pub is_complete: bool,
+    pub second_run: ConfinedRun,
+}
+
+pub enum HistoryError {
+    Failed(Error),
+    Diverged(Box<Diverged>),
+}
+
+pub struct Diverged {
+    pub how: Divergence,
+    pub second_run: ConfinedRun,
+}
+
+impl From<Error> for HistoryError {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
 }
 
 /// Why a second run did not come to the first one's stop.
@@ -39,42 +63,48 @@ pub struct SecondRun<'a> {
     pub first: &'a Instance,
     pub second: &'a Instance,
     pub first_run: &'a FirstRun,
-    pub recorder: Arc<WriteRecorder>,
     pub deadline: Instant,
     pub client: &'a ClientLink,
 }
 
 impl SecondRun<'_> {
-    /// What it finds out about parts with many writes goes into `skips`.
-    pub fn run(&self, settings: RunSettings, skips: &mut Skips) -> Result<(), Shortfall> {
-        let mut stop = self.start(settings)?;
-        let mut watch = self.watch()?;
-        for (index, resume) in self.first_run.journal.iter().enumerate() {
+    /// From the stop at `main`. `resume` makes each of the journal's resumes, and is given its number.
+    pub fn follow(
+        &self,
+        mut stop: Stop,
+        resume: &mut dyn FnMut(usize, Request) -> Result<Stop, Shortfall>,
+    ) -> Result<(), Shortfall> {
+        for (index, entry) in self.first_run.journal.iter().enumerate() {
             let mut session = self.second.session();
-            if let Some(specs) = &resume.breakpoints {
+            if let Some(specs) = &entry.breakpoints {
                 replace_breakpoints(&mut session, specs)?;
             }
             // The second run is at main already, where a breakpoint of the first may have stopped it.
-            if resume.outcome == Some(Cause::Entry) || (index == 0 && session.take_hit_here()?) {
+            if entry.outcome == Some(Cause::Entry) || (index == 0 && session.take_hit_here()?) {
                 continue;
             }
             drop(session);
-            stop = match &resume.request {
-                // A step could not be taken up again after a stop of ours.
-                Some(step) if !step.is_plain_continue() => {
-                    self.recorder.begin(Stretch::default());
-                    self.resume(step.clone())?
-                }
-                _ => self.proceed(index, &mut watch, skips)?,
-            };
-            self.client.set_progress(CallProgress::Writes(self.recorder.writes().total));
+            let step = entry.request.clone().filter(|request| !request.is_plain_continue());
+            stop = resume(index, step.unwrap_or_else(Request::proceed))?;
         }
-        self.check_arrival(&stop)?;
-        Ok(self.second.session().delete(&[watch])?)
+        self.check_arrival(&stop)
+    }
+
+    /// What it has used that may differ, or why it was ended.
+    pub fn report(&self, settings: &RunSettings) -> ConfinedRun {
+        let mut run = self.second.session().confined_run();
+        // We open this file, and are not watched.
+        if let Some(input) = &settings.command_line.stdin {
+            let path = settings.cwd.clone().unwrap_or_default().join(input);
+            if path.metadata().and_then(|data| data.modified()).is_ok_and(|changed| changed >= self.first_run.began) {
+                run.changed_files.push(path);
+            }
+        }
+        run
     }
 
     /// Runs the program up to `main`.
-    fn start(&self, settings: RunSettings) -> Result<Stop, Shortfall> {
+    pub fn start(&self, settings: RunSettings) -> Result<Stop, Shortfall> {
         let mut session = self.second.session();
         replace_breakpoints(&mut session, &[])?;
         session.run(settings)?;
@@ -89,63 +119,7 @@ impl SecondRun<'_> {
         Ok(stop)
     }
 
-    fn watch(&self) -> Result<BreakpointId> {
-        let watch = Watch { object: Some(self.first_run.object.clone()), access: Access::Write, outlives_run: false };
-        let recorder = self.recorder.clone();
-        let action =
-            Action::Observe(Arc::new(move |paused, thread, old, new| recorder.record(paused, thread, old, new)));
-        let typed = self.first_run.expression.clone();
-        self.second.session().add(Spec { action, ..Spec::new(typed, Trigger::Data(watch)) }, false)
-    }
-
-    /// Continues to the next stop that the first run had too.
-    fn proceed(&self, resume: usize, watch: &mut BreakpointId, skips: &mut Skips) -> Result<Stop, Shortfall> {
-        let mut part = Part { resume, index: 0 };
-        loop {
-            self.recorder.begin(skips.stretch(part));
-            let stop = self.resume(Request::proceed())?;
-            if !matches!(stop.cause, Cause::Watch { id, .. } if id == *watch) {
-                // A run that writes less often than the one before has left out writes that did matter.
-                if skips.stretch(part).is_superseded {
-                    self.recorder.note_gap();
-                }
-                return Ok(stop);
-            }
-            let known = skips.after(part);
-            let skip = known.or_else(|| Some(Skip { address: self.countable_place()?, passes: u64::MAX }));
-            if let Some(skip @ Skip { passes: 1.., .. }) = skip {
-                let (passes, other_stop) = self.skip(skip, watch)?;
-                if known.is_none() {
-                    skips.count(part, skip.address, passes);
-                }
-                if let Some(stop) = other_stop {
-                    return Ok(stop);
-                }
-            }
-            part.index += 1;
-        }
-    }
-
-    fn countable_place(&self) -> Option<u64> {
-        let session = self.second.session();
-        self.recorder.busiest_places().into_iter().find_map(|pc| session.countable_near(pc))
-    }
-
-    /// Lets the passes go by unwatched. Returns how many there were, and the stop that came first if one did.
-    fn skip(&self, skip: Skip, watch: &mut BreakpointId) -> Result<(u64, Option<Stop>), Shortfall> {
-        let place = Spec::new(format!("*{:#x}", skip.address), Trigger::Code(Location::Address(skip.address)));
-        self.second.session().delete(&[*watch])?;
-        let counter = self.second.session().add(Spec { ignore_count: skip.passes, ..place }, false)?;
-        let stop = self.resume(Request::proceed())?;
-        self.recorder.note_gap();
-        let passes = self.second.session().breakpoint(counter).map_or(0, |counter| counter.hits);
-        self.second.session().delete(&[counter])?;
-        *watch = self.watch()?;
-        let is_counters = matches!(stop.cause, Cause::Breakpoint { id, .. } if id == counter);
-        Ok((passes, if is_counters { None } else { Some(stop) }))
-    }
-
-    fn resume(&self, request: Request) -> Result<Stop, Shortfall> {
+    pub fn resume(&self, request: Request) -> Result<Stop, Shortfall> {
         self.second.session().resume(request)?;
         self.next_stop()
     }

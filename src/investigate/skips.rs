@@ -7,7 +7,7 @@ use super::writes::Stretch;
 use std::collections::BTreeMap;
 
 /// This many writes more than are listed make a stretch worth another run.
-const SPARE_WRITES: usize = 24;
+pub const SPARE_WRITES: usize = 24;
 const GROWTH: u32 = 4;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

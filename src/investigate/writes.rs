@@ -1,7 +1,7 @@
 //! The last writes to one address, with the code that made each.
 
 use crate::inspect::Inspector;
-use crate::model::{Frame, FrameRef, ThreadId, Variable};
+use crate::model::{Author, Frame, FrameRef, Pid, ThreadId, Variable};
 use crate::values::Limits;
 use parking_lot::Mutex;
 use std::cmp::Reverse;
@@ -14,25 +14,38 @@ const FRAMES_EACH: usize = 3;
 pub struct Write {
     pub old: String,
     pub new: String,
+    /// The member or element that the values are of, such as `.cells[3]`. Empty for the whole.
+    pub part: String,
+    pub is_change: bool,
     pub writer: Writer,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Writer {
-    pub thread: ThreadId,
+    pub thread: WritingThread,
+    /// `None` for the program's own code.
+    pub author: Option<Author>,
     /// The library function that made the write, if the user's code did not.
     pub through: Option<String>,
     /// The user's innermost frames, with their arguments.
     pub calls: Vec<(Frame, Vec<Variable>)>,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum WritingThread {
+    Numbered(ThreadId),
+    /// It has ended, and another has its number now.
+    Ended(Pid),
+}
+
+/// What a second run has found.
 #[derive(Default, Clone)]
 pub struct Writes {
-    /// Those that were seen.
+    /// The changes that were seen.
     pub total: u64,
-    /// With no write between any two of them.
+    /// With no change between any two of them.
     pub last: VecDeque<Write>,
-    /// The program ran unwatched for a while, before the first of `last`.
+    /// Some of the run before the first of `last` was not looked at.
     pub has_gap: bool,
 }
 
@@ -105,7 +118,13 @@ impl WriteRecorder {
         } else {
             writes.total += 1;
             let writer = writer(inspector, thread);
-            writes.last.push_back(Write { old: old.to_owned(), new: new.to_owned(), writer });
+            writes.last.push_back(Write {
+                old: old.to_owned(),
+                new: new.to_owned(),
+                part: String::new(),
+                is_change: true,
+                writer,
+            });
             if writes.last.len() > self.keep {
                 writes.last.pop_front();
             }
@@ -138,5 +157,5 @@ pub fn writer(inspector: &Inspector<'_>, thread: ThreadId) -> Writer {
         let arguments = inspector.arguments(FrameRef { thread, index: frame.index }, Limits::within(30, 0));
         calls.push((frame, arguments));
     }
-    Writer { thread, through, calls }
+    Writer { thread: WritingThread::Numbered(thread), author: None, through, calls }
 }

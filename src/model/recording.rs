@@ -53,6 +53,8 @@ pub enum Author {
     Kernel,
     Debugger,
     Recorder,
+    /// One of its own that a replay does not run.
+    Instruction,
 }
 
 /// A breakpoint's condition, count or log as code, which the recorder runs in the place of a stop.

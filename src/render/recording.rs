@@ -1,12 +1,7 @@
-//! The words for our own recorder: its histories, and why it cannot go on.
+//! Why our own recorder cannot go on.
 
 use super::advice::{LAUNCH_RECORDING, ToolName};
-use super::places::Places;
-use super::runs::writer;
-use super::text::Text;
-use super::words::count;
-use crate::investigate::recorded_history::{HistoryReach, RecordedHistory, RecordedWrite};
-use crate::model::{Author, ReplayFailure, Unrecordable};
+use crate::model::{ReplayFailure, Unrecordable};
 use std::fmt;
 
 impl fmt::Display for Unrecordable {
@@ -51,48 +46,4 @@ impl fmt::Display for ReplayFailure {
             Self::OtherProcessor => out.write_str("only programs for x86-64 can be recorded"),
         }
     }
-}
-
-fn headline(expression: &str, history: &RecordedHistory) -> String {
-    let subject = format!("{expression} = {} (at {:#x})", history.value, history.address);
-    let writes = count(history.writes.len(), "write");
-    match (history.reach, history.writes.is_empty()) {
-        (HistoryReach::Unknown, true) => format!("{subject}: the search was stopped before it found a write"),
-        (_, true) => format!("{subject} was not written in this run"),
-        (HistoryReach::Start, _) => format!("{subject}: {writes} in this run, oldest first"),
-        (HistoryReach::Enough, _) => format!("{subject}: the last {writes} of more in this run, oldest first"),
-        (HistoryReach::Unknown, _) => {
-            format!("{subject}: the last {writes} in this run, oldest first; the search for earlier ones was stopped")
-        }
-    }
-}
-
-pub fn history(expression: &str, history: &RecordedHistory) -> Text {
-    let mut text = Text::new(headline(expression, history));
-    let mut places = Places::default();
-    let is_alike = |one: &RecordedWrite, next: &RecordedWrite| {
-        (&one.write.writer, one.os_id, one.author) == (&next.write.writer, next.os_id, next.author)
-    };
-    for run in history.writes.chunk_by(is_alike) {
-        // Of the many writes of a `memset`, those that changed something tell most.
-        let first = run.iter().find(|own| own.is_change).unwrap_or(&run[0]);
-        let last = run.iter().rev().find(|own| own.part == first.part).unwrap_or(first);
-        let old = if first.is_change { format!("was {}", first.write.old) } else { "unchanged".into() };
-        let part = if first.part.is_empty() { String::new() } else { format!("{expression}{} = ", first.part) };
-        let others =
-            if run.iter().any(|own| own.is_change && own.part != first.part) { ", and other parts" } else { "" };
-        let times = if run.len() > 1 { format!(" in {} writes", run.len()) } else { String::new() };
-        let thread = match last.write.writer.thread {
-            0 => format!("ended thread with id {}", last.os_id),
-            number => format!("thread {number}"),
-        };
-        let author = match last.author {
-            None => "",
-            Some(Author::Kernel) => "the kernel, in ",
-            Some(Author::Debugger | Author::Recorder) => "the debugger, at a stop in ",
-        };
-        let callers = writer(&mut places, &last.write.writer);
-        text.quote_line(format!("{part}{} ({old}){others}{times}, {thread}: {author}{callers}", last.write.new));
-    }
-    text
 }

@@ -1,18 +1,15 @@
-//! What the whole-run tools found: traces, histories, comparisons and profiles.
+//! What the whole-run tools found: traces, comparisons and profiles.
 
 use super::activity::tally;
 use super::advice::LOG_FROM;
 use super::advice::ToolName::Interrupt;
 use super::places::Places;
 use super::text::Text;
-use super::words::{CONFINED, count, join};
+use super::words::count;
 use super::{frames, listing};
 use crate::investigate::compare::{Comparison, Next, RunEnd};
-use crate::investigate::history::History;
 use crate::investigate::profile::{BusyPlace, Idleness, Profile, SampledVariables};
-use crate::investigate::writes::{Write, Writer};
 use crate::model::text::clip;
-use crate::model::{ConfinedRun, Variation};
 use crate::monitors::breakpoints::{Row, Rows};
 
 /// What a row counts for when rows are chosen. One that is shown gets more if there is room.
@@ -83,72 +80,6 @@ pub fn trace(location: &str, expressions: &[String], rows: &Rows, room: usize) -
     if hidden > 0 && !ranges.is_empty() {
         text.line(format!("ranges: {}", ranges.join(", ")));
     }
-    text
-}
-
-fn history_headline(expression: &str, history: &History) -> String {
-    let writes = &history.writes;
-    let subject = format!("{expression} = {} (at {:#x})", history.value, history.address);
-    let mut changes = count(writes.total, "change");
-    if writes.has_gap {
-        changes = format!("at least {changes}");
-    }
-    if writes.total > writes.last.len() as u64 && !writes.last.is_empty() {
-        changes = format!("the last {} of {changes}", writes.last.len());
-    }
-    let mut headline = if !history.is_complete {
-        format!("{subject}: the second run was stopped before it got here; {changes} so far, which may not be the last")
-    } else if writes.last.is_empty() && writes.has_gap {
-        format!("{subject}: time ran out before the last of {changes} in a second run were found")
-    } else if writes.total == 0 {
-        format!("{subject} was not changed by the program's own code after main began, in a second run")
-    } else {
-        format!("{subject}: {changes} in a second run, oldest first")
-    };
-    if let Some(used) = what_may_differ(&history.second_run) {
-        headline += &format!(". This run's may differ, since that one used {used}");
-    }
-    headline
-}
-
-pub fn what_may_differ(run: &ConfinedRun) -> Option<String> {
-    let mut used: Vec<String> = run.used.iter().map(|own| variation(*own).to_owned()).collect();
-    if !run.changed_files.is_empty() {
-        let names = run.changed_files.iter().filter_map(|path| path.file_name()).map(|name| name.to_string_lossy());
-        used.push(format!("files that may have changed since this run began, such as {}", join(names, ", ")));
-    }
-    if used.is_empty() { None } else { Some(used.join(", ")) }
-}
-
-fn variation(variation: Variation) -> &'static str {
-    match variation {
-        Variation::Threads => "threads",
-        Variation::Clock => "the clock",
-        Variation::Randomness => "randomness",
-        Variation::Processes => "process ids or other processes",
-    }
-}
-
-pub(super) fn writer(places: &mut Places, writer: &Writer) -> String {
-    let mut callers = Vec::from_iter(writer.through.clone());
-    for (frame, arguments) in &writer.calls {
-        callers.push(places.call(frame, arguments));
-    }
-    callers.join(", from ")
-}
-
-pub fn history(expression: &str, history: &History) -> Text {
-    let mut text = Text::new(history_headline(expression, history));
-    let mut places = Places::default();
-    let writes: Vec<Write> = history.writes.last.iter().cloned().collect();
-    for run in writes.chunk_by(|a, b| a.writer == b.writer) {
-        let first = &run[0];
-        let last = &run[run.len() - 1];
-        let times = if run.len() > 1 { format!(" in {} writes", run.len()) } else { String::new() };
-        let callers = writer(&mut places, &last.writer);
-        text.quote_line(format!("{} (was {}){times}, thread {}: {callers}", last.new, first.old, last.writer.thread));
-    }
-    text.line(format!("note: the program ran a second time for this, {CONFINED}; the paused one is untouched"));
     text
 }
 

@@ -3,7 +3,7 @@
 use super::messages::{
     FoundWrite, Journey, ROLE, RecorderAnswer, RecorderRequest, RecorderSetup, RecorderStatus, SOCKET, Sight,
 };
-use crate::model::{Invocation, Pid, ReplayFailure, Sieve};
+use crate::model::{Confinement, Invocation, Pid, ReplayFailure, Sieve};
 use crate::os::{self, Supervised};
 use parking_lot::Mutex;
 use std::io::{BufRead, BufReader, Write};
@@ -48,11 +48,16 @@ pub struct RecorderLink {
 
 impl RecorderLink {
     /// Leaves the program at its first instruction.
-    pub fn start(invocation: &Invocation, scratch: &Path, setup: &RecorderSetup) -> Answered<Self> {
+    pub fn start(
+        invocation: &Invocation,
+        scratch: &Path,
+        setup: &RecorderSetup,
+        confinement: Option<Confinement>,
+    ) -> Answered<Self> {
         let launcher = os::exec_wrapper(invocation, scratch)?.ok_or(ReplayFailure::OtherProcessor)?;
         let mut command = Command::new(os::own_executable()?);
         command.arg(ROLE).arg(serde_json::to_string(setup).map_err(std::io::Error::other)?).args(launcher);
-        let (process, requests, output) = Supervised::spawn(&command, None)?;
+        let (process, requests, output) = Supervised::spawn(&command, confinement)?;
         let (sender, answers) = mpsc::channel();
         let requests = Arc::new(Requests(Some(requests).into()));
         let link =

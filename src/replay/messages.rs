@@ -99,6 +99,7 @@ pub struct RecorderStatus {
     /// The `siginfo_t` of the latest stop, if that was a signal.
     pub signal: Option<Vec<u8>>,
     pub unrecordable: Option<Unrecordable>,
+    pub has_read_clock: bool,
     pub sieve_room: SieveRoom,
     /// The sites of the sieves that no jump could be found to.
     pub unplaced: Vec<u64>,

@@ -32,7 +32,6 @@ const TEST: Param = optional(
     Name,
     "A test's name or filter, or *: stop where it fails. googletest, Catch2, doctest, Boost.Test",
 );
-const RECORD: Param = optional("record", Flag, "GDB only, slow: record so that `reverse` works");
 const REVERSE: Param = optional("reverse", Flag, "In a recording");
 const COUNT_STEPS: Param = optional("count", Integer(1, 1_000_000), "");
 const INSTRUCTION: Param = optional("instruction", Flag, "");
@@ -60,7 +59,8 @@ pub static TOOLS: [Tool; 38] = [
         required("program", Name, "Executable built with -g, wrapper script, or with `test` a CMake build folder"), TEST, ARGS, CWD, ENV, STDIN, STDIN_FILE,
         optional("breakpoints", CodeList, "Each LOCATION or `LOCATION if CONDITION`"), STOP_AT_ENTRY, CORE_FILE,
         optional("follow_children", Flag, "Descendants' crashes and hits stop too"),
-        optional("repeat", Integer(1, 1_000_000), "Run up to this many times, until one run fails or stops"), RECORD, BACKEND,
+        optional("repeat", Integer(1, 1_000_000), "Run up to this many times, until one run fails or stops"),
+        optional("record", Flag, "For `reverse` and exact value histories. Fast on x86-64 Linux; elsewhere GDB only"), BACKEND,
         optional("terminal", Flag, "For curses programs and prompts"),
         optional("natvis", NameList, "Files or folders that say how to show your types"),
         optional("new_instance", Flag, "Keep #0, and use a new debugger_id"),
@@ -79,7 +79,7 @@ pub static TOOLS: [Tool; 38] = [
         "Ends every instance: kills what was launched, and detaches from what was attached.", []),
     tool!(Continue, resuming::proceed, Runs, ALIVE, [Resumes, Live, Core, PrefersPaused, UsesRecording],
         "Resumes until the next stop. If the program is running, goes on waiting.", [
-        optional("until", Code, "Also stop at this location"), RECORD, REVERSE,
+        optional("until", Code, "Also stop at this location"), optional("record", Flag, "From here on; GDB only, slow"), REVERSE,
     ]),
     tool!(StepOver, resuming::step_over, Runs, PAUSED, [Resumes, Live, Core, UsesRecording],
         "Runs to the next line, and shows the variables that changed.", [COUNT_STEPS, INSTRUCTION, REVERSE]),
@@ -159,7 +159,7 @@ pub static TOOLS: [Tool; 38] = [
         optional("until", Code, "End paused when this holds"), optional("max_hits", Integer(1, i64::MAX as u64), ""),
     ]),
     tool!(ValueHistory, whole_run::history, Runs, PAUSED, [Resumes, InFrame, OwnProgram, Replays, UsesRecording],
-        "Who wrote this? Lists the writes that gave some memory its value, with the code that made each. Runs the program a second time, on copies of the files that it writes.", [
+        "Who wrote this? Lists the writes that gave some memory its value, with the code that made each. Without `record`, reruns the program on copies of its files.", [
         required("expression", Code, ""), optional("last", Integer(1, 200), "Writes to list (10)"),
     ]),
     tool!(CompareRuns, whole_run::compare, Runs, ANY, [Global, Resumes],

@@ -5,16 +5,16 @@ use super::call::Call;
 use super::failure::{ToolResult, refuse};
 use super::launching;
 use crate::investigate::compare;
-use crate::investigate::history::{self, HistoryError};
+use crate::investigate::second_run::HistoryError;
 use crate::investigate::test_plan::PlannedRun;
 use crate::investigate::trace::{ActiveTrace, Query};
 use crate::investigate::wait::{self, Waited};
-use crate::investigate::{recorded_history, sample, threads};
+use crate::investigate::{history, recorded_history, sample, threads};
 use crate::model::{Note, RunSettings, State};
 use crate::monitors::breakpoints::Rows;
 use crate::render::advice::ToolName::{Continue, Evaluate, Interrupt, Run, SetBreakpoint, Stop, Trace};
 use crate::render::words::count;
-use crate::render::{LineKind, Text, listing, recording, runs};
+use crate::render::{self, LineKind, Text, listing, runs};
 use std::time::Duration;
 
 const MAX_COLUMNS: usize = 16;
@@ -118,7 +118,7 @@ pub fn history(call: &mut Call<'_>) -> ToolResult<Text> {
         } else {
             &[Evaluate, SetBreakpoint, Run, Stop]
         };
-        return Ok(recording::history(&expression, &found));
+        return Ok(render::history::of_this_run(&expression, &found));
     }
     let at = call.frame(&call.instance.session())?;
     let found =
@@ -128,7 +128,7 @@ pub fn history(call: &mut Call<'_>) -> ToolResult<Text> {
             Err(HistoryError::Diverged(how)) => refuse!("{how}"),
         };
     call.hints = &[Evaluate, SetBreakpoint, Run, Stop];
-    Ok(runs::history(&expression, &found))
+    Ok(render::history::of_second_run(&expression, &found))
 }
 
 pub fn compare(call: &mut Call<'_>) -> ToolResult<Text> {

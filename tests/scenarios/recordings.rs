@@ -6,6 +6,9 @@ use serde_json::json;
 scenarios![
     whatever_comes_from_outside_is_replayed,
     optimised_threads_and_signals_are_replayed,
+    the_table_of_calls_agrees_with_the_kernel,
+    a_replay_that_differs_answers_nothing,
+    a_second_run_is_recorded,
     a_history_names_the_kernel_the_debugger_and_equal_values,
     a_history_of_a_large_object,
     a_history_of_a_local_begins_with_its_call,
@@ -59,6 +62,35 @@ fn optimised_threads_and_signals_are_replayed(debugger: Debugger) {
     for case in ["files", "locks", "spinning", "timer"] {
         replays(&mut client, &program, case);
     }
+}
+
+fn the_table_of_calls_agrees_with_the_kernel(debugger: Debugger) {
+    let mut client = Client::new(debugger);
+    record(&mut client, &fixture("system_calls"), "", &[]).has("code 0").lacks("recording has ended");
+    history(&mut client, "untouched").has("was not written in this run");
+}
+
+fn a_replay_that_differs_answers_nothing(debugger: Debugger) {
+    let (mut client, program) = (Client::new(debugger), program());
+    record(&mut client, &program, "made_code", &[program.at("end")]).at(program.at("end"));
+    client.refused("value_history", json!({ "expression": "result" })).has("the replay differs from the recording");
+    client.call("continue", json!({})).has("code 0");
+}
+
+/// No watchpoint would see these writes.
+fn a_second_run_is_recorded(debugger: Debugger) {
+    let (mut client, program) = (Client::new(debugger), program());
+    client.call("launch", json!({ "program": program.path, "args": "large", "breakpoints": ["set"] }));
+    client
+        .call("value_history", json!({ "expression": "table", "last": 200 }))
+        .has("2 changes in a second run")
+        .has("table.cells[3] = 1 (was 0)")
+        .has("table.cells[39] = 0 (unchanged)");
+    client.call("launch", json!({ "program": program.path, "args": "piped", "breakpoints": [program.at("end")] }));
+    history(&mut client, "result").has("1 change in a second run").has("  7 (was 0), thread 1: the kernel, in ");
+    // Its recording ends early, so it is watched.
+    client.call("launch", json!({ "program": program.path, "args": "unknown", "breakpoints": [program.at("end")] }));
+    history(&mut client, "result").has("1 change in a second run").has("  5 (was 0)");
 }
 
 fn a_history_names_the_kernel_the_debugger_and_equal_values(debugger: Debugger) {

@@ -25,15 +25,16 @@ mod waking;
 pub use confine::{check_can_confine, confined_run, spawn_confined};
 pub use process::*;
 pub use waking::*;
+#[cfg(target_arch = "x86_64")]
+pub use {
+    confine::RECORDERS_CALL,
+    processor::{processor_identity, time_stamp},
+    tracee::{Leash, SIGNAL_INFO_SIZE, Tracee, Wakeup, Wakeups},
+};
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 pub use {
     follower::{CAN_FOLLOW, Follower},
     hold::Held,
     ptrace::signal_thread,
     repair::{CAN_REMOVE_BREAKPOINTS, remove_breakpoints},
-};
-#[cfg(target_arch = "x86_64")]
-pub use {
-    processor::{processor_identity, time_stamp},
-    tracee::{Leash, SIGNAL_INFO_SIZE, Tracee, Wakeup, Wakeups},
 };

@@ -1,10 +1,10 @@
 //! The words for an investigation that has no answer.
 
-use crate::investigate::history::Diverged;
+use crate::investigate::second_run::Diverged;
 use crate::investigate::second_run::Divergence;
 use crate::model::{CannotConfine, InvestigationError, Trespass};
 use crate::render::advice::ToolName::{RawCommand, SetWatchpoint, Stop};
-use crate::render::runs::what_may_differ;
+use crate::render::history::what_may_differ;
 use crate::render::words::CONFINED;
 use std::fmt;
 

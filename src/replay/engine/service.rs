@@ -180,6 +180,7 @@ impl Service {
             landing: playhead.landing.clone(),
             signal: self.signal.map(|info| info.0.into()),
             unrecordable: playhead.front.unrecordable.clone(),
+            has_read_clock: playhead.front.space.memory.read(playhead.front.space.area.clock_note(), 1) == [1],
             sieve_room: playhead.front.space.area.sieve_room(),
             unplaced: playhead.front.traps.unscreened(),
             last_checkpoint: playhead.front.timeline.latest_fork().map(|fork| fork.pid),

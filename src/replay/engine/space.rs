@@ -118,7 +118,8 @@ impl Space {
     /// The thread must have its signals blocked. Its registers are lost.
     pub fn fork(&self, thread: Tracee) -> Outcome<Fork> {
         // As our child, it is nothing that the program could wait for.
-        let pid = self.call(thread, libc::SYS_clone, &[libc::CLONE_PARENT as u64])? as Pid;
+        let pid =
+            self.call(thread, libc::SYS_clone, &[libc::CLONE_PARENT as u64, 0, 0, 0, 0, os::RECORDERS_CALL])? as Pid;
         self.waiter.soon(Tracee(pid))?;
         let space = Self::open(pid, self.area.clone(), self.waiter.clone());
         Ok(Fork(space.inspect_err(|_| os::kill_process(pid))?))

@@ -13,4 +13,6 @@ mod overlay;
 mod paths;
 mod supervisor;
 
+#[cfg(target_arch = "x86_64")]
+pub use supervisor::RECORDERS_CALL;
 pub use supervisor::{check_can_confine, confined_run, spawn_confined};

@@ -20,6 +20,8 @@ use std::{fs, io, thread};
 use syscalls::Sysno;
 
 const REPORT: &str = "confined.json";
+/// As a call's last argument, it says that the recorder makes the call in a process's name.
+pub const RECORDERS_CALL: u64 = u64::from_le_bytes(*b"recorder");
 
 pub fn check_can_confine() -> Result<(), CannotConfine> {
     if NATIVE_CALLS.is_none() {
@@ -91,6 +93,7 @@ impl Supervisor {
         while let Some(call) = listener.next() {
             let answer = match self.party_of(call.thread) {
                 Party::Debugger => Answer::GoOn,
+                Party::Program(_) if call.arguments[5] == RECORDERS_CALL => Answer::GoOn,
                 Party::Program(root) => self.answer_program(&call, root),
             };
             listener.answer(&call, answer);

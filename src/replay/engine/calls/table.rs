@@ -87,6 +87,7 @@ pub fn shape_of(call: &Syscall) -> Result<CallShape, Unrecordable> {
         waitid => (Usually, vec![Updated(2, SIGNAL_INFO), Updated(4, USAGE)]),
         mq_timedreceive => (Usually, vec![Counted(1, 2, 1), Fixed(3, 4)]),
         msgrcv => (Usually, vec![Updated(1, args[2].saturating_add(8))]),
+        msgctl if [libc::IPC_RMID, libc::IPC_SET].contains(&(args[1] as i32)) => (Never, vec![]),
         futex => by_request(1, futex_shape(args[1] as i32))?,
         ioctl => by_request(1, ioctl_shape(args[1] as u32))?,
         fcntl => by_request(1, fcntl_shape(args[1] as i32))?,
@@ -135,130 +136,7 @@ pub fn shape_of(call: &Syscall) -> Result<CallShape, Unrecordable> {
         // These fail as on an older kernel, since what they do cannot be recorded and the C library does without them.
         rseq | clone3 => (Never, vec![]),
 
-        close
-        | close_range
-        | dup
-        | dup2
-        | dup3
-        | lseek
-        | access
-        | faccessat
-        | faccessat2
-        | truncate
-        | ftruncate
-        | fallocate
-        | fadvise64
-        | readahead
-        | chdir
-        | fchdir
-        | rename
-        | renameat
-        | renameat2
-        | mkdir
-        | mkdirat
-        | rmdir
-        | link
-        | linkat
-        | unlink
-        | unlinkat
-        | symlink
-        | symlinkat
-        | mknod
-        | mknodat
-        | chmod
-        | fchmod
-        | fchmodat
-        | fchmodat2
-        | chown
-        | fchown
-        | lchown
-        | fchownat
-        | umask
-        | utime
-        | utimes
-        | utimensat
-        | futimesat
-        | setxattr
-        | lsetxattr
-        | fsetxattr
-        | removexattr
-        | lremovexattr
-        | fremovexattr
-        | memfd_create
-        | socket
-        | bind
-        | listen
-        | shutdown
-        | setsockopt
-        | epoll_create
-        | epoll_create1
-        | epoll_ctl
-        | eventfd
-        | eventfd2
-        | signalfd
-        | signalfd4
-        | timerfd_create
-        | timer_delete
-        | timer_getoverrun
-        | inotify_init
-        | inotify_init1
-        | inotify_add_watch
-        | inotify_rm_watch
-        | alarm
-        | kill
-        | tkill
-        | tgkill
-        | rt_sigqueueinfo
-        | rt_tgsigqueueinfo
-        | pidfd_open
-        | pidfd_send_signal
-        | getpid
-        | getppid
-        | gettid
-        | getpgid
-        | getpgrp
-        | getsid
-        | setpgid
-        | setsid
-        | getuid
-        | geteuid
-        | getgid
-        | getegid
-        | setuid
-        | setgid
-        | setreuid
-        | setregid
-        | setresuid
-        | setresgid
-        | setgroups
-        | setfsuid
-        | setfsgid
-        | capset
-        | getpriority
-        | setpriority
-        | ioprio_get
-        | ioprio_set
-        | setrlimit
-        | personality
-        | sched_setaffinity
-        | sched_setparam
-        | sched_setscheduler
-        | sched_getscheduler
-        | sched_setattr
-        | sched_get_priority_max
-        | sched_get_priority_min
-        | membarrier
-        | mlock
-        | mlock2
-        | munlock
-        | mlockall
-        | munlockall
-        | mbind
-        | set_mempolicy
-        | mq_open
-        | mq_unlink
-        | msgget
-        | semget => (Never, vec![]),
+        _ if only_returns(number) => (Never, vec![]),
         _ => return Err(unknown(None)),
     };
     let input = match number {
@@ -267,6 +145,27 @@ pub fn shape_of(call: &Syscall) -> Result<CallShape, Unrecordable> {
         _ => None,
     };
     Ok(CallShape { blocking, outputs, input })
+}
+
+/// Whether it does not block, and writes nothing.
+#[rustfmt::skip]
+fn only_returns(number: Sysno) -> bool {
+    use Sysno::*;
+    [
+        close, close_range, dup, dup2, dup3, lseek, access, faccessat, faccessat2, truncate, ftruncate, fallocate,
+        fadvise64, readahead, chdir, fchdir, rename, renameat, renameat2, mkdir, mkdirat, rmdir, link, linkat,
+        unlink, unlinkat, symlink, symlinkat, mknod, mknodat, chmod, fchmod, fchmodat, fchmodat2, chown, fchown,
+        lchown, fchownat, umask, utime, utimes, utimensat, futimesat, setxattr, lsetxattr, fsetxattr, removexattr,
+        lremovexattr, fremovexattr, memfd_create, socket, bind, listen, shutdown, setsockopt, epoll_create,
+        epoll_create1, epoll_ctl, eventfd, eventfd2, signalfd, signalfd4, timerfd_create, timer_delete,
+        timer_getoverrun, inotify_init, inotify_init1, inotify_add_watch, inotify_rm_watch, alarm, kill, tkill,
+        tgkill, rt_sigqueueinfo, rt_tgsigqueueinfo, pidfd_open, pidfd_send_signal, getpid, getppid, gettid, getpgid,
+        getpgrp, getsid, setpgid, setsid, getuid, geteuid, getgid, getegid, setuid, setgid, setreuid, setregid,
+        setresuid, setresgid, setgroups, setfsuid, setfsgid, capset, getpriority, setpriority, ioprio_get,
+        ioprio_set, setrlimit, personality, sched_setaffinity, sched_setparam, sched_setscheduler,
+        sched_getscheduler, sched_setattr, sched_get_priority_max, sched_get_priority_min, membarrier, mlock,
+        mlock2, munlock, mlockall, munlockall, mbind, set_mempolicy, mq_open, mq_unlink, msgget, semget,
+    ].contains(&number)
 }
 
 fn futex_shape(operation: i32) -> Option<(Blocking, Vec<Buffer>)> {

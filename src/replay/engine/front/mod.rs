@@ -4,6 +4,7 @@ mod beginning;
 mod calling;
 mod checkpoints;
 mod editing;
+mod faults;
 mod hooks;
 mod mappings;
 mod motion;

@@ -1,13 +1,11 @@
 //! Letting the current thread run, and making sense of its stop.
 
-use super::state::{Front, Offer};
+use super::state::Front;
 use crate::os::{Leash, Wakeup};
-use crate::replay::engine::event::Arrival;
 use crate::replay::engine::orders::{Orders, Siginfo, Tidings, screened};
 use crate::replay::engine::overlay::CodeOverlay;
 use crate::replay::engine::traps::{Spot, Wanted};
 use crate::replay::engine::waiter::{Awoken, Outcome};
-use crate::replay::engine::x86_64::instructions::{MAX_LENGTH, after_unrepeatable};
 use crate::replay::engine::x86_64::registers::General;
 use crate::replay::engine::x86_64::watches::{self, HardwareWatch};
 use std::time::{Duration, Instant};
@@ -281,26 +279,6 @@ impl Front {
                 Ok(Reached::Place(None))
             }
         }
-    }
-
-    fn on_fault(&mut self, found: General, info: Siginfo) -> Outcome<Option<Tidings>> {
-        self.thread().state.registers = found;
-        self.log_arrival(Arrival::Fault { registers: found, signal: info.number() })?;
-        // A debugger has a function that it calls return to a breakpoint on the stack.
-        if info.number() == libc::SIGSEGV && info.address() == found.pc() && self.traps.has_breakpoint_at(found.pc()) {
-            return Ok(Some(Tidings::Breakpoint(self.current)));
-        }
-        let address = found.pc().wrapping_sub(1);
-        if !info.is_from_trap_instruction() || !self.patches.covers(address) {
-            return Ok(self.offer(Offer { info, is_passed: false }));
-        }
-        let mut code = self.space.memory.read(address, MAX_LENGTH);
-        self.traps.hide_in(address, &mut code);
-        self.patches.hide_in(address, &mut code);
-        let registers = after_unrepeatable(&code, found.at(address));
-        registers.give_to(self.tracee())?;
-        self.log_registers(registers);
-        Ok(None)
     }
 }
 

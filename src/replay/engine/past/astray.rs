@@ -1,7 +1,7 @@
 //! A replay that the debugger has changed, as for a call. It follows the recording no more, and is thrown away after.
 
+use super::moving::Moved;
 use super::replayer::Replayer;
-use super::running::Moved;
 use crate::model::{Pid, Syscall};
 use crate::replay::engine::orders::{Orders, Tidings, screened};
 use crate::replay::engine::traps::Wanted;

@@ -3,6 +3,7 @@
 use super::interests::{Encounter, Interests};
 use super::replayer::Replayer;
 use crate::model::Author;
+use crate::os::RECORDERS_CALL;
 use crate::replay::engine::event::Effect;
 use crate::replay::engine::orders::Siginfo;
 use crate::replay::engine::ranges::{Ranges, overlap, span};
@@ -22,7 +23,7 @@ impl Replayer {
             Effect::Extended(extended) => extended.give_to(self.fork.thread())?,
             Effect::Unsettle(ranges) => self.set_unsettled(ranges),
             Effect::Write { address, bytes, by } => {
-                if by != Author::Kernel {
+                if matches!(by, Author::Debugger | Author::Recorder) {
                     self.discard_traps()?;
                 }
                 self.fork.write(address, &bytes).map_err(|_| self.diverged())?;
@@ -37,7 +38,8 @@ impl Replayer {
                 if let Some(file) = file {
                     let name = self.fork.area.text();
                     self.fork.write(name, format!("{}\0", self.tape.path_of(file)).as_bytes())?;
-                    arguments[4] = self.fork.make(libc::SYS_open, &[name, libc::O_RDONLY as u64])?;
+                    arguments[4] =
+                        self.fork.make(libc::SYS_open, &[name, libc::O_RDONLY as u64, 0, 0, 0, RECORDERS_CALL])?;
                 }
                 if self.fork.make(number, &arguments)? != result {
                     return Err(self.diverged());

@@ -7,6 +7,7 @@ mod astray;
 mod effects;
 mod guards;
 mod interests;
+mod moving;
 mod replayer;
 mod running;
 mod search;

@@ -35,6 +35,7 @@ const CURSOR: i32 = 0;
 const IS_OFF: i32 = 8;
 const IS_REPLAY: i32 = 9;
 const SELECTOR: i32 = 10;
+const HAS_READ_CLOCK: i32 = 11;
 const SAVED_SP: i32 = 16;
 const TIME: i32 = 32;
 const TEXT: i32 = 64;
@@ -195,6 +196,11 @@ impl Area {
         self.data(IS_OFF)
     }
 
+    /// A byte that is set once the program has asked for the time.
+    pub fn clock_note(&self) -> u64 {
+        self.data(HAS_READ_CLOCK)
+    }
+
     pub fn replay_switch(&self) -> u64 {
         self.data(IS_REPLAY)
     }
@@ -249,6 +255,9 @@ impl Area {
             return asm.ret();
         }
         asm.mov(r11, self.data(0))?;
+        if !routine.is_for_files() {
+            asm.mov(byte_ptr(r11 + HAS_READ_CLOCK), 1)?;
+        }
         asm.cmp(byte_ptr(r11 + IS_OFF), 0)?;
         asm.jne(slow)?;
         asm.cmp(qword_ptr(r11 + CURSOR), BUFFER_SIZE as i32 - MAX_TRANSFER - 8)?;

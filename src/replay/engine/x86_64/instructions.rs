@@ -33,6 +33,15 @@ fn slot_of(register: Register) -> Option<Slot> {
     full.is_gpr64().then(|| INTEGER_SLOTS[full.number()])
 }
 
+fn value_in_address(register: Register, registers: &General) -> Option<u64> {
+    match register {
+        Register::FS => Some(registers[Slot::FsBase]),
+        Register::GS => Some(registers[Slot::GsBase]),
+        _ if register.is_segment_register() => Some(0),
+        _ => Some(registers[slot_of(register)?]),
+    }
+}
+
 /// The memory that the instruction at the pc is about to write. `None` where that depends on a mask.
 pub fn about_to_write(memory: &ProcessMemory, registers: &General) -> Option<Vec<Range<u64>>> {
     let instruction = decoder(&memory.read(registers.pc(), MAX_LENGTH), registers.pc()).decode();
@@ -43,12 +52,7 @@ pub fn about_to_write(memory: &ProcessMemory, registers: &General) -> Option<Vec
     if instruction.op_mask() != Register::None {
         return None;
     }
-    let value = |register: Register, _, _| match register {
-        Register::FS => Some(registers[Slot::FsBase]),
-        Register::GS => Some(registers[Slot::GsBase]),
-        _ if register.is_segment_register() => Some(0),
-        _ => Some(registers[slot_of(register)?]),
-    };
+    let value = |register: Register, _, _| value_in_address(register, registers);
     let mut written = Vec::new();
     for used in InstructionInfoFactory::new().info(&instruction).used_memory() {
         match used.access() {
@@ -65,7 +69,31 @@ pub fn about_to_write(memory: &ProcessMemory, registers: &General) -> Option<Vec
 
 fn is_unrepeatable(instruction: &Instruction) -> bool {
     use Mnemonic::{Cpuid, Rdpid, Rdrand, Rdseed, Rdtsc, Rdtscp};
-    matches!(instruction.mnemonic(), Cpuid | Rdpid | Rdrand | Rdseed | Rdtsc | Rdtscp)
+    matches!(instruction.mnemonic(), Cpuid | Rdpid | Rdrand | Rdseed | Rdtsc | Rdtscp) || saves_vectors(instruction)
+}
+
+/// Whether the processor takes a register for unused differs from run to run, and these write that down. The dynamic
+/// linker uses one whenever it binds a function.
+fn saves_vectors(instruction: &Instruction) -> bool {
+    use Mnemonic::{Xsave, Xsave64, Xsavec, Xsavec64, Xsaveopt, Xsaveopt64};
+    matches!(instruction.mnemonic(), Xsave | Xsave64 | Xsavec | Xsavec64 | Xsaveopt | Xsaveopt64)
+}
+
+/// Where the instruction at the pc, whose bytes are `code`, saves the vector registers, if it does.
+pub fn vectors_saved_by(code: &[u8], registers: &General) -> Option<Range<u64>> {
+    const LARGEST: u64 = 12 << 10;
+    let instruction = Some(decoder(code, registers.pc()).decode()).filter(saves_vectors)?;
+    let start = instruction.virtual_address(0, 0, |register, _, _| value_in_address(register, registers))?;
+    Some(start..start.saturating_add(LARGEST))
+}
+
+/// For the bytes after a `0x0f`.
+fn may_be_unrepeatable(rest: &[u8]) -> bool {
+    match *rest {
+        [0xa2 | 0x31, ..] | [0x01, 0xf9, ..] | [0xc7, 0xf0..=0xff, ..] => true,
+        [0xae | 0xc7, operand @ ..0xc0, ..] => matches!(operand >> 3 & 7, 4 | 6),
+        _ => false,
+    }
 }
 
 /// Those in `code`, which is the part of `image` at `start`. Only whole functions are decoded, since their bytes also
@@ -73,7 +101,7 @@ fn is_unrepeatable(instruction: &Instruction) -> bool {
 pub fn unrepeatable_in(image: &Image, start: FileAddress, code: &[u8]) -> Vec<FileAddress> {
     let mut functions = BTreeSet::new();
     for offset in memchr::memchr_iter(0x0f, code) {
-        if matches!(code[offset + 1..], [0xa2 | 0x31, ..] | [0x01, 0xf9, ..] | [0xc7, 0xf0..=0xff, ..])
+        if may_be_unrepeatable(&code[offset + 1..])
             && let Some(function) = image.unwound_function_at(FileAddress(start.0 + offset as u64))
         {
             functions.insert((function.start.0, function.end.0));
