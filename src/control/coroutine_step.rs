@@ -11,11 +11,11 @@ const MAX_LINE_TRAPS: usize = 1000;
 pub struct CoroutineStep {
     /// Of its frame.
     address: u64,
-    traps: Vec<(Trap, Landmark)>,
+    traps: Vec<(Trap, StepLandmark)>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Landmark {
+enum StepLandmark {
     Line,
     /// The promise's `final_suspend`.
     End,
@@ -50,23 +50,23 @@ impl CoroutineStep {
         Ok(Some(Self { address, traps }))
     }
 
-    fn landmarks(program: &Halted<'_>, address: u64, line: u32) -> Option<Vec<(u64, Landmark)>> {
+    fn landmarks(program: &Halted<'_>, address: u64, line: u32) -> Option<Vec<(u64, StepLandmark)>> {
         let inspector = program.inspect();
         let coroutine = inspector.reader().coroutine_at(address)?;
         let resume = coroutine.resume?;
         let module = inspector.modules().at(resume)?;
         let body = inspector.modules().function_at(resume).filter(|body| !body.is_optimised())?;
         let destruction = module.loaded(inspector.modules().function_at(coroutine.destroy)?.after_prologue()?);
-        let mut landmarks = vec![(destruction, Landmark::Destruction)];
+        let mut landmarks = vec![(destruction, StepLandmark::Destruction)];
         for (_, end) in module.calls_named(&body, "::final_suspend") {
-            landmarks.push((end, Landmark::End));
+            landmarks.push((end, StepLandmark::End));
         }
         if landmarks.len() == 1 {
             return None;
         }
         for function in [body].into_iter().chain(module.ramp_of(resume)) {
             let others = module.coroutine_lines(&function)?.into_iter().filter(|(_, own)| *own != line);
-            landmarks.extend(others.map(|(code, _)| (code.start, Landmark::Line)));
+            landmarks.extend(others.map(|(code, _)| (code.start, StepLandmark::Line)));
         }
         (landmarks.len() <= MAX_LINE_TRAPS).then_some(landmarks)
     }
@@ -77,16 +77,16 @@ impl CoroutineStep {
             let inspector = program.inspect();
             let top = FrameRef::top(halt.thread);
             let coroutine = match landmark {
-                Landmark::Line | Landmark::Destruction => inspector.coroutine_of(top),
-                Landmark::End => inspector.coroutine_of(FrameRef { index: 1, ..top }),
+                StepLandmark::Line | StepLandmark::Destruction => inspector.coroutine_of(top),
+                StepLandmark::End => inspector.coroutine_of(FrameRef { index: 1, ..top }),
             };
             if coroutine != Some(self.address) {
                 continue;
             }
             return match landmark {
-                Landmark::Line => Ok(Arrival::AtLine(halt.thread)),
-                Landmark::End => self.hand_over(program, halt.thread),
-                Landmark::Destruction => {
+                StepLandmark::Line => Ok(Arrival::AtLine(halt.thread)),
+                StepLandmark::End => self.hand_over(program, halt.thread),
+                StepLandmark::Destruction => {
                     program.target.bulletin().note(Note::SteppedCoroutineDestroyed);
                     Ok(Arrival::Destroyed(halt.thread))
                 }

@@ -23,7 +23,7 @@ pub(super) fn suits_recorder(program: &Program) -> bool {
 impl Session {
     /// Whether our own recorder would take the program.
     pub fn can_record(&self) -> bool {
-        self.program.as_ref().is_some_and(|program| suits_recorder(program))
+        self.program.as_ref().is_some_and(suits_recorder)
     }
 
     /// That of the latest run, which may be over.

@@ -27,13 +27,13 @@ pub enum HistoryReach {
     Unknown,
 }
 
-pub(super) struct Subject {
+pub(super) struct HistorySubject {
     object: MemoryObject,
     value: String,
     owner: Option<(ThreadId, StackOwner)>,
 }
 
-impl Subject {
+impl HistorySubject {
     /// `locate` is given the moment that the recorder shows, and its current thread.
     pub fn find(
         session: &Session,
@@ -50,8 +50,8 @@ impl Subject {
 }
 
 /// `None` for a write to another variable, which had the address before.
-fn describe(session: &Session, subject: &Subject, threads: &[Thread], found: FoundWrite) -> Option<Write> {
-    let Subject { object, owner, .. } = subject;
+fn describe(session: &Session, subject: &HistorySubject, threads: &[Thread], found: FoundWrite) -> Option<Write> {
+    let HistorySubject { object, owner, .. } = subject;
     let mut snapshot = session.recorded_snapshot(found.sight);
     if found.author != Some(Author::Debugger) {
         snapshot = snapshot.after_write();
@@ -100,7 +100,7 @@ pub(super) struct WriteSearch<'a> {
 
 impl WriteSearch<'_> {
     /// Gives `take` the writes, the latest first, until it has enough and returns false.
-    pub fn run(&self, subject: &Subject, take: &mut dyn FnMut(Write) -> bool) -> Result<HistoryReach> {
+    pub fn run(&self, subject: &HistorySubject, take: &mut dyn FnMut(Write) -> bool) -> Result<HistoryReach> {
         let Self { session, link, asker, deadline, client } = *self;
         let threads = session.paused().and_then(|paused| paused.threads()).unwrap_or_default();
         let _waiting = asker.waiting();
@@ -144,7 +144,7 @@ pub fn history(
         return Err(RunError::NotRecordedThisFar(why).into());
     }
     let located = at.map(|at| session.paused()?.locate(at, expression)).transpose()?;
-    let subject = Subject::find(&session, &link, |last, thread| match located {
+    let subject = HistorySubject::find(&session, &link, |last, thread| match located {
         Some(object) => Ok(object),
         None => last.locate(last.user_frame(thread).unwrap_or(FrameRef::top(thread)), expression),
     })?;

@@ -1,6 +1,6 @@
 //! A second run under our own recorder, whose recording is then searched backwards.
 
-use super::recorded_history::{HistoryReach, Subject, WriteSearch};
+use super::recorded_history::{HistoryReach, HistorySubject, WriteSearch};
 use super::second_run::{History, SecondRun, Shortfall};
 use super::skips::SPARE_WRITES;
 use super::writes::{Write, Writes};
@@ -42,7 +42,7 @@ fn search(run: &SecondRun<'_>, keep: usize) -> Result<Writes> {
     if let Some(why) = link.status()?.unrecordable {
         return Err(RunError::NotRecordedThisFar(why).into());
     }
-    let subject = Subject::find(&session, &link, |_, _| Ok(run.first_run.object.clone()))?;
+    let subject = HistorySubject::find(&session, &link, |_, _| Ok(run.first_run.object.clone()))?;
     let search =
         WriteSearch { session: &session, link: &link, asker: run.first, deadline: run.deadline, client: run.client };
     let mut found = Vec::new();

@@ -69,11 +69,11 @@ pub struct WriteRecorder {
     address: u64,
     owner: Option<StackOwner>,
     keep: usize,
-    state: Mutex<Recorded>,
+    state: Mutex<WatchedWrites>,
 }
 
 #[derive(Default)]
-struct Recorded {
+struct WatchedWrites {
     writes: Writes,
     stretch: Stretch,
     /// Where the user's innermost frame was at each write of this stretch.
@@ -108,7 +108,7 @@ impl WriteRecorder {
 
     /// For a program that is stopped just after a write. Returns whether the stretch has reached its limit.
     pub fn record(&self, inspector: &Inspector<'_>, thread: ThreadId, old: &str, new: &str) -> bool {
-        let Recorded { writes, stretch, places } = &mut *self.state.lock();
+        let WatchedWrites { writes, stretch, places } = &mut *self.state.lock();
         if let Some(owner) = &self.owner
             && StackOwner::of(inspector, owner.thread, self.address).as_ref() != Some(owner)
         {

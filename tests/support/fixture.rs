@@ -66,7 +66,8 @@ pub fn fixture_with(name: &str, toolchain: Toolchain, flags: &[&str]) -> Fixture
 
 pub fn build(source: PathBuf, toolchain: Toolchain, flags: &[&str]) -> Fixture {
     let mut hasher = DefaultHasher::new();
-    (&source, source.metadata().unwrap().modified().unwrap(), toolchain, flags, Target::chosen()).hash(&mut hasher);
+    let target = if Target::chosen() == Target::Recorded { Target::Native } else { Target::chosen() };
+    (&source, source.metadata().unwrap().modified().unwrap(), toolchain, flags, target).hash(&mut hasher);
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{:016x}", hasher.finish()));
     std::fs::create_dir_all(&folder).unwrap();
     let program = Target::chosen().executable(&folder.join(source.file_stem().unwrap()));

@@ -14,16 +14,16 @@ use std::ops::Range;
 pub enum Recorded {
     /// The current thread runs.
     Run {
-        until: Arrival,
+        until: ThreadArrival,
         /// What the routines in the program record on the way.
         #[serde(with = "serde_bytes")]
         buffered: Vec<u8>,
     },
-    Effect(Effect),
+    Effect(OutsideEffect),
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub enum Arrival {
+pub enum ThreadArrival {
     Call {
         registers: General,
         /// What the program hands to the kernel, and its hash.
@@ -37,7 +37,7 @@ pub enum Arrival {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub enum Effect {
+pub enum OutsideEffect {
     /// Of the current thread, as are the next two. It has left any call that it was in.
     Registers(General),
     Extended(Extended),

@@ -1,6 +1,6 @@
 //! What a debugger asks of a resume, and what it hears back. Both are the same at the front and in the past.
 
-use super::x86_64::probes::Screen;
+use super::x86_64::probes::TrapScreen;
 use super::x86_64::watches::HardwareWatch;
 use crate::model::{Pid, Sieve};
 use crate::os::SIGNAL_INFO_SIZE;
@@ -24,8 +24,8 @@ pub struct Orders {
     pub is_locked: bool,
 }
 
-pub fn screened(breakpoints: impl IntoIterator<Item = u64>, sieves: &[Rc<Sieve>]) -> BTreeMap<u64, Option<Screen>> {
-    let screen_at = |address| sieves.iter().find(|sieve| sieve.site == address).cloned().map(Screen::Sieve);
+pub fn screened(breakpoints: impl IntoIterator<Item = u64>, sieves: &[Rc<Sieve>]) -> BTreeMap<u64, Option<TrapScreen>> {
+    let screen_at = |address| sieves.iter().find(|sieve| sieve.site == address).cloned().map(TrapScreen::Sieve);
     breakpoints.into_iter().map(|address| (address, screen_at(address))).collect()
 }
 

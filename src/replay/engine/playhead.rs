@@ -2,10 +2,10 @@
 
 use super::front::Front;
 use super::orders::{Orders, Tidings};
-use super::past::{Encounter, Finding, Interests, Replayer, Search, WatchedRange};
+use super::past::{Encounter, Interests, Replayer, Search, SearchHit, WatchedRange};
 use super::ranges::Ranges;
 use super::space::Space;
-use super::timeline::{Mark, Moment, ThreadState};
+use super::timeline::{Mark, Moment, SavedThread};
 use super::waiter::Outcome;
 use super::x86_64::area::SPARE_SIZE;
 use super::x86_64::registers::{Extended, General};
@@ -84,7 +84,7 @@ impl Playhead {
         ids
     }
 
-    pub fn state_of(&self, id: Pid) -> Option<ThreadState> {
+    pub fn state_of(&self, id: Pid) -> Option<SavedThread> {
         match self.replay() {
             Some(replay) => replay.moment.threads.get(&id).cloned(),
             None => self.front.state_of(id),
@@ -274,7 +274,7 @@ impl Playhead {
             ..Interests::default()
         };
         let mut search = self.search(interests)?;
-        while let Some(Finding { mut replayer, encounter, .. }) = search.next(&mut self.front.timeline)? {
+        while let Some(SearchHit { mut replayer, encounter, .. }) = search.next(&mut self.front.timeline)? {
             match encounter {
                 Encounter::Watch(_, Some(Author::Debugger | Author::Recorder)) => {}
                 Encounter::Watch(address, _) => {

@@ -2,11 +2,11 @@
 
 use super::front::{Front, run_to_program};
 use super::orders::{Orders, Siginfo, Tidings};
-use super::past::{Encounter, Finding, Interests, Search, WatchedRange};
+use super::past::{Encounter, Interests, Search, SearchHit, WatchedRange};
 use super::playhead::Playhead;
 use super::stub::{Conversation, StubTarget, Turn};
-use super::timeline::{Moment, ThreadState};
-use super::waiter::{Outcome, Waiter, answer};
+use super::timeline::{Moment, SavedThread};
+use super::waiter::{Outcome, TraceWaiter, answer};
 use crate::model::{Pid, ReplayFailure};
 use crate::os::{self, Tracee};
 use crate::replay::messages::{
@@ -22,14 +22,14 @@ use std::rc::Rc;
 
 struct Service {
     target: StubTarget,
-    waiter: Rc<Waiter>,
+    waiter: Rc<TraceWaiter>,
     setup: RecorderSetup,
     /// What the debugger's next resume stands for.
     journey: Option<Journey>,
     /// Of the latest stop.
     signal: Option<Siginfo>,
     /// The search for writes, and the latest that it has found.
-    search: Option<(Search, Option<Finding>)>,
+    search: Option<(Search, Option<SearchHit>)>,
 }
 
 /// It works in the folder that it is started in.
@@ -47,7 +47,7 @@ fn start(args: &[OsString]) -> Outcome<(Service, UnixListener)> {
     let mut command = Command::new(program);
     command.args(args).arg(os::AWAITS_TRACER).process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped());
     let mut launcher = command.spawn()?;
-    let waiter = Rc::new(Waiter::new()?);
+    let waiter = Rc::new(TraceWaiter::new()?);
     launcher.stdout.take().ok_or(ReplayFailure::NotStarted)?.read_exact(&mut [0])?;
     Tracee(launcher.id()).seize()?;
     drop(launcher.stdin.take());
@@ -58,7 +58,7 @@ fn start(args: &[OsString]) -> Outcome<(Service, UnixListener)> {
 }
 
 fn sight_of(process: Pid, current: Pid, moment: Moment) -> Sight {
-    let thread = |(id, state): (Pid, ThreadState)| RecordedThread {
+    let thread = |(id, state): (Pid, SavedThread)| RecordedThread {
         id,
         number: state.number,
         registers: state.registers.for_unwinding(),
@@ -163,7 +163,7 @@ impl Service {
                 let (search, latest) = self.search.as_mut().ok_or(ReplayFailure::Stuck)?;
                 *latest = None;
                 *latest = search.next(&mut playhead.front.timeline)?;
-                let Some(Finding { replayer, encounter: Encounter::Watch(address, author), before }) = latest else {
+                let Some(SearchHit { replayer, encounter: Encounter::Watch(address, author), before }) = latest else {
                     return Ok(RecorderAnswer::Write(None));
                 };
                 let sight = sight_of(replayer.fork.pid, replayer.shown_thread(), replayer.moment.clone());

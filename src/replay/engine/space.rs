@@ -1,7 +1,7 @@
 //! A traced process's memory, and the calls that the recorder makes in its name.
 
 use super::ranges::{PAGE, Ranges, length_of};
-use super::waiter::{Outcome, Waiter};
+use super::waiter::{Outcome, TraceWaiter};
 use super::x86_64::area::Area;
 use super::x86_64::instructions::{CALL, end_of_repeat};
 use super::x86_64::registers::{General, WORD};
@@ -23,7 +23,7 @@ pub struct Space {
     pub pid: Pid,
     pub memory: ProcessMemory,
     pub area: Rc<Area>,
-    pub waiter: Rc<Waiter>,
+    pub waiter: Rc<TraceWaiter>,
 }
 
 pub fn range_of(map: &MemoryMap) -> Range<u64> {
@@ -43,7 +43,7 @@ pub fn path_of(thread: Pid, map: &MemoryMap) -> io::Result<PathBuf> {
 
 /// Has a stopped thread run the gate at `gate`, and leaves its registers as they are then.
 pub fn call_through(
-    waiter: &Waiter,
+    waiter: &TraceWaiter,
     gate: u64,
     thread: Tracee,
     number: i64,
@@ -67,7 +67,7 @@ pub fn call_through(
 }
 
 impl Space {
-    pub fn open(pid: Pid, area: Rc<Area>, waiter: Rc<Waiter>) -> Outcome<Self> {
+    pub fn open(pid: Pid, area: Rc<Area>, waiter: Rc<TraceWaiter>) -> Outcome<Self> {
         let memory = ProcessMemory::open(pid).ok_or_else(io::Error::last_os_error)?;
         Ok(Self { pid, memory, area, waiter })
     }

@@ -22,11 +22,11 @@ pub struct Moment {
     /// The current thread may be somewhere on its way to that event.
     pub has_run: bool,
     pub current: Pid,
-    pub threads: BTreeMap<Pid, ThreadState>,
+    pub threads: BTreeMap<Pid, SavedThread>,
 }
 
 #[derive(Clone, Default)]
-pub struct ThreadState {
+pub struct SavedThread {
     pub registers: General,
     pub extended: Rc<Extended>,
     /// The memory that the kernel may be writing for it.

@@ -5,7 +5,7 @@ use super::overlay::CodeOverlay;
 use super::ranges::{PAGE, span};
 use super::space::Space;
 use super::waiter::Outcome;
-use super::x86_64::probes::{Checks, Filter, READ_LENGTH, Screen, Trampoline, counter_in, placements};
+use super::x86_64::probes::{Checks, Filter, ProbeCode, READ_LENGTH, TrapScreen, counter_in, placements};
 use crate::model::Sieve;
 use libc::{MAP_ANONYMOUS, MAP_FIXED_NOREPLACE, MAP_PRIVATE, PROT_EXEC, PROT_READ, PROT_WRITE};
 use std::collections::{BTreeMap, BTreeSet};
@@ -18,12 +18,12 @@ const PROBE_SIZE: u64 = 5 * PAGE;
 const ROOM: Range<u64> = 0x10000..0x7fff_fc00_0000;
 
 /// Makes a system call in the process.
-pub type Caller<'a> = &'a dyn Fn(i64, &[u64]) -> Outcome<u64>;
+pub type CallMaker<'a> = &'a dyn Fn(i64, &[u64]) -> Outcome<u64>;
 
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Wanted {
     /// Each traps at every pass, or at those that its screen lets through.
-    pub breakpoints: BTreeMap<u64, Option<Screen>>,
+    pub breakpoints: BTreeMap<u64, Option<TrapScreen>>,
     pub filter: Option<Filter>,
     pub counted: Option<u64>,
 }
@@ -32,7 +32,7 @@ struct BuiltProbe {
     /// The instructions that run in the trampoline.
     displaced: Range<u64>,
     pages: Range<u64>,
-    trampoline: Trampoline,
+    trampoline: ProbeCode,
     counter: Option<u64>,
     sieve: Option<Rc<Sieve>>,
 }
@@ -93,7 +93,7 @@ impl PlantedTraps {
         Self { lasting: Some(BTreeSet::new()), ..Self::default() }
     }
 
-    pub fn plant(&mut self, space: &Space, call: Caller<'_>, wanted: Wanted) -> Outcome<()> {
+    pub fn plant(&mut self, space: &Space, call: CallMaker<'_>, wanted: Wanted) -> Outcome<()> {
         if self.wanted == wanted {
             if !std::mem::replace(&mut self.is_planted, true) {
                 self.overlay.redo_in(&space.memory);
@@ -123,7 +123,7 @@ impl PlantedTraps {
         Ok(())
     }
 
-    fn map(&mut self, call: Caller<'_>, start: u64) -> bool {
+    fn map(&mut self, call: CallMaker<'_>, start: u64) -> bool {
         if self.lasting.as_ref().is_some_and(|known| known.contains(&start)) {
             return self.probes.iter().all(|probe| probe.pages.start != start);
         }
@@ -140,7 +140,7 @@ impl PlantedTraps {
     fn build(
         &mut self,
         space: &Space,
-        call: Caller<'_>,
+        call: CallMaker<'_>,
         site: u64,
         taken: &[u64],
         checks: &Checks<'_>,
@@ -157,7 +157,7 @@ impl PlantedTraps {
             }
             space.write(placement.target, &trampoline.code)?;
             space.write(data, &placement.data())?;
-            let sieve = if let Some(Screen::Sieve(sieve)) = checks.screen { Some(sieve.clone()) } else { None };
+            let sieve = if let Some(TrapScreen::Sieve(sieve)) = checks.screen { Some(sieve.clone()) } else { None };
             if let Some(sieve) = &sieve {
                 space.write(sieve.start, &sieve.code)?;
                 space.write(sieve.start, &trampoline.after_checks.to_le_bytes())?;
@@ -180,7 +180,7 @@ impl PlantedTraps {
     }
 
     /// For before the program's code changes.
-    pub fn discard(&mut self, space: &Space, call: Caller<'_>) -> Outcome<()> {
+    pub fn discard(&mut self, space: &Space, call: CallMaker<'_>) -> Outcome<()> {
         self.lift(space);
         let old = std::mem::take(self);
         self.lasting = old.lasting;

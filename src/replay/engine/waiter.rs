@@ -25,7 +25,7 @@ pub enum Awoken {
     Called,
 }
 
-pub struct Waiter {
+pub struct TraceWaiter {
     wakeups: Wakeups,
     /// Those that came while others were waited for.
     kept: RefCell<VecDeque<(Pid, Wakeup)>>,
@@ -45,7 +45,7 @@ pub fn answer(answer: &RecorderAnswer) {
     }
 }
 
-impl Waiter {
+impl TraceWaiter {
     pub fn new() -> io::Result<Self> {
         Ok(Self {
             wakeups: Wakeups::new()?,

@@ -1,6 +1,6 @@
 //! From the table's description of a call to the addresses that it has read and written.
 
-use super::table::{Blocking, Buffer, shape_of};
+use super::table::{Blocking, CallBuffer, shape_of};
 use crate::model::{Syscall, Unrecordable};
 use crate::replay::engine::landmark::differing_runs;
 use crate::replay::engine::ranges::{Ranges, span};
@@ -12,9 +12,9 @@ const MAX_UPDATED: u64 = 16 << 20;
 const MESSAGE: u64 = 56;
 const MESSAGE_WITH_LENGTH: u64 = 64;
 
-/// One [`Buffer`], with its pointers followed before the call could change them.
+/// One [`CallBuffer`], with its pointers followed before the call could change them.
 #[derive(Clone)]
-enum Output {
+enum CallOutput {
     Fixed(Range<u64>),
     Updated {
         address: u64,
@@ -38,7 +38,7 @@ pub struct PlannedCall {
     pub call: Syscall,
     pub blocking: Blocking,
     pub input: Vec<Range<u64>>,
-    outputs: Vec<Output>,
+    outputs: Vec<CallOutput>,
 }
 
 fn number_at(space: &Space, address: u64) -> u64 {
@@ -62,12 +62,12 @@ fn first_bytes(pieces: &[Range<u64>], mut length: u64) -> Vec<Range<u64>> {
     filled
 }
 
-fn updated(space: &Space, address: u64, length: u64) -> Output {
-    Output::Updated { address, before: space.memory.read(address, length.min(MAX_UPDATED) as usize) }
+fn updated(space: &Space, address: u64, length: u64) -> CallOutput {
+    CallOutput::Updated { address, before: space.memory.read(address, length.min(MAX_UPDATED) as usize) }
 }
 
 /// Adds all but the message's text, and returns the pieces for that.
-fn plan_message(space: &Space, header: u64, size: u64, outputs: &mut Vec<Output>) -> Vec<Range<u64>> {
+fn plan_message(space: &Space, header: u64, size: u64, outputs: &mut Vec<CallOutput>) -> Vec<Range<u64>> {
     let field = |index: u64| space.word(header + 8 * index).unwrap_or(0);
     outputs.push(updated(space, header, size));
     outputs.push(updated(space, field(0), u64::from(field(1) as u32)));
@@ -75,8 +75,8 @@ fn plan_message(space: &Space, header: u64, size: u64, outputs: &mut Vec<Output>
     pieces_at(space, field(2), field(3))
 }
 
-fn plan(buffer: Buffer, call: &Syscall, space: &Space, outputs: &mut Vec<Output>) {
-    use Buffer::{Counted, Fixed, Message, Messages, Pieces, Sized, Updated};
+fn plan(buffer: CallBuffer, call: &Syscall, space: &Space, outputs: &mut Vec<CallOutput>) {
+    use CallBuffer::{Counted, Fixed, Message, Messages, Pieces, Sized, Updated};
     let (Fixed(index, _)
     | Updated(index, _)
     | Counted(index, ..)
@@ -90,37 +90,38 @@ fn plan(buffer: Buffer, call: &Syscall, space: &Space, outputs: &mut Vec<Output>
         return;
     }
     match buffer {
-        Fixed(_, size) => outputs.push(Output::Fixed(span(address, size))),
+        Fixed(_, size) => outputs.push(CallOutput::Fixed(span(address, size))),
         Updated(_, size) => outputs.push(updated(space, address, size)),
         Counted(_, count, item) => {
             // The upper half of a register is anything, where the argument is an `int`.
             let count = if item == 1 { args[count] } else { u64::from(args[count] as u32) };
-            outputs.push(Output::Filled { pieces: Vec::from([span(address, count.saturating_mul(item))]), item });
+            outputs.push(CallOutput::Filled { pieces: Vec::from([span(address, count.saturating_mul(item))]), item });
         }
         Sized(_, length) => {
             let length = args[length];
-            outputs.push(Output::Fixed(span(length, 4)));
+            outputs.push(CallOutput::Fixed(span(length, 4)));
             let pieces = Vec::from([span(address, number_at(space, length))]);
-            outputs.push(Output::FilledAsSaid { pieces, length, index: None });
+            outputs.push(CallOutput::FilledAsSaid { pieces, length, index: None });
         }
         Pieces(_, count) => {
-            outputs.push(Output::Filled { pieces: pieces_at(space, address, u64::from(args[count] as u32)), item: 1 });
+            outputs
+                .push(CallOutput::Filled { pieces: pieces_at(space, address, u64::from(args[count] as u32)), item: 1 });
         }
         Message(_) => {
             let pieces = plan_message(space, address, MESSAGE, outputs);
-            outputs.push(Output::Filled { pieces, item: 1 });
+            outputs.push(CallOutput::Filled { pieces, item: 1 });
         }
         Messages(_, count) => {
             for index in 0..u64::from(args[count] as u32).min(MAX_PIECES) {
                 let header = address.saturating_add(index * MESSAGE_WITH_LENGTH);
                 let pieces = plan_message(space, header, MESSAGE_WITH_LENGTH, outputs);
-                outputs.push(Output::FilledAsSaid { pieces, length: header + MESSAGE, index: Some(index as i64) });
+                outputs.push(CallOutput::FilledAsSaid { pieces, length: header + MESSAGE, index: Some(index as i64) });
             }
         }
     }
 }
 
-impl Output {
+impl CallOutput {
     fn room(&self) -> Vec<Range<u64>> {
         match self {
             Self::Fixed(range) => Vec::from([range.clone()]),
@@ -143,7 +144,7 @@ impl PlannedCall {
         if let Some(buffer) = shape.input {
             plan(buffer, &call, space, &mut inputs);
         }
-        let input = first_bytes(&inputs.iter().flat_map(Output::room).collect::<Vec<_>>(), MAX_INPUT);
+        let input = first_bytes(&inputs.iter().flat_map(CallOutput::room).collect::<Vec<_>>(), MAX_INPUT);
         Ok(Self { call, blocking: shape.blocking, input, outputs })
     }
 
@@ -158,20 +159,20 @@ impl PlannedCall {
 
     /// All that it may write.
     pub fn room(&self) -> Ranges {
-        self.outputs.iter().flat_map(Output::room).collect()
+        self.outputs.iter().flat_map(CallOutput::room).collect()
     }
 
     pub fn written(&self, result: i64, space: &Space) -> Vec<Range<u64>> {
         let mut written = Vec::new();
         for output in &self.outputs {
             match output {
-                Output::Updated { address, before } => {
+                CallOutput::Updated { address, before } => {
                     written.extend(differing_runs(*address, before, &space.memory.read(*address, before.len()), 1));
                 }
                 _ if result < 0 => {}
-                Output::Fixed(range) => written.push(range.clone()),
-                Output::Filled { pieces, item } => written.extend(first_bytes(pieces, result as u64 * item)),
-                Output::FilledAsSaid { pieces, length, index } => {
+                CallOutput::Fixed(range) => written.push(range.clone()),
+                CallOutput::Filled { pieces, item } => written.extend(first_bytes(pieces, result as u64 * item)),
+                CallOutput::FilledAsSaid { pieces, length, index } => {
                     if index.is_none_or(|index| index < result) {
                         written.extend(first_bytes(pieces, number_at(space, *length)));
                     }

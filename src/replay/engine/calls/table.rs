@@ -5,7 +5,7 @@ use syscalls::x86_64::Sysno;
 
 /// Memory that a call reads or writes. Each begins with the number of the argument that points to it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Buffer {
+pub enum CallBuffer {
     /// Of this size, and written if the call succeeds.
     Fixed(usize, u64),
     /// Of this size. Only the bytes that have changed count, whether or not the call succeeds.
@@ -32,9 +32,9 @@ pub enum Blocking {
 
 pub struct CallShape {
     pub blocking: Blocking,
-    pub outputs: Vec<Buffer>,
+    pub outputs: Vec<CallBuffer>,
     /// What a replay compares with the recording.
-    pub input: Option<Buffer>,
+    pub input: Option<CallBuffer>,
 }
 
 const STAT: u64 = 144;
@@ -48,7 +48,7 @@ fn name_of(call: &Syscall) -> String {
 
 pub fn shape_of(call: &Syscall) -> Result<CallShape, Unrecordable> {
     use Blocking::{Never, Sometimes, Usually};
-    use Buffer::{Counted, Fixed, Message, Messages, Pieces, Sized, Updated};
+    use CallBuffer::{Counted, Fixed, Message, Messages, Pieces, Sized, Updated};
     use Sysno::*;
     let args = call.args;
     let unknown = |request| Unrecordable::Call { name: name_of(call), request };
@@ -168,28 +168,28 @@ fn only_returns(number: Sysno) -> bool {
     ].contains(&number)
 }
 
-fn futex_shape(operation: i32) -> Option<(Blocking, Vec<Buffer>)> {
+fn futex_shape(operation: i32) -> Option<(Blocking, Vec<CallBuffer>)> {
     use libc::*;
     Some(match operation & FUTEX_CMD_MASK {
         FUTEX_WAIT | FUTEX_WAIT_BITSET => (Blocking::Usually, vec![]),
         FUTEX_WAKE | FUTEX_WAKE_BITSET | FUTEX_REQUEUE | FUTEX_CMP_REQUEUE => (Blocking::Never, vec![]),
-        FUTEX_WAKE_OP => (Blocking::Never, vec![Buffer::Updated(4, 4)]),
-        FUTEX_LOCK_PI | FUTEX_LOCK_PI2 => (Blocking::Usually, vec![Buffer::Updated(0, 4)]),
-        FUTEX_TRYLOCK_PI | FUTEX_UNLOCK_PI => (Blocking::Never, vec![Buffer::Updated(0, 4)]),
+        FUTEX_WAKE_OP => (Blocking::Never, vec![CallBuffer::Updated(4, 4)]),
+        FUTEX_LOCK_PI | FUTEX_LOCK_PI2 => (Blocking::Usually, vec![CallBuffer::Updated(0, 4)]),
+        FUTEX_TRYLOCK_PI | FUTEX_UNLOCK_PI => (Blocking::Never, vec![CallBuffer::Updated(0, 4)]),
         _ => return None,
     })
 }
 
-fn ioctl_shape(request: u32) -> Option<(Blocking, Vec<Buffer>)> {
+fn ioctl_shape(request: u32) -> Option<(Blocking, Vec<CallBuffer>)> {
     use libc::*;
     const KERNELS_TERMIOS: u64 = 36;
     const INTERFACE_REQUEST: u64 = 40;
-    let output = match Ioctl::try_from(request).ok()? {
-        TCGETS => Buffer::Fixed(2, KERNELS_TERMIOS),
-        TCGETS2 => Buffer::Fixed(2, KERNELS_TERMIOS + 8),
-        TIOCGWINSZ => Buffer::Fixed(2, 8),
+    let output = match request as Ioctl {
+        TCGETS => CallBuffer::Fixed(2, KERNELS_TERMIOS),
+        TCGETS2 => CallBuffer::Fixed(2, KERNELS_TERMIOS + 8),
+        TIOCGWINSZ => CallBuffer::Fixed(2, 8),
         FIONREAD | TIOCOUTQ | TIOCGPGRP | TIOCGSID | TIOCGPTN | TIOCGETD | TIOCMGET | FS_IOC_GETFLAGS => {
-            Buffer::Fixed(2, 4)
+            CallBuffer::Fixed(2, 4)
         }
         TCSETSW | TCSETSF | TCSETSW2 | TCSETSF2 | TCSBRK => return Some((Blocking::Sometimes, vec![])),
         TCSETS | TCSETS2 | TCFLSH | TCXONC | TIOCSWINSZ | TIOCSPGRP | TIOCSCTTY | TIOCNOTTY | TIOCSPTLCK
@@ -197,14 +197,14 @@ fn ioctl_shape(request: u32) -> Option<(Blocking, Vec<Buffer>)> {
         _ if [SIOCGIFNAME, SIOCGIFINDEX, SIOCGIFFLAGS, SIOCGIFADDR, SIOCGIFHWADDR, SIOCGIFMTU]
             .contains(&request.into()) =>
         {
-            Buffer::Updated(2, INTERFACE_REQUEST)
+            CallBuffer::Updated(2, INTERFACE_REQUEST)
         }
         _ => return None,
     };
     Some((Blocking::Never, vec![output]))
 }
 
-fn fcntl_shape(command: i32) -> Option<(Blocking, Vec<Buffer>)> {
+fn fcntl_shape(command: i32) -> Option<(Blocking, Vec<CallBuffer>)> {
     use libc::*;
     const LOCK: u64 = 32;
     const SET_SIGNAL: i32 = 10;
@@ -212,8 +212,8 @@ fn fcntl_shape(command: i32) -> Option<(Blocking, Vec<Buffer>)> {
     const SET_OWNER: i32 = 15;
     const GET_OWNER: i32 = 16;
     Some(match command {
-        F_GETLK | F_OFD_GETLK => (Blocking::Never, vec![Buffer::Updated(2, LOCK)]),
-        GET_OWNER => (Blocking::Never, vec![Buffer::Fixed(2, 8)]),
+        F_GETLK | F_OFD_GETLK => (Blocking::Never, vec![CallBuffer::Updated(2, LOCK)]),
+        GET_OWNER => (Blocking::Never, vec![CallBuffer::Fixed(2, 8)]),
         F_SETLKW | F_OFD_SETLKW => (Blocking::Sometimes, vec![]),
         F_DUPFD | F_DUPFD_CLOEXEC | F_GETFD | F_SETFD | F_GETFL | F_SETFL | F_SETLK | F_OFD_SETLK | F_GETOWN
         | F_SETOWN | F_GETLEASE | F_SETLEASE | F_NOTIFY | F_GETPIPE_SZ | F_SETPIPE_SZ | F_ADD_SEALS | F_GET_SEALS
@@ -222,11 +222,11 @@ fn fcntl_shape(command: i32) -> Option<(Blocking, Vec<Buffer>)> {
     })
 }
 
-fn prctl_shape(option: i32) -> Option<(Blocking, Vec<Buffer>)> {
+fn prctl_shape(option: i32) -> Option<(Blocking, Vec<CallBuffer>)> {
     use libc::*;
     let outputs = match option {
-        PR_GET_NAME => vec![Buffer::Fixed(1, 16)],
-        PR_GET_PDEATHSIG | PR_GET_CHILD_SUBREAPER => vec![Buffer::Fixed(1, 4)],
+        PR_GET_NAME => vec![CallBuffer::Fixed(1, 16)],
+        PR_GET_PDEATHSIG | PR_GET_CHILD_SUBREAPER => vec![CallBuffer::Fixed(1, 4)],
         PR_SET_NAME
         | PR_SET_PDEATHSIG
         | PR_GET_DUMPABLE
@@ -248,13 +248,13 @@ fn prctl_shape(option: i32) -> Option<(Blocking, Vec<Buffer>)> {
     Some((Blocking::Never, outputs))
 }
 
-fn arch_prctl_shape(option: u64) -> Option<(Blocking, Vec<Buffer>)> {
+fn arch_prctl_shape(option: u64) -> Option<(Blocking, Vec<CallBuffer>)> {
     let outputs = match option {
         // Setting the two segments' bases, and reading them.
         0x1001 | 0x1002 => vec![],
-        0x1003 | 0x1004 => vec![Buffer::Fixed(1, 8)],
+        0x1003 | 0x1004 => vec![CallBuffer::Fixed(1, 8)],
         // The C library asks about shadow stacks.
-        0x3001 | 0x5005 => vec![Buffer::Updated(1, 8)],
+        0x3001 | 0x5005 => vec![CallBuffer::Updated(1, 8)],
         _ => return None,
     };
     Some((Blocking::Never, outputs))

@@ -6,9 +6,9 @@ use crate::os::{Leash, ProcessMemory, Tracee, Wakeup};
 use crate::replay::engine::overlay::CodeOverlay;
 use crate::replay::engine::space::{Space, call_through, maps_of, path_of, range_of};
 use crate::replay::engine::tape::Tape;
-use crate::replay::engine::timeline::{ThreadState, Timeline};
+use crate::replay::engine::timeline::{SavedThread, Timeline};
 use crate::replay::engine::traps::PlantedTraps;
-use crate::replay::engine::waiter::{Outcome, Waiter};
+use crate::replay::engine::waiter::{Outcome, TraceWaiter};
 use crate::replay::engine::x86_64::area::{AREA_SIZE, Area, CODE_SIZE, SPARE_SIZE};
 use crate::replay::engine::x86_64::instructions::GATE;
 use crate::replay::engine::x86_64::registers::General;
@@ -22,7 +22,7 @@ use std::rc::Rc;
 const ABOVE_VDSO: u64 = 16 << 20;
 
 /// Lets the launcher run until it has become the program.
-pub fn run_to_program(launcher: Tracee, waiter: &Waiter) -> Outcome<()> {
+pub fn run_to_program(launcher: Tracee, waiter: &TraceWaiter) -> Outcome<()> {
     loop {
         match waiter.soon(launcher)? {
             Wakeup::Executed => return Ok(()),
@@ -33,7 +33,7 @@ pub fn run_to_program(launcher: Tracee, waiter: &Waiter) -> Outcome<()> {
     }
 }
 
-fn map_area(thread: Tracee, registers: &General, waiter: &Waiter) -> Outcome<Area> {
+fn map_area(thread: Tracee, registers: &General, waiter: &TraceWaiter) -> Outcome<Area> {
     let maps = maps_of(thread.0, "maps")?;
     let vdso = maps.iter().find(|map| map.pathname == MMapPath::Vdso).map(range_of).unwrap_or_default();
     let memory = ProcessMemory::open(thread.0).ok_or_else(io::Error::last_os_error)?;
@@ -54,7 +54,7 @@ fn map_area(thread: Tracee, registers: &General, waiter: &Waiter) -> Outcome<Are
 
 impl Front {
     /// For a process that is stopped in its `exec`. `limit` is the log's, in bytes.
-    pub fn begin(pid: Pid, waiter: Rc<Waiter>, limit: u64) -> Outcome<Self> {
+    pub fn begin(pid: Pid, waiter: Rc<TraceWaiter>, limit: u64) -> Outcome<Self> {
         let thread = Tracee(pid);
         thread.resume(Leash::ToCall, 0)?;
         waiter.soon(thread)?;
@@ -67,7 +67,7 @@ impl Front {
         let area = map_area(thread, &registers, &waiter)?;
         thread.block_signals(blocked)?;
 
-        let state = ThreadState { registers, number: 1, ..ThreadState::default() };
+        let state = SavedThread { registers, number: 1, ..SavedThread::default() };
         let mut front = Self {
             space: Space::open(pid, Rc::new(area), waiter)?,
             tape: Rc::new(Tape::new(limit)?),

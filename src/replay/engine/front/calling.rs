@@ -4,7 +4,7 @@ use super::state::{Doing, Front, OpenCall};
 use crate::model::{Author, Syscall, Unrecordable};
 use crate::os::Leash;
 use crate::replay::engine::calls::{Blocking, PlannedCall};
-use crate::replay::engine::event::{Arrival, Effect};
+use crate::replay::engine::event::{OutsideEffect, ThreadArrival};
 use crate::replay::engine::landmark::hash_of;
 use crate::replay::engine::waiter::Outcome;
 use crate::replay::engine::x86_64::registers::{CALL_LENGTH, Extended, General};
@@ -43,7 +43,7 @@ impl Front {
         let mut plan = planned.clone().unwrap_or_else(|_| PlannedCall::unknown(call));
         let input = std::mem::take(&mut plan.input);
         let hash = hash_of(&self.space, &input.iter().cloned().collect());
-        self.log_arrival(Arrival::Call { registers, input, hash })?;
+        self.log_arrival(ThreadArrival::Call { registers, input, hash })?;
         let state = &mut self.thread().state;
         state.registers = registers;
         state.extended = Rc::new(Extended::of(thread)?);
@@ -88,7 +88,7 @@ impl Front {
         self.log_memory(open.plan.written(result, &self.space), Author::Kernel);
         self.record_offspring(&open, result)?;
         match call.number as i64 {
-            libc::SYS_rt_sigreturn => self.log(Effect::Extended(Extended::of(thread)?)),
+            libc::SYS_rt_sigreturn => self.log(OutsideEffect::Extended(Extended::of(thread)?)),
             // A descriptor is closed even if that fails.
             number if self.is_recording() && (result >= 0 || number == libc::SYS_close) => {
                 self.record_mappings(&call, result as u64)?;

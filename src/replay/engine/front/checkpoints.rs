@@ -2,7 +2,7 @@
 
 use super::state::Front;
 use crate::os::{Leash, Tracee, Wakeup};
-use crate::replay::engine::event::Arrival;
+use crate::replay::engine::event::ThreadArrival;
 use crate::replay::engine::landmark::{Landmark, MAX_WITNESSES, differences, hash_of, witnesses_among};
 use crate::replay::engine::ranges::{PAGE, Ranges, length_of};
 use crate::replay::engine::space::Fork;
@@ -87,7 +87,7 @@ impl Front {
         let memory = self.space.written_pages(self.tracee())?.without(&unsettled);
         let witnesses = self.witnesses(&registers, &memory, &unsettled)?;
         let hash = hash_of(&self.space, &memory);
-        self.log_arrival(Arrival::Landmark(Box::new(Landmark { registers, numbers, witnesses, memory, hash })))?;
+        self.log_arrival(ThreadArrival::Landmark(Box::new(Landmark { registers, numbers, witnesses, memory, hash })))?;
         self.pacing.next_landmark = self.pacing.age + start.elapsed() * LANDMARK_SHARE;
         Ok(())
     }

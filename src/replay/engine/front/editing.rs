@@ -3,7 +3,7 @@
 use super::state::{Doing, Front};
 use crate::model::{Author, Pid, ReplayFailure};
 use crate::os::{self, Leash, Tracee, Wakeup};
-use crate::replay::engine::event::Effect;
+use crate::replay::engine::event::OutsideEffect;
 use crate::replay::engine::ranges::span;
 use crate::replay::engine::waiter::Outcome;
 use crate::replay::engine::x86_64::registers::{Extended, General};
@@ -63,7 +63,7 @@ impl Front {
         self.log_registers(registers);
         if *shown.extended != *extended {
             extended.give_to(self.tracee())?;
-            self.log(Effect::Extended(extended.clone()));
+            self.log(OutsideEffect::Extended(extended.clone()));
         }
         Ok(())
     }

@@ -3,7 +3,7 @@
 use super::state::{Front, Offer};
 use crate::model::Author;
 use crate::os::{Leash, Wakeup};
-use crate::replay::engine::event::Arrival;
+use crate::replay::engine::event::ThreadArrival;
 use crate::replay::engine::landmark::differing_runs;
 use crate::replay::engine::orders::{Siginfo, Tidings};
 use crate::replay::engine::waiter::Outcome;
@@ -19,7 +19,7 @@ const FAULTS: u64 = 1 << (SIGTRAP - 1) | 1 << (SIGSEGV - 1) | 1 << (SIGBUS - 1) 
 impl Front {
     pub(super) fn on_fault(&mut self, found: General, info: Siginfo) -> Outcome<Option<Tidings>> {
         self.thread().state.registers = found;
-        self.log_arrival(Arrival::Fault { registers: found, signal: info.number() })?;
+        self.log_arrival(ThreadArrival::Fault { registers: found, signal: info.number() })?;
         // A debugger has a function that it calls return to a breakpoint on the stack.
         if info.number() == SIGSEGV && info.address() == found.pc() && self.traps.has_breakpoint_at(found.pc()) {
             return Ok(Some(Tidings::Breakpoint(self.current)));

@@ -6,7 +6,7 @@
 use super::state::Front;
 use crate::model::{Author, Syscall, Unrecordable};
 use crate::os;
-use crate::replay::engine::event::Effect;
+use crate::replay::engine::event::OutsideEffect;
 use crate::replay::engine::ranges::{overlap, pages_of, span};
 use crate::replay::engine::space::{MAX_MAPPING, maps_of, range_of};
 use crate::replay::engine::waiter::Outcome;
@@ -22,7 +22,7 @@ const GUARD_INSTALL: i32 = 102;
 const GUARD_REMOVE: i32 = 103;
 const SYSTEM_FOLDERS: [&str; 4] = ["/usr", "/lib", "/lib64", "/etc"];
 
-enum Backing {
+enum MappingSource {
     Nothing,
     Kept(usize, PathBuf),
     Loose,
@@ -71,16 +71,16 @@ impl Front {
         Ok(())
     }
 
-    fn backing_of(&self, call: &Syscall) -> io::Result<Result<Backing, Unrecordable>> {
+    fn backing_of(&self, call: &Syscall) -> io::Result<Result<MappingSource, Unrecordable>> {
         let [_, length, _, flags, descriptor, _] = call.args;
         if flags as i32 & MAP_ANONYMOUS != 0 {
-            return Ok(Ok(Backing::Nothing));
+            return Ok(Ok(MappingSource::Nothing));
         }
         let link = PathBuf::from(format!("/proc/{}/fd/{}", self.current, descriptor as u32));
         let (path, about) = (fs::read_link(&link)?, link.metadata()?);
         if !about.is_file() {
             return Ok(if path == Path::new("/dev/zero") {
-                Ok(Backing::Nothing)
+                Ok(MappingSource::Nothing)
             } else {
                 Err(Unrecordable::SharedMemory)
             });
@@ -90,13 +90,13 @@ impl Front {
             let mut magic = [0; 4];
             let is_program = file.read_exact_at(&mut magic, 0).is_ok() && magic == object::elf::ELFMAG;
             if is_program || SYSTEM_FOLDERS.iter().any(|folder| path.starts_with(folder)) {
-                return Ok(Ok(Backing::Kept(self.tape.keep(file, &path)?, path)));
+                return Ok(Ok(MappingSource::Kept(self.tape.keep(file, &path)?, path)));
             }
         }
         if flags as i32 & MAP_SHARED != 0 && (path.starts_with("/dev/shm") || self.is_mapped_elsewhere(about.ino())) {
             return Ok(Err(Unrecordable::SharedMemory));
         }
-        Ok(self.tape.obstacle(length.min(about.len())).map_or(Ok(Backing::Loose), Err))
+        Ok(self.tape.obstacle(length.min(about.len())).map_or(Ok(MappingSource::Loose), Err))
     }
 
     fn is_mapped_elsewhere(&self, inode: u64) -> bool {
@@ -107,7 +107,7 @@ impl Front {
     }
 
     fn log_remap(&self, call: &Syscall, arguments: [u64; 6], result: u64) {
-        self.log(Effect::Remap { number: call.number as i64, arguments, file: None, result });
+        self.log(OutsideEffect::Remap { number: call.number as i64, arguments, file: None, result });
     }
 
     /// For a call that has succeeded.
@@ -157,9 +157,9 @@ impl Front {
             }
         };
         let own_flags = flags as i32 & (MAP_GROWSDOWN | MAP_NORESERVE | MAP_STACK) | MAP_PRIVATE | MAP_FIXED;
-        if let Backing::Kept(file, path) = &backing {
+        if let MappingSource::Kept(file, path) = &backing {
             let arguments = [address, length, access, own_flags as u64, 0, offset];
-            self.log(Effect::Remap { number: libc::SYS_mmap, arguments, file: Some(*file), result: address });
+            self.log(OutsideEffect::Remap { number: libc::SYS_mmap, arguments, file: Some(*file), result: address });
             if access as i32 & PROT_EXEC != 0 && flags as i32 & MAP_SHARED == 0 {
                 self.trap_unrepeatable(path, &range, offset);
             }
@@ -167,7 +167,7 @@ impl Front {
         }
         self.log_remap(call, [address, length, access, (own_flags | MAP_ANONYMOUS) as u64, u64::MAX, 0], address);
         self.memory.has_loose |= flags as i32 & MAP_SHARED != 0 || flags as i32 & MAP_ANONYMOUS == 0;
-        if matches!(backing, Backing::Loose) {
+        if matches!(backing, MappingSource::Loose) {
             self.end_shortcuts(0..u64::MAX)?;
             self.log_memory([range], Author::Kernel);
         }

@@ -3,10 +3,10 @@
 use super::state::{Doing, Front, LiveThread, OpenCall};
 use crate::model::{Author, Pid, Syscall, Unrecordable};
 use crate::os::{self, Leash, ProcessMemory, Tracee};
-use crate::replay::engine::event::Effect;
+use crate::replay::engine::event::OutsideEffect;
 use crate::replay::engine::landmark::differences;
 use crate::replay::engine::ranges::{Ranges, span};
-use crate::replay::engine::timeline::ThreadState;
+use crate::replay::engine::timeline::SavedThread;
 use crate::replay::engine::waiter::Outcome;
 use crate::replay::engine::x86_64::registers::{Extended, General};
 use libc::{
@@ -98,8 +98,13 @@ impl Front {
         }
         let registers = General::of(Tracee(child))?.outside_call();
         self.births += 1;
-        self.log(Effect::Spawn { id: child, number: self.births, registers, extended: Extended::of(Tracee(child))? });
-        let state = ThreadState { registers, number: self.births, ..ThreadState::default() };
+        self.log(OutsideEffect::Spawn {
+            id: child,
+            number: self.births,
+            registers,
+            extended: Extended::of(Tracee(child))?,
+        });
+        let state = SavedThread { registers, number: self.births, ..SavedThread::default() };
         let exit_word = if flags & CLONE_CHILD_CLEARTID != 0 { childs_word } else { 0 };
         self.threads.insert(child, LiveThread { state, exit_word, is_unannounced: true, ..LiveThread::default() });
         Ok(())
@@ -128,7 +133,7 @@ impl Front {
         } else if exit_word != 0 {
             self.log_memory([span(exit_word, THREAD_ID_SIZE)], Author::Kernel);
         }
-        self.log(Effect::Exit(id));
+        self.log(OutsideEffect::Exit(id));
         self.threads.remove(&id);
         Ok(())
     }

@@ -4,7 +4,7 @@ use super::state::{Doing, Front, LiveThread};
 use crate::model::{Author, Pid, Unrecordable};
 use crate::os::{self, Leash, Tracee, Wakeup};
 use crate::replay::engine::calls::Blocking;
-use crate::replay::engine::event::Effect;
+use crate::replay::engine::event::OutsideEffect;
 use crate::replay::engine::orders::{Orders, Tidings};
 use crate::replay::engine::waiter::{Awoken, Outcome};
 use std::time::{Duration, Instant};
@@ -254,10 +254,10 @@ impl Front {
                     self.log_memory(state.unsettled.iter(), Author::Kernel);
                 }
                 if state.unsettled.bytes() > 0 {
-                    self.log(Effect::Unsettle(state.unsettled.clone()));
+                    self.log(OutsideEffect::Unsettle(state.unsettled.clone()));
                 }
             }
-            self.log(Effect::Switch(id));
+            self.log(OutsideEffect::Switch(id));
             self.current = id;
             self.pacing.slice_began = self.pacing.age;
             self.shortcuts.is_hot = false;

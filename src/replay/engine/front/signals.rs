@@ -3,7 +3,7 @@
 use super::state::{Doing, Front, Offer};
 use crate::model::{Author, linux_signal_name};
 use crate::os::{self, Disposition, Leash, Wakeup};
-use crate::replay::engine::event::Effect;
+use crate::replay::engine::event::OutsideEffect;
 use crate::replay::engine::orders::{BIRTH_SIGNAL, Orders, Siginfo, Tidings};
 use crate::replay::engine::waiter::Outcome;
 use crate::replay::engine::x86_64::registers::{Extended, General};
@@ -54,7 +54,7 @@ impl Front {
         if offer.is_passed {
             return None;
         }
-        self.log(Effect::Signal(offer.info.0.into()));
+        self.log(OutsideEffect::Signal(offer.info.0.into()));
         Some(Tidings::Signalled(self.current, offer.info))
     }
 
@@ -118,7 +118,7 @@ impl Front {
         }
         let registers = General::of(thread)?.outside_call();
         self.log_registers(registers);
-        self.log(Effect::Extended(Extended::of(thread)?));
+        self.log(OutsideEffect::Extended(Extended::of(thread)?));
         self.log_memory(registers.signal_frame(&self.space.memory), Author::Kernel);
         Ok(None)
     }

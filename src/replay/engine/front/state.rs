@@ -3,13 +3,13 @@
 use crate::model::{Author, Pid, Unrecordable};
 use crate::os::{Leash, Tracee, Wakeup};
 use crate::replay::engine::calls::PlannedCall;
-use crate::replay::engine::event::{Arrival, Effect, Recorded};
+use crate::replay::engine::event::{OutsideEffect, Recorded, ThreadArrival};
 use crate::replay::engine::orders::Siginfo;
 use crate::replay::engine::overlay::CodeOverlay;
 use crate::replay::engine::ranges::Ranges;
 use crate::replay::engine::space::Space;
 use crate::replay::engine::tape::Tape;
-use crate::replay::engine::timeline::{Moment, ThreadState, Timeline};
+use crate::replay::engine::timeline::{Moment, SavedThread, Timeline};
 use crate::replay::engine::traps::PlantedTraps;
 use crate::replay::engine::waiter::Outcome;
 use crate::replay::engine::x86_64::registers::{Extended, General};
@@ -74,7 +74,7 @@ pub(super) struct MemoryKinds {
 #[derive(Default)]
 pub(super) struct LiveThread {
     /// As recorded. The extended registers hold only while it is in a call.
-    pub state: ThreadState,
+    pub state: SavedThread,
     pub doing: Doing,
     /// The signal that it is stopped at.
     pub offered: Option<Offer>,
@@ -137,13 +137,13 @@ impl Front {
         self.unrecordable.is_none()
     }
 
-    pub(super) fn log(&self, effect: Effect) {
+    pub(super) fn log(&self, effect: OutsideEffect) {
         if self.is_recording() {
             self.tape.append(&Recorded::Effect(effect));
         }
     }
 
-    pub(super) fn log_arrival(&mut self, until: Arrival) -> Outcome<()> {
+    pub(super) fn log_arrival(&mut self, until: ThreadArrival) -> Outcome<()> {
         self.has_run = false;
         if self.is_recording() {
             let buffered = self.space.buffered();
@@ -159,7 +159,7 @@ impl Front {
     pub(super) fn log_memory(&self, ranges: impl IntoIterator<Item = Range<u64>>, by: Author) {
         if self.is_recording() {
             for piece in Ranges::from_iter(ranges).pieces() {
-                self.log(Effect::Write { address: piece.start, bytes: self.space.read(&piece), by });
+                self.log(OutsideEffect::Write { address: piece.start, bytes: self.space.read(&piece), by });
             }
         }
     }
@@ -168,7 +168,7 @@ impl Front {
         let state = &mut self.thread().state;
         state.registers = registers;
         state.unsettled = Ranges::default();
-        self.log(Effect::Registers(registers));
+        self.log(OutsideEffect::Registers(registers));
     }
 
     pub(super) fn lift_breakpoints(&mut self) {
@@ -187,7 +187,7 @@ impl Front {
         ids
     }
 
-    pub fn state_of(&self, id: Pid) -> Option<ThreadState> {
+    pub fn state_of(&self, id: Pid) -> Option<SavedThread> {
         let thread = self.threads.get(&id)?;
         let mut state = thread.state.clone();
         if matches!(thread.doing, Doing::Standing) {

@@ -4,25 +4,25 @@ use super::interests::{Encounter, Interests};
 use super::replayer::Replayer;
 use crate::model::Author;
 use crate::os::RECORDERS_CALL;
-use crate::replay::engine::event::Effect;
+use crate::replay::engine::event::OutsideEffect;
 use crate::replay::engine::orders::Siginfo;
 use crate::replay::engine::ranges::{Ranges, overlap, span};
-use crate::replay::engine::timeline::ThreadState;
+use crate::replay::engine::timeline::SavedThread;
 use crate::replay::engine::waiter::Outcome;
 use std::rc::Rc;
 
 impl Replayer {
-    pub(super) fn apply(&mut self, effect: Effect, interests: &Interests) -> Outcome<Option<Encounter>> {
+    pub(super) fn apply(&mut self, effect: OutsideEffect, interests: &Interests) -> Outcome<Option<Encounter>> {
         let current = self.moment.current;
         match effect {
-            Effect::Registers(registers) => {
+            OutsideEffect::Registers(registers) => {
                 self.looked_at.remove(&current);
                 self.set_registers(registers);
                 self.set_unsettled(Ranges::default());
             }
-            Effect::Extended(extended) => extended.give_to(self.fork.thread())?,
-            Effect::Unsettle(ranges) => self.set_unsettled(ranges),
-            Effect::Write { address, bytes, by } => {
+            OutsideEffect::Extended(extended) => extended.give_to(self.fork.thread())?,
+            OutsideEffect::Unsettle(ranges) => self.set_unsettled(ranges),
+            OutsideEffect::Write { address, bytes, by } => {
                 if matches!(by, Author::Debugger | Author::Recorder) {
                     self.discard_traps()?;
                 }
@@ -33,7 +33,7 @@ impl Replayer {
                     .filter(|_| interests.sees_effects)
                     .map(|part| Encounter::Watch(part.start, Some(by))));
             }
-            Effect::Remap { number, mut arguments, file, result } => {
+            OutsideEffect::Remap { number, mut arguments, file, result } => {
                 self.clear()?;
                 if let Some(file) = file {
                     let name = self.fork.area.text();
@@ -49,14 +49,14 @@ impl Replayer {
                 }
                 return Ok((interests.sees_effects && !interests.watches.is_empty()).then_some(Encounter::Remapped));
             }
-            Effect::Spawn { id, number, registers, extended } => {
+            OutsideEffect::Spawn { id, number, registers, extended } => {
                 let state =
-                    ThreadState { registers, extended: Rc::new(extended), unsettled: Ranges::default(), number };
+                    SavedThread { registers, extended: Rc::new(extended), unsettled: Ranges::default(), number };
                 self.moment.threads.insert(id, state);
             }
-            Effect::Exit(id) => drop(self.moment.threads.remove(&id)),
-            Effect::Switch(id) => self.switch_to(id)?,
-            Effect::Signal(info) => {
+            OutsideEffect::Exit(id) => drop(self.moment.threads.remove(&id)),
+            OutsideEffect::Switch(id) => self.switch_to(id)?,
+            OutsideEffect::Signal(info) => {
                 let info = Siginfo(info.try_into().map_err(|_| self.diverged())?);
                 return Ok(interests.signals.then_some(Encounter::Signal(info)));
             }

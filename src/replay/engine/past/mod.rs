@@ -14,4 +14,4 @@ mod search;
 
 pub use interests::{Encounter, Interests, WatchedRange};
 pub use replayer::Replayer;
-pub use search::{Finding, Search};
+pub use search::{Search, SearchHit};

@@ -4,13 +4,13 @@ use super::interests::{Encounter, Interests};
 use super::moving::Moved;
 use super::replayer::Replayer;
 use crate::model::ReplayFailure;
-use crate::replay::engine::event::{Arrival, Recorded};
+use crate::replay::engine::event::{Recorded, ThreadArrival};
 use crate::replay::engine::landmark::{Landmark, MAX_WITNESSES, differences, hash_of, witnesses_among};
 use crate::replay::engine::orders::{Siginfo, screened};
 use crate::replay::engine::timeline::Mark;
 use crate::replay::engine::traps::Wanted;
 use crate::replay::engine::waiter::Outcome;
-use crate::replay::engine::x86_64::probes::{Filter, Screen};
+use crate::replay::engine::x86_64::probes::{Filter, TrapScreen};
 use crate::replay::engine::x86_64::registers::{Extended, WORD};
 use crate::replay::messages::Milestone;
 use std::collections::BTreeMap;
@@ -21,7 +21,7 @@ const WITNESSES_AT_ONCE: usize = 16;
 
 /// Where the present run of the current thread ends.
 #[derive(Clone, Copy)]
-enum Sought<'a> {
+enum SoughtMoment<'a> {
     Mark(&'a Mark),
     Landmark(&'a Landmark),
     /// It comes by itself.
@@ -61,9 +61,9 @@ impl Replayer {
                 self.fork.write(self.fork.area.buffer().start, &buffered)?;
             }
             let sought = match &until {
-                _ if is_last => Sought::Mark(goal),
-                Some(Arrival::Landmark(landmark)) => Sought::Landmark(landmark),
-                _ => Sought::Event,
+                _ if is_last => SoughtMoment::Mark(goal),
+                Some(ThreadArrival::Landmark(landmark)) => SoughtMoment::Landmark(landmark),
+                _ => SoughtMoment::Event,
             };
             match (self.run_thread(sought, interests)?, until) {
                 (Moved::Between(Some(encounter)), _) => return Ok(encounter),
@@ -83,14 +83,14 @@ impl Replayer {
         }
     }
 
-    fn has_arrived(&self, until: &Arrival, signal: Option<Siginfo>) -> bool {
+    fn has_arrived(&self, until: &ThreadArrival, signal: Option<Siginfo>) -> bool {
         match (until, signal) {
-            (Arrival::Call { registers, input, hash }, None) => {
+            (ThreadArrival::Call { registers, input, hash }, None) => {
                 registers.agrees_with(&self.registers())
                     && registers.call() == self.registers().call()
                     && hash_of(&self.fork, &input.iter().cloned().collect()) == *hash
             }
-            (Arrival::Fault { registers, signal }, Some(info)) => {
+            (ThreadArrival::Fault { registers, signal }, Some(info)) => {
                 registers.agrees_with(&self.registers()) && *signal == info.number()
             }
             _ => false,
@@ -110,11 +110,11 @@ impl Replayer {
         is_same
     }
 
-    fn filter_for(&self, sought: Sought<'_>) -> Option<Filter> {
+    fn filter_for(&self, sought: SoughtMoment<'_>) -> Option<Filter> {
         match sought {
-            Sought::Event => None,
-            Sought::Landmark(landmark) => Some(landmark.filter()),
-            Sought::Mark(mark) => {
+            SoughtMoment::Event => None,
+            SoughtMoment::Landmark(landmark) => Some(landmark.filter()),
+            SoughtMoment::Mark(mark) => {
                 let thread = mark.moment.threads.get(&mark.moment.current)?;
                 let cursor = self.fork.area.cursor();
                 let mut witnesses = Vec::from([(cursor, mark.fork.as_ref()?.word(cursor)?)]);
@@ -124,7 +124,7 @@ impl Replayer {
         }
     }
 
-    fn is_at(&mut self, sought: Sought<'_>, filter: &Filter) -> Outcome<bool> {
+    fn is_at(&mut self, sought: SoughtMoment<'_>, filter: &Filter) -> Outcome<bool> {
         if !self.registers().agrees_with(&filter.registers)
             || filter.witnesses.iter().any(|(address, value)| self.fork.word(*address).unwrap_or(0) != *value)
             || Extended::of(self.fork.thread())?.numbers() != filter.numbers
@@ -133,14 +133,14 @@ impl Replayer {
         }
         self.traps.lift(&self.fork);
         Ok(match sought {
-            Sought::Event => false,
-            Sought::Landmark(landmark) => hash_of(&self.fork, &landmark.memory) == landmark.hash,
-            Sought::Mark(mark) => self.has_memory_of(mark),
+            SoughtMoment::Event => false,
+            SoughtMoment::Landmark(landmark) => hash_of(&self.fork, &landmark.memory) == landmark.hash,
+            SoughtMoment::Mark(mark) => self.has_memory_of(mark),
         })
     }
 
     /// Ends between two events with no encounter when it has found what is sought.
-    fn run_thread(&mut self, sought: Sought<'_>, interests: &Interests) -> Outcome<Moved> {
+    fn run_thread(&mut self, sought: SoughtMoment<'_>, interests: &Interests) -> Outcome<Moved> {
         let current = self.moment.current;
         let mut filter = self.filter_for(sought);
         loop {
@@ -203,11 +203,11 @@ impl Replayer {
         }
     }
 
-    fn breakpoints_for(&self, interests: &Interests) -> BTreeMap<u64, Option<Screen>> {
+    fn breakpoints_for(&self, interests: &Interests) -> BTreeMap<u64, Option<TrapScreen>> {
         let mut all = screened(interests.breakpoints.iter().copied(), &interests.sieves);
         for (address, Milestone { register, least, .. }) in &interests.milestones.1 {
             let is_screened = self.missed.contains(address) && *least > 0 && !all.contains_key(address);
-            all.insert(*address, is_screened.then_some(Screen::AtLeast(*register, *least)));
+            all.insert(*address, is_screened.then_some(TrapScreen::AtLeast(*register, *least)));
         }
         all.retain(|address, _| self.tape.can_break_at(*address));
         all

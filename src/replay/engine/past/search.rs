@@ -40,7 +40,7 @@ enum Scanned {
     TooBusyAt(u64),
 }
 
-pub struct Finding {
+pub struct SearchHit {
     pub replayer: Replayer,
     pub encounter: Encounter,
     /// What the first watch held before.
@@ -72,7 +72,7 @@ impl Search {
     }
 
     /// A replay at the next hit back. `None` at the start of the recording.
-    pub fn next(&mut self, timeline: &mut Timeline) -> Outcome<Option<Finding>> {
+    pub fn next(&mut self, timeline: &mut Timeline) -> Outcome<Option<SearchHit>> {
         loop {
             if let Some(route) = self.found.pop() {
                 return self.follow(route).map(Some);
@@ -170,7 +170,7 @@ impl Search {
         Ok(())
     }
 
-    fn follow(&self, route: Route) -> Outcome<Finding> {
+    fn follow(&self, route: Route) -> Outcome<SearchHit> {
         let mut replayer = Replayer::from(&route.from, &self.tape)?;
         if route.is_past_hit {
             replayer.looked_at.insert(replayer.moment.current);
@@ -184,6 +184,6 @@ impl Search {
             }
         }
         replayer.show()?;
-        Ok(Finding { replayer, encounter: route.encounter, before: route.before })
+        Ok(SearchHit { replayer, encounter: route.encounter, before: route.before })
     }
 }

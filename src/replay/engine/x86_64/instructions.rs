@@ -2,6 +2,7 @@
 
 use super::registers::{General, INTEGER_SLOTS, STATUS_FLAGS, Slot};
 use crate::os::{self, ProcessMemory};
+use crate::replay::engine::ranges::span;
 use crate::symbols::{FileAddress, Image};
 use iced_x86::{Decoder, DecoderOptions, Instruction, InstructionInfoFactory, Mnemonic, OpAccess, Register};
 use std::collections::BTreeSet;
@@ -47,7 +48,7 @@ pub fn about_to_write(memory: &ProcessMemory, registers: &General) -> Option<Vec
     let instruction = decoder(&memory.read(registers.pc(), MAX_LENGTH), registers.pc()).decode();
     if is_repeated(&instruction) {
         let length = registers[Slot::Rcx].checked_mul(instruction.memory_size().size() as u64)?;
-        return Some(Vec::from([registers[Slot::Rdi]..registers[Slot::Rdi].checked_add(length)?]));
+        return Some(Vec::from([span(registers[Slot::Rdi], length)]));
     }
     if instruction.op_mask() != Register::None {
         return None;
@@ -84,7 +85,7 @@ pub fn vectors_saved_by(code: &[u8], registers: &General) -> Option<Range<u64>> 
     const LARGEST: u64 = 12 << 10;
     let instruction = Some(decoder(code, registers.pc()).decode()).filter(saves_vectors)?;
     let start = instruction.virtual_address(0, 0, |register, _, _| value_in_address(register, registers))?;
-    Some(start..start.saturating_add(LARGEST))
+    Some(span(start, LARGEST))
 }
 
 /// For the bytes after a `0x0f`.

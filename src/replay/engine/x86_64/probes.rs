@@ -37,7 +37,7 @@ pub struct Filter {
 
 /// What lets only some passes of a breakpoint trap.
 #[derive(Clone, PartialEq, Eq)]
-pub enum Screen {
+pub enum TrapScreen {
     /// A register, by its number in DWARF, and the least that it must hold.
     AtLeast(u16, u64),
     Sieve(Rc<Sieve>),
@@ -47,7 +47,7 @@ pub enum Screen {
 pub struct Checks<'a> {
     pub filter: Option<&'a Filter>,
     pub is_counting: bool,
-    pub screen: Option<&'a Screen>,
+    pub screen: Option<&'a TrapScreen>,
 }
 
 /// One way to put a jump at an address.
@@ -59,7 +59,7 @@ pub struct Placement {
     pub target: u64,
 }
 
-pub struct Trampoline {
+pub struct ProbeCode {
     pub code: Vec<u8>,
     /// Where a thread has the state that it would have at an address of the program's: these, and those addresses.
     pub boundaries: Vec<(u64, u64)>,
@@ -151,7 +151,7 @@ fn fetch(asm: &mut CodeAssembler, slot: Slot, data: u64) -> Result<(), IcedError
 /// Traps, or goes on past its last byte. No instruction here changes the flags or the stack.
 fn own_checks(checks: &Checks<'_>, data: u64, address: u64) -> Result<Vec<u8>, IcedError> {
     let Checks { filter, is_counting, screen } = *checks;
-    if filter.is_none() && !is_counting && !matches!(screen, Some(Screen::AtLeast(..))) {
+    if filter.is_none() && !is_counting && !matches!(screen, Some(TrapScreen::AtLeast(..))) {
         return Ok(Vec::new());
     }
     let mut asm = CodeAssembler::new(64)?;
@@ -197,7 +197,7 @@ fn own_checks(checks: &Checks<'_>, data: u64, address: u64) -> Result<Vec<u8>, I
         asm.lea(rcx, ptr(rcx - 1))?;
         store(&mut asm, data + PASSES_LEFT, Register::RCX)?;
     }
-    if let Some(Screen::AtLeast(register, least)) = screen {
+    if let Some(TrapScreen::AtLeast(register, least)) = screen {
         fetch(&mut asm, DWARF_SLOTS[usize::from(*register)], data)?;
         asm.mov(rcx, least.wrapping_neg())?;
         asm.lea(rcx, ptr(rcx + rax))?;
@@ -230,9 +230,9 @@ impl Placement {
     }
 
     /// Fails if an instruction cannot reach its operand from the target.
-    pub fn assemble(&self, checks: &Checks<'_>, data: u64) -> Result<Trampoline, IcedError> {
+    pub fn assemble(&self, checks: &Checks<'_>, data: u64) -> Result<ProbeCode, IcedError> {
         let mut code = own_checks(checks, data, self.target)?;
-        if let Some(Screen::Sieve(sieve)) = checks.screen {
+        if let Some(TrapScreen::Sieve(sieve)) = checks.screen {
             // A jump through the word that follows it.
             code.extend([0xff, 0x25, 0, 0, 0, 0]);
             code.extend((sieve.start + WORD as u64).to_le_bytes());
@@ -257,6 +257,6 @@ impl Placement {
             let block = InstructionBlock::new(&moved, address);
             code.extend(BlockEncoder::encode(64, block, BlockEncoderOptions::NONE)?.code_buffer);
         }
-        Ok(Trampoline { code, boundaries, after_checks })
+        Ok(ProbeCode { code, boundaries, after_checks })
     }
 }
