@@ -60,7 +60,7 @@ pub static TOOLS: [Tool; 38] = [
         optional("breakpoints", CodeList, "Each LOCATION or `LOCATION if CONDITION`"), STOP_AT_ENTRY, CORE_FILE,
         optional("follow_children", Flag, "Descendants' crashes and hits stop too"),
         optional("repeat", Integer(1, 1_000_000), "Run up to this many times, until one run fails or stops"),
-        optional("record", Flag, "For `reverse` and exact value histories. Fast on x86-64 Linux; elsewhere GDB only"), BACKEND,
+        optional("record", Flag, "For `reverse` and exact histories. Fast on x86-64 Linux; elsewhere GDB only"), BACKEND,
         optional("terminal", Flag, "For curses programs and prompts"),
         optional("natvis", NameList, "Files or folders that say how to show your types"),
         optional("new_instance", Flag, "Keep #0, and use a new debugger_id"),

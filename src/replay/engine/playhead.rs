@@ -5,7 +5,7 @@ use super::orders::{Orders, Tidings};
 use super::past::{Encounter, Interests, Replayer, Search, SearchHit, WatchedRange};
 use super::ranges::Ranges;
 use super::space::Space;
-use super::timeline::{Mark, Moment, SavedThread};
+use super::timeline::{Mark, Moment, ThreadAtMoment};
 use super::waiter::Outcome;
 use super::x86_64::area::SPARE_SIZE;
 use super::x86_64::registers::{Extended, General};
@@ -84,7 +84,7 @@ impl Playhead {
         ids
     }
 
-    pub fn state_of(&self, id: Pid) -> Option<SavedThread> {
+    pub fn state_of(&self, id: Pid) -> Option<ThreadAtMoment> {
         match self.replay() {
             Some(replay) => replay.moment.threads.get(&id).cloned(),
             None => self.front.state_of(id),

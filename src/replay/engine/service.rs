@@ -5,7 +5,7 @@ use super::orders::{Orders, Siginfo, Tidings};
 use super::past::{Encounter, Interests, Search, SearchHit, WatchedRange};
 use super::playhead::Playhead;
 use super::stub::{Conversation, StubTarget, Turn};
-use super::timeline::{Moment, SavedThread};
+use super::timeline::{Moment, ThreadAtMoment};
 use super::waiter::{Outcome, TraceWaiter, answer};
 use crate::model::{Pid, ReplayFailure};
 use crate::os::{self, Tracee};
@@ -58,7 +58,7 @@ fn start(args: &[OsString]) -> Outcome<(Service, UnixListener)> {
 }
 
 fn sight_of(process: Pid, current: Pid, moment: Moment) -> Sight {
-    let thread = |(id, state): (Pid, SavedThread)| RecordedThread {
+    let thread = |(id, state): (Pid, ThreadAtMoment)| RecordedThread {
         id,
         number: state.number,
         registers: state.registers.for_unwinding(),

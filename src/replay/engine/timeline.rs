@@ -22,11 +22,11 @@ pub struct Moment {
     /// The current thread may be somewhere on its way to that event.
     pub has_run: bool,
     pub current: Pid,
-    pub threads: BTreeMap<Pid, SavedThread>,
+    pub threads: BTreeMap<Pid, ThreadAtMoment>,
 }
 
 #[derive(Clone, Default)]
-pub struct SavedThread {
+pub struct ThreadAtMoment {
     pub registers: General,
     pub extended: Rc<Extended>,
     /// The memory that the kernel may be writing for it.

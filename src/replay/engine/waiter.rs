@@ -16,6 +16,9 @@ pub type Outcome<T> = Result<T, ReplayFailure>;
 const SHORT_WAIT: Duration = Duration::from_secs(30);
 /// A tracee that stops this soon is seen without the cost of falling asleep and being woken.
 const SPIN: Duration = Duration::from_micros(60);
+/// On a busy machine, that gives another process a whole turn. We then do without it for many times as long.
+const LOST_TURN: Duration = Duration::from_micros(500);
+const LOST_TURN_SHARE: u32 = 50;
 const LOOK_EVERY: Duration = Duration::from_millis(2);
 
 pub enum Awoken {
@@ -35,6 +38,7 @@ pub struct TraceWaiter {
     debugger: RefCell<Option<OwnedFd>>,
     is_called: Cell<bool>,
     last_look: Cell<Instant>,
+    next_spin: Cell<Instant>,
     holds_children: Cell<bool>,
     is_child_held: Cell<bool>,
 }
@@ -55,6 +59,7 @@ impl TraceWaiter {
             debugger: RefCell::default(),
             is_called: Cell::new(false),
             last_look: Cell::new(Instant::now()),
+            next_spin: Cell::new(Instant::now()),
             holds_children: Cell::new(false),
             is_child_held: Cell::new(false),
         })
@@ -137,8 +142,11 @@ impl TraceWaiter {
             if deadline.is_some_and(|deadline| now >= deadline) {
                 return Awoken::TimedOut;
             }
-            if now < start + SPIN {
+            if now < start + SPIN && now >= self.next_spin.get() {
                 std::thread::yield_now();
+                if now.elapsed() > LOST_TURN {
+                    self.next_spin.set(Instant::now() + now.elapsed() * LOST_TURN_SHARE);
+                }
             } else {
                 self.sleep(deadline.map(|deadline| deadline - now), None);
             }

@@ -6,7 +6,7 @@ use crate::os::{Leash, ProcessMemory, Tracee, Wakeup};
 use crate::replay::engine::overlay::CodeOverlay;
 use crate::replay::engine::space::{Space, call_through, maps_of, path_of, range_of};
 use crate::replay::engine::tape::Tape;
-use crate::replay::engine::timeline::{SavedThread, Timeline};
+use crate::replay::engine::timeline::{ThreadAtMoment, Timeline};
 use crate::replay::engine::traps::PlantedTraps;
 use crate::replay::engine::waiter::{Outcome, TraceWaiter};
 use crate::replay::engine::x86_64::area::{AREA_SIZE, Area, CODE_SIZE, SPARE_SIZE};
@@ -67,7 +67,7 @@ impl Front {
         let area = map_area(thread, &registers, &waiter)?;
         thread.block_signals(blocked)?;
 
-        let state = SavedThread { registers, number: 1, ..SavedThread::default() };
+        let state = ThreadAtMoment { registers, number: 1, ..ThreadAtMoment::default() };
         let mut front = Self {
             space: Space::open(pid, Rc::new(area), waiter)?,
             tape: Rc::new(Tape::new(limit)?),

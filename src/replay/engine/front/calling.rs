@@ -7,7 +7,7 @@ use crate::replay::engine::calls::{Blocking, PlannedCall};
 use crate::replay::engine::event::{OutsideEffect, ThreadArrival};
 use crate::replay::engine::landmark::hash_of;
 use crate::replay::engine::waiter::Outcome;
-use crate::replay::engine::x86_64::registers::{CALL_LENGTH, Extended, General};
+use crate::replay::engine::x86_64::registers::{CALL_LENGTH, Extended, General, RESTART_UNLESS_HANDLED};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
@@ -81,6 +81,11 @@ impl Front {
         let mut found = General::of(thread)?;
         if is_lazy_free(&call) {
             found = found.with_argument(2, call.args[2]);
+            found.give_to(thread)?;
+        }
+        // A signal that the program ignores wakes it only because it is traced.
+        if found.result() == -i64::from(libc::EINTR) && open.plan.blocking != Blocking::Never {
+            found = found.with_result(RESTART_UNLESS_HANDLED);
             found.give_to(thread)?;
         }
         let result = found.result();

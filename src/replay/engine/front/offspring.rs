@@ -6,7 +6,7 @@ use crate::os::{self, Leash, ProcessMemory, Tracee};
 use crate::replay::engine::event::OutsideEffect;
 use crate::replay::engine::landmark::differences;
 use crate::replay::engine::ranges::{Ranges, span};
-use crate::replay::engine::timeline::SavedThread;
+use crate::replay::engine::timeline::ThreadAtMoment;
 use crate::replay::engine::waiter::Outcome;
 use crate::replay::engine::x86_64::registers::{Extended, General};
 use libc::{
@@ -104,7 +104,7 @@ impl Front {
             registers,
             extended: Extended::of(Tracee(child))?,
         });
-        let state = SavedThread { registers, number: self.births, ..SavedThread::default() };
+        let state = ThreadAtMoment { registers, number: self.births, ..ThreadAtMoment::default() };
         let exit_word = if flags & CLONE_CHILD_CLEARTID != 0 { childs_word } else { 0 };
         self.threads.insert(child, LiveThread { state, exit_word, is_unannounced: true, ..LiveThread::default() });
         Ok(())

@@ -9,7 +9,7 @@ use crate::replay::engine::overlay::CodeOverlay;
 use crate::replay::engine::ranges::Ranges;
 use crate::replay::engine::space::Space;
 use crate::replay::engine::tape::Tape;
-use crate::replay::engine::timeline::{Moment, SavedThread, Timeline};
+use crate::replay::engine::timeline::{Moment, ThreadAtMoment, Timeline};
 use crate::replay::engine::traps::PlantedTraps;
 use crate::replay::engine::waiter::Outcome;
 use crate::replay::engine::x86_64::registers::{Extended, General};
@@ -74,7 +74,7 @@ pub(super) struct MemoryKinds {
 #[derive(Default)]
 pub(super) struct LiveThread {
     /// As recorded. The extended registers hold only while it is in a call.
-    pub state: SavedThread,
+    pub state: ThreadAtMoment,
     pub doing: Doing,
     /// The signal that it is stopped at.
     pub offered: Option<Offer>,
@@ -187,7 +187,7 @@ impl Front {
         ids
     }
 
-    pub fn state_of(&self, id: Pid) -> Option<SavedThread> {
+    pub fn state_of(&self, id: Pid) -> Option<ThreadAtMoment> {
         let thread = self.threads.get(&id)?;
         let mut state = thread.state.clone();
         if matches!(thread.doing, Doing::Standing) {

@@ -7,7 +7,7 @@ use crate::os::RECORDERS_CALL;
 use crate::replay::engine::event::OutsideEffect;
 use crate::replay::engine::orders::Siginfo;
 use crate::replay::engine::ranges::{Ranges, overlap, span};
-use crate::replay::engine::timeline::SavedThread;
+use crate::replay::engine::timeline::ThreadAtMoment;
 use crate::replay::engine::waiter::Outcome;
 use std::rc::Rc;
 
@@ -51,7 +51,7 @@ impl Replayer {
             }
             OutsideEffect::Spawn { id, number, registers, extended } => {
                 let state =
-                    SavedThread { registers, extended: Rc::new(extended), unsettled: Ranges::default(), number };
+                    ThreadAtMoment { registers, extended: Rc::new(extended), unsettled: Ranges::default(), number };
                 self.moment.threads.insert(id, state);
             }
             OutsideEffect::Exit(id) => drop(self.moment.threads.remove(&id)),

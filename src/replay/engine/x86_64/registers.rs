@@ -60,7 +60,8 @@ const STEP_FLAG: u64 = 0x100;
 const NO_CALL: u64 = u64::MAX;
 
 /// The results by which the kernel asks itself to make a call again.
-const RESTARTS: [i64; 3] = [-512, -513, -514];
+const RESTARTS: [i64; 3] = [-512, -513, RESTART_UNLESS_HANDLED];
+pub const RESTART_UNLESS_HANDLED: i64 = -514;
 const RESTART_BY_OTHER_CALL: i64 = -516;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
