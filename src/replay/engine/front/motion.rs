@@ -6,6 +6,7 @@ use crate::replay::engine::orders::{Orders, Siginfo, Tidings, screened};
 use crate::replay::engine::overlay::CodeOverlay;
 use crate::replay::engine::traps::{Spot, Wanted};
 use crate::replay::engine::waiter::{Awoken, Outcome};
+use crate::replay::engine::x86_64::probes::{READ_LENGTH, is_worth_stepping_past};
 use crate::replay::engine::x86_64::registers::General;
 use crate::replay::engine::x86_64::watches::{self, HardwareWatch};
 use std::time::{Duration, Instant};
@@ -14,6 +15,7 @@ const DISPATCH: u64 = 59;
 const DISPATCH_CODE: i32 = 2;
 /// What a step counts for in a thread's turn.
 const STEP_TIME: Duration = Duration::from_micros(20);
+const MAX_STEPS_TO_ROOM: usize = 16;
 
 enum Reached {
     /// Somewhere between two events.
@@ -118,9 +120,30 @@ impl Front {
             Reached::Event(tidings) => Ok(tidings),
             Reached::Place(watch) => {
                 let is_at_breakpoint = orders.breakpoints.contains(&self.registers().pc());
-                self.come_to_rest(watch, !is_at_breakpoint)
+                match self.come_to_rest(watch, !is_at_breakpoint)? {
+                    None if is_interrupted && !self.space.waiter.is_called() => self.seek_room_for_probe(orders),
+                    tidings => Ok(tidings),
+                }
             }
         }
+    }
+
+    /// A replay has to find this moment again. A probe that covers a second instruction traps at each jump to that one,
+    /// which in an interpreter's loop is millions of times.
+    fn seek_room_for_probe(&mut self, orders: &Orders) -> Outcome<Option<Tidings>> {
+        for _ in 0..MAX_STEPS_TO_ROOM {
+            if !self.has_run || !self.is_recording() || !self.is_standing(self.current) {
+                break;
+            }
+            let pc = self.registers().pc();
+            if orders.breakpoints.contains(&pc) || !is_worth_stepping_past(&self.space.memory.read(pc, READ_LENGTH)) {
+                break;
+            }
+            if let Some(tidings) = self.step(orders)? {
+                return Ok(Some(tidings));
+            }
+        }
+        Ok(None)
     }
 
     /// Returns `None` also when the step is done, and the thread stands.

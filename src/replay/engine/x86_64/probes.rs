@@ -80,6 +80,13 @@ fn can_move(instruction: &Instruction, is_last: bool) -> bool {
     }
 }
 
+/// Whether the first instruction of `code` is too short for a jump, and does nothing that a step would show in.
+pub fn is_worth_stepping_past(code: &[u8]) -> bool {
+    let instruction = decoder(code, 0).decode();
+    let shows_step = matches!(instruction.code(), Code::Pushfq | Code::Pushfw);
+    instruction.len() < JUMP_LENGTH && can_move(&instruction, true) && !shows_step
+}
+
 /// The best come first. `code` is what the site has now, and nothing may move from the addresses in `taken`.
 pub fn placements(site: u64, code: &[u8], taken: &[u64]) -> Vec<Placement> {
     let mut all = Vec::new();
@@ -258,5 +265,20 @@ impl Placement {
             code.extend(BlockEncoder::encode(64, block, BlockEncoderOptions::NONE)?.code_buffer);
         }
         Ok(ProbeCode { code, boundaries, after_checks })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_thread_is_stepped_only_past_short_and_plain_instructions() {
+        let (jump_by_register, push_flags, system_call) = ([0xff, 0xe0], [0x9c], [0x0f, 0x05]);
+        let (long_move, repeated_copy) = ([0xb8, 1, 0, 0, 0], [0xf3, 0xa4]);
+        assert!(is_worth_stepping_past(&jump_by_register));
+        for code in [&push_flags[..], &system_call, &long_move, &repeated_copy] {
+            assert!(!is_worth_stepping_past(code), "{code:x?}");
+        }
     }
 }
