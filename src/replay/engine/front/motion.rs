@@ -6,7 +6,7 @@ use crate::replay::engine::orders::{Orders, Siginfo, Tidings, screened};
 use crate::replay::engine::overlay::CodeOverlay;
 use crate::replay::engine::traps::{Spot, Wanted};
 use crate::replay::engine::waiter::{Awoken, Outcome};
-use crate::replay::engine::x86_64::probes::{READ_LENGTH, is_worth_stepping_past};
+use crate::replay::engine::x86_64::probes::{READ_LENGTH, length_to_step_past, may_cover_target};
 use crate::replay::engine::x86_64::registers::General;
 use crate::replay::engine::x86_64::watches::{self, HardwareWatch};
 use std::time::{Duration, Instant};
@@ -15,7 +15,7 @@ const DISPATCH: u64 = 59;
 const DISPATCH_CODE: i32 = 2;
 /// What a step counts for in a thread's turn.
 const STEP_TIME: Duration = Duration::from_micros(20);
-const MAX_STEPS_TO_ROOM: usize = 16;
+const STEPS_TO_ROOM: usize = 16;
 
 enum Reached {
     /// Somewhere between two events.
@@ -131,16 +131,23 @@ impl Front {
     /// A replay has to find this moment again. A probe that covers a second instruction traps at each jump to that one,
     /// which in an interpreter's loop is millions of times.
     fn seek_room_for_probe(&mut self, orders: &Orders) -> Outcome<Option<Tidings>> {
-        for _ in 0..MAX_STEPS_TO_ROOM {
+        let mut targets = Vec::new();
+        for steps in 0..2 * STEPS_TO_ROOM {
             if !self.has_run || !self.is_recording() || !self.is_standing(self.current) {
                 break;
             }
             let pc = self.registers().pc();
-            if orders.breakpoints.contains(&pc) || !is_worth_stepping_past(&self.space.memory.read(pc, READ_LENGTH)) {
+            let code = self.space.memory.read(pc, READ_LENGTH);
+            let Some(length) = length_to_step_past(&code).filter(|_| !orders.breakpoints.contains(&pc)) else { break };
+            // A loop may have short instructions only. By now its jumps have been seen.
+            if steps >= STEPS_TO_ROOM && !may_cover_target(pc, &code, &targets) {
                 break;
             }
             if let Some(tidings) = self.step(orders)? {
                 return Ok(Some(tidings));
+            }
+            if self.registers().pc() != pc + length {
+                targets.push(self.registers().pc());
             }
         }
         Ok(None)

@@ -80,11 +80,20 @@ fn can_move(instruction: &Instruction, is_last: bool) -> bool {
     }
 }
 
-/// Whether the first instruction of `code` is too short for a jump, and does nothing that a step would show in.
-pub fn is_worth_stepping_past(code: &[u8]) -> bool {
+/// That of the first instruction of `code`, if it is too short for a jump and does nothing that a step would show in.
+pub fn length_to_step_past(code: &[u8]) -> Option<u64> {
     let instruction = decoder(code, 0).decode();
     let shows_step = matches!(instruction.code(), Code::Pushfq | Code::Pushfw);
-    instruction.len() < JUMP_LENGTH && can_move(&instruction, true) && !shows_step
+    (instruction.len() < JUMP_LENGTH && can_move(&instruction, true) && !shows_step).then_some(instruction.len() as u64)
+}
+
+/// Whether a jump at `site` would cover one of `targets`, or an instruction that can only be jumped to.
+pub fn may_cover_target(site: u64, code: &[u8], targets: &[u64]) -> bool {
+    let mut followed = decoder(code, site).into_iter().take_while(|own| own.next_ip() < site + JUMP_LENGTH as u64);
+    followed.any(|own| {
+        let falls_through = matches!(own.flow_control(), FlowControl::Next | FlowControl::ConditionalBranch);
+        !falls_through || targets.contains(&own.next_ip())
+    })
 }
 
 /// The best come first. `code` is what the site has now, and nothing may move from the addresses in `taken`.
@@ -276,9 +285,17 @@ mod tests {
     fn a_thread_is_stepped_only_past_short_and_plain_instructions() {
         let (jump_by_register, push_flags, system_call) = ([0xff, 0xe0], [0x9c], [0x0f, 0x05]);
         let (long_move, repeated_copy) = ([0xb8, 1, 0, 0, 0], [0xf3, 0xa4]);
-        assert!(is_worth_stepping_past(&jump_by_register));
+        assert_eq!(length_to_step_past(&jump_by_register), Some(2));
         for code in [&push_flags[..], &system_call, &long_move, &repeated_copy] {
-            assert!(!is_worth_stepping_past(code), "{code:x?}");
+            assert_eq!(length_to_step_past(code), None, "{code:x?}");
         }
+    }
+
+    #[test]
+    fn a_jump_may_cover_the_head_of_a_loop_or_what_follows_a_return() {
+        let (add_and_subtract, pop_and_return) = ([0x48, 0x83, 0xc1, 1, 0x83, 0xea, 1], [0x5d, 0xc3, 0x48, 0x89, 0xfb]);
+        assert!(may_cover_target(0x100, &add_and_subtract, &[0x104]));
+        assert!(!may_cover_target(0x100, &add_and_subtract, &[0x100, 0x107]));
+        assert!(may_cover_target(0x100, &pop_and_return, &[]));
     }
 }
