@@ -7,8 +7,6 @@ use std::process::Command;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Target {
     Native,
-    /// The same, with every launch recorded.
-    Recorded,
     /// This and the next two run under qemu, and are reached through its stub.
     Aarch64,
     I386,
@@ -16,6 +14,8 @@ pub enum Target {
     /// MinGW's programs, and the server's own Windows build, under Wine or on the real thing.
     Windows,
     Macos,
+    /// Native, with every launch recorded.
+    Recorded,
 }
 
 impl Target {
