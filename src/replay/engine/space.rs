@@ -51,13 +51,8 @@ pub fn call_through(
 ) -> Outcome<Result<u64, io::Error>> {
     General::of(thread)?.for_call(gate, number, arguments).give_to(thread)?;
     loop {
-        thread.resume(Leash::Free, 0)?;
-        match waiter.soon(thread)? {
+        match waiter.resume_briefly(thread, Leash::Free)? {
             Wakeup::Signal(libc::SIGTRAP) => break,
-            ended @ Wakeup::Ended(_) => {
-                waiter.put_back(thread.0, ended);
-                return Err(io::Error::from_raw_os_error(libc::ESRCH).into());
-            }
             Wakeup::Signal(libc::SIGSEGV | libc::SIGILL | libc::SIGSYS) => return Err(ReplayFailure::Stuck),
             _ => {}
         }

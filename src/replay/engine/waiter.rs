@@ -1,7 +1,7 @@
 //! The one place where the recorder waits: for its tracees, for the server, and for the debugger.
 
 use crate::model::{Pid, ReplayFailure};
-use crate::os::{Tracee, Wakeup, Wakeups};
+use crate::os::{Leash, Tracee, Wakeup, Wakeups};
 use crate::replay::messages::{RecorderAnswer, RecorderRequest};
 use nix::poll::{PollFd, PollFlags, ppoll};
 use std::cell::{Cell, RefCell};
@@ -127,6 +127,17 @@ impl TraceWaiter {
             Awoken::By(_, wakeup) => Ok(wakeup),
             _ => Err(ReplayFailure::Stuck),
         }
+    }
+
+    /// Resumes a thread that is sure to stop at once. If it ends instead, that is kept for whoever waits next.
+    pub fn resume_briefly(&self, thread: Tracee, leash: Leash) -> Outcome<Wakeup> {
+        thread.resume(leash, 0)?;
+        let wakeup = self.soon(thread)?;
+        if matches!(wakeup, Wakeup::Ended(_)) {
+            self.put_back(thread.0, wakeup);
+            return Err(io::Error::from_raw_os_error(libc::ESRCH).into());
+        }
+        Ok(wakeup)
     }
 
     fn wait(&self, is_wanted: &dyn Fn(Pid) -> bool, deadline: Option<Instant>, heeds_calls: bool) -> Awoken {

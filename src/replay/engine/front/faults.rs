@@ -10,7 +10,6 @@ use crate::replay::engine::waiter::Outcome;
 use crate::replay::engine::x86_64::instructions::{MAX_LENGTH, TRAP, after_unrepeatable, vectors_saved_by};
 use crate::replay::engine::x86_64::registers::{General, WORD};
 use libc::{SIGBUS, SIGILL, SIGSEGV, SIGTRAP};
-use std::io;
 use std::ops::Range;
 
 /// The kernel would take away the handler of a fault that is blocked.
@@ -50,14 +49,9 @@ impl Front {
         registers.give_to(thread)?;
         self.space.write(registers.pc(), &[first_byte])?;
         let info = loop {
-            thread.resume(Leash::Step, 0)?;
-            match self.space.waiter.soon(thread)? {
-                Wakeup::Signal(SIGTRAP | SIGSEGV | SIGBUS | SIGILL) => break Siginfo(thread.signal_info()?),
-                ended @ Wakeup::Ended(_) => {
-                    self.space.waiter.put_back(thread.0, ended);
-                    return Err(io::Error::from_raw_os_error(libc::ESRCH).into());
-                }
-                _ => {}
+            let wakeup = self.space.waiter.resume_briefly(thread, Leash::Step)?;
+            if matches!(wakeup, Wakeup::Signal(SIGTRAP | SIGSEGV | SIGBUS | SIGILL)) {
+                break Siginfo(thread.signal_info()?);
             }
         };
         self.space.write(registers.pc(), &[TRAP])?;

@@ -15,7 +15,6 @@ use crate::replay::engine::waiter::Outcome;
 use crate::replay::engine::x86_64::registers::{Extended, General};
 use crate::replay::engine::x86_64::watches::HardwareWatch;
 use std::collections::{BTreeMap, BTreeSet};
-use std::io;
 use std::ops::Range;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
@@ -239,16 +238,7 @@ impl Front {
 
     /// For a thread that is at a call's instruction, or in a call that returns at once.
     pub(super) fn run_to_call(&self, thread: Tracee) -> Outcome<()> {
-        loop {
-            thread.resume(Leash::ToCall, 0)?;
-            match self.space.waiter.soon(thread)? {
-                Wakeup::Call => return Ok(()),
-                ended @ Wakeup::Ended(_) => {
-                    self.space.waiter.put_back(thread.0, ended);
-                    return Err(io::Error::from_raw_os_error(libc::ESRCH).into());
-                }
-                _ => {}
-            }
-        }
+        while self.space.waiter.resume_briefly(thread, Leash::ToCall)? != Wakeup::Call {}
+        Ok(())
     }
 }
