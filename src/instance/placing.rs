@@ -168,13 +168,14 @@ impl Session {
     pub fn is_in_optimised_code(&self, breakpoint: &Breakpoint) -> bool {
         // After a run, the debugger may give either the addresses of the file or those that the process had.
         let layouts = [self.last_modules(), self.modules()];
-        let is_optimised = |site: &BreakpointSite| {
+        let is_optimised = |address: u64| {
             let scope = |modules: &Modules| {
-                modules.at(site.address).filter(|own| !own.is_system)?.scopes_at(site.address).last().cloned()
+                modules.at(address).filter(|own| !own.is_system)?.scopes_at(address).last().cloned()
             };
             layouts.iter().find_map(scope).is_some_and(|scope| scope.is_optimised())
         };
-        breakpoint.sites.iter().take(MAX_CHECKED_SITES).any(is_optimised)
+        let present = breakpoint.sites.iter().map(|site| site.address).take(MAX_CHECKED_SITES);
+        present.chain(breakpoint.first_addresses.iter().copied().take(MAX_CHECKED_SITES)).any(is_optimised)
     }
 
     /// Why a breakpoint has no place in the code that is loaded. `None` if it has one.

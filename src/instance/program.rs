@@ -17,7 +17,8 @@ const LAUNCHERS: [&str; 18] = [
     "cmd", "env", "sh", "bash", "dash", "zsh", "timeout", "nice", "nohup", "setsid", "stdbuf", "taskset", "time",
     "xargs", "ctest", "make", "ninja", "meson",
 ];
-const SANITIZER_SYMBOLS: [&str; 5] = ["__asan_init", "__tsan_init", "__lsan_init", "__msan_init", "__ubsan_handle"];
+/// Of the sanitizers that reserve terabytes of memory.
+const SHADOW_SYMBOLS: [&str; 4] = ["__asan_init", "__tsan_init", "__lsan_init", "__msan_init"];
 
 #[derive(Clone)]
 pub struct Program {
@@ -27,6 +28,10 @@ pub struct Program {
     pub image: Arc<Image>,
     /// For a script, what its interpreter is given before the user's arguments.
     pub leading_args: Vec<String>,
+}
+
+fn is_of_shadow_memory(symbol: &[u8]) -> bool {
+    SHADOW_SYMBOLS.iter().any(|start| symbol.starts_with(start.as_bytes()))
 }
 
 fn bad_file(path: &Path, problem: FileProblem) -> Error {
@@ -124,7 +129,11 @@ impl Program {
     }
 
     pub fn is_sanitized(&self) -> bool {
-        self.image.mentions(|name| SANITIZER_SYMBOLS.iter().any(|start| name.starts_with(start.as_bytes())))
+        self.image.mentions(|name| name.starts_with(b"__ubsan_handle") || is_of_shadow_memory(name))
+    }
+
+    pub fn has_shadow_memory(&self) -> bool {
+        self.image.mentions(is_of_shadow_memory)
     }
 
     /// Whether the program has code that catches an exception only to call `std::terminate`, as `noexcept` does.

@@ -14,10 +14,10 @@ use crate::platform::System;
 use crate::replay::{CAN_RECORD, RecordedSnapshot, RecorderLink, RecorderSetup, Sight};
 use std::sync::Arc;
 
-/// Otherwise it is left to GDB. A sanitizer's memory is too large to keep checkpoints of.
+/// Otherwise it is left to GDB. A sanitizer's shadow memory is too large to keep checkpoints of.
 pub(super) fn suits_recorder(program: &Program) -> bool {
     let kind = program.image.platform().architecture().map(|own| (own.system, own.machine));
-    CAN_RECORD && kind == Some((System::Linux, object::Architecture::X86_64)) && !program.is_sanitized()
+    CAN_RECORD && kind == Some((System::Linux, object::Architecture::X86_64)) && !program.has_shadow_memory()
 }
 
 impl Session {

@@ -76,7 +76,9 @@ impl Census {
             |pid: &u32| status(*pid, "Name").is_some_and(|name| name.starts_with("gdb") || name.starts_with("lldb"));
         let is_program = |pid: &u32| {
             let Ok(file) = std::fs::read_link(format!("/proc/{pid}/exe")) else { return false };
-            fixtures.iter().any(|fixture| std::fs::canonicalize(&fixture.path).unwrap() == file)
+            // A checkpoint is a fork of the program that blocks all signals.
+            let is_checkpoint = status(*pid, "SigBlk").is_some_and(|blocked| blocked.starts_with("ffffffff"));
+            !is_checkpoint && fixtures.iter().any(|fixture| std::fs::canonicalize(&fixture.path).unwrap() == file)
         };
         Self {
             processes: all.len(),

@@ -18,6 +18,8 @@ pub struct Breakpoint {
     /// Times in this run that the place was reached.
     pub passes: u64,
     pub sites: Vec<BreakpointSite>,
+    /// Their addresses when it was set. A run can end before we have seen where its code was loaded.
+    pub first_addresses: Vec<u64>,
     /// A condition given by a raw command, which the debugger tests before we see the hit.
     pub native_condition: Option<String>,
     pub(super) natives: Vec<NativeId>,
@@ -77,6 +79,7 @@ impl Breakpoint {
             hits: 0,
             passes: 0,
             sites: Vec::new(),
+            first_addresses: Vec::new(),
             native_condition: None,
             natives: Vec::new(),
             has_commands: false,

@@ -66,6 +66,7 @@ impl Table {
         let natives = set_natives(&*debugger, location, modules)?;
         breakpoint.natives = natives.iter().map(|native| native.id).collect();
         breakpoint.sites = natives.into_iter().flat_map(|native| native.sites).collect();
+        breakpoint.first_addresses = breakpoint.sites.iter().map(|site| site.address).collect();
         if !breakpoint.is_active() {
             self.enable_natives(id, false)?;
         }
