@@ -179,6 +179,7 @@ impl Rewind {
         let inspector = program.inspect();
         let is_in_callee = frame_of(&inspector, top) < self.plan.frame;
         match (self.request.motion, self.leg) {
+            (Motion::Continue, _) => return Ok(Progress::Complete(Cause::Reached)),
             (Motion::InstructionOver, Leg::OneInstruction) if is_in_callee => {
                 self.plan.call = machine_caller(&inspector, top).and_then(|caller| call_in(&inspector, caller));
                 self.leg = Leg::ToMilestone;

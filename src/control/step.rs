@@ -69,15 +69,7 @@ impl Step {
                 return Err(RunError::OutermostFrame(frame.name().to_owned()).into());
             }
             if let Some((module, scope)) = inspector.scope_of(at) {
-                // GCC names a copy with changed arguments or no result `f.isra.0`. What resumes a coroutine has
-                // no result either.
-                let is_copy = module.symbol_at(frame.pc).is_some_and(|symbol| {
-                    symbol.mangled.contains(".isra")
-                        || symbol.mangled.contains(".constprop")
-                        || symbol.is_coroutine_part()
-                });
-                let is_usual = !scope.is_inlined() && !is_copy && scope.keeps_calling_convention();
-                result = if is_usual { ExpectedResult::Typed(scope.return_type()) } else { ExpectedResult::Unknowable };
+                result = module.usual_result(&scope).map_or(ExpectedResult::Unknowable, ExpectedResult::Typed);
             }
         }
         let origin = Origin { at, frame, sp: inspector.sp(at).unwrap_or(0), result };

@@ -77,7 +77,7 @@ impl Inspector<'_> {
         if module.is_some_and(|module| !module.is_system)
             && let Some((_, scope)) = self.scope_in(thread, frame)
         {
-            return Some(self.sources().test_title(&scope).unwrap_or_else(|| scope.name()));
+            return Some(self.sources().function_title(&scope));
         }
         // GDB takes a function that has no symbol there for a part of the one before it.
         let is_unsized =

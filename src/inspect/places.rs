@@ -1,7 +1,7 @@
 //! The source files and functions that a typed name can mean.
 
 use crate::model::{InspectionError, Result, names};
-use crate::symbols::{Modules, Symbol, source};
+use crate::symbols::{Module, Modules, Symbol, source};
 use std::path::{Path, PathBuf};
 
 const MAX_INSTANCES: usize = 1000;
@@ -55,27 +55,40 @@ pub fn functions(modules: &Modules) -> impl Iterator<Item = (String, u64)> {
     })
 }
 
-/// The linker's names for the functions that `typed` means, with or without parameters.
+/// The linker's names for the C++ functions that `typed` means, with or without parameters.
 pub fn linker_names<'a>(modules: &'a Modules, typed: &str) -> Vec<&'a str> {
+    let meant = symbols_named(modules, typed).into_iter().map(|(_, symbol)| &*symbol.mangled);
+    meant.filter(|mangled| mangled.starts_with("_Z")).collect()
+}
+
+/// Where the user's functions that `typed` means begin.
+pub fn entries(modules: &Modules, typed: &str) -> Vec<u64> {
+    symbols_named(modules, typed).into_iter().map(|(module, symbol)| module.start_of(symbol)).collect()
+}
+
+fn symbols_named<'a>(modules: &'a Modules, typed: &str) -> Vec<(&'a Module, &'a Symbol)> {
     let squeeze = |text: &str| text.replace(' ', "");
     let name = names::tidy_function(typed);
     let has_parameters = squeeze(&name) != squeeze(typed);
     let name_ending = format!("::{name}");
     let signature_ending = format!("::{}", squeeze(typed));
     // Only a plain name is spelt out in the linker's.
-    let spelt_out = name.rsplit("::").next().filter(|last| !last.starts_with("operator")).unwrap_or_default();
+    let spelt_out = name.rsplit("::").next().filter(|last| !last.starts_with("operator") && !last.starts_with('<'));
+    let spelt_out = spelt_out.unwrap_or_default().trim_start_matches('~');
     let has_signature = |symbol: &Symbol| {
         let signature = format!("::{}", squeeze(&names::demangle(&symbol.mangled)));
         signature.trim_end_matches("const").ends_with(&signature_ending)
     };
     let is_meant = |symbol: &&Symbol| {
         symbol.is_function
-            && symbol.mangled.starts_with("_Z")
             && symbol.mangled.contains(spelt_out)
             && !symbol.mangled.contains(".cold")
-            && format!("::{}", symbol.name()).ends_with(&name_ending)
+            && format!("::{}", symbol.name().split('.').next().unwrap_or_default()).ends_with(&name_ending)
             && (!has_parameters || has_signature(symbol))
     };
-    let symbols = modules.own().flat_map(|(_, image)| image.symbols());
-    symbols.filter(is_meant).map(|symbol| &*symbol.mangled).take(MAX_INSTANCES).collect()
+    let mut meant = Vec::new();
+    for (module, image) in modules.own() {
+        meant.extend(image.symbols().iter().filter(is_meant).take(MAX_INSTANCES).map(|symbol| (&**module, symbol)));
+    }
+    meant
 }

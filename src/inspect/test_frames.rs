@@ -27,9 +27,9 @@ impl SourceFinder<'_> {
         frameworks::quoted_name(&self.source_from(&scope.declared_at()?)?)
     }
 
-    /// What frames call such a function.
-    pub(super) fn test_title(&self, scope: &Scope) -> Option<String> {
-        Some(format!("{TITLE_START}\"{}\")", self.test_name(scope)?))
+    /// What frames call a function, which may be such a one.
+    pub fn function_title(&self, scope: &Scope) -> String {
+        self.test_name(scope).map_or_else(|| scope.name(), |name| format!("{TITLE_START}\"{name}\")"))
     }
 
     /// The start of the body of the test with that name.

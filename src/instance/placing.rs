@@ -26,7 +26,7 @@ impl Session {
         if self.current_run().is_none() {
             self.reload_if_changed()?;
         }
-        let location = self.resolve(&spec.typed)?;
+        let location = self.resolve_in(&self.modules(), &spec.typed)?;
         spec.trigger = Trigger::Code(location.clone());
         self.hold()?;
         if let Location::Address(address) = location
@@ -43,28 +43,25 @@ impl Session {
     }
 
     /// Reads a location. A bare line number is in the file of the selected frame.
-    fn resolve(&self, typed: &str) -> Result<Location> {
-        let modules = self.modules();
+    pub fn resolve_in(&self, modules: &Modules, typed: &str) -> Result<Location> {
         let mut location = Location::parse(typed)?;
         if matches!(location, Location::Function { .. }) {
-            location = self.test_location(&modules, typed).unwrap_or(location);
+            location = self.test_location(modules, typed).unwrap_or(location);
         }
         match location {
             Location::Line { file, line } if file.is_empty() => {
                 let selected = self.paused().and_then(|inspector| inspector.frame(self.focus()));
                 let place =
                     selected.ok().and_then(|frame| frame.place).ok_or(BreakpointError::LineWithoutFile(line))?;
-                Ok(Location::Line { file: places::debugger_file_name(&modules, &place.file.to_string_lossy())?, line })
+                Ok(Location::Line { file: places::debugger_file_name(modules, &place.file.to_string_lossy())?, line })
             }
             Location::Line { file, line } => {
-                Ok(Location::Line { file: places::debugger_file_name(&modules, &file)?, line })
+                Ok(Location::Line { file: places::debugger_file_name(modules, &file)?, line })
             }
             Location::Function { name, file: Some(file) } => {
-                Ok(Location::Function { name, file: Some(places::debugger_file_name(&modules, &file)?) })
+                Ok(Location::Function { name, file: Some(places::debugger_file_name(modules, &file)?) })
             }
-            Location::Function { name, .. }
-                if name.contains('.') && places::source_file(&modules, &name)?.is_some() =>
-            {
+            Location::Function { name, .. } if name.contains('.') && places::source_file(modules, &name)?.is_some() => {
                 Err(BreakpointError::FileWithoutLine(name).into())
             }
             other => Ok(other),
@@ -184,19 +181,22 @@ impl Session {
         if self.program.as_ref().is_some_and(|program| program.is_wrapper()) {
             return Some(Unbound::InWrapper);
         }
-        let modules = self.last_modules();
-        Some(match breakpoint.spec.location().cloned() {
+        Some(Self::why_not_in(&self.last_modules(), breakpoint.spec.location().cloned()))
+    }
+
+    pub fn why_not_in(modules: &Modules, location: Option<Location>) -> Unbound {
+        match location {
             Some(Location::Function { name, file: Some(file) }) => Unbound::NoFunctionInFile { name, file },
             Some(Location::Function { name, .. }) => {
-                let known = places::functions(&modules).map(|(name, _)| name);
+                let known = places::functions(modules).map(|(name, _)| name);
                 Unbound::NoFunction { similar: text::nearest(name.split('(').next().unwrap_or(&name), known), name }
             }
             Some(Location::Line { file, .. }) => {
-                let own_files = places::source_files(&modules).filter(|file| !is_library_source(file));
+                let own_files = places::source_files(modules).filter(|file| !is_library_source(file));
                 let known = own_files.filter_map(|file| file.file_name()?.to_str());
                 Unbound::NoFile { similar: text::nearest(file.rsplit('/').next().unwrap_or(&file), known), file }
             }
             _ => Unbound::NoRuntime,
-        })
+        }
     }
 }

@@ -10,6 +10,7 @@ use crate::instance::{Seen, Session, Status};
 use crate::model::text::clip;
 use crate::model::{
     BreakpointId, Cause, Change, Exit, Frame, FrameRef, Mode, Note, Place, Result, Stop, Unbound, Variable,
+    changes_between,
 };
 use crate::os;
 use crate::symbols::is_library_source;
@@ -129,7 +130,9 @@ pub fn view_frame(session: &mut Session, at: FrameRef, is_step: bool) -> Result<
         variables: variables.clone(),
     };
     let changes = match session.seen() {
-        Some(before) if is_step && before.activation == seen.activation => Some(changes(&before.variables, &variables)),
+        Some(before) if is_step && before.activation == seen.activation => {
+            Some(changes_between(&before.variables, &variables))
+        }
         _ => None,
     };
     session.set_seen(Some(seen));
@@ -143,23 +146,6 @@ pub fn view_frame(session: &mut Session, at: FrameRef, is_step: bool) -> Result<
 
 fn mentions(line: &str, name: &str) -> bool {
     line.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == name)
-}
-
-fn changes(before: &[Variable], now: &[Variable]) -> Vec<Change> {
-    let mut changes = Vec::new();
-    for Variable { name, value, .. } in now {
-        let Some(value) = value else { continue };
-        // That the optimiser has dropped a value, or has it again, is no change of it.
-        if value.is_optimized_out() {
-            continue;
-        }
-        match before.iter().filter(|old| old.name == *name).find_map(|old| old.value.as_ref()) {
-            Some(old) if old == value => {}
-            Some(old) if !old.is_optimized_out() && !old.is_doubted() => value.changes_since(old, name, &mut changes),
-            _ => changes.push(Change { path: name.clone(), old: None, new: value.to_string() }),
-        }
-    }
-    changes
 }
 
 /// What the stop's own cause shows to be wrong.

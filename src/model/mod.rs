@@ -1,5 +1,6 @@
 //! Plain data that every layer shares. Nothing here does I/O.
 
+mod calls;
 mod confinement;
 mod debugger;
 mod error;
@@ -23,6 +24,7 @@ mod stop;
 mod testing;
 pub mod text;
 
+pub use calls::*;
 pub use confinement::*;
 pub use debugger::*;
 pub use error::*;

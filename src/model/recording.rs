@@ -35,6 +35,8 @@ pub enum ReplayFailure {
     Interrupted,
     /// With the recorder's last words.
     Gone(Vec<String>),
+    /// The program's code does not fit the room for its translation.
+    TooMuchCode,
     /// The launcher could not become the program.
     NotStarted,
     /// The program is not one for x86-64.

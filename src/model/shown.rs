@@ -100,6 +100,23 @@ impl Shown {
     }
 }
 
+pub fn changes_between(before: &[Variable], now: &[Variable]) -> Vec<Change> {
+    let mut changes = Vec::new();
+    for Variable { name, value, .. } in now {
+        let Some(value) = value else { continue };
+        // That the optimiser has dropped a value, or has it again, is no change of it.
+        if value.is_optimized_out() {
+            continue;
+        }
+        match before.iter().filter(|old| old.name == *name).find_map(|old| old.value.as_ref()) {
+            Some(old) if old == value => {}
+            Some(old) if !old.is_optimized_out() && !old.is_doubted() => value.changes_since(old, name, &mut changes),
+            _ => changes.push(Change { path: name.clone(), old: None, new: value.to_string() }),
+        }
+    }
+    changes
+}
+
 impl fmt::Display for Shown {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (prefix, items, rest) = match self {

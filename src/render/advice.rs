@@ -53,6 +53,7 @@ tool_names! {
     Disassemble = "debug_disassemble",
     FindSymbol = "debug_find_symbol",
     Diagnose = "debug_diagnose",
+    Calls = "debug_calls",
     Trace = "debug_trace",
     ValueHistory = "debug_value_history",
     CompareRuns = "debug_compare_runs",
@@ -90,15 +91,19 @@ advice! {
     BACKTRACE_FROM = Backtrace(start);
     BACKTRACE_OF_THREAD = Backtrace(thread);
     BREAKPOINTS_FROM = ListBreakpoints(start);
+    CALL_BY_NUMBER = Calls(function, call);
+    CALLS_OF = Calls(function);
     CHILDREN_FROM = ListChildren(start);
     CONTINUE_BACKWARDS = Continue(reverse = true);
     CONTINUE_RECORDING = Continue(record = true);
+    GO_TO_HIT = Continue(until, hit);
     LAUNCH_BESIDE = Launch(new_instance = true);
     LAUNCH_FOLLOWING = Launch(follow_children = true);
     LAUNCH_IN_TERMINAL = Launch(terminal = true);
     LAUNCH_RECORDING = Launch(record = true);
     LAUNCH_RECORDING_ON_GDB = Launch(backend = "gdb", record = true);
     LAUNCH_TEST = Launch(program, test);
+    LINES_OF_CALL = Calls(function, call, lines = true);
     LOG = GetProgramOutput(stream = "log");
     LOG_FROM = GetProgramOutput(stream = "log", start);
     MEMORY_AT = ReadMemory(address);

@@ -3,6 +3,7 @@
 mod activity;
 pub mod advice;
 pub mod breakpoints;
+pub mod calls;
 mod endings;
 mod errors;
 pub mod findings;

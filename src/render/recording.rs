@@ -40,8 +40,9 @@ impl fmt::Display for ReplayFailure {
             }
             Self::Stuck => out.write_str("the recorder has lost control of a process"),
             Self::System(words) => write!(out, "the recorder has failed: {words}"),
-            Self::Interrupted => out.write_str("the replay was interrupted"),
+            Self::Interrupted => out.write_str("time ran out before the replay got there, or it was interrupted"),
             Self::Gone(words) => write!(out, "the recorder has ended: {}", words.join("; ")),
+            Self::TooMuchCode => out.write_str("the program runs more code than a replay can follow"),
             Self::NotStarted => out.write_str("the program cannot be started"),
             Self::OtherProcessor => out.write_str("only programs for x86-64 can be recorded"),
         }

@@ -1,15 +1,16 @@
 //! What the whole-run tools found: traces, comparisons and profiles.
 
 use super::activity::tally;
-use super::advice::LOG_FROM;
 use super::advice::ToolName::Interrupt;
+use super::advice::{GO_TO_HIT, LOG_FROM};
 use super::places::Places;
-use super::text::Text;
+use super::text::{LineKind, Text};
 use super::words::count;
-use super::{frames, listing};
+use super::{calls, frames, listing};
 use crate::investigate::compare::{Comparison, Next, RunEnd};
 use crate::investigate::profile::{BusyPlace, Idleness, Profile, SampledVariables};
-use crate::model::text::clip;
+use crate::investigate::surveys::hits::HitsEnd;
+use crate::model::text::{clip, quote};
 use crate::monitors::breakpoints::{Row, Rows};
 
 /// What a row counts for when rows are chosen. One that is shown gets more if there is room.
@@ -81,6 +82,21 @@ pub fn trace(location: &str, expressions: &[String], rows: &Rows, room: usize) -
         text.line(format!("ranges: {}", ranges.join(", ")));
     }
     text
+}
+
+/// For the table of a recording, whose rows have the numbers of their passes.
+pub fn end_of_hits(text: &mut Text, location: &str, rows: &Rows, end: &HitsEnd) {
+    match end {
+        HitsEnd::Survey(extent) => calls::extent(text, extent),
+        HitsEnd::Until(hit) => text.line(format!("`until` holds at hit {hit}")),
+        HitsEnd::MaxHits => text.line("max_hits reached"),
+    }
+    if let Some(last) = rows.last.back().or(rows.first.last()) {
+        text.line_of(
+            LineKind::Advice,
+            format!("{} stops at the last", GO_TO_HIT.with_each(&[&quote(location), &last.hit])),
+        );
+    }
 }
 
 fn run_end(end: &RunEnd) -> String {

@@ -2,6 +2,7 @@
 
 use super::messages::{
     FoundWrite, Journey, ROLE, RecorderAnswer, RecorderRequest, RecorderSetup, RecorderStatus, SOCKET, Sight,
+    TourRequest,
 };
 use crate::model::{Confinement, Invocation, Pid, ReplayFailure, Sieve};
 use crate::os::{self, Supervised};
@@ -20,7 +21,7 @@ const ANSWER_LIMIT: Duration = Duration::from_secs(30);
 const ENDING_LIMIT: Duration = Duration::from_secs(3);
 const GLANCE: Duration = Duration::from_millis(50);
 
-type Answered<T> = Result<T, ReplayFailure>;
+pub(super) type Answered<T> = Result<T, ReplayFailure>;
 
 /// Called while the recorder keeps a new child of the program stopped.
 type ChildHook = Box<dyn Fn() + Send>;
@@ -100,7 +101,7 @@ impl RecorderLink {
     }
 
     /// A replay is interrupted once `is_wanted` says no.
-    fn ask(&self, request: &RecorderRequest, is_wanted: &dyn Fn() -> bool) -> Answered<RecorderAnswer> {
+    pub(super) fn ask(&self, request: &RecorderRequest, is_wanted: &dyn Fn() -> bool) -> Answered<RecorderAnswer> {
         let answers = self.answers.lock();
         self.requests.send(request);
         let mut deadline = None;
@@ -129,15 +130,16 @@ impl RecorderLink {
         }
     }
 
-    fn ask_status(&self, request: &RecorderRequest, is_wanted: &dyn Fn() -> bool) -> Answered<RecorderStatus> {
-        let RecorderAnswer::Status(status) = self.ask(request, is_wanted)? else { return Err(ReplayFailure::Stuck) };
-        self.known.lock().clone_from(&status);
-        Ok(status)
+    /// For what takes no long replay.
+    pub(super) fn ask_briefly(&self, request: &RecorderRequest) -> Answered<RecorderAnswer> {
+        let start = Instant::now();
+        self.ask(request, &|| start.elapsed() < ANSWER_LIMIT)
     }
 
     fn tell(&self, request: &RecorderRequest) -> Answered<RecorderStatus> {
-        let start = Instant::now();
-        self.ask_status(request, &|| start.elapsed() < ANSWER_LIMIT)
+        let RecorderAnswer::Status(status) = self.ask_briefly(request)? else { return Err(ReplayFailure::Stuck) };
+        self.known.lock().clone_from(&status);
+        Ok(status)
     }
 
     pub fn pause(&self) {
@@ -165,6 +167,10 @@ impl RecorderLink {
         Ok(())
     }
 
+    pub fn forget_destination(&self) -> Answered<()> {
+        self.ask_briefly(&RecorderRequest::Tour(TourRequest::ForgetDestination)).map(drop)
+    }
+
     pub fn use_sieves(&self, sieves: Vec<Sieve>) -> Answered<()> {
         self.tell(&RecorderRequest::UseSieves(sieves)).map(drop)
     }
@@ -175,8 +181,7 @@ impl RecorderLink {
     }
 
     pub fn look(&self) -> Answered<Sight> {
-        let start = Instant::now();
-        match self.ask(&RecorderRequest::Look, &|| start.elapsed() < ANSWER_LIMIT)? {
+        match self.ask_briefly(&RecorderRequest::Look)? {
             RecorderAnswer::Sight(sight) => Ok(sight),
             _ => Err(ReplayFailure::Stuck),
         }

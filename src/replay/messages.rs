@@ -7,6 +7,11 @@ use std::ops::Range;
 pub const ROLE: &str = "__record";
 /// In the recorder's folder.
 pub const SOCKET: &str = "stub";
+/// A log of this size stays in the processor's cache.
+pub const MAX_LOG_WORDS: u64 = 1 << 17;
+/// In the place of a block's number. The result's two registers follow.
+pub const RETURN_RECORD: u32 = u32::MAX;
+pub const RETURN_RECORD_WORDS: usize = 3;
 
 /// The recorder's first argument. The launcher's command follows.
 #[derive(Debug, Serialize, Deserialize)]
@@ -38,13 +43,87 @@ pub enum RecorderRequest {
     FindWrites(Range<u64>),
     NextWrite,
     EndSearch,
+    Tour(TourRequest),
 }
+
+/// About a replay of the server's own, which leaves the program where it is.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum TourRequest {
+    Begin,
+    Survey(SurveyPlan),
+    Lap(LapPlan),
+    Keep,
+    GoToBookmark,
+    Look,
+    Counts,
+    /// It ends here, which is where the next journey leads.
+    MakeDestination,
+    ForgetDestination,
+    End,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct SurveyPlan {
+    pub kind: SurveyKind,
+    /// The blocks that begin here are counted or logged.
+    pub code: Vec<Range<u64>>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum SurveyKind {
+    Counts,
+    Blocks,
+    BlocksAndResults,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct LapPlan {
+    /// The room in the log. With any, the lap also ends when another thread is to run.
+    pub words: u64,
+    pub until: Vec<u64>,
+    /// The passes of those that do not count.
+    pub skipped: u64,
+}
+
+/// What a tour has run through at one request.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Lap {
+    pub process: Pid,
+    pub thread: Pid,
+    /// In the process, until the next request.
+    pub log: Range<u64>,
+    /// The starts and ends of those that are new, in the order of their numbers.
+    pub blocks: Vec<(u64, u64)>,
+    /// The code that threads have yet to run, of blocks that are counted or logged already.
+    pub unfinished: Vec<(Pid, Range<u64>)>,
+    /// The thread that runs next, and where.
+    pub current: Pid,
+    pub pc: u64,
+    pub end: LapEnd,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum LapEnd {
+    Arrived,
+    Full,
+    Switched,
+    /// At the end of the recording.
+    Over,
+    /// It can go on only from its bookmark.
+    Interrupted,
+}
+
+/// Its start, its end, and how often it was begun.
+pub type BlockCount = (u64, u64, u64);
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum RecorderAnswer {
     Status(RecorderStatus),
     Sight(Sight),
     Write(Option<FoundWrite>),
+    Lap(Lap),
+    Counts(Vec<BlockCount>),
+    Done,
     Failed(ReplayFailure),
     /// No answer, but news.
     ChildHeld,

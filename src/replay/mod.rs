@@ -8,10 +8,15 @@ mod engine;
 mod link;
 mod messages;
 mod snapshot;
+mod tour;
 
 pub use link::{CAN_RECORD, RecorderLink};
-pub use messages::{FoundWrite, Journey, Landing, Milestone, RecordedThread, RecorderSetup, RecorderStatus, Sight};
+pub use messages::{
+    BlockCount, FoundWrite, Journey, Landing, Lap, LapEnd, LapPlan, MAX_LOG_WORDS, Milestone, RecordedThread,
+    RecorderSetup, RecorderStatus, Sight, SurveyKind, SurveyPlan,
+};
 pub use snapshot::RecordedSnapshot;
+pub use tour::{Footprint, FootprintKind, Tour};
 
 use std::ffi::OsString;
 use std::process::ExitCode;

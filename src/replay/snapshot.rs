@@ -33,9 +33,18 @@ struct Unwound {
 impl RecordedSnapshot {
     /// `known` are the modules of another moment of the same run.
     pub fn new(sight: Sight, known: &Modules) -> Self {
+        let modules = Self::modules_of(sight.process, known);
+        Self::with_modules(sight, modules)
+    }
+
+    /// Those of a replay or a checkpoint.
+    pub fn modules_of(process: Pid, known: &Modules) -> Modules {
         let program = known.all().iter().find(|module| module.is_program);
         let program = program.and_then(|module| Some((module.path.as_path(), module.image()?)));
-        let modules = known.updated(&os::mappings(sight.process).unwrap_or_default(), program);
+        known.updated(&os::mappings(process).unwrap_or_default(), program)
+    }
+
+    pub fn with_modules(sight: Sight, modules: Modules) -> Self {
         let memory = ProcessMemory::open(sight.process);
         Self {
             sight,

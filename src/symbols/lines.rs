@@ -10,7 +10,7 @@ use crate::os;
 use gimli::{AttributeValue, constants as dw};
 use std::collections::BTreeSet;
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 impl Unit {
@@ -102,6 +102,21 @@ impl Die {
 }
 
 impl DebugInfo {
+    /// Where the statements begin of the first line from `line` on that has any, in the order of their addresses.
+    pub(super) fn statements_from(self: &Arc<Self>, file: &Path, line: u32) -> Vec<FileAddress> {
+        let mut found = Vec::new();
+        for key in self.unit_offsets.iter().map(|offset| UnitKey::Offset(*offset)) {
+            let has_file = self.parse_unit(key).is_some_and(|unit| unit.read_files().iter().any(|own| own == file));
+            let Some(unit) = has_file.then(|| self.unit(key)).flatten() else { continue };
+            let LineTable { files, rows } = unit.lines();
+            let is_in_file = |row: &&LineRow| files.get(row.file as usize).is_some_and(|own| own == file);
+            let later = rows.iter().filter(|row| row.is_statement && row.line >= line).filter(is_in_file);
+            found.extend(later.map(|row| (row.line, row.address)));
+        }
+        found.sort();
+        found.iter().take_while(|(own, _)| *own == found[0].0).map(|(_, address)| *address).collect()
+    }
+
     pub fn files(self: &Arc<Self>) -> &[PathBuf] {
         self.files.get_or_init(|| {
             let units = self.unit_offsets.iter().filter_map(|offset| self.parse_unit(UnitKey::Offset(*offset)));

@@ -131,6 +131,11 @@ impl Scope {
         self.concrete.has(dw::DW_AT_call_all_calls) || self.concrete.has(dw::DW_AT_GNU_all_call_sites)
     }
 
+    /// Tells a function, or one inlined copy of it, from all others of its image.
+    pub(super) fn identity(&self) -> Option<FileAddress> {
+        self.function.ranges().first().map(|code| code.start)
+    }
+
     pub fn is_inlined(&self) -> bool {
         self.function.tag() == dw::DW_TAG_inlined_subroutine
     }

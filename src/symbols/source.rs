@@ -109,6 +109,19 @@ pub fn is_library_source(file: &Path) -> bool {
         || frameworks::is_own_source(&file)
 }
 
+/// Where the line's `return` statement begins, from 1.
+pub fn return_column(line: &str) -> Option<u32> {
+    let code = line.split("//").next()?;
+    let is_of_name = |sign: char| sign.is_alphanumeric() || sign == '_';
+    let is_keyword = |(at, word): &(usize, &str)| {
+        let (before, after) = (&code[..*at], &code[at + word.len()..]);
+        // One in a string or in a lambda is not the function's own.
+        let is_nested = before.matches('"').count() % 2 == 1 || before.contains("](") || before.contains("] {");
+        !before.ends_with(is_of_name) && !after.starts_with(is_of_name) && !is_nested
+    };
+    code.match_indices("return").find(is_keyword).map(|(at, _)| at as u32 + 1)
+}
+
 /// Resolves `.` and `..` without asking the file system.
 pub fn normalize(path: &Path) -> PathBuf {
     let mut normal = PathBuf::new();

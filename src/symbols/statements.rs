@@ -1,9 +1,13 @@
 //! Where the lines and the calls of a function begin.
 
 use super::modules::Module;
+use super::scope::Scope;
 use super::source::is_library_source;
+use super::types::Type;
 use crate::platform::Flow;
+use std::collections::BTreeMap;
 use std::ops::Range;
+use std::path::Path;
 
 impl Module {
     /// After its prologue. Those of the library code that is inlined there count only `with_library`.
@@ -26,6 +30,26 @@ impl Module {
         }
         starts.dedup();
         starts
+    }
+
+    /// The type of the function's result, unless the optimiser may have changed how that comes back.
+    pub fn usual_result(&self, function: &Scope) -> Option<Type> {
+        // GCC names a copy with changed arguments or no result `f.isra.0`. What resumes a coroutine has no result either.
+        let is_copy = self.symbol_at(self.loaded(function.address)).is_some_and(|symbol| {
+            symbol.mangled.contains(".isra") || symbol.mangled.contains(".constprop") || symbol.is_coroutine_part()
+        });
+        (!function.is_inlined() && !is_copy && function.keeps_calling_convention()).then(|| function.return_type())
+    }
+
+    /// The first address of a line, or of the next that has code, in each function and each inlined copy of one.
+    pub fn sites_of_line(&self, file: &Path, line: u32) -> Vec<u64> {
+        let Some(info) = self.image().and_then(|image| image.debug_info()) else { return Vec::new() };
+        let mut sites = BTreeMap::new();
+        for address in info.statements_from(file, line).into_iter().map(|address| self.loaded(address)) {
+            let copy: Vec<_> = self.scopes_at(address).iter().map(Scope::identity).collect();
+            sites.entry(copy).or_insert_with(|| self.true_closing_brace(address).unwrap_or(address));
+        }
+        sites.into_values().collect()
     }
 
     /// The bytes of each call instruction.

@@ -12,7 +12,7 @@ use crate::model::{Cause, Error, FrameRef, Output, State, Stop, Stream, ThreadId
 use crate::render::advice::ToolName::{
     self, Backtrace, Continue, Evaluate, Interrupt, SendInput, StepInto, StepOver, ThreadList, ValueHistory,
 };
-use crate::render::advice::{CONTINUE_BACKWARDS, STDERR};
+use crate::render::advice::{CONTINUE_BACKWARDS, LAUNCH_RECORDING, STDERR};
 use crate::render::places::Places;
 use crate::render::{self, LineKind, Text};
 use std::sync::Arc;
@@ -103,6 +103,16 @@ impl<'a> Call<'a> {
             return Ok(None);
         }
         Ok(Some(self.frame(session)?))
+    }
+
+    pub fn check_recording_can_be_read(&self) -> ToolResult<()> {
+        if self.instance.status().recorder.is_none() {
+            refuse!("this needs the recording of a whole run, which {LAUNCH_RECORDING} makes on x86-64 Linux");
+        }
+        if self.instance.state() == State::Running {
+            refuse!("a recording is read while the program stands still; pause it with {Interrupt}");
+        }
+        Ok(())
     }
 
     /// Sets the program going with `start`, waits, and reports.

@@ -16,6 +16,7 @@ mod turn;
 
 // The handlers.
 mod breakpoints;
+mod calls;
 mod code;
 mod launching;
 mod output;

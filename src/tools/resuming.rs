@@ -5,11 +5,12 @@ use super::failure::{ToolResult, refuse};
 use crate::backend::{Code, Instruction};
 use crate::control::Request;
 use crate::instance::Session;
+use crate::investigate::surveys::{Patience, hits};
 use crate::investigate::wait::Waited;
 use crate::model::key_sequence;
 use crate::model::{FrameRef, Motion, State};
-use crate::render::advice::LAUNCH_IN_TERMINAL;
 use crate::render::advice::ToolName::Interrupt;
+use crate::render::advice::{LAUNCH_IN_TERMINAL, LAUNCH_RECORDING};
 use crate::render::words::count;
 use crate::render::{Text, listing};
 
@@ -20,6 +21,14 @@ pub fn proceed(call: &mut Call<'_>) -> ToolResult<Text> {
     let was_running = call.state_before == State::Running;
     if was_running && (record || request.reverse || request.until.is_some()) {
         refuse!("the program is running already; pause it with {Interrupt} before `until`, `record` or `reverse`");
+    }
+    if let Some(hit) = call.args.number("hit") {
+        let instance = call.instance.clone();
+        let Some(until) = request.until.filter(|_| instance.status().recorder.is_some()) else {
+            refuse!("`hit` counts the hits of `until` in a run that began with {LAUNCH_RECORDING}; give both")
+        };
+        let patience = Patience::new(&instance, call.timeout(), call.client);
+        return call.resume(|session| hits::go_to(session, &until, hit, &patience));
     }
     call.resume(|session| {
         if record {

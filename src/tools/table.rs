@@ -5,7 +5,7 @@ use super::params::ParamShape::{
 };
 use super::params::{INDEX, Param, optional, required};
 use super::tool::{Effect, THREAD, Tool, Trait};
-use super::{breakpoints, code, launching, output, processes, raw, resuming, stack, values, whole_run};
+use super::{breakpoints, calls, code, launching, output, processes, raw, resuming, stack, values, whole_run};
 use crate::model::State::{self, Exited, Loaded, NotStarted, Paused, Running, Started, Waiting};
 use crate::render::advice::ToolName;
 
@@ -17,6 +17,7 @@ const PAUSED: &[State] = &[Paused];
 
 const PID: ParamShape = Integer(1, i32::MAX as u64);
 const LARGE: ParamShape = Integer(0, i64::MAX as u64);
+const ORDINAL: ParamShape = Integer(1, i64::MAX as u64);
 const BACKEND: Param = optional("backend", Choice(&["auto", "lldb", "gdb"]), "");
 const ARGS: Param =
     optional("args", Words, "Split like shell words, with < > >> 2> 2>&1; nothing is expanded. Or a JSON array");
@@ -53,7 +54,7 @@ macro_rules! tool {
 }
 
 #[rustfmt::skip]
-pub static TOOLS: [Tool; 38] = [
+pub static TOOLS: [Tool; 39] = [
     tool!(Launch, launching::launch, Runs, ANY, [Global, Resumes, Core],
         "Start here. Runs a C or C++ program under GDB or LLDB until it crashes, deadlocks, hits a breakpoint, needs input or exits, and reports the cause with source, variables and output. Replaces what debugger #0 held.", [
         required("program", Name, "Executable built with -g, wrapper script, or with `test` a CMake build folder"), TEST, ARGS, CWD, ENV, STDIN, STDIN_FILE,
@@ -79,7 +80,8 @@ pub static TOOLS: [Tool; 38] = [
         "Ends every instance: kills what was launched, and detaches from what was attached.", []),
     tool!(Continue, resuming::proceed, Runs, ALIVE, [Resumes, Live, Core, PrefersPaused, UsesRecording],
         "Resumes until the next stop. If the program is running, goes on waiting.", [
-        optional("until", Code, "Also stop at this location"), optional("record", Flag, "From here on; GDB only, slow"), REVERSE,
+        optional("until", Code, "Also stop at this location"), optional("hit", ORDINAL, "In a recording: go to this hit of `until`"),
+        optional("record", Flag, "From here on; GDB only, slow"), REVERSE,
     ]),
     tool!(StepOver, resuming::step_over, Runs, PAUSED, [Resumes, Live, Core, UsesRecording],
         "Runs to the next line, and shows the variables that changed.", [COUNT_STEPS, INSTRUCTION, REVERSE]),
@@ -153,10 +155,17 @@ pub static TOOLS: [Tool; 38] = [
     ]),
     tool!(Diagnose, whole_run::diagnose, Arranges, &[Running, Paused, Exited], [Core, PostMortem],
         "Why is it stopped, stuck or busy? Explains a crash or deadlock, or samples a running program and leaves it running.", []),
+    tool!(Calls, calls::calls, Runs, HAS_PROGRAM, [Resumes, Live, Core],
+        "What did this call do? A tree of your functions with arguments and results. Reads a recording; without one, runs on.", [
+        optional("function", Code, "Default: the test, or main"), optional("condition", Code, "On the arguments: picks the call"),
+        optional("call", ORDINAL, "Picks it by its #number"), optional("depth", Integer(0, 100), ""),
+        optional("lines", Flag, "Its lines, with what each changed. With no function: all code that ran, rarest first"),
+    ]),
     tool!(Trace, whole_run::trace, Runs, HAS_PROGRAM, [Resumes, Live],
         "Runs on, and returns the values at every hit of a place as one table. Use it instead of stepping through a loop. Your breakpoints do not stop it.", [
         required("location", Code, ""), EXPRESSIONS, optional("condition", Code, "Record only when this holds"),
-        optional("until", Code, "End paused when this holds"), optional("max_hits", Integer(1, i64::MAX as u64), ""),
+        optional("until", Code, "End paused when this holds"), optional("max_hits", ORDINAL, ""),
+        optional("whole_run", Flag, "Every hit of a recording, without moving"),
     ]),
     tool!(ValueHistory, whole_run::history, Runs, PAUSED, [Resumes, InFrame, OwnProgram, Replays, UsesRecording],
         "Who wrote this? Lists the writes that gave some memory its value, with the code that made each. Without `record`, reruns the program on copies of its files.", [

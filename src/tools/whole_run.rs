@@ -6,6 +6,7 @@ use super::failure::{ToolResult, refuse};
 use super::launching;
 use crate::investigate::compare;
 use crate::investigate::second_run::HistoryError;
+use crate::investigate::surveys::{Patience, hits};
 use crate::investigate::test_plan::PlannedRun;
 use crate::investigate::trace::{ActiveTrace, Query};
 use crate::investigate::wait::{self, Waited};
@@ -83,6 +84,9 @@ pub fn trace(call: &mut Call<'_>) -> ToolResult<Text> {
     let instance = call.instance.clone();
     let query = query(&call.args)?;
     let _waiting = instance.waiting();
+    if call.args.flag("whole_run") {
+        return trace_recording(call, &query);
+    }
     let tracer = ActiveTrace::start(&instance, &query, Rows::keeping(20, 20), true)?;
     call.end_turn();
     let waited = tracer.finish(call.timeout(), call.client)?;
@@ -105,6 +109,18 @@ pub fn trace(call: &mut Call<'_>) -> ToolResult<Text> {
     }
     text.append(table);
     Ok(text)
+}
+
+fn trace_recording(call: &mut Call<'_>, query: &Query) -> ToolResult<Text> {
+    let instance = call.instance.clone();
+    call.check_recording_can_be_read()?;
+    let mut rows = Rows::keeping(20, 20);
+    let end =
+        hits::trace(&instance.session(), query, &mut rows, &Patience::new(&instance, call.timeout(), call.client));
+    instance.family().bulletin.log.lock().take_new(0);
+    let mut table = runs::trace(&query.location, &query.expressions, &rows, call.room() * 2 / 3);
+    runs::end_of_hits(&mut table, &query.location, &rows, &end?);
+    Ok(table)
 }
 
 pub fn history(call: &mut Call<'_>) -> ToolResult<Text> {

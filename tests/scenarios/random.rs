@@ -102,8 +102,11 @@ impl Census {
 
 fn is_held(pid: u32) -> bool {
     let Ok(threads) = std::fs::read_dir(format!("/proc/{pid}/task")) else { return false };
-    let mut ids = threads.flatten().map(|thread| thread.file_name().to_string_lossy().parse().unwrap());
-    ids.all(|thread| status(thread, "State").is_some_and(|state| state.starts_with('t')))
+    let ids = threads.flatten().map(|thread| thread.file_name().to_string_lossy().parse().unwrap());
+    let states: Vec<String> = ids.map(|thread| status(thread, "State").unwrap_or_default()).collect();
+    // The recorder leaves a blocked thread in its call, and would hold it as it came out.
+    let is_blocked = |state: &String| Target::chosen() == Target::Recorded && state.starts_with('S');
+    states.iter().all(|state| state.starts_with('t') || is_blocked(state))
 }
 
 /// Whether `refusal` only asks for an argument that `tool` cannot do without.

@@ -20,6 +20,25 @@ pub enum InvestigationError {
         why: Unbound,
     },
     ComparisonEnded,
+    /// The location is an event, such as a throw.
+    NotAPlaceInCode(String),
+    NoCodeOfYours,
+    NotYourFunction,
+    /// With how many there were.
+    NoSuchCall {
+        calls: u64,
+        may_be_inlined: bool,
+    },
+    /// The condition held for too few calls.
+    NoSuchMatch {
+        matches: u64,
+        calls: u64,
+        is_whole: bool,
+    },
+    NoSuchPass {
+        location: String,
+        pass: u64,
+    },
     NotPaused,
     NotLaunchedHere,
     AddressesRandomised,

@@ -32,10 +32,14 @@ impl Rows {
     }
 
     pub fn push(&mut self, thread: ThreadId, values: Vec<String>) {
+        self.push_as(self.count + 1, thread, values);
+    }
+
+    pub fn push_as(&mut self, hit: u64, thread: ThreadId, values: Vec<String>) {
         self.count += 1;
         self.has_several_threads |= *self.thread.get_or_insert(thread) != thread;
         self.widen_ranges(&values);
-        let row = Row { hit: self.count, thread, values };
+        let row = Row { hit, thread, values };
         if self.first.len() < self.keep_first {
             self.first.push(row);
             return;

@@ -5,7 +5,7 @@ use crate::investigate::second_run::Divergence;
 use crate::model::{CannotConfine, InvestigationError, Trespass};
 use crate::render::advice::ToolName::{RawCommand, SetWatchpoint, Stop};
 use crate::render::history::what_may_differ;
-use crate::render::words::CONFINED;
+use crate::render::words::{CONFINED, count};
 use std::fmt;
 
 impl fmt::Display for InvestigationError {
@@ -20,6 +20,28 @@ impl fmt::Display for InvestigationError {
             Self::PatternTooLarge(why) => write!(out, "the pattern is too large: {why}"),
             Self::Untraceable { location, why } => write!(out, "cannot trace {location}: {why}"),
             Self::ComparisonEnded => write!(out, "the comparison was ended by {Stop}"),
+            Self::NotAPlaceInCode(typed) => write!(out, "this needs a function or a line, and `{typed}` is neither"),
+            Self::NoCodeOfYours => {
+                out.write_str("the program has no debug info, so none of its code can be followed; build it with -g")
+            }
+            Self::NotYourFunction => {
+                out.write_str("that is a library's function, and only calls of your own are followed")
+            }
+            Self::NoSuchCall { calls, may_be_inlined } => {
+                write!(out, "the run has {} of that function", count(*calls, "call"))?;
+                out.write_str(if *may_be_inlined { ", not counting those that were inlined" } else { "" })
+            }
+            Self::NoSuchMatch { matches, calls, is_whole: true } => {
+                write!(out, "the condition holds for {matches} of the run's {}", count(*calls, "call"))
+            }
+            Self::NoSuchMatch { matches, calls, is_whole: false } => write!(
+                out,
+                "the condition holds for {matches} of the first {}, and then time ran out or it was interrupted",
+                count(*calls, "call")
+            ),
+            Self::NoSuchPass { location, pass } => {
+                write!(out, "the recording has fewer than {} of {location}", count(*pass, "hit"))
+            }
             Self::NotPaused => out.write_str("the program is not paused"),
             Self::NotLaunchedHere => {
                 write!(

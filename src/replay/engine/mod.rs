@@ -14,6 +14,7 @@ mod space;
 mod stub;
 mod tape;
 mod timeline;
+mod tour;
 mod traps;
 mod waiter;
 mod x86_64;

@@ -248,6 +248,11 @@ impl Playhead {
         Ok(Search::new(self.mark()?, interests, self.front.tape.clone()))
     }
 
+    pub fn go_to(&mut self, replayer: Replayer) -> Tidings {
+        (self.past, self.astray) = (Some(replayer), None);
+        self.land(Landing::Milestone)
+    }
+
     pub fn go_back(&mut self, journey: &Journey, orders: &Orders) -> Tidings {
         self.landing = None;
         match self.find_earlier(journey, orders) {

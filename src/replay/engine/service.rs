@@ -2,15 +2,17 @@
 
 use super::front::{Front, run_to_program};
 use super::orders::{Orders, Siginfo, Tidings};
-use super::past::{Encounter, Interests, Search, SearchHit, WatchedRange};
+use super::past::{Encounter, Interests, Replayer, Search, SearchHit, WatchedRange};
 use super::playhead::Playhead;
 use super::stub::{Conversation, StubTarget, Turn};
 use super::timeline::{Moment, ThreadAtMoment};
+use super::tour::Tourist;
 use super::waiter::{Outcome, TraceWaiter, answer};
 use crate::model::{Pid, ReplayFailure};
 use crate::os::{self, Tracee};
 use crate::replay::messages::{
     FoundWrite, Journey, RecordedThread, RecorderAnswer, RecorderRequest, RecorderSetup, RecorderStatus, SOCKET, Sight,
+    TourRequest,
 };
 use std::ffi::OsString;
 use std::io::{self, Read};
@@ -30,6 +32,9 @@ struct Service {
     signal: Option<Siginfo>,
     /// The search for writes, and the latest that it has found.
     search: Option<(Search, Option<SearchHit>)>,
+    tourist: Option<Tourist>,
+    /// Where the next journey leads, whatever it says itself.
+    destination: Option<Replayer>,
 }
 
 /// It works in the folder that it is started in.
@@ -54,7 +59,10 @@ fn start(args: &[OsString]) -> Outcome<(Service, UnixListener)> {
     run_to_program(Tracee(launcher.id()), &waiter)?;
     let target =
         StubTarget::new(Playhead::new(Front::begin(launcher.id(), waiter.clone(), setup.limit)?), &setup.triple)?;
-    Ok((Service { target, waiter, setup, journey: None, signal: None, search: None }, listener))
+    Ok((
+        Service { target, waiter, setup, journey: None, signal: None, search: None, tourist: None, destination: None },
+        listener,
+    ))
 }
 
 fn sight_of(process: Pid, current: Pid, moment: Moment) -> Sight {
@@ -66,6 +74,11 @@ fn sight_of(process: Pid, current: Pid, moment: Moment) -> Sight {
         thread_pointer: state.registers.thread_pointer(),
     };
     Sight { process, current, threads: moment.threads.into_iter().map(thread).collect() }
+}
+
+fn sight_in(replayer: &mut Replayer) -> Outcome<Sight> {
+    replayer.show()?;
+    Ok(sight_of(replayer.fork.pid, replayer.shown_thread(), replayer.moment.clone()))
 }
 
 impl Service {
@@ -104,7 +117,10 @@ impl Service {
         // LLDB names each thread when one gets a signal, and means those that are born later too.
         orders.is_locked &= playhead.thread_ids().iter().any(|id| !orders.named.contains_key(id));
         let tidings = match self.journey.take() {
-            Some(journey) => playhead.go_back(&journey, orders),
+            Some(journey) => match self.destination.take() {
+                Some(replayer) => playhead.go_to(replayer),
+                None => playhead.go_back(&journey, orders),
+            },
             None => {
                 let exists = |playhead: &Playhead, address: u64| !playhead.space().memory.read(address, 1).is_empty();
                 let absent: Vec<u64> =
@@ -127,6 +143,36 @@ impl Service {
             _ => {}
         }
         Ok(conversation.report(tidings, &mut self.target)?)
+    }
+
+    fn guide(&mut self, request: TourRequest) -> Outcome<RecorderAnswer> {
+        let front = &mut self.target.playhead.front;
+        match (request, &mut self.tourist) {
+            (TourRequest::Begin, _) => {
+                self.waiter.forget_call();
+                front.tape.check_files()?;
+                front.mark_present()?;
+                self.tourist = Some(Tourist::new(&front.timeline.marks[0], &front.tape)?);
+            }
+            (TourRequest::End, _) => self.tourist = None,
+            (TourRequest::ForgetDestination, _) => self.destination = None,
+            (TourRequest::MakeDestination, tourist) => {
+                let mut replayer = tourist.take().ok_or(ReplayFailure::Stuck)?.replayer;
+                replayer.end_survey()?;
+                replayer.show()?;
+                self.destination = Some(replayer);
+            }
+            (_, None) => return Err(ReplayFailure::Stuck),
+            (TourRequest::Survey(plan), Some(tourist)) => tourist.survey(plan)?,
+            (TourRequest::Keep, Some(tourist)) => tourist.keep()?,
+            (TourRequest::GoToBookmark, Some(tourist)) => tourist.go_to_bookmark()?,
+            (TourRequest::Lap(plan), Some(tourist)) => {
+                return Ok(RecorderAnswer::Lap(tourist.lap(&plan, &front.timeline, None)?));
+            }
+            (TourRequest::Look, Some(tourist)) => return Ok(RecorderAnswer::Sight(sight_in(&mut tourist.replayer)?)),
+            (TourRequest::Counts, Some(tourist)) => return Ok(RecorderAnswer::Counts(tourist.replayer.counts())),
+        }
+        Ok(RecorderAnswer::Done)
     }
 
     fn handle(&mut self, request: RecorderRequest) -> Outcome<RecorderAnswer> {
@@ -166,11 +212,12 @@ impl Service {
                 let Some(SearchHit { replayer, encounter: Encounter::Watch(address, author), before }) = latest else {
                     return Ok(RecorderAnswer::Write(None));
                 };
-                let sight = sight_of(replayer.fork.pid, replayer.shown_thread(), replayer.moment.clone());
+                let sight = sight_in(replayer)?;
                 let write = FoundWrite { sight, address: *address, before: std::mem::take(before), author: *author };
                 return Ok(RecorderAnswer::Write(Some(write)));
             }
             RecorderRequest::EndSearch => self.search = None,
+            RecorderRequest::Tour(request) => return self.guide(request),
         }
         Ok(RecorderAnswer::Status(RecorderStatus {
             program: playhead.front.space.pid,

@@ -26,8 +26,9 @@ impl Replayer {
                 if matches!(by, Author::Debugger | Author::Recorder) {
                     self.discard_traps()?;
                 }
-                self.fork.write(address, &bytes).map_err(|_| self.diverged())?;
                 let written = span(address, bytes.len() as u64);
+                self.notice_change(&written)?;
+                self.fork.write(address, &bytes).map_err(|_| self.diverged())?;
                 let touched = interests.watches.iter().find_map(|own| overlap(&own.range, &written));
                 return Ok(touched
                     .filter(|_| interests.sees_effects)
@@ -35,6 +36,9 @@ impl Replayer {
             }
             OutsideEffect::Remap { number, mut arguments, file, result } => {
                 self.clear()?;
+                if number != libc::SYS_brk {
+                    self.notice_change(&span(arguments[0], arguments[1]))?;
+                }
                 if let Some(file) = file {
                     let name = self.fork.area.text();
                     self.fork.write(name, format!("{}\0", self.tape.path_of(file)).as_bytes())?;
@@ -55,7 +59,10 @@ impl Replayer {
                 self.moment.threads.insert(id, state);
             }
             OutsideEffect::Exit(id) => drop(self.moment.threads.remove(&id)),
-            OutsideEffect::Switch(id) => self.switch_to(id)?,
+            OutsideEffect::Switch(id) => {
+                self.switch_to(id)?;
+                return Ok(interests.sees_switches.then_some(Encounter::Switched));
+            }
             OutsideEffect::Signal(info) => {
                 let info = Siginfo(info.try_into().map_err(|_| self.diverged())?);
                 return Ok(interests.signals.then_some(Encounter::Signal(info)));

@@ -27,6 +27,7 @@ pub struct Interests {
     /// The passes of this instruction are counted, in [`super::Replayer::passes_left`].
     pub counted: Option<u64>,
     pub signals: bool,
+    pub sees_switches: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -44,4 +45,8 @@ pub enum Encounter {
     /// The address space has changed, which only a watch that sees effects is told.
     Remapped,
     Signal(Siginfo),
+    /// Another thread runs next.
+    Switched,
+    /// A survey's next record does not fit.
+    FullLog,
 }

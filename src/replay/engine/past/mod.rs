@@ -11,6 +11,7 @@ mod moving;
 mod replayer;
 mod running;
 mod search;
+mod surveying;
 
 pub use interests::{Encounter, Interests, WatchedRange};
 pub use replayer::Replayer;

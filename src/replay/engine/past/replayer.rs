@@ -9,7 +9,8 @@ use crate::replay::engine::timeline::{Mark, Moment, Timeline};
 use crate::replay::engine::traps::{PlantedTraps, Wanted};
 use crate::replay::engine::waiter::Outcome;
 use crate::replay::engine::x86_64::registers::{Extended, General};
-use std::collections::BTreeSet;
+use crate::replay::engine::x86_64::translation::{CacheLayout, CodeCache};
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -31,6 +32,10 @@ pub struct Replayer {
     pub(super) missed: BTreeSet<u64>,
     /// The offset of the event whose buffer the process has.
     pub(super) loaded: Option<u64>,
+    /// The translation that it runs from, if it does.
+    pub(super) survey: Option<Box<CodeCache>>,
+    /// By the threads that have stopped in their midst, and where.
+    pub(super) begun_blocks: BTreeMap<(Pid, u64), u32>,
 }
 
 impl Replayer {
@@ -51,6 +56,8 @@ impl Replayer {
             lookouts: Lookouts::default(),
             missed: BTreeSet::new(),
             loaded: None,
+            survey: None,
+            begun_blocks: BTreeMap::new(),
         })
     }
 
@@ -108,8 +115,17 @@ impl Replayer {
         self.traps.plant(&self.fork, &|number, arguments| self.fork.make(number, arguments), wanted)
     }
 
+    pub fn end_survey(&mut self) -> Outcome<()> {
+        self.begun_blocks.clear();
+        match self.survey.take() {
+            Some(_) => CacheLayout::unmap(&self.fork),
+            None => Ok(()),
+        }
+    }
+
     /// A mark that is in no timeline.
     pub fn snapshot(&mut self, written: Ranges, age: Duration) -> Outcome<Rc<Mark>> {
+        self.end_survey()?;
         self.clear()?;
         self.save_extended()?;
         Ok(Mark::new(self.moment.clone(), Some(self.fork.copy()?), written, age))
@@ -117,6 +133,7 @@ impl Replayer {
 
     /// Adds a mark for this moment to the timeline.
     pub fn mark(&mut self, timeline: &mut Timeline) -> Outcome<Rc<Mark>> {
+        self.end_survey()?;
         self.clear()?;
         let next = timeline.after(&self.previous).map_or(self.previous.age, |next| next.age);
         let age = (self.previous.age + self.elapsed).min(next);

@@ -158,23 +158,27 @@ impl Replayer {
                 return Err(ReplayFailure::Interrupted);
             }
 
-            self.lookouts.post(&self.fork, &interests.watches)?;
-            let mut is_step = interests.stepped == Some(current) || self.fork.area.range().contains(&pc);
-            if !is_step {
-                self.plant(Wanted {
-                    breakpoints: self.breakpoints_for(interests),
-                    filter: filter.clone(),
-                    counted: interests.counted,
-                })?;
-                is_step = self.traps.is_in_the_way(pc);
-            }
             self.moment.has_run = true;
             self.looked_at.remove(&current);
-            match if is_step { self.step()? } else { self.go()? } {
-                Moved::Between(None) => {}
-                moved => return Ok(moved),
+            let moved = match self.survey {
+                Some(_) => self.go_translated(filter.as_ref(), interests)?,
+                None => self.go_in_place(filter.as_ref(), interests)?,
+            };
+            if !matches!(moved, Moved::Between(None)) {
+                return Ok(moved);
             }
         }
+    }
+
+    fn go_in_place(&mut self, filter: Option<&Filter>, interests: &Interests) -> Outcome<Moved> {
+        let pc = self.registers().pc();
+        self.lookouts.post(&self.fork, &interests.watches)?;
+        if interests.stepped == Some(self.moment.current) || self.fork.area.range().contains(&pc) {
+            return self.step();
+        }
+        let breakpoints = self.breakpoints_for(interests);
+        self.plant(Wanted { breakpoints, filter: filter.cloned(), counted: interests.counted })?;
+        if self.traps.is_in_the_way(pc) { self.step() } else { self.go() }
     }
 
     /// What there is to tell of the current thread's next instruction, once.

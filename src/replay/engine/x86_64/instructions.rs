@@ -29,7 +29,7 @@ pub fn end_of_repeat(memory: &ProcessMemory, pc: u64) -> Option<u64> {
     is_repeated(&instruction).then(|| instruction.next_ip())
 }
 
-fn slot_of(register: Register) -> Option<Slot> {
+pub(super) fn slot_of(register: Register) -> Option<Slot> {
     let full = register.full_register();
     full.is_gpr64().then(|| INTEGER_SLOTS[full.number()])
 }

@@ -1,0 +1,90 @@
+//! What the lines of one call change: its variables, and the globals that its source names.
+
+use super::inspector::Inspector;
+use super::objects::MemoryObject;
+use crate::model::{Change, FrameRef, Variable, changes_between};
+use crate::values::{Limits, Value};
+use regex::Regex;
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+const WATCHED: Limits = Limits::within(1500, 4);
+const ARGUMENT: Limits = Limits::within(50, 2);
+const MAX_GLOBALS: usize = 30;
+
+pub fn is_only_punctuation(line: &str) -> bool {
+    let code = line.split("//").next().unwrap_or_default();
+    code.chars().all(|sign| sign.is_whitespace() || "{}();".contains(sign))
+}
+
+pub fn is_loop(line: &str) -> bool {
+    static LOOP: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\b(for|while)\s*\(").expect("it is valid"));
+    LOOP.is_match(line)
+}
+
+pub struct LineWatch {
+    /// Until the first look, which finds the globals among them.
+    words: BTreeSet<String>,
+    /// Those of the globals and of the arguments, which outlast the body.
+    lasting: Vec<(String, MemoryObject, bool)>,
+    before: Vec<Variable>,
+}
+
+impl Inspector<'_> {
+    /// As short as one line of a tree needs them.
+    pub fn arguments_of_call(&self, at: FrameRef) -> Vec<Variable> {
+        self.arguments(at, ARGUMENT)
+    }
+}
+
+impl LineWatch {
+    pub fn new<'a>(source: impl Iterator<Item = &'a str>) -> Self {
+        let words = source.flat_map(|line| line.split(|sign: char| !sign.is_alphanumeric() && !"_:".contains(sign)));
+        let words =
+            words.map(|word| word.trim_matches(':')).filter(|word| word.starts_with(|first: char| !first.is_numeric()));
+        Self { words: words.map(str::to_owned).collect(), lasting: Vec::new(), before: Vec::new() }
+    }
+
+    fn read_lasting(&self, inspector: &Inspector<'_>, with_arguments: bool) -> Vec<Variable> {
+        let reader = inspector.reader();
+        let mut variables = Vec::new();
+        for (name, object, is_argument) in self.lasting.iter().filter(|own| with_arguments || !own.2) {
+            let value = object.ty.clone().map(|ty| reader.show(&Value::at(ty, object.address), WATCHED));
+            variables.push(Variable { name: name.clone(), type_name: None, value, is_argument: *is_argument });
+        }
+        variables
+    }
+
+    fn take(&mut self, now: Vec<Variable>) -> Vec<Change> {
+        let changes = changes_between(&self.before, &now);
+        self.before = now;
+        changes
+    }
+
+    /// Since the latest look.
+    pub fn changes(&mut self, inspector: &Inspector<'_>, at: FrameRef) -> Vec<Change> {
+        let mut now = inspector.variables(at, WATCHED).unwrap_or_default();
+        for word in std::mem::take(&mut self.words) {
+            let is_argument = now.iter().any(|own| own.is_argument && own.name == word && own.value.is_some());
+            if (is_argument || (self.lasting.len() < MAX_GLOBALS && inspector.names_only_globals(at, &word)))
+                && let Ok(object) = inspector.locate(at, &word)
+            {
+                self.lasting.push((word, object, is_argument));
+            }
+        }
+        if self.before.is_empty()
+            && now.iter().any(|own| own.name == "this")
+            && !self.lasting.iter().any(|own| own.0 == "this")
+            && let Ok(object) = inspector.locate(at, "this")
+        {
+            self.lasting.push(("this".into(), object, true));
+        }
+        now.extend(self.read_lasting(inspector, false));
+        self.take(now)
+    }
+
+    /// For when the call has given up its frame. Its locals are then out of reach.
+    pub fn changes_at_end(&mut self, inspector: &Inspector<'_>) -> Vec<Change> {
+        self.take(self.read_lasting(inspector, true))
+    }
+}

@@ -1,0 +1,12 @@
+//! Questions that a recording answers by being replayed from a translation of its code. The program is not moved.
+
+mod atlas;
+pub mod coverage;
+pub mod hits;
+pub mod recorded_calls;
+pub mod recorded_lines;
+mod sites;
+mod surveyor;
+mod walker;
+
+pub use surveyor::{Extent, Patience};

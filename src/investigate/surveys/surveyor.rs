@@ -1,0 +1,277 @@
+//! What all surveys do: finding a call, following the run from there, and coming back to look at chosen moments.
+
+use super::atlas::Atlas;
+use super::sites::PassSite;
+use super::walker::{PathListener, Walker};
+use crate::inspect::Inspector;
+use crate::instance::{Instance, Session};
+use crate::investigate::client::ClientLink;
+use crate::model::{FrameRef, InvestigationError, Note, Pid, ReplayFailure, Result, RunError, Unrecordable};
+use crate::replay::{LapEnd, LapPlan, MAX_LOG_WORDS, RecordedSnapshot, RecorderLink, SurveyKind, SurveyPlan, Tour};
+use std::cell::Cell;
+use std::collections::HashMap;
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+/// A prologue has no more blocks than this.
+const PROLOGUE_WORDS: u64 = 32;
+
+/// How long a question may take, and who can call it off.
+pub struct Patience<'a> {
+    asker: &'a Instance,
+    pub client: &'a ClientLink,
+    deadline: Instant,
+    is_interrupted: Cell<bool>,
+}
+
+/// How much of what was asked about an answer covers.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Extent {
+    Whole,
+    /// Time ran out, it was interrupted, or there was too much to keep.
+    Cut,
+    Unrecorded(Unrecordable),
+}
+
+/// A moment that a survey has gone through.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Sightseeing {
+    /// Of a record of its log.
+    pub position: u64,
+    /// An instruction soon after, if it is not just before that record.
+    pub address: Option<u64>,
+    pub thread: Pid,
+}
+
+/// Where a survey of calls begins.
+pub struct ChosenCall {
+    /// How often functions were called before, by their names' ids.
+    pub earlier_calls: Vec<u64>,
+}
+
+pub struct Surveyor<'a> {
+    pub session: &'a Session,
+    pub tour: Tour<'a>,
+    pub atlas: Atlas<'a>,
+    pub patience: &'a Patience<'a>,
+    /// What it covers if nothing cuts it short.
+    pub whole: Extent,
+    /// What threads had yet to run of their blocks where it last followed the run to.
+    pub unfinished: Vec<(Pid, Range<u64>)>,
+}
+
+impl<'a> Patience<'a> {
+    /// An interrupt of `asker` ends it.
+    pub fn new(asker: &'a Instance, limit: Duration, client: &'a ClientLink) -> Self {
+        asker.take_missed_interrupt();
+        Self { asker, client, deadline: Instant::now() + limit, is_interrupted: Cell::new(false) }
+    }
+
+    fn lasts_until(&self, deadline: Instant) -> bool {
+        self.is_interrupted.set(self.is_interrupted.get() || self.asker.take_missed_interrupt());
+        Instant::now() < deadline && !self.client.is_cancelled() && !self.is_interrupted.get()
+    }
+
+    pub fn lasts(&self) -> bool {
+        self.lasts_until(self.deadline)
+    }
+
+    pub fn left(&self) -> Duration {
+        self.deadline.saturating_duration_since(Instant::now())
+    }
+}
+
+pub fn recorder_of(session: &Session) -> Result<std::sync::Arc<RecorderLink>> {
+    Ok(session.recorder().ok_or(RunError::NothingRecorded)?)
+}
+
+impl<'a> Surveyor<'a> {
+    pub fn new(session: &'a Session, link: &'a RecorderLink, patience: &'a Patience<'a>) -> Result<Self> {
+        let tour = Tour::begin(link)?;
+        let status = link.status()?;
+        let modules = RecordedSnapshot::modules_of(status.last_checkpoint.unwrap_or(0), &session.last_modules());
+        let whole = status.unrecordable.map_or(Extent::Whole, Extent::Unrecorded);
+        let atlas = Atlas::new(modules, session.source_finder());
+        Ok(Self { session, tour, atlas, patience, whole, unfinished: Vec::new() })
+    }
+
+    /// Begins a survey at the bookmark. With no kind, it only stops where it is asked to.
+    pub fn survey(&mut self, kind: Option<SurveyKind>) -> Result<()> {
+        let mut code = Vec::new();
+        if kind.is_some() {
+            let own = self.atlas.modules.own().filter(|(_, image)| image.has_debug_info());
+            code.extend(own.map(|(module, _)| module.range.clone()));
+            if code.is_empty() {
+                return Err(InvestigationError::NoCodeOfYours.into());
+            }
+            code.extend(self.atlas.roles.iter().map(|(address, _)| *address..address + 1));
+        }
+        self.tour.go_to_bookmark()?;
+        Ok(self.tour.survey(SurveyPlan { kind: kind.unwrap_or(SurveyKind::Counts), code })?)
+    }
+
+    /// Returns the pc, or `None` at the end of the recording.
+    pub fn run_to(&mut self, until: Vec<u64>, skipped: u64) -> Result<Option<u64>> {
+        let lap = self.tour.lap(LapPlan { words: 0, until, skipped }, &|| self.patience.lasts())?;
+        self.unfinished = lap.unfinished;
+        match lap.end {
+            LapEnd::Arrived => Ok(Some(lap.pc)),
+            LapEnd::Over => Ok(None),
+            _ => Err(ReplayFailure::Interrupted.into()),
+        }
+    }
+
+    /// `look` gets the innermost frame of the thread that runs, and the frame of its machine function.
+    pub fn look<T>(&self, look: impl FnOnce(&Inspector<'_>, FrameRef, FrameRef) -> T) -> Result<T> {
+        let snapshot = RecordedSnapshot::with_modules(self.tour.look()?, self.atlas.modules.clone());
+        let inspector = self.session.inspect_recorded(&snapshot);
+        let top = FrameRef::top(snapshot.current().0);
+        let pc = inspector.pc(top).unwrap_or(0);
+        let module = self.atlas.modules.at(pc).filter(|module| !module.is_system);
+        let inlined = module.map_or(0, |module| module.scopes_at(pc).len().saturating_sub(1));
+        Ok(look(&inspector, top, FrameRef { index: inlined, ..top }))
+    }
+
+    /// The number of the call at which `condition` holds for the `wanted`th time.
+    fn number_of_match(&mut self, sites: &[PassSite], condition: &str, wanted: u64) -> Result<u64> {
+        self.survey(None)?;
+        let until: Vec<u64> = sites.iter().flat_map(|site| [site.counted, site.shown]).collect();
+        let (mut calls, mut matches) = (0, 0);
+        // By their threads. A loop can come back to the start of the body.
+        let mut entered = HashMap::new();
+        loop {
+            let pc = match self.run_to(until.clone(), 0) {
+                Ok(Some(pc)) => pc,
+                Ok(None) => return Err(InvestigationError::NoSuchMatch { matches, calls, is_whole: true }.into()),
+                Err(_) if !self.patience.lasts() => {
+                    return Err(InvestigationError::NoSuchMatch { matches, calls, is_whole: false }.into());
+                }
+                Err(error) => return Err(error),
+            };
+            let thread = self.tour.current();
+            if sites.iter().any(|site| site.counted == pc) {
+                calls += 1;
+                entered.insert(thread, calls);
+            }
+            if sites.iter().any(|site| site.shown == pc)
+                && let Some(number) = entered.remove(&thread)
+            {
+                matches += u64::from(self.look(|inspector, _, own| inspector.holds(own, condition))??);
+                if matches == wanted {
+                    return Ok(number);
+                }
+            }
+        }
+    }
+
+    /// Puts the bookmark at the entry of a call. `number` counts from 1, among those for which `condition` holds.
+    pub fn choose_call(&mut self, sites: &[PassSite], condition: Option<&str>, mut number: u64) -> Result<ChosenCall> {
+        if let Some(condition) = condition {
+            number = self.number_of_match(sites, condition, number)?;
+        }
+        self.survey(Some(SurveyKind::Counts))?;
+        let arrival = self.run_to(sites.iter().map(|site| site.counted).collect(), number - 1)?;
+        let mut earlier_calls = Vec::new();
+        let mut own_calls = 0;
+        for (start, _, count) in self.tour.counts()? {
+            let is_function = |symbol: u64| symbol == start;
+            let module = self.atlas.modules.at(start);
+            // Most blocks begin no function, and the symbols say so sooner than the debug info.
+            if module.and_then(|own| Some(own.start_of(own.symbol_at(start)?))).is_none_or(is_function)
+                && let Some(function) = self.atlas.function_at(start).map(|id| &self.atlas.functions[id])
+                && function.entry == start
+            {
+                earlier_calls.resize(earlier_calls.len().max(function.name_id + 1), 0);
+                earlier_calls[function.name_id] += count;
+            }
+            own_calls += if sites.iter().any(|site| site.counted == start) { count } else { 0 };
+        }
+        if arrival.is_none() {
+            let is_optimised =
+                |site: &PassSite| self.atlas.modules.function_at(site.counted).is_some_and(|own| own.is_optimised());
+            return Err(InvestigationError::NoSuchCall {
+                calls: own_calls,
+                may_be_inlined: sites.iter().any(is_optimised),
+            }
+            .into());
+        }
+        self.tour.keep()?;
+        Ok(ChosenCall { earlier_calls })
+    }
+
+    /// From the bookmark, until the listener has enough. It takes at most `share` of the time that is left.
+    pub fn follow<Listener: PathListener>(&mut self, listener: Listener, share: f64) -> Result<(Listener, Extent)> {
+        let patience = self.patience;
+        let deadline = Instant::now() + patience.left().mul_f64(share);
+        self.survey(Some(SurveyKind::BlocksAndResults))?;
+        let mut walker = Walker::new(listener);
+        let mut log = Vec::new();
+        // What a short call needs is soon logged.
+        let mut words = MAX_LOG_WORDS / 64;
+        let extent = loop {
+            let lap = self.tour.lap(LapPlan { words, ..LapPlan::default() }, &|| patience.lasts_until(deadline))?;
+            words = MAX_LOG_WORDS.min(words * 2);
+            log.clear();
+            self.tour.read_log(&lap, |footprint| log.push(footprint))?;
+            walker.take_in(&mut self.atlas, &lap, &log);
+            self.unfinished = lap.unfinished;
+            match lap.end {
+                _ if walker.listener.has_enough() => break Extent::Whole,
+                LapEnd::Over => break self.whole.clone(),
+                LapEnd::Interrupted => break Extent::Cut,
+                _ if !patience.lasts_until(deadline) => break Extent::Cut,
+                _ => {}
+            }
+        };
+        self.note_stale_source();
+        Ok((walker.finish(), extent))
+    }
+
+    pub fn note_stale_source(&self) {
+        if let Some(file) = self.atlas.files.iter().find(|file| file.is_stale) {
+            let file = file.path.file_name().unwrap_or_default().display().to_string();
+            self.session.note_once(Note::SourceIsNewer { file, is_rebuilt: !self.session.is_program_current() });
+        }
+    }
+
+    fn go_to(&mut self, Sightseeing { position, address, thread }: Sightseeing) -> Result<bool, ReplayFailure> {
+        let is_wanted = || self.patience.lasts();
+        if self.tour.position() <= position {
+            match self.tour.go_to_record(position, &is_wanted)? {
+                Some(pc) if address.is_none_or(|address| address == pc) => return Ok(true),
+                Some(_) => {}
+                None => return Ok(false),
+            }
+        }
+        match address {
+            // An instruction that is in a later block belongs to a prologue, which calls none of the user's functions.
+            Some(address) if self.tour.position() <= position + 1 => {
+                self.tour.go_to_address(thread, address, position + PROLOGUE_WORDS, &is_wanted)
+            }
+            _ => Ok(false),
+        }
+    }
+
+    /// Comes to moments of the latest [`Self::follow`] again, in the order of the run. `look` gets the index of each,
+    /// and what [`Self::look`] gives. Returns false if time ran out first.
+    pub fn visit(
+        &mut self,
+        moments: &[Sightseeing],
+        mut look: impl FnMut(usize, &Inspector<'_>, FrameRef, FrameRef),
+    ) -> Result<bool> {
+        self.survey(Some(SurveyKind::BlocksAndResults))?;
+        let mut order: Vec<usize> = (0..moments.len()).collect();
+        order.sort_by_key(|index| moments[*index]);
+        for same in order.chunk_by(|one, other| moments[*one] == moments[*other]) {
+            match self.go_to(moments[same[0]]) {
+                Ok(true) => {
+                    self.look(|inspector, top, own| same.iter().for_each(|index| look(*index, inspector, top, own)))?
+                }
+                Ok(false) => {}
+                Err(ReplayFailure::Interrupted) => return Ok(false),
+                Err(failure) => return Err(failure.into()),
+            }
+        }
+        Ok(true)
+    }
+}

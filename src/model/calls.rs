@@ -1,0 +1,12 @@
+//! A question about the calls of a function.
+
+#[derive(Debug, Clone)]
+pub struct CallQuery {
+    /// As it was typed.
+    pub function: String,
+    pub condition: Option<String>,
+    /// From 1, among the calls for which the condition holds.
+    pub number: Option<u64>,
+    /// The levels of callees.
+    pub depth: usize,
+}

@@ -1,0 +1,162 @@
+//! The server's end of a walk through a recording. The program stays where it is.
+
+use super::link::{Answered, RecorderLink};
+use super::messages::{
+    BlockCount, Lap, LapEnd, LapPlan, MAX_LOG_WORDS, RETURN_RECORD, RETURN_RECORD_WORDS, RecorderAnswer,
+    RecorderRequest, Sight, SurveyPlan, TourRequest,
+};
+use crate::model::{Pid, ReplayFailure};
+use crate::os::ProcessMemory;
+
+const WORD: usize = size_of::<u64>();
+
+/// One record of a survey's log.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Footprint {
+    /// In words, from the survey's start.
+    pub position: u64,
+    /// Its low half.
+    pub sp: u32,
+    pub kind: FootprintKind,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum FootprintKind {
+    Block(u32),
+    /// With the registers that hold an integer's and a floating-point result.
+    Return([u64; 2]),
+}
+
+/// Dropping it ends the walk.
+pub struct Tour<'a> {
+    link: &'a RecorderLink,
+    position: u64,
+    current: Pid,
+}
+
+impl<'a> Tour<'a> {
+    /// At the start of the recording, which is also its first bookmark.
+    pub fn begin(link: &'a RecorderLink) -> Answered<Self> {
+        let tour = Self { link, position: 0, current: 0 };
+        tour.tell(TourRequest::Begin)?;
+        Ok(tour)
+    }
+
+    fn tell(&self, request: TourRequest) -> Answered<RecorderAnswer> {
+        self.link.ask_briefly(&RecorderRequest::Tour(request))
+    }
+
+    pub fn survey(&mut self, plan: SurveyPlan) -> Answered<()> {
+        self.position = 0;
+        self.tell(TourRequest::Survey(plan)).map(drop)
+    }
+
+    /// Makes this moment the bookmark, and ends the survey.
+    pub fn keep(&self) -> Answered<()> {
+        self.tell(TourRequest::Keep).map(drop)
+    }
+
+    pub fn go_to_bookmark(&self) -> Answered<()> {
+        self.tell(TourRequest::GoToBookmark).map(drop)
+    }
+
+    pub fn look(&self) -> Answered<Sight> {
+        let RecorderAnswer::Sight(sight) = self.tell(TourRequest::Look)? else { return Err(ReplayFailure::Stuck) };
+        Ok(sight)
+    }
+
+    pub fn counts(&self) -> Answered<Vec<BlockCount>> {
+        let RecorderAnswer::Counts(counts) = self.tell(TourRequest::Counts)? else { return Err(ReplayFailure::Stuck) };
+        Ok(counts)
+    }
+
+    pub fn position(&self) -> u64 {
+        self.position
+    }
+
+    /// The thread that runs next, as of the latest lap.
+    pub fn current(&self) -> Pid {
+        self.current
+    }
+
+    /// The next journey leads to this moment.
+    pub fn make_destination(&self) -> Answered<()> {
+        self.tell(TourRequest::MakeDestination).map(drop)
+    }
+
+    pub fn lap(&mut self, plan: LapPlan, is_wanted: &dyn Fn() -> bool) -> Answered<Lap> {
+        let request = RecorderRequest::Tour(TourRequest::Lap(plan));
+        let RecorderAnswer::Lap(lap) = self.link.ask(&request, is_wanted)? else { return Err(ReplayFailure::Stuck) };
+        self.position += (lap.log.end - lap.log.start) / WORD as u64;
+        self.current = lap.current;
+        Ok(lap)
+    }
+
+    /// Gives `take` the records of the latest lap.
+    pub fn read_log(&self, lap: &Lap, mut take: impl FnMut(Footprint)) -> Answered<()> {
+        let length = (lap.log.end - lap.log.start) as usize;
+        let bytes = ProcessMemory::open(lap.process).map(|memory| memory.read(lap.log.start, length));
+        let bytes = bytes.filter(|bytes| bytes.len() == length).ok_or(ReplayFailure::Stuck)?;
+        let words: &[[u8; WORD]] = bytes.as_chunks().0;
+        let first = self.position - words.len() as u64;
+        let word = |index: usize| words.get(index).map_or(0, |word| u64::from_le_bytes(*word));
+        let mut index = 0;
+        while index < words.len() {
+            let (position, number, sp) = (first + index as u64, word(index) as u32, (word(index) >> 32) as u32);
+            if number == RETURN_RECORD {
+                take(Footprint { position, sp, kind: FootprintKind::Return([word(index + 1), word(index + 2)]) });
+                index += RETURN_RECORD_WORDS;
+            } else {
+                take(Footprint { position, sp, kind: FootprintKind::Block(number) });
+                index += 1;
+            }
+        }
+        Ok(())
+    }
+
+    /// Goes on to just before the record at `position` is made, and returns the pc there. `None` if that is behind it.
+    pub fn go_to_record(&mut self, position: u64, is_wanted: &dyn Fn() -> bool) -> Answered<Option<u64>> {
+        while let Some(words) = position.checked_sub(self.position) {
+            let lap = self.lap(LapPlan { words, ..LapPlan::default() }, is_wanted)?;
+            match lap.end {
+                LapEnd::Full if self.position == position => return Ok(Some(lap.pc)),
+                LapEnd::Full if words > MAX_LOG_WORDS => {}
+                LapEnd::Switched => {}
+                LapEnd::Interrupted => return Err(ReplayFailure::Interrupted),
+                LapEnd::Full | LapEnd::Arrived | LapEnd::Over => break,
+            }
+            if !is_wanted() {
+                return Err(ReplayFailure::Interrupted);
+            }
+        }
+        Ok(None)
+    }
+
+    /// Goes on until `thread` is at `address`, but not past the record at `limit`. Returns whether it is there.
+    pub fn go_to_address(
+        &mut self,
+        thread: Pid,
+        address: u64,
+        limit: u64,
+        is_wanted: &dyn Fn() -> bool,
+    ) -> Answered<bool> {
+        while let Some(words) = limit.checked_sub(self.position) {
+            let lap = self.lap(LapPlan { words, until: vec![address], skipped: 0 }, is_wanted)?;
+            match lap.end {
+                LapEnd::Arrived if lap.current == thread => return Ok(true),
+                LapEnd::Full if words > MAX_LOG_WORDS => {}
+                LapEnd::Arrived | LapEnd::Switched => {}
+                LapEnd::Interrupted => return Err(ReplayFailure::Interrupted),
+                LapEnd::Full | LapEnd::Over => break,
+            }
+        }
+        Ok(false)
+    }
+}
+
+impl Drop for Tour<'_> {
+    fn drop(&mut self) {
+        // A recorder that has gone has taken the walk along.
+        let _ = self.tell(TourRequest::End);
+    }
+}

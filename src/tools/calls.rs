@@ -1,0 +1,56 @@
+//! The tool that says what a call did.
+
+use super::call::Call;
+use super::failure::ToolResult;
+use crate::investigate::surveys::{Patience, coverage, recorded_calls, recorded_lines};
+use crate::model::{CallQuery, State, TEST_WORD};
+use crate::render::advice::ToolName::{Calls, Continue, Stop, ValueHistory};
+use crate::render::{self, Text};
+
+const USUAL_DEPTH: usize = 12;
+/// About what a row of a reply takes.
+const ROW_BYTES: usize = 110;
+
+pub fn calls(call: &mut Call<'_>) -> ToolResult<Text> {
+    let instance = call.instance.clone();
+    let args = &call.args;
+    let is_by_line = args.flag("lines");
+    let is_coverage = is_by_line
+        && ["function", "condition"].iter().all(|name| args.text(name).is_none())
+        && args.number("call").is_none();
+    let own_test = {
+        let session = instance.session();
+        let test = session.settings.test.as_ref().map(|test| test.asked.clone());
+        test.filter(|test| session.source_finder().test_location(&session.modules(), test).is_some())
+    };
+    let query = CallQuery {
+        function: args
+            .string("function")
+            .or(own_test.map(|test| format!("{TEST_WORD}{test}")))
+            .unwrap_or("main".into()),
+        condition: args.string("condition"),
+        number: args.number("call"),
+        depth: args.size("depth").unwrap_or(USUAL_DEPTH),
+    };
+    // An agent that gives no depth wants a first look.
+    let room = if args.number("depth").is_some() || is_by_line && !is_coverage { call.room() } else { call.room() / 2 };
+    call.check_recording_can_be_read()?;
+    let _waiting = instance.waiting();
+    let patience = Patience::new(&instance, call.timeout(), call.client);
+    let session = instance.session();
+    let rows = (room / ROW_BYTES).max(4);
+    call.hints = &[Calls, ValueHistory, Continue, Stop];
+    if instance.state() == State::Exited {
+        call.hints = &[Calls, Stop];
+    }
+    Ok(if is_coverage {
+        let (found, extent) = coverage::coverage(&session, rows, &patience)?;
+        render::calls::coverage(&found, &extent, room)
+    } else if is_by_line {
+        let (path, extent) = recorded_lines::path(&session, &query, rows, &patience)?;
+        render::calls::lines(&path, &extent, call.room())
+    } else {
+        let (tree, extent) = recorded_calls::tree(&session, &query, rows, &patience)?;
+        render::calls::tree(&query.function, &tree, &extent, call.room())
+    })
+}
