@@ -89,6 +89,11 @@ impl Inspector<'_> {
         }
     }
 
+    /// Whether the compiler has written the frame's function, as it does a copy constructor.
+    pub fn is_generated(&self, thread: ThreadId, frame: &Frame) -> bool {
+        self.scope_in(thread, frame).is_some_and(|(_, scope)| scope.is_generated())
+    }
+
     /// What the frames' registers hold, among those that a call leaves as they were.
     pub fn kept_numbers(&self, thread: ThreadId, frames: &[Frame]) -> BTreeSet<u64> {
         let mut numbers = BTreeSet::new();

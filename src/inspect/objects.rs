@@ -69,6 +69,22 @@ impl Inspector<'_> {
         self.holds(at, condition)
     }
 
+    /// Whether `address` is known to be in a block of the heap that is not in use.
+    pub fn is_freed(&self, address: u64) -> bool {
+        self.reader().free_blocks().is_some_and(|free| free.holds(address))
+    }
+
+    /// That of a string.
+    pub fn first_character(&self, object: &MemoryObject) -> Option<MemoryObject> {
+        let first = self.reader().first_character(&Value::at(object.ty.clone()?, object.address))?;
+        Some(MemoryObject { address: first.address()?, size: first.ty.size(), ty: Some(first.ty) })
+    }
+
+    /// Its elements or characters, if it is a container.
+    pub fn length_of(&self, object: &MemoryObject) -> Option<u64> {
+        self.reader().length_of(&Value::at(object.ty.clone()?, object.address))
+    }
+
     /// The object's bytes, and its value in short.
     pub fn read_object(&self, object: &MemoryObject) -> (Vec<u8>, String) {
         let bytes = self.read(object.address, object.size as usize);

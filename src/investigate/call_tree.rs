@@ -78,6 +78,8 @@ pub struct CallTree {
     pub roots: u64,
     pub calls: u64,
     pub has_inlined: bool,
+    /// The functions that other threads began with meanwhile.
+    pub elsewhere: Vec<String>,
 }
 
 fn odd_ones(calls: &[CallTraits], repeats: &[usize]) -> Vec<(usize, Oddity)> {

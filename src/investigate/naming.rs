@@ -1,12 +1,65 @@
-//! Finds an expression for the lock or the like that a thread waits on.
+//! Finds an expression for an address, such as that of the lock that a thread waits on.
 
 use super::finding::ObjectName;
 use crate::inspect::Inspector;
 use crate::model::{FrameRef, ThreadId, names};
 use crate::symbols::NameKind;
-use crate::values::{Sought, Value};
+use crate::values::{Limits, Number, Sought, Value};
 
 const SEARCHED_FRAMES: usize = 32;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct NamedScalar {
+    pub name: String,
+    pub type_name: String,
+    pub size: u64,
+    pub value: String,
+    /// Equal for equal numbers of any type. `None` for a pointer.
+    pub number: Option<u128>,
+}
+
+fn global_holding(inspector: &Inspector<'_>, address: u64) -> Option<(String, Value)> {
+    let module =
+        inspector.modules().all().iter().find(|module| !module.is_system && module.symbol_at(address).is_some())?;
+    let symbol = module.symbol_at(address)?;
+    let variable = module.image()?.debug_info()?.find(NameKind::Variable, &symbol.name())?;
+    Some((symbol.name(), Value::at(variable.value_type(), module.start_of(symbol))))
+}
+
+/// Whether it is in a file's data, and so has a value from the start.
+pub fn is_static(inspector: &Inspector<'_>, address: u64) -> bool {
+    inspector
+        .modules()
+        .all()
+        .iter()
+        .any(|module| module.range.contains(&address) || module.symbol_at(address).is_some())
+}
+
+/// The number or pointer that `address` lies in, by a name that the user's innermost frame has for it.
+pub fn scalar_at(inspector: &Inspector<'_>, thread: ThreadId, address: u64) -> Option<NamedScalar> {
+    let reader = inspector.reader();
+    let frames = inspector.frames(thread, 0, SEARCHED_FRAMES).ok()?;
+    let mut roots = Vec::from_iter(global_holding(inspector, address));
+    if let Some(frame) = frames.iter().find(|frame| frame.is_user && !inspector.is_generated(thread, frame))
+        && let Some(scope) = inspector.frame_scope(&reader, FrameRef { thread, index: frame.index })
+    {
+        let text = frame.place.as_ref().and_then(|own| Some(inspector.source(&own.file)?.line(own.line)?.to_owned()));
+        let words: Vec<&str> =
+            text.iter().flat_map(|text| text.split(|sign: char| !sign.is_alphanumeric() && sign != '_')).collect();
+        let locals = scope.locals.iter().rev().filter(|local| !local.is_hidden);
+        roots.extend(locals.filter_map(|local| Some((local.name.clone(), scope.value_of(local).ok()?))));
+        for word in &words {
+            if let Some((die, module)) = scope.find(NameKind::Variable, word).filter(|_| scope.local(word).is_none()) {
+                roots.extend(scope.variable(&die, &module).ok().map(|value| (word.to_string(), value)));
+            }
+        }
+        roots.sort_by_key(|(name, _)| !words.contains(&name.as_str()));
+    }
+    let (name, value) = roots.iter().find_map(|(name, root)| reader.scalar_holding(name, root, address))?;
+    let number = reader.number(&value).ok().filter(|_| !value.ty.is_pointer()).map(Number::exact_bits);
+    let shown = reader.show(&value, Limits::within(50, 0)).to_string();
+    Some(NamedScalar { name, type_name: value.ty.name().to_owned(), size: value.ty.size(), value: shown, number })
+}
 
 pub fn object_at(inspector: &Inspector<'_>, thread: ThreadId, address: u64, size: u64) -> ObjectName {
     name(inspector, thread, Sought { address, size: Some(size) })

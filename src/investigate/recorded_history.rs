@@ -27,8 +27,8 @@ pub enum HistoryReach {
     Unknown,
 }
 
-pub(super) struct HistorySubject {
-    object: MemoryObject,
+pub struct HistorySubject {
+    pub object: MemoryObject,
     value: String,
     owner: Option<(ThreadId, StackOwner)>,
 }
@@ -128,6 +128,23 @@ impl WriteSearch<'_> {
 }
 
 /// With no frame, the run is over, and the expression is read at its last moment.
+pub fn subject(
+    session: &Session,
+    link: &RecorderLink,
+    at: Option<FrameRef>,
+    expression: &str,
+) -> Result<HistorySubject> {
+    let status = link.status()?;
+    if let Some(why) = status.unrecordable.filter(|_| !status.is_past || at.is_none()) {
+        return Err(RunError::NotRecordedThisFar(why).into());
+    }
+    let located = at.map(|at| session.paused()?.locate(at, expression)).transpose()?;
+    HistorySubject::find(session, link, |last, thread| match located {
+        Some(object) => Ok(object),
+        None => last.locate(last.user_frame(thread).unwrap_or(FrameRef::top(thread)), expression),
+    })
+}
+
 pub fn history(
     instance: &Instance,
     at: Option<FrameRef>,
@@ -139,16 +156,7 @@ pub fn history(
     let deadline = Instant::now() + limit;
     let session = instance.session();
     let link = session.recorder().ok_or(RunError::NothingRecorded)?;
-    let status = link.status()?;
-    if let Some(why) = status.unrecordable.filter(|_| !status.is_past || at.is_none()) {
-        return Err(RunError::NotRecordedThisFar(why).into());
-    }
-    let located = at.map(|at| session.paused()?.locate(at, expression)).transpose()?;
-    let subject = HistorySubject::find(&session, &link, |last, thread| match located {
-        Some(object) => Ok(object),
-        None => last.locate(last.user_frame(thread).unwrap_or(FrameRef::top(thread)), expression),
-    })?;
-
+    let subject = subject(&session, &link, at, expression)?;
     let mut writes = Vec::new();
     let search = WriteSearch { session: &session, link: &link, asker: instance, deadline, client };
     let reach = search.run(&subject, &mut |write| {

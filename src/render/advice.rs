@@ -96,6 +96,7 @@ advice! {
     CHILDREN_FROM = ListChildren(start);
     CONTINUE_BACKWARDS = Continue(reverse = true);
     CONTINUE_RECORDING = Continue(record = true);
+    FOLLOW_OPERAND = ValueHistory(expression, follow);
     GO_TO_HIT = Continue(until, hit);
     LAUNCH_BESIDE = Launch(new_instance = true);
     LAUNCH_FOLLOWING = Launch(follow_children = true);

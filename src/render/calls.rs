@@ -5,7 +5,7 @@ use super::frames;
 use super::places::Places;
 use super::testing;
 use super::text::{LineKind, Text};
-use super::words::{count, join};
+use super::words::{count, join, number_ranges};
 use crate::investigate::call_tree::{CallOutcome, CallTree, Oddity, ShownCall, TreeRow};
 use crate::investigate::line_path::{LinePath, PathRow, PathStretch};
 use crate::investigate::surveys::Extent;
@@ -27,7 +27,10 @@ pub fn extent(text: &mut Text, extent: &Extent) {
 }
 
 pub fn source(line: Option<&str>) -> String {
-    clip(line.unwrap_or_default().trim(), SOURCE_BYTES).into_owned()
+    let line = line.unwrap_or_default().trim();
+    // Blanks before a comment only align it.
+    let tight = line.split_once("  //").map(|(code, comment)| format!("{} //{comment}", code.trim_end()));
+    clip(tight.as_deref().unwrap_or(line), SOURCE_BYTES).into_owned()
 }
 
 pub fn arguments(arguments: Option<&[Variable]>, with_this: bool) -> String {
@@ -99,6 +102,9 @@ pub fn tree(function: &str, tree: &CallTree, reach: &Extent, room: usize) -> Tex
         text.line(format!("{} did not fit", count(left_out, "more row")));
     }
     extent(&mut text, reach);
+    if !tree.elsewhere.is_empty() {
+        text.line(format!("meanwhile, other threads called {}", clip(&tree.elsewhere.join(", "), 200)));
+    }
     if tree.has_inlined {
         text.line("the code is optimised, and calls that were inlined are not seen");
     }
@@ -186,9 +192,9 @@ pub fn coverage(coverage: &Coverage, reach: &Extent, room: usize) -> Text {
         text.quote_line(format!("...{left_out} more"));
     }
     text.line("functions, the least called first:");
-    let row = |CalledFunction { name, place, calls }: &CalledFunction| {
+    let row = |CalledFunction { name, place, calls, lines }: &CalledFunction| {
         let place = place.as_ref().map(|place| format!(" at {}", places.place(place))).unwrap_or_default();
-        format!("{calls} x {}{place}", clip(name, 80))
+        format!("{calls} x {}{place}, lines {}", clip(name, 80), clip(&number_ranges(lines), 70))
     };
     let left_out =
         text.quote_within(coverage.functions.iter().map(row), room.saturating_sub(text.size()).min(room / 3));

@@ -14,6 +14,7 @@ mod log;
 mod markers;
 mod natvis;
 mod notes;
+pub mod origin;
 pub mod output;
 pub mod places;
 mod recording;

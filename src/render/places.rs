@@ -1,7 +1,7 @@
 //! Places, frames and threads in few words.
 
 use super::advice::BACKTRACE_FROM;
-use super::words::join;
+use super::words::{join, number_ranges};
 use crate::investigate::stack::{Group, StackEntry};
 use crate::model::text::clip;
 use crate::model::{Frame, Place, Thread, Variable};
@@ -133,13 +133,7 @@ pub fn library(inner: &Frame, outer: &Frame) -> String {
 
 /// `thread 3`, or `threads 2-5, 9`.
 pub fn threads(threads: &[Thread]) -> String {
-    let mut runs = Vec::new();
-    for run in threads.chunk_by(|a, b| a.id + 1 == b.id) {
-        match run {
-            [first, .., last] => runs.push(format!("{}-{}", first.id, last.id)),
-            _ => runs.push(run[0].id.to_string()),
-        }
-    }
+    let ids: Vec<_> = threads.iter().map(|thread| thread.id).collect();
     let noun = if threads.len() == 1 { "thread" } else { "threads" };
-    format!("{noun} {}", clip(&runs.join(", "), 100))
+    format!("{noun} {}", clip(&number_ranges(&ids), 100))
 }

@@ -21,3 +21,12 @@ pub fn join(items: impl IntoIterator<Item = impl Display>, separator: &str) -> S
     let items: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
     items.join(separator)
 }
+
+/// `2-5, 9`, of numbers that rise.
+pub fn number_ranges(numbers: &[u32]) -> String {
+    let range = |run: &[u32]| match run {
+        [first, .., last] => format!("{first}-{last}"),
+        _ => run[0].to_string(),
+    };
+    join(numbers.chunk_by(|one, next| one + 1 == *next).map(range), ", ")
+}

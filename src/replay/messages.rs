@@ -44,6 +44,11 @@ pub enum RecorderRequest {
     NextWrite,
     EndSearch,
     Tour(TourRequest),
+    /// Begins to follow what this memory holds back from here. `EndSearch` ends that too.
+    Pursue(Range<u64>),
+    /// A write to that memory means that what is followed had not been written yet.
+    NextClue(Option<Range<u64>>),
+    FollowOperand(usize),
 }
 
 /// About a replay of the server's own, which leaves the program where it is.
@@ -52,6 +57,7 @@ pub enum TourRequest {
     Begin,
     Survey(SurveyPlan),
     Lap(LapPlan),
+    GoTo(Sightseeing),
     Keep,
     GoToBookmark,
     Look,
@@ -92,6 +98,8 @@ pub struct Lap {
     pub thread: Pid,
     /// In the process, until the next request.
     pub log: Range<u64>,
+    /// Of its first record.
+    pub position: u64,
     /// The starts and ends of those that are new, in the order of their numbers.
     pub blocks: Vec<(u64, u64)>,
     /// The code that threads have yet to run, of blocks that are counted or logged already.
@@ -123,6 +131,8 @@ pub enum RecorderAnswer {
     Write(Option<FoundWrite>),
     Lap(Lap),
     Counts(Vec<BlockCount>),
+    Arrived(bool),
+    Clue(Clue),
     Done,
     Failed(ReplayFailure),
     /// No answer, but news.
@@ -213,4 +223,54 @@ pub struct FoundWrite {
     pub before: Vec<u8>,
     /// `None` for the program's own code.
     pub author: Option<Author>,
+}
+
+/// A moment that a survey has gone through.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Sightseeing {
+    /// Of a record of its log.
+    pub position: u64,
+    /// An instruction soon after, if it is not just before that record.
+    pub address: Option<u64>,
+    pub thread: Pid,
+}
+
+/// One step back on the way of a value.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Clue {
+    /// Just after a write, and else just before the instruction.
+    pub sight: Sight,
+    pub kind: ClueKind,
+    /// The value has been a function's result since.
+    pub has_returned: bool,
+}
+
+/// Only a write by the program and a load lead further by themselves.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum ClueKind {
+    Written {
+        memory: Range<u64>,
+        author: Option<Author>,
+    },
+    Loaded {
+        memory: Range<u64>,
+    },
+    Computed {
+        operands: Vec<OperandClue>,
+        is_whole: bool,
+    },
+    Constant,
+    /// A system call's result, or the like.
+    Outside,
+    /// These two are about the memory that was loaded, and their sights mean nothing.
+    ReadOnly,
+    Unwritten,
+    Lost,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct OperandClue {
+    /// Just before its load, or before the return of the call whose result it is.
+    pub sight: Sight,
+    pub memory: Option<Range<u64>>,
 }

@@ -7,13 +7,14 @@
 mod engine;
 mod link;
 mod messages;
+mod pursuit;
 mod snapshot;
 mod tour;
 
 pub use link::{CAN_RECORD, RecorderLink};
 pub use messages::{
-    BlockCount, FoundWrite, Journey, Landing, Lap, LapEnd, LapPlan, MAX_LOG_WORDS, Milestone, RecordedThread,
-    RecorderSetup, RecorderStatus, Sight, SurveyKind, SurveyPlan,
+    BlockCount, Clue, ClueKind, FoundWrite, Journey, Landing, Lap, LapEnd, LapPlan, MAX_LOG_WORDS, Milestone,
+    OperandClue, RecordedThread, RecorderSetup, RecorderStatus, Sight, Sightseeing, SurveyKind, SurveyPlan,
 };
 pub use snapshot::RecordedSnapshot;
 pub use tour::{Footprint, FootprintKind, Tour};

@@ -2,8 +2,8 @@
 
 use super::link::{Answered, RecorderLink};
 use super::messages::{
-    BlockCount, Lap, LapEnd, LapPlan, MAX_LOG_WORDS, RETURN_RECORD, RETURN_RECORD_WORDS, RecorderAnswer,
-    RecorderRequest, Sight, SurveyPlan, TourRequest,
+    BlockCount, Lap, LapPlan, RETURN_RECORD, RETURN_RECORD_WORDS, RecorderAnswer, RecorderRequest, Sight, Sightseeing,
+    SurveyPlan, TourRequest,
 };
 use crate::model::{Pid, ReplayFailure};
 use crate::os::ProcessMemory;
@@ -30,14 +30,13 @@ pub enum FootprintKind {
 /// Dropping it ends the walk.
 pub struct Tour<'a> {
     link: &'a RecorderLink,
-    position: u64,
     current: Pid,
 }
 
 impl<'a> Tour<'a> {
     /// At the start of the recording, which is also its first bookmark.
     pub fn begin(link: &'a RecorderLink) -> Answered<Self> {
-        let tour = Self { link, position: 0, current: 0 };
+        let tour = Self { link, current: 0 };
         tour.tell(TourRequest::Begin)?;
         Ok(tour)
     }
@@ -46,8 +45,7 @@ impl<'a> Tour<'a> {
         self.link.ask_briefly(&RecorderRequest::Tour(request))
     }
 
-    pub fn survey(&mut self, plan: SurveyPlan) -> Answered<()> {
-        self.position = 0;
+    pub fn survey(&self, plan: SurveyPlan) -> Answered<()> {
         self.tell(TourRequest::Survey(plan)).map(drop)
     }
 
@@ -70,10 +68,6 @@ impl<'a> Tour<'a> {
         Ok(counts)
     }
 
-    pub fn position(&self) -> u64 {
-        self.position
-    }
-
     /// The thread that runs next, as of the latest lap.
     pub fn current(&self) -> Pid {
         self.current
@@ -87,7 +81,6 @@ impl<'a> Tour<'a> {
     pub fn lap(&mut self, plan: LapPlan, is_wanted: &dyn Fn() -> bool) -> Answered<Lap> {
         let request = RecorderRequest::Tour(TourRequest::Lap(plan));
         let RecorderAnswer::Lap(lap) = self.link.ask(&request, is_wanted)? else { return Err(ReplayFailure::Stuck) };
-        self.position += (lap.log.end - lap.log.start) / WORD as u64;
         self.current = lap.current;
         Ok(lap)
     }
@@ -98,11 +91,10 @@ impl<'a> Tour<'a> {
         let bytes = ProcessMemory::open(lap.process).map(|memory| memory.read(lap.log.start, length));
         let bytes = bytes.filter(|bytes| bytes.len() == length).ok_or(ReplayFailure::Stuck)?;
         let words: &[[u8; WORD]] = bytes.as_chunks().0;
-        let first = self.position - words.len() as u64;
         let word = |index: usize| words.get(index).map_or(0, |word| u64::from_le_bytes(*word));
         let mut index = 0;
         while index < words.len() {
-            let (position, number, sp) = (first + index as u64, word(index) as u32, (word(index) >> 32) as u32);
+            let (position, number, sp) = (lap.position + index as u64, word(index) as u32, (word(index) >> 32) as u32);
             if number == RETURN_RECORD {
                 take(Footprint { position, sp, kind: FootprintKind::Return([word(index + 1), word(index + 2)]) });
                 index += RETURN_RECORD_WORDS;
@@ -114,43 +106,12 @@ impl<'a> Tour<'a> {
         Ok(())
     }
 
-    /// Goes on to just before the record at `position` is made, and returns the pc there. `None` if that is behind it.
-    pub fn go_to_record(&mut self, position: u64, is_wanted: &dyn Fn() -> bool) -> Answered<Option<u64>> {
-        while let Some(words) = position.checked_sub(self.position) {
-            let lap = self.lap(LapPlan { words, ..LapPlan::default() }, is_wanted)?;
-            match lap.end {
-                LapEnd::Full if self.position == position => return Ok(Some(lap.pc)),
-                LapEnd::Full if words > MAX_LOG_WORDS => {}
-                LapEnd::Switched => {}
-                LapEnd::Interrupted => return Err(ReplayFailure::Interrupted),
-                LapEnd::Full | LapEnd::Arrived | LapEnd::Over => break,
-            }
-            if !is_wanted() {
-                return Err(ReplayFailure::Interrupted);
-            }
+    /// Returns false if the survey has gone past that moment, or never comes to it.
+    pub fn go_to(&self, moment: Sightseeing, is_wanted: &dyn Fn() -> bool) -> Answered<bool> {
+        match self.link.ask(&RecorderRequest::Tour(TourRequest::GoTo(moment)), is_wanted)? {
+            RecorderAnswer::Arrived(has_arrived) => Ok(has_arrived),
+            _ => Err(ReplayFailure::Stuck),
         }
-        Ok(None)
-    }
-
-    /// Goes on until `thread` is at `address`, but not past the record at `limit`. Returns whether it is there.
-    pub fn go_to_address(
-        &mut self,
-        thread: Pid,
-        address: u64,
-        limit: u64,
-        is_wanted: &dyn Fn() -> bool,
-    ) -> Answered<bool> {
-        while let Some(words) = limit.checked_sub(self.position) {
-            let lap = self.lap(LapPlan { words, until: vec![address], skipped: 0 }, is_wanted)?;
-            match lap.end {
-                LapEnd::Arrived if lap.current == thread => return Ok(true),
-                LapEnd::Full if words > MAX_LOG_WORDS => {}
-                LapEnd::Arrived | LapEnd::Switched => {}
-                LapEnd::Interrupted => return Err(ReplayFailure::Interrupted),
-                LapEnd::Full | LapEnd::Over => break,
-            }
-        }
-        Ok(false)
     }
 }
 

@@ -149,6 +149,12 @@ impl Module {
         self.image()?.code(self.in_file(address), size)
     }
 
+    /// Where a section is in the process, and its size.
+    pub fn section_span(&self, name: &str) -> Option<(u64, u64)> {
+        let (address, bytes) = self.image()?.section(name)?;
+        Some((self.loaded(FileAddress(address)), bytes.bytes().len() as u64))
+    }
+
     /// Where `size` bytes of other code could go, in padding that the module never uses.
     pub fn spare_code(&self, size: u64) -> Option<u64> {
         Some(self.loaded(self.image()?.spare_code(size)?))

@@ -136,6 +136,11 @@ impl Scope {
         self.function.ranges().first().map(|code| code.start)
     }
 
+    /// Whether the compiler has written it, as it does a copy constructor.
+    pub fn is_generated(&self) -> bool {
+        self.function.has(dw::DW_AT_artificial) && !self.name().ends_with("<lambda>")
+    }
+
     pub fn is_inlined(&self) -> bool {
         self.function.tag() == dw::DW_TAG_inlined_subroutine
     }

@@ -170,6 +170,8 @@ pub static TOOLS: [Tool; 39] = [
     tool!(ValueHistory, whole_run::history, Runs, PAUSED, [Resumes, InFrame, OwnProgram, Replays, UsesRecording],
         "Who wrote this? Lists the writes that gave some memory its value, with the code that made each. Without `record`, reruns the program on copies of its files.", [
         required("expression", Code, ""), optional("last", Integer(1, 200), "Writes to list (10)"),
+        optional("origin", Flag, "In a recording: follow it back through copies, calls and returns to what made it"),
+        optional("follow", CodeList, "With origin: the operand to follow at each computation"),
     ]),
     tool!(CompareRuns, whole_run::compare, Runs, ANY, [Global, Resumes],
         "Runs two inputs or two builds side by side, and reports the first hit at which the values differ.", [

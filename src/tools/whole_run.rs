@@ -10,7 +10,7 @@ use crate::investigate::surveys::{Patience, hits};
 use crate::investigate::test_plan::PlannedRun;
 use crate::investigate::trace::{ActiveTrace, Query};
 use crate::investigate::wait::{self, Waited};
-use crate::investigate::{history, recorded_history, sample, threads};
+use crate::investigate::{history, origin, recorded_history, sample, threads};
 use crate::model::{Note, RunSettings, State};
 use crate::monitors::breakpoints::Rows;
 use crate::render::advice::ToolName::{Continue, Evaluate, Interrupt, Run, SetBreakpoint, Stop, Trace};
@@ -126,6 +126,15 @@ fn trace_recording(call: &mut Call<'_>, query: &Query) -> ToolResult<Text> {
 pub fn history(call: &mut Call<'_>) -> ToolResult<Text> {
     let expression = call.args.required("expression");
     let keep = call.args.size("last").unwrap_or(10);
+    let choices = call.args.list("follow");
+    if call.args.flag("origin") || !choices.is_empty() {
+        call.check_recording_can_be_read()?;
+        let instance = call.instance.clone();
+        let _waiting = instance.waiting();
+        let (session, patience) = (instance.session(), Patience::new(&instance, call.timeout(), call.client));
+        let found = origin::origin(&session, call.frame_if_paused(&session)?, &expression, &choices, &patience)?;
+        return Ok(render::origin::origin(&expression, &choices, &found));
+    }
     if call.instance.status().recorder.is_some() {
         let at = call.frame_if_paused(&call.instance.session())?;
         let found = recorded_history::history(&call.instance, at, &expression, keep, call.timeout(), call.client)?;

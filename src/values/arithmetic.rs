@@ -4,6 +4,7 @@ use super::error::EvalError;
 use super::floats::{self, Quad};
 use super::reader::{Reader, Value};
 use crate::model::InspectionError;
+use crate::platform::FloatFormat;
 use crate::symbols::{Type, TypeKind};
 use rustc_apfloat::Float;
 use std::cmp::Ordering;
@@ -78,6 +79,14 @@ impl Number {
             Self::Huge(value) => value,
             Self::Float(value) if value.is_negative() => value.to_i128(128).value as u128,
             Self::Float(value) => value.to_u128(128).value,
+        }
+    }
+
+    /// Equal for equal numbers, whatever their types.
+    pub fn exact_bits(self) -> u128 {
+        match self.converted(&Type::float(FloatFormat::Quad)) {
+            Self::Float(value) if !value.is_zero() => value.to_bits(),
+            _ => 0,
         }
     }
 

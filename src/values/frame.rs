@@ -145,7 +145,8 @@ impl<'a> FrameScope<'a> {
         }
         // A loop's head, and the code that destroys locals, come after the body but have earlier lines.
         let earlier = || self.scope.rows().filter(|earlier| earlier.address < row.address && earlier.file == row.file);
-        if local.line < line || (local.line == line && earlier().any(|earlier| earlier.line > line)) {
+        let has_come_back = || earlier().skip_while(|earlier| earlier.line != line).any(|earlier| earlier.line > line);
+        if local.line < line || (local.line == line && has_come_back()) {
             return Readiness::Ready;
         }
         let is_line_start = row.address == address && !earlier().any(|earlier| earlier.line == line);

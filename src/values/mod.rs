@@ -19,6 +19,7 @@ mod floats;
 mod frame;
 mod functions;
 mod handlers;
+mod heap;
 mod limits;
 mod literal;
 mod lookup;

@@ -9,6 +9,8 @@ const MAX_POINTERS: usize = 2;
 struct PathSearch<'a> {
     reader: &'a Reader<'a>,
     sought: Sought,
+    /// What is sought is whichever number, pointer or character has the address in it.
+    takes_any_scalar: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -35,20 +37,48 @@ impl Sought {
 impl Reader<'_> {
     /// The path from `value`, which is called `name`, to the object that is sought.
     pub fn path_to(&self, name: &str, value: &Value, sought: Sought) -> Option<String> {
-        let path = PathSearch { reader: self, sought }.within(name.to_owned(), value, 0)?;
-        Some(path.replace("->.", "->").trim_start_matches("this->").to_owned())
+        Some(PathSearch { reader: self, sought, takes_any_scalar: false }.from(name, value)?.0)
+    }
+
+    /// That of a string.
+    pub fn first_character(&self, value: &Value) -> Option<Value> {
+        if let Some(View::Text { first, length: 1.. }) = self.view(value).ok()? { Some(first) } else { None }
+    }
+
+    /// Its elements or characters, if it is a container that says how many it has.
+    pub fn length_of(&self, value: &Value) -> Option<u64> {
+        value.ty.record()?;
+        self.view(value).ok()??.into_sequence()?.length
+    }
+
+    /// The path to the scalar that `address` lies in.
+    pub fn scalar_holding(&self, name: &str, value: &Value, address: u64) -> Option<(String, Value)> {
+        PathSearch { reader: self, sought: Sought { address, size: None }, takes_any_scalar: true }.from(name, value)
     }
 }
 
 impl PathSearch<'_> {
+    fn from(&self, name: &str, value: &Value) -> Option<(String, Value)> {
+        let (path, found) = self.within(name.to_owned(), value, 0)?;
+        Some((path.replace("->.", "->").trim_start_matches("this->").to_owned(), found))
+    }
+
+    fn is_sought(&self, value: &Value) -> bool {
+        if !self.takes_any_scalar {
+            return self.sought.is_whole_of(value);
+        }
+        let offset = value.address().and_then(|start| self.sought.address.checked_sub(start));
+        offset.is_some_and(|offset| offset < value.ty.size()) && value.ty.record().is_none() && !value.ty.is_array()
+    }
+
     /// `pointers` is how many have been followed to get to `value`.
-    fn within(&self, path: String, value: &Value, pointers: usize) -> Option<String> {
+    fn within(&self, path: String, value: &Value, pointers: usize) -> Option<(String, Value)> {
         let reader = self.reader;
-        if self.sought.is_whole_of(value) {
-            return Some(match path.strip_suffix("->") {
-                Some(pointer) => format!("*{pointer}"),
-                None => path,
-            });
+        if self.is_sought(value) {
+            return Some((
+                path.strip_suffix("->").map_or(path.clone(), |pointer| format!("*{pointer}")),
+                value.clone(),
+            ));
         }
         match (value.ty.kind(), reader.view(value).ok()?) {
             (TypeKind::Reference(_), _) => self.behind(path, &reader.follow(value).ok()?, pointers),
@@ -56,11 +86,14 @@ impl PathSearch<'_> {
             (_, Some(View::Pointer { target, .. } | View::Iterator(Position { target, .. }))) => {
                 self.behind(path + "->", &target, pointers)
             }
-            (_, Some(View::Sequence(sequence))) => {
+            (_, Some(View::Optional(Some(inner)))) => self.within(path + "->", &inner, pointers),
+            (_, Some(view @ (View::Sequence(_) | View::Text { .. }))) => {
+                let sequence = view.into_sequence()?;
                 let Arrangement::Contiguous(first) = &sequence.arrangement else { return None };
                 let index = self.sought.address.checked_sub(first.address()?)?.checked_div(sequence.element.size())?;
                 let element = sequence.elements(reader, index).next()?.ok()?;
-                self.within(format!("{path}[{index}]"), &element, pointers)
+                let whole = path.strip_suffix("->").map_or(path.clone(), |pointer| format!("(*{pointer})"));
+                self.within(format!("{whole}[{index}]"), &element, pointers)
             }
             (TypeKind::Record(record), _) if record.standard.is_none() => record.fields().iter().find_map(|field| {
                 let inner = if field.name.is_empty() { path.clone() } else { format!("{path}.{}", field.name) };
@@ -70,7 +103,7 @@ impl PathSearch<'_> {
         }
     }
 
-    fn behind(&self, path: String, target: &Value, pointers: usize) -> Option<String> {
+    fn behind(&self, path: String, target: &Value, pointers: usize) -> Option<(String, Value)> {
         if pointers < MAX_POINTERS { self.within(path, target, pointers + 1) } else { None }
     }
 }

@@ -152,7 +152,9 @@ impl<'a> Atlas<'a> {
         let scope = module.scopes_at(entry).first()?.clone();
         let name = self.sources.function_title(&scope);
         let place = scope.declared_at();
-        let is_user = !name.starts_with("std::") && place.as_ref().is_some_and(|own| !is_library_source(&own.file));
+        let is_user = !name.starts_with("std::")
+            && !scope.is_generated()
+            && place.as_ref().is_some_and(|own| !is_library_source(&own.file));
         let next_name = self.name_ids.len();
         let name_id = *self.name_ids.entry(name.clone()).or_insert(next_name);
         let id = self.functions.len();

@@ -1,6 +1,6 @@
 //! The user's code that ran in a recording, and which of it is rare.
 
-use super::atlas::{Atlas, BlockRole, KnownFile, LineId};
+use super::atlas::{Atlas, BlockRole, KnownFile, KnownLine, LineId};
 use super::surveyor::{Extent, Patience, Surveyor, recorder_of};
 use crate::inspect::{is_loop, is_only_punctuation};
 use crate::instance::Session;
@@ -32,6 +32,8 @@ pub struct CalledFunction {
     pub name: String,
     pub place: Option<Place>,
     pub calls: u64,
+    /// Those that ran, of its own file.
+    pub lines: Vec<u32>,
 }
 
 pub struct Coverage {
@@ -173,10 +175,14 @@ pub fn coverage(session: &Session, most: usize, patience: &Patience<'_>) -> Resu
     let mut calls: Vec<(usize, u64)> = calls.into_values().collect();
     calls.sort_by_key(|(function, calls)| (*calls, *function));
     let branch = |&(first, last, runs, chances): &_| RareBranch { lines: group(atlas, first, last), runs, chances };
-    let called = |&(id, calls): &(usize, u64)| CalledFunction {
-        name: atlas.functions[id].name.clone(),
-        place: atlas.declared_at(id),
-        calls,
+    let called = |&(id, calls): &(usize, u64)| {
+        let (name, place) = (atlas.functions[id].name.clone(), atlas.declared_at(id));
+        let is_own = |line: &&KnownLine| {
+            atlas.functions[line.function].name == name
+                && place.as_ref().is_some_and(|own| own.file == atlas.files[line.file].path)
+        };
+        let lines = lines.values().map(|own| &atlas.lines[own.id]).filter(is_own).map(|line| line.number).collect();
+        CalledFunction { name, place, calls, lines }
     };
     let found = Coverage {
         lines: lines.len(),

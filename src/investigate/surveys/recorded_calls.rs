@@ -2,12 +2,13 @@
 
 use super::atlas::{Atlas, FunctionId, KnownBlock, LineId};
 use super::sites::{self, PassSite};
-use super::surveyor::{ChosenCall, Extent, Patience, Sightseeing, Surveyor, recorder_of};
+use super::surveyor::{ChosenCall, Extent, Patience, Surveyor, recorder_of};
 use super::walker::{CallEnd, CallStart, PathListener};
 use crate::inspect::Inspector;
 use crate::instance::Session;
 use crate::investigate::call_tree::{self, CallOutcome, CallTraits, CallTree, Pick, ShownCall, TreeRow};
 use crate::model::{CallQuery, FrameRef, Pid, Result};
+use crate::replay::Sightseeing;
 use crate::symbols::{Type, TypeKind};
 use std::collections::HashMap;
 
@@ -58,6 +59,8 @@ struct TreeListener {
     roots: u64,
     open_roots: usize,
     idle: u64,
+    /// What other threads have begun with meanwhile.
+    elsewhere: Vec<FunctionId>,
 }
 
 /// The bits of the result, if registers hold a number or a pointer. Of a pointer, only whether it is null.
@@ -147,10 +150,14 @@ impl PathListener for TreeListener {
         let function = &atlas.functions[start.function];
         self.numbers.resize(self.numbers.len().max(function.name_id + 1), 0);
         self.numbers[function.name_id] += 1;
+        let is_outermost = caller.is_none();
         let caller = caller.and_then(|caller| *caller);
         let is_wanted = self.calls.len() < MAX_KEPT_CALLS && (self.takes_all || self.roots == 0);
         if caller.is_none() {
             if !is_wanted || !self.entries.contains(&function.entry) {
+                if is_outermost && self.open_roots > 0 && !self.elsewhere.contains(&start.function) {
+                    self.elsewhere.push(start.function);
+                }
                 return None;
             }
             self.roots += 1;
@@ -255,6 +262,7 @@ pub fn tree(session: &Session, query: &CallQuery, most: usize, patience: &Patien
         roots: 0,
         open_roots: 0,
         idle: 0,
+        elsewhere: Vec::new(),
     };
     let (mut found, mut extent) = surveyor.follow(listener, 0.55)?;
     if found.is_cut() {
@@ -264,6 +272,7 @@ pub fn tree(session: &Session, query: &CallQuery, most: usize, patience: &Patien
     found.complete_traits(atlas);
 
     let mut tree = CallTree { roots: found.roots, calls: found.serial, ..CallTree::default() };
+    tree.elsewhere = found.elsewhere.iter().map(|function| atlas.functions[*function].name.clone()).collect();
     let mut moments = Vec::new();
     // For each moment: its row, and for a call's end the type of its result.
     let mut purposes = Vec::new();

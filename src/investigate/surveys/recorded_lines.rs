@@ -2,12 +2,13 @@
 
 use super::atlas::{Atlas, KnownBlock, LineId, LineSpot};
 use super::recorded_calls::{LoggedCall, choose, read_outcome, result_type};
-use super::surveyor::{Extent, Patience, Sightseeing, Surveyor, recorder_of};
+use super::surveyor::{Extent, Patience, Surveyor, recorder_of};
 use super::walker::{CallEnd, CallStart, PathListener};
 use crate::inspect::{LineWatch, is_only_punctuation};
 use crate::instance::Session;
 use crate::investigate::line_path::{self, LinePath, PathRow, PathStretch};
-use crate::model::{CallQuery, Change, Result};
+use crate::model::{CallQuery, Change, InvestigationError, Result};
+use crate::replay::Sightseeing;
 
 const MAX_LINES: usize = 4_000_000;
 
@@ -79,7 +80,7 @@ pub fn path(session: &Session, query: &CallQuery, most: usize, patience: &Patien
     if path.len() >= MAX_LINES {
         extent = Extent::Cut;
     }
-    let call = call.ok_or(crate::model::InvestigationError::NotYourFunction)?;
+    let call = call.ok_or(InvestigationError::NotYourFunction)?;
     let atlas = &surveyor.atlas;
     if let (CallEnd::Open, Some((_, position))) = (call.end, path.last().copied()) {
         let has_not_run = |address| {

@@ -7,14 +7,13 @@ use crate::inspect::Inspector;
 use crate::instance::{Instance, Session};
 use crate::investigate::client::ClientLink;
 use crate::model::{FrameRef, InvestigationError, Note, Pid, ReplayFailure, Result, RunError, Unrecordable};
-use crate::replay::{LapEnd, LapPlan, MAX_LOG_WORDS, RecordedSnapshot, RecorderLink, SurveyKind, SurveyPlan, Tour};
+use crate::replay::{
+    LapEnd, LapPlan, MAX_LOG_WORDS, RecordedSnapshot, RecorderLink, Sightseeing, SurveyKind, SurveyPlan, Tour,
+};
 use std::cell::Cell;
 use std::collections::HashMap;
 use std::ops::Range;
 use std::time::{Duration, Instant};
-
-/// A prologue has no more blocks than this.
-const PROLOGUE_WORDS: u64 = 32;
 
 /// How long a question may take, and who can call it off.
 pub struct Patience<'a> {
@@ -31,16 +30,6 @@ pub enum Extent {
     /// Time ran out, it was interrupted, or there was too much to keep.
     Cut,
     Unrecorded(Unrecordable),
-}
-
-/// A moment that a survey has gone through.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Sightseeing {
-    /// Of a record of its log.
-    pub position: u64,
-    /// An instruction soon after, if it is not just before that record.
-    pub address: Option<u64>,
-    pub thread: Pid,
 }
 
 /// Where a survey of calls begins.
@@ -234,24 +223,6 @@ impl<'a> Surveyor<'a> {
         }
     }
 
-    fn go_to(&mut self, Sightseeing { position, address, thread }: Sightseeing) -> Result<bool, ReplayFailure> {
-        let is_wanted = || self.patience.lasts();
-        if self.tour.position() <= position {
-            match self.tour.go_to_record(position, &is_wanted)? {
-                Some(pc) if address.is_none_or(|address| address == pc) => return Ok(true),
-                Some(_) => {}
-                None => return Ok(false),
-            }
-        }
-        match address {
-            // An instruction that is in a later block belongs to a prologue, which calls none of the user's functions.
-            Some(address) if self.tour.position() <= position + 1 => {
-                self.tour.go_to_address(thread, address, position + PROLOGUE_WORDS, &is_wanted)
-            }
-            _ => Ok(false),
-        }
-    }
-
     /// Comes to moments of the latest [`Self::follow`] again, in the order of the run. `look` gets the index of each,
     /// and what [`Self::look`] gives. Returns false if time ran out first.
     pub fn visit(
@@ -263,7 +234,7 @@ impl<'a> Surveyor<'a> {
         let mut order: Vec<usize> = (0..moments.len()).collect();
         order.sort_by_key(|index| moments[*index]);
         for same in order.chunk_by(|one, other| moments[*one] == moments[*other]) {
-            match self.go_to(moments[same[0]]) {
+            match self.tour.go_to(moments[same[0]], &|| self.patience.lasts()) {
                 Ok(true) => {
                     self.look(|inspector, top, own| same.iter().for_each(|index| look(*index, inspector, top, own)))?
                 }

@@ -35,6 +35,10 @@ pub enum InvestigationError {
         calls: u64,
         is_whole: bool,
     },
+    NoSuchOperand {
+        wanted: String,
+        known: Vec<String>,
+    },
     NoSuchPass {
         location: String,
         pass: u64,

@@ -39,6 +39,12 @@ impl fmt::Display for InvestigationError {
                 "the condition holds for {matches} of the first {}, and then time ran out or it was interrupted",
                 count(*calls, "call")
             ),
+            Self::NoSuchOperand { wanted, known } if known.is_empty() => {
+                write!(out, "the computation has no operand to follow, such as `{wanted}`")
+            }
+            Self::NoSuchOperand { wanted, known } => {
+                write!(out, "the computation has no operand `{wanted}`; it has {}", known.join(", "))
+            }
             Self::NoSuchPass { location, pass } => {
                 write!(out, "the recording has fewer than {} of {location}", count(*pass, "hit"))
             }

@@ -234,7 +234,7 @@ impl Playhead {
     }
 
     /// A mark for the moment that is shown, or for the last that was recorded.
-    fn mark(&mut self) -> Outcome<Rc<Mark>> {
+    pub fn mark(&mut self) -> Outcome<Rc<Mark>> {
         self.astray = None;
         self.front.tape.check_files()?;
         if let Some(past) = &mut self.past {

@@ -2,17 +2,16 @@
 
 use super::front::{Front, run_to_program};
 use super::orders::{Orders, Siginfo, Tidings};
+use super::origin::Pursuit;
 use super::past::{Encounter, Interests, Replayer, Search, SearchHit, WatchedRange};
 use super::playhead::Playhead;
 use super::stub::{Conversation, StubTarget, Turn};
-use super::timeline::{Moment, ThreadAtMoment};
 use super::tour::Tourist;
 use super::waiter::{Outcome, TraceWaiter, answer};
-use crate::model::{Pid, ReplayFailure};
+use crate::model::ReplayFailure;
 use crate::os::{self, Tracee};
 use crate::replay::messages::{
-    FoundWrite, Journey, RecordedThread, RecorderAnswer, RecorderRequest, RecorderSetup, RecorderStatus, SOCKET, Sight,
-    TourRequest,
+    FoundWrite, Journey, RecorderAnswer, RecorderRequest, RecorderSetup, RecorderStatus, SOCKET, Sight, TourRequest,
 };
 use std::ffi::OsString;
 use std::io::{self, Read};
@@ -32,6 +31,7 @@ struct Service {
     signal: Option<Siginfo>,
     /// The search for writes, and the latest that it has found.
     search: Option<(Search, Option<SearchHit>)>,
+    pursuit: Option<Pursuit>,
     tourist: Option<Tourist>,
     /// Where the next journey leads, whatever it says itself.
     destination: Option<Replayer>,
@@ -60,25 +60,24 @@ fn start(args: &[OsString]) -> Outcome<(Service, UnixListener)> {
     let target =
         StubTarget::new(Playhead::new(Front::begin(launcher.id(), waiter.clone(), setup.limit)?), &setup.triple)?;
     Ok((
-        Service { target, waiter, setup, journey: None, signal: None, search: None, tourist: None, destination: None },
+        Service {
+            target,
+            waiter,
+            setup,
+            journey: None,
+            signal: None,
+            search: None,
+            pursuit: None,
+            tourist: None,
+            destination: None,
+        },
         listener,
     ))
 }
 
-fn sight_of(process: Pid, current: Pid, moment: Moment) -> Sight {
-    let thread = |(id, state): (Pid, ThreadAtMoment)| RecordedThread {
-        id,
-        number: state.number,
-        registers: state.registers.for_unwinding(),
-        vectors: state.extended.numbers().vectors().into_iter().map(u128::to_le_bytes).collect(),
-        thread_pointer: state.registers.thread_pointer(),
-    };
-    Sight { process, current, threads: moment.threads.into_iter().map(thread).collect() }
-}
-
 fn sight_in(replayer: &mut Replayer) -> Outcome<Sight> {
     replayer.show()?;
-    Ok(sight_of(replayer.fork.pid, replayer.shown_thread(), replayer.moment.clone()))
+    Ok(replayer.moment.sight(replayer.fork.pid, replayer.shown_thread()))
 }
 
 impl Service {
@@ -169,6 +168,9 @@ impl Service {
             (TourRequest::Lap(plan), Some(tourist)) => {
                 return Ok(RecorderAnswer::Lap(tourist.lap(&plan, &front.timeline, None)?));
             }
+            (TourRequest::GoTo(moment), Some(tourist)) => {
+                return Ok(RecorderAnswer::Arrived(tourist.go_to(moment, &front.timeline)?));
+            }
             (TourRequest::Look, Some(tourist)) => return Ok(RecorderAnswer::Sight(sight_in(&mut tourist.replayer)?)),
             (TourRequest::Counts, Some(tourist)) => return Ok(RecorderAnswer::Counts(tourist.replayer.counts())),
         }
@@ -192,11 +194,7 @@ impl Service {
             }
             RecorderRequest::Look => {
                 playhead.restore()?;
-                return Ok(RecorderAnswer::Sight(sight_of(
-                    playhead.space().pid,
-                    playhead.current(),
-                    playhead.moment(),
-                )));
+                return Ok(RecorderAnswer::Sight(playhead.moment().sight(playhead.space().pid, playhead.current())));
             }
             RecorderRequest::FindWrites(range) => {
                 let watches = Vec::from([WatchedRange { range, sees_reads: false }]);
@@ -216,7 +214,18 @@ impl Service {
                 let write = FoundWrite { sight, address: *address, before: std::mem::take(before), author: *author };
                 return Ok(RecorderAnswer::Write(Some(write)));
             }
-            RecorderRequest::EndSearch => self.search = None,
+            RecorderRequest::EndSearch => (self.search, self.pursuit) = (None, None),
+            RecorderRequest::Pursue(memory) => {
+                self.waiter.forget_call();
+                self.pursuit = Some(Pursuit::new(playhead.mark()?, memory, &playhead.front.tape));
+            }
+            RecorderRequest::NextClue(fence) => {
+                let pursuit = self.pursuit.as_mut().ok_or(ReplayFailure::Stuck)?;
+                return Ok(RecorderAnswer::Clue(pursuit.next(fence, &mut playhead.front.timeline)?));
+            }
+            RecorderRequest::FollowOperand(index) => {
+                self.pursuit.as_mut().ok_or(ReplayFailure::Stuck)?.follow_operand(index)
+            }
             RecorderRequest::Tour(request) => return self.guide(request),
         }
         Ok(RecorderAnswer::Status(RecorderStatus {

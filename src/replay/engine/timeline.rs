@@ -3,7 +3,8 @@
 use super::ranges::Ranges;
 use super::space::Fork;
 use super::x86_64::registers::{Extended, General};
-use crate::model::Pid;
+use crate::model::{Pid, ReplayFailure};
+use crate::replay::messages::{RecordedThread, Sight};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -36,6 +37,17 @@ pub struct ThreadAtMoment {
 }
 
 impl Moment {
+    pub fn sight(&self, process: Pid, current: Pid) -> Sight {
+        let thread = |(id, state): (&Pid, &ThreadAtMoment)| RecordedThread {
+            id: *id,
+            number: state.number,
+            registers: state.registers.for_unwinding(),
+            vectors: state.extended.numbers().vectors().into_iter().map(u128::to_le_bytes).collect(),
+            thread_pointer: state.registers.thread_pointer(),
+        };
+        Sight { process, current, threads: self.threads.iter().map(thread).collect() }
+    }
+
     pub fn unsettled(&self) -> Ranges {
         self.threads.values().flat_map(|thread| thread.unsettled.iter()).collect()
     }
@@ -54,6 +66,10 @@ pub struct Mark {
 }
 
 impl Mark {
+    pub fn sight(&self) -> Result<Sight, ReplayFailure> {
+        Ok(self.moment.sight(self.fork.as_ref().ok_or(ReplayFailure::Stuck)?.pid, self.moment.current))
+    }
+
     pub fn new(moment: Moment, fork: Option<Fork>, written: Ranges, age: Duration) -> Rc<Self> {
         Rc::new(Self { moment, fork, written: written.into(), witnesses: RefCell::default(), age })
     }
@@ -111,9 +127,20 @@ impl Timeline {
             let end = self.marks.iter().rposition(|mark| mark.fork.is_some()).unwrap_or(0);
             let unused = (1..end).filter(|index| Rc::strong_count(&self.marks[*index]) == 1);
             let Some(least) = unused.min_by(|one, other| loss(*one).total_cmp(&loss(*other))) else { return };
-            let dropped = self.marks.remove(least);
-            let written = dropped.written.borrow().with(&self.marks[least].written.borrow());
-            self.marks[least].written.replace(written);
+            self.remove_at(least);
+        }
+    }
+
+    fn remove_at(&mut self, index: usize) {
+        let dropped = self.marks.remove(index);
+        let written = dropped.written.borrow().with(&self.marks[index].written.borrow());
+        self.marks[index].written.replace(written);
+    }
+
+    /// For one that has a later mark. It stays if it is in use elsewhere.
+    pub fn remove(&mut self, mark: Rc<Mark>) {
+        if let Some(index) = self.index_of(&mark).filter(|_| Rc::strong_count(&mark) == 2) {
+            self.remove_at(index);
         }
     }
 }

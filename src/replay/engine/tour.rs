@@ -1,13 +1,17 @@
 //! A walk forwards through the recording, beside the moment that the debugger is shown.
 
 use super::past::{Encounter, Interests, Replayer};
-use super::ranges::Ranges;
+use super::ranges::{Ranges, length_of};
 use super::tape::Tape;
 use super::timeline::{Mark, Timeline};
 use super::waiter::Outcome;
+use super::x86_64::registers::WORD;
 use crate::model::ReplayFailure;
-use crate::replay::messages::{Lap, LapEnd, LapPlan, SurveyPlan};
+use crate::replay::messages::{Lap, LapEnd, LapPlan, MAX_LOG_WORDS, Sightseeing, SurveyPlan};
 use std::rc::Rc;
+
+/// A prologue has no more blocks than this.
+const PROLOGUE_WORDS: u64 = 32;
 
 /// A moment that is in no timeline, with the latest mark before it that is.
 struct Bookmark {
@@ -23,16 +27,25 @@ pub struct Tourist {
     told: usize,
     /// It was stopped in translated code, or has failed.
     is_lost: bool,
+    /// The words that the survey has logged.
+    pub position: u64,
 }
 
 impl Tourist {
     pub fn new(start: &Rc<Mark>, tape: &Rc<Tape>) -> Outcome<Self> {
         let bookmark = Bookmark { own: start.clone(), previous: start.clone() };
-        Ok(Self { replayer: Replayer::from(start, tape)?, tape: tape.clone(), bookmark, told: 0, is_lost: false })
+        Ok(Self {
+            replayer: Replayer::from(start, tape)?,
+            tape: tape.clone(),
+            bookmark,
+            told: 0,
+            is_lost: false,
+            position: 0,
+        })
     }
 
     pub fn survey(&mut self, plan: SurveyPlan) -> Outcome<()> {
-        self.told = 0;
+        (self.told, self.position) = (0, 0);
         self.replayer.begin_survey(plan)
     }
 
@@ -66,7 +79,41 @@ impl Tourist {
         self.told = self.replayer.blocks().len();
         let (process, pc) = (self.replayer.fork.pid, self.replayer.registers().pc());
         let (log, unfinished) = (start..self.replayer.end_of_log()?, self.replayer.unfinished());
-        Ok(Lap { process, thread, log, blocks, unfinished, current: self.replayer.moment.current, pc, end })
+        let position = self.position;
+        self.position += (length_of(&log) / WORD) as u64;
+        Ok(Lap { process, thread, log, position, blocks, unfinished, current: self.replayer.moment.current, pc, end })
+    }
+
+    /// Returns false if it has gone past that moment, or never comes to it.
+    pub fn go_to(
+        &mut self,
+        Sightseeing { position, address, thread }: Sightseeing,
+        timeline: &Timeline,
+    ) -> Outcome<bool> {
+        let mut until = Vec::new();
+        loop {
+            // An instruction in a later block than the record's is at the end of a prologue.
+            let limit = if until.is_empty() { position } else { position + PROLOGUE_WORDS };
+            let Some(words) = limit.checked_sub(self.position) else {
+                if !until.is_empty() || address.is_none() || self.position > position + 1 {
+                    return Ok(false);
+                }
+                until.extend(address);
+                continue;
+            };
+            let lap = self.lap(&LapPlan { words, until: until.clone(), skipped: 0 }, timeline, None)?;
+            match lap.end {
+                LapEnd::Arrived if lap.current == thread => return Ok(true),
+                LapEnd::Full if until.is_empty() && self.position == position => match address {
+                    Some(address) if address != lap.pc => until.push(address),
+                    _ => return Ok(true),
+                },
+                LapEnd::Full if words > MAX_LOG_WORDS => {}
+                LapEnd::Arrived | LapEnd::Switched => {}
+                LapEnd::Interrupted => return Err(ReplayFailure::Interrupted),
+                LapEnd::Full | LapEnd::Over => return Ok(false),
+            }
+        }
     }
 
     fn run(&mut self, plan: &LapPlan, timeline: &Timeline, last: Option<&Rc<Mark>>) -> Outcome<LapEnd> {

@@ -45,6 +45,10 @@ pub enum Encounter {
     /// The address space has changed, which only a watch that sees effects is told.
     Remapped,
     Signal(Siginfo),
+    /// The time that was set has come, and a later replay could well find this place.
+    Alarm,
+    /// The time has come, and no such place.
+    NoAlarm,
     /// Another thread runs next.
     Switched,
     /// A survey's next record does not fit.

@@ -35,7 +35,9 @@ impl Replayer {
         let thread = self.fork.thread();
         self.registers().outside_call().give_to(thread)?;
         thread.resume(leash, 0)?;
-        let wakeup = match may_take_long.then(|| self.fork.waiter.next(&|other| other == thread.0, None)) {
+        let wakeup = match may_take_long
+            .then(|| self.fork.waiter.next(&|other| other == thread.0, self.alarm.map(|(time, _)| time)))
+        {
             Some(Awoken::By(_, wakeup)) => wakeup,
             Some(_) => {
                 thread.interrupt()?;

@@ -12,7 +12,7 @@ use crate::replay::engine::x86_64::registers::{Extended, General};
 use crate::replay::engine::x86_64::translation::{CacheLayout, CodeCache};
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 pub struct Replayer {
     pub fork: Fork,
@@ -25,6 +25,8 @@ pub struct Replayer {
     pub passes_left: u64,
     /// How long it has run since `previous`.
     pub elapsed: Duration,
+    /// When it is to stop, and how many steps it may then take to get to a good place.
+    pub(super) alarm: Option<(Instant, u32)>,
     pub(super) tape: Rc<Tape>,
     pub(super) traps: PlantedTraps,
     pub(super) lookouts: Lookouts,
@@ -51,6 +53,7 @@ impl Replayer {
             looked_at: BTreeSet::new(),
             passes_left: 0,
             elapsed: Duration::ZERO,
+            alarm: None,
             tape: tape.clone(),
             traps: PlantedTraps::default(),
             lookouts: Lookouts::default(),

@@ -10,7 +10,7 @@ use crate::replay::engine::orders::{Siginfo, screened};
 use crate::replay::engine::timeline::Mark;
 use crate::replay::engine::traps::Wanted;
 use crate::replay::engine::waiter::Outcome;
-use crate::replay::engine::x86_64::probes::{Filter, TrapScreen};
+use crate::replay::engine::x86_64::probes::{Filter, READ_LENGTH, TrapScreen, has_room_for_jump};
 use crate::replay::engine::x86_64::registers::{Extended, WORD};
 use crate::replay::messages::Milestone;
 use std::collections::BTreeMap;
@@ -173,6 +173,15 @@ impl Replayer {
     fn go_in_place(&mut self, filter: Option<&Filter>, interests: &Interests) -> Outcome<Moved> {
         let pc = self.registers().pc();
         self.lookouts.post(&self.fork, &interests.watches)?;
+        if let Some((time, steps)) = self.alarm.filter(|(time, _)| *time <= Instant::now()) {
+            self.traps.lift(&self.fork);
+            if steps == 0 || has_room_for_jump(&self.fork.memory.read(pc, READ_LENGTH)) {
+                self.alarm = None;
+                return Ok(Moved::Between(Some(if steps == 0 { Encounter::NoAlarm } else { Encounter::Alarm })));
+            }
+            self.alarm = Some((time, steps - 1));
+            return self.step();
+        }
         if interests.stepped == Some(self.moment.current) || self.fork.area.range().contains(&pc) {
             return self.step();
         }

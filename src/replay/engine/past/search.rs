@@ -11,13 +11,17 @@ use crate::replay::engine::timeline::{Mark, Timeline};
 use crate::replay::engine::waiter::Outcome;
 use std::collections::HashMap;
 use std::rc::Rc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 const MAX_STOPS: usize = 256;
 /// Each mark is this many times as many passes from the end as the next.
 const SPLIT: u64 = 24;
 /// A hit gets a mark if replaying up to it takes longer than this.
 const WORTH_A_MARK: Duration = Duration::from_millis(8);
+const RUN_UP: Duration = Duration::from_millis(15);
+/// A replay runs this many times as long as a mark for a run-up costs.
+const RUN_UP_SHARE: u32 = 12;
+const STEPS_TO_RUN_UP: u32 = 60;
 
 /// A hit, as the way to it.
 struct Route {
@@ -52,6 +56,8 @@ pub struct Search {
     tape: Rc<Tape>,
     /// It goes back only to where the first watch's memory was mapped. Whatever had the address before was another thing.
     pub ends_with_memory: bool,
+    /// Each hit has a mark shortly before it, from which its last instructions can be retraced at little cost.
+    pub leaves_run_ups: bool,
     /// All hits after this mark have been found.
     end: Rc<Mark>,
     found: Vec<Route>,
@@ -68,7 +74,7 @@ fn busiest(places: &[u64]) -> u64 {
 
 impl Search {
     pub fn new(end: Rc<Mark>, interests: Interests, tape: Rc<Tape>) -> Self {
-        Self { interests, tape, ends_with_memory: false, end, found: Vec::new() }
+        Self { interests, tape, ends_with_memory: false, leaves_run_ups: false, end, found: Vec::new() }
     }
 
     /// A replay at the next hit back. `None` at the start of the recording.
@@ -102,9 +108,25 @@ impl Search {
         let mut before = self.watched_bytes(&replayer);
         let mut is_first = self.ends_with_memory && before.is_empty();
         let mut idle = Duration::ZERO;
+        let mut run_up = None;
+        let mut run_up_length = RUN_UP;
         loop {
             let elapsed = replayer.elapsed;
+            if self.leaves_run_ups {
+                replayer.alarm.get_or_insert((Instant::now() + run_up_length, STEPS_TO_RUN_UP));
+            }
             let encounter = replayer.run(&self.end, &self.interests)?;
+            if encounter == Encounter::Alarm {
+                let start = Instant::now();
+                if let Some(earlier) = run_up.replace(replayer.mark(timeline)?) {
+                    timeline.remove(earlier);
+                }
+                run_up_length = RUN_UP.max(start.elapsed() * RUN_UP_SHARE);
+                (hits, idle, is_past_hit) = (0, Duration::ZERO, false);
+            }
+            if matches!(encounter, Encounter::Alarm | Encounter::NoAlarm) {
+                continue;
+            }
             if encounter == Encounter::Goal {
                 return Ok(Scanned::Whole { routes, is_first });
             }
@@ -130,6 +152,7 @@ impl Search {
             hits += 1;
             if idle > WORTH_A_MARK {
                 replayer.mark(timeline)?;
+                run_up = None;
                 (hits, idle, is_past_hit) = (0, Duration::ZERO, !matches!(encounter, Encounter::Watch(..)));
             }
             let before = std::mem::replace(&mut before, self.watched_bytes(&replayer));

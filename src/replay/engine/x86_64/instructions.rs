@@ -19,7 +19,7 @@ pub(super) fn decoder(code: &[u8], address: u64) -> Decoder<'_> {
     Decoder::with_ip(64, code, address, DecoderOptions::NONE)
 }
 
-fn is_repeated(instruction: &Instruction) -> bool {
+pub(super) fn is_repeated(instruction: &Instruction) -> bool {
     instruction.is_string_instruction() && (instruction.has_rep_prefix() || instruction.has_repne_prefix())
 }
 
@@ -34,7 +34,7 @@ pub(super) fn slot_of(register: Register) -> Option<Slot> {
     full.is_gpr64().then(|| INTEGER_SLOTS[full.number()])
 }
 
-fn value_in_address(register: Register, registers: &General) -> Option<u64> {
+pub(super) fn value_in_address(register: Register, registers: &General) -> Option<u64> {
     match register {
         Register::FS => Some(registers[Slot::FsBase]),
         Register::GS => Some(registers[Slot::GsBase]),

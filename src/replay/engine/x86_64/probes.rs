@@ -87,6 +87,12 @@ pub fn length_to_step_past(code: &[u8]) -> Option<u64> {
     (instruction.len() < JUMP_LENGTH && can_move(&instruction, true) && !shows_step).then_some(instruction.len() as u64)
 }
 
+/// Whether a jump can take the place of the first instruction of `code` alone.
+pub fn has_room_for_jump(code: &[u8]) -> bool {
+    let instruction = decoder(code, 0).decode();
+    instruction.len() >= JUMP_LENGTH && can_move(&instruction, true)
+}
+
 /// Whether a jump at `site` would cover one of `targets`, or an instruction that can only be jumped to.
 pub fn may_cover_target(site: u64, code: &[u8], targets: &[u64]) -> bool {
     let mut followed = decoder(code, site).into_iter().take_while(|own| own.next_ip() < site + JUMP_LENGTH as u64);

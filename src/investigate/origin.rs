@@ -1,0 +1,334 @@
+//! "Where did this value come from?" The recorder follows its bytes back, and each step is put in the user's terms.
+
+use super::naming::{self, NamedScalar};
+use super::recorded_history;
+use super::surveys::Patience;
+use crate::inspect::Inspector;
+use crate::instance::Session;
+use crate::model::{Author, Frame, FrameRef, InvestigationError, ReplayFailure, Result, RunError, ThreadId};
+use crate::replay::{Clue, ClueKind, OperandClue, RecordedSnapshot, Sight};
+use crate::symbols::little_endian;
+use std::ops::Range;
+
+const MAX_CLUES: usize = 2000;
+const SEARCHED_FRAMES: usize = 64;
+
+/// What one statement of the user's did with the value.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Hop {
+    /// The user's innermost, or else the innermost.
+    pub frame: Frame,
+    pub text: Option<String>,
+    pub thread: ThreadId,
+    /// The library function that the statement has called for it.
+    pub through: Option<String>,
+    pub target: Option<String>,
+    pub source: Option<String>,
+    pub is_returned: bool,
+    pub flaws: Vec<HopFlaw>,
+    /// How it was made, if that is not by a copy.
+    pub making: Option<Making>,
+    /// Tells the calls of one function apart.
+    activation: Option<u64>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum HopFlaw {
+    /// What was read is not the number that was written later.
+    Converted {
+        from: NamedScalar,
+        to: NamedScalar,
+    },
+    /// So many of the bytes were written here.
+    Partial(u64),
+    Freed,
+    FreedSince,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Operand {
+    pub name: String,
+    pub value: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Making {
+    Constant,
+    Computed {
+        operands: Vec<Operand>,
+        is_whole: bool,
+        followed: Option<usize>,
+    },
+    By(Author),
+    /// A global has had it since it was loaded.
+    Initial,
+    NeverWritten,
+    /// An instruction that we cannot follow has made it.
+    Lost,
+}
+
+pub struct ValueOrigin {
+    pub value: String,
+    /// The part of an object that was followed, if not all of it.
+    pub part: String,
+    /// The latest first.
+    pub hops: Vec<Hop>,
+    /// How it was made is not known: time ran out, or there were too many hops.
+    pub is_cut: bool,
+}
+
+struct Follower<'a> {
+    session: &'a Session,
+    hops: Vec<Hop>,
+    /// The latest object on the way that has a name.
+    later: Option<NamedScalar>,
+    /// What is searched for next, and whether that is part of a file.
+    memory: Range<u64>,
+    is_static: bool,
+    fence: Option<Range<u64>>,
+}
+
+/// A call writes its return address, so what its frame held before that is not its own.
+fn start_of_call_holding(inspector: &Inspector<'_>, address: u64) -> Option<Range<u64>> {
+    let threads = inspector.threads().ok()?;
+    let caller = threads.iter().find_map(|thread| inspector.caller_of_holder(thread.id, address))?;
+    let end = inspector.sp(caller)?;
+    Some(end - inspector.platform().word_size()..end).filter(|slot| !slot.contains(&address))
+}
+
+impl Follower<'_> {
+    fn snapshot(&self, sight: Sight) -> RecordedSnapshot {
+        self.session.recorded_snapshot(sight)
+    }
+
+    /// The hop of the statement that is running, which may have begun already.
+    fn hop_at(&mut self, inspector: &Inspector<'_>, thread: ThreadId) -> &mut Hop {
+        let frames = inspector.frames(thread, 0, SEARCHED_FRAMES).unwrap_or_default();
+        let user = frames.iter().position(|frame| frame.is_user && !inspector.is_generated(thread, frame));
+        let frame = frames.get(user.unwrap_or(0)).cloned().unwrap_or_default();
+        let through = user.and_then(|index| Some(frames[index.checked_sub(1)?].name().to_owned()));
+        let activation = inspector.frame_address(FrameRef { thread, index: frame.index });
+        let is_same = |last: &Hop| {
+            (last.thread, last.activation, &last.frame.place) == (thread, activation, &frame.place)
+                && last.making.is_none()
+        };
+        if !self.hops.last().is_some_and(is_same) {
+            let place = frame.place.as_ref();
+            let text = place.and_then(|place| Some(inspector.source(&place.file)?.line(place.line)?.to_owned()));
+            let (target, source, flaws) = (None, None, Vec::new());
+            self.hops.push(Hop {
+                frame,
+                text,
+                thread,
+                through: None,
+                target,
+                source,
+                is_returned: false,
+                flaws,
+                making: None,
+                activation,
+            });
+        }
+        let last = self.hops.len() - 1;
+        let hop = &mut self.hops[last];
+        hop.through = hop.through.take().or(through);
+        hop
+    }
+
+    fn aim_at(&mut self, inspector: &Inspector<'_>, memory: Range<u64>) {
+        self.fence = start_of_call_holding(inspector, memory.start);
+        self.is_static = naming::is_static(inspector, memory.start);
+        self.memory = memory;
+    }
+
+    /// Returns the name of what the value is in at this step.
+    fn pass_through(&mut self, inspector: &Inspector<'_>, thread: ThreadId, address: u64) -> Option<String> {
+        let named = naming::scalar_at(inspector, thread, address)?;
+        let name = named.name.clone();
+        if let Some(later) = self.later.replace(named.clone())
+            && named.number.is_some()
+            && later.number.is_some()
+            && named.number != later.number
+        {
+            self.hop_at(inspector, thread).flaws.push(HopFlaw::Converted { from: named, to: later });
+        }
+        Some(name)
+    }
+
+    fn operand(&self, clue: &OperandClue) -> Operand {
+        let snapshot = self.snapshot(clue.sight.clone());
+        let inspector = self.session.inspect_recorded(&snapshot);
+        let top = FrameRef::top(snapshot.current().0);
+        let Some(memory) = &clue.memory else {
+            let result = inspector.scope_of(top).and_then(|(module, scope)| module.usual_result(&scope));
+            let name = format!("{}()", inspector.frame(top).unwrap_or_default().name());
+            return Operand { name, value: result.and_then(|ty| inspector.returned_value(top, &ty)) };
+        };
+        match naming::scalar_at(&inspector, top.thread, memory.start) {
+            Some(named) => Operand { name: named.name, value: Some(named.value) },
+            None => {
+                let bits = little_endian(&inspector.read(memory.start, (memory.end - memory.start) as usize));
+                Operand { name: format!("*{:#x}", memory.start), value: Some(format!("{bits:#x}")) }
+            }
+        }
+    }
+
+    fn end_with(&mut self, making: Making) {
+        if let Some(last) = self.hops.last_mut() {
+            last.making = Some(making);
+        }
+    }
+
+    /// Returns the operands, if it was a computation.
+    fn take_in(&mut self, Clue { sight, kind, has_returned }: Clue) -> Vec<OperandClue> {
+        let mut snapshot = self.snapshot(sight);
+        if matches!(kind, ClueKind::Written { author: None | Some(Author::Kernel), .. } | ClueKind::Lost) {
+            snapshot = snapshot.after_write();
+        }
+        let inspector = self.session.inspect_recorded(&snapshot);
+        let thread = snapshot.current().0;
+        let making = match kind {
+            ClueKind::Written { memory, author } => {
+                let is_partial = author.is_none() && memory != self.memory && self.hops.is_empty();
+                let target = naming::scalar_at(&inspector, thread, memory.start);
+                let hop = self.hop_at(&inspector, thread);
+                hop.target = hop.target.take().or(target.as_ref().map(|named| named.name.clone()));
+                if is_partial && target.as_ref().is_some_and(|named| named.size > memory.end - memory.start) {
+                    hop.flaws.push(HopFlaw::Partial(memory.end - memory.start));
+                }
+                hop.making = author.map(Making::By);
+                self.later = target.or(self.later.take());
+                return Vec::new();
+            }
+            ClueKind::Loaded { memory } => {
+                let source = self.pass_through(&inspector, thread, memory.start);
+                self.aim_at(&inspector, memory.clone());
+                let is_freed = self.fence.is_none() && !self.is_static && inspector.is_freed(memory.start);
+                let hop = self.hop_at(&inspector, thread);
+                hop.source = source;
+                hop.is_returned |= has_returned && hop.target.is_none() && hop.through.is_none();
+                if is_freed && !hop.flaws.contains(&HopFlaw::Freed) {
+                    hop.flaws.push(HopFlaw::Freed);
+                }
+                return Vec::new();
+            }
+            ClueKind::ReadOnly => return self.ended(Making::Constant),
+            ClueKind::Unwritten if self.is_static => return self.ended(Making::Initial),
+            ClueKind::Unwritten => return self.ended(Making::NeverWritten),
+            ClueKind::Constant => Making::Constant,
+            ClueKind::Outside => Making::By(Author::Instruction),
+            ClueKind::Lost => Making::Lost,
+            ClueKind::Computed { operands: ref clues, is_whole } => Making::Computed {
+                operands: clues.iter().map(|clue| self.operand(clue)).collect(),
+                is_whole,
+                followed: None,
+            },
+        };
+        let hop = self.hop_at(&inspector, thread);
+        hop.is_returned |= has_returned && hop.target.is_none() && hop.through.is_none();
+        hop.source = None;
+        hop.making = Some(making);
+        if let ClueKind::Computed { operands, .. } = kind { operands } else { Vec::new() }
+    }
+
+    fn ended(&mut self, making: Making) -> Vec<OperandClue> {
+        if self.hops.is_empty() {
+            let (frame, flaws) = (Frame::default(), Vec::new());
+            let (target, source) = (None, None);
+            self.hops.push(Hop {
+                frame,
+                text: None,
+                thread: 0,
+                through: None,
+                target,
+                source,
+                is_returned: false,
+                flaws,
+                making: None,
+                activation: None,
+            });
+        }
+        self.end_with(making);
+        Vec::new()
+    }
+
+    /// Goes on from the latest computation to its operand of that name, and returns which that is.
+    fn choose(&mut self, wanted: &str, clues: &[OperandClue]) -> Result<Option<usize>> {
+        let Some(Making::Computed { operands, followed, .. }) =
+            self.hops.last_mut().and_then(|hop| hop.making.as_mut())
+        else {
+            return Ok(None);
+        };
+        let names = || operands.iter().map(|operand| operand.name.clone());
+        let index = names().position(|name| name == wanted || name.strip_suffix("()") == Some(wanted));
+        let index = index
+            .ok_or_else(|| InvestigationError::NoSuchOperand { wanted: wanted.to_owned(), known: names().collect() })?;
+        *followed = Some(index);
+        self.later = None;
+        if let Some(memory) = clues[index].memory.clone() {
+            let snapshot = self.snapshot(clues[index].sight.clone());
+            let inspector = self.session.inspect_recorded(&snapshot);
+            if inspector.is_freed(memory.start)
+                && let Some(hop) = self.hops.last_mut()
+            {
+                hop.flaws.push(HopFlaw::Freed);
+            }
+            self.aim_at(&inspector, memory);
+        }
+        Ok(Some(index))
+    }
+}
+
+/// `choices` name the operand to follow at each computation on the way.
+pub fn origin(
+    session: &Session,
+    at: Option<FrameRef>,
+    expression: &str,
+    choices: &[String],
+    patience: &Patience<'_>,
+) -> Result<ValueOrigin> {
+    let link = session.recorder().ok_or(RunError::NothingRecorded)?;
+    let object = &recorded_history::subject(session, &link, at, expression)?.object;
+    let snapshot = session.recorded_snapshot(link.look()?);
+    let inspector = session.inspect_recorded(&snapshot);
+    let value = inspector.read_object(object).1;
+    let (part, object) =
+        inspector.first_character(object).map_or((String::new(), object.clone()), |first| ("[0]".into(), first));
+    let mut follower = Follower { session, hops: Vec::new(), later: None, memory: 0..0, is_static: false, fence: None };
+    follower.aim_at(&inspector, object.address..object.address.saturating_add(object.size));
+    let is_freed = inspector.is_freed(object.address);
+    let mut origin = ValueOrigin { value, part, hops: Vec::new(), is_cut: true };
+
+    let pursuit = link.pursue(follower.memory.clone())?;
+    let mut choices = choices.iter();
+    for _ in 0..MAX_CLUES {
+        let clue = match pursuit.next(follower.fence.clone(), &|| patience.lasts()) {
+            Err(ReplayFailure::Interrupted) => break,
+            clue => clue?,
+        };
+        if let (ClueKind::Written { memory, .. }, true) = (&clue.kind, follower.hops.is_empty()) {
+            origin.part += &object.part_at(memory.start).0;
+        }
+        let operands = follower.take_in(clue);
+        if follower.hops.last().is_some_and(|hop| {
+            hop.making.as_ref().is_some_and(|own| !matches!(own, Making::Computed { followed: Some(_), .. }))
+        }) {
+            let chosen = choices.next().map(|wanted| follower.choose(wanted, &operands)).transpose()?;
+            match chosen.flatten() {
+                Some(index) => pursuit.follow_operand(index)?,
+                None => {
+                    origin.is_cut = false;
+                    break;
+                }
+            }
+        }
+        if !patience.lasts() {
+            break;
+        }
+    }
+    origin.hops = follower.hops;
+    if is_freed && let Some(first) = origin.hops.first_mut() {
+        first.flaws.push(HopFlaw::FreedSince);
+    }
+    Ok(origin)
+}

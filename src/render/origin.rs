@@ -1,0 +1,134 @@
+//! Where a value came from.
+
+use super::advice::FOLLOW_OPERAND;
+use super::calls::source;
+use super::places::Places;
+use super::text::{LineKind, Text};
+use super::words::{count, join};
+use crate::investigate::origin::{Hop, HopFlaw, Making, Operand, ValueOrigin};
+use crate::model::Author;
+use crate::model::text::{clip, quote};
+
+/// Of a cycle of hops that is folded, as that of a swap.
+const MAX_PERIOD: usize = 6;
+const KEPT_AT_EACH_END: usize = 12;
+
+fn operand(Operand { name, value }: &Operand) -> String {
+    match value {
+        Some(value) => format!("{name} = {}", clip(value, 50)),
+        None => name.clone(),
+    }
+}
+
+fn making(making: &Making) -> String {
+    match making {
+        Making::Constant => "a constant".into(),
+        Making::Computed { operands, is_whole: true, .. } if operands.is_empty() => {
+            "computed from constants or addresses".into()
+        }
+        Making::Computed { operands, is_whole, followed } => {
+            let mut listed: Vec<String> = operands.iter().map(operand).collect();
+            listed.dedup();
+            listed.extend((!is_whole).then(|| "more that is not listed".into()));
+            let then = followed.map(|index| format!("; {} came from:", operands[index].name)).unwrap_or_default();
+            format!("computed from {}{then}", listed.join(", "))
+        }
+        Making::By(Author::Kernel) => "input: the kernel wrote it".into(),
+        Making::By(Author::Instruction) => {
+            "input: the result of a system call, a clock or the processor's generator".into()
+        }
+        Making::By(Author::Debugger | Author::Recorder) => "assigned through the debugger".into(),
+        Making::Initial => "it has been there since the program or library was loaded".into(),
+        Making::NeverWritten => "! that memory was never written since it came to be".into(),
+        Making::Lost => "it cannot be followed through the instructions before that".into(),
+    }
+}
+
+fn flaw(flaw: &HopFlaw) -> String {
+    match flaw {
+        HopFlaw::Converted { from, to } => {
+            let verb = if to.size < from.size { "narrowed" } else { "converted" };
+            format!("! {verb} from {} ({}) to {} ({})", from.value, from.type_name, to.value, to.type_name)
+        }
+        HopFlaw::Partial(bytes) => format!("! this wrote only {} of it", count(*bytes, "byte")),
+        HopFlaw::Freed => "! this read freed memory".into(),
+        HopFlaw::FreedSince => "! it is in freed memory now".into(),
+    }
+}
+
+fn hop_line(places: &mut Places, hop: &Hop, with_thread: bool) -> String {
+    let mut line = places.function(&hop.frame);
+    if with_thread {
+        line += &format!(", thread {}", hop.thread);
+    }
+    if let Some(library) = &hop.through {
+        line += &format!(", by {}", clip(library, 60));
+    }
+    match (&hop.target, &hop.source) {
+        (_, Some(from)) if hop.is_returned => line += &format!(": returned {from}"),
+        (_, None) if hop.is_returned => line += ": returned",
+        (Some(to), Some(from)) if to != from => line += &format!(": {to} <- {from}"),
+        (Some(name), _) | (None, Some(name)) => line += &format!(": {name}"),
+        (None, None) => {}
+    }
+    if hop.text.is_some() {
+        line += &format!(" | {}", source(hop.text.as_deref()));
+    }
+    line
+}
+
+/// How many of the first hops only repeat the statements of those that are `period` before them.
+fn repeats(hops: &[Hop], start: usize) -> usize {
+    let is_plain = |hop: &Hop| hop.flaws.is_empty() && hop.making.is_none();
+    let of_period = |period: usize| {
+        let pairs = hops[start..].iter().zip(&hops[start - period..]);
+        let length = pairs.take_while(|(hop, earlier)| is_plain(hop) && hop.frame.place == earlier.frame.place).count();
+        length / period * period
+    };
+    (1..=MAX_PERIOD.min(start)).map(of_period).max().unwrap_or(0)
+}
+
+pub fn origin(expression: &str, choices: &[String], origin: &ValueOrigin) -> Text {
+    let part = if origin.part.is_empty() { String::new() } else { format!(", and {expression}{}", origin.part) };
+    let mut text = Text::new(format!("{expression} = {}{part} came from, the latest first:", origin.value));
+    let mut places = Places::default();
+    let hops = &origin.hops;
+    let with_threads = hops.iter().any(|hop| hop.thread != hops[0].thread);
+    let mut index = 0;
+    while let Some(hop) = hops.get(index) {
+        let mut skipped = repeats(hops, index);
+        if skipped > 1 {
+            text.quote_line(format!("...{skipped} more by the same lines"));
+        } else if text.lines().len() >= KEPT_AT_EACH_END
+            && hops.len() - index > KEPT_AT_EACH_END + 1
+            && hop.flaws.is_empty()
+            && hop.making.is_none()
+        {
+            let middle = &hops[index..hops.len() - KEPT_AT_EACH_END];
+            skipped = middle.iter().take_while(|hop| hop.flaws.is_empty() && hop.making.is_none()).count();
+            text.quote_line(format!("...{} left out", count(skipped, "hop")));
+        } else {
+            skipped = 1;
+            if hop.frame.function.is_some() {
+                text.quote_line(hop_line(&mut places, hop, with_threads));
+            }
+            for detail in hop.flaws.iter().map(flaw).chain(hop.making.as_ref().map(making)) {
+                text.quote_line(format!("  {detail}"));
+            }
+        }
+        index += skipped;
+    }
+    if origin.is_cut {
+        text.line("it was followed no further, for lack of time or room");
+    }
+    if let Some(Making::Computed { operands, followed: None, .. }) = hops.last().and_then(|hop| hop.making.as_ref())
+        && let Some(first) = operands.first()
+    {
+        let list = format!("[{}]", join(choices.iter().chain([&first.name]).map(|name| quote(name)), ","));
+        text.line_of(
+            LineKind::Advice,
+            format!("to follow one: {}", FOLLOW_OPERAND.with_each(&[&quote(expression), &list])),
+        );
+    }
+    text
+}
