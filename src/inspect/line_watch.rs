@@ -4,23 +4,11 @@ use super::inspector::Inspector;
 use super::objects::MemoryObject;
 use crate::model::{Change, FrameRef, Variable, changes_between};
 use crate::values::{Limits, Value};
-use regex::Regex;
 use std::collections::BTreeSet;
-use std::sync::LazyLock;
 
 const WATCHED: Limits = Limits::within(1500, 4);
 const ARGUMENT: Limits = Limits::within(50, 2);
 const MAX_GLOBALS: usize = 30;
-
-pub fn is_only_punctuation(line: &str) -> bool {
-    let code = line.split("//").next().unwrap_or_default();
-    code.chars().all(|sign| sign.is_whitespace() || "{}();".contains(sign))
-}
-
-pub fn is_loop(line: &str) -> bool {
-    static LOOP: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\b(for|while)\s*\(").expect("it is valid"));
-    LOOP.is_match(line)
-}
 
 pub struct LineWatch {
     /// Until the first look, which finds the globals among them.

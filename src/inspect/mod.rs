@@ -11,6 +11,7 @@ mod objects;
 pub mod places;
 mod results;
 mod scopes;
+mod source_lines;
 mod temporaries;
 mod test_frames;
 #[cfg(test)]
@@ -20,5 +21,6 @@ mod variables;
 pub use evaluation::{CELL, Evaluated, HIT_LIMIT};
 pub use frames::SEARCH_DEPTH;
 pub use inspector::{Inspector, SourceFinder};
-pub use line_watch::{LineWatch, is_loop, is_only_punctuation};
+pub use line_watch::LineWatch;
 pub use objects::MemoryObject;
+pub use source_lines::{is_loop, is_only_punctuation};

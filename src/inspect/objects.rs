@@ -80,7 +80,7 @@ impl Inspector<'_> {
         Some(MemoryObject { address: first.address()?, size: first.ty.size(), ty: Some(first.ty) })
     }
 
-    /// Its elements or characters, if it is a container.
+    /// Its elements, if it is a container that can grow.
     pub fn length_of(&self, object: &MemoryObject) -> Option<u64> {
         self.reader().length_of(&Value::at(object.ty.clone()?, object.address))
     }

@@ -84,6 +84,12 @@ impl Session {
         sources.test_location(modules, typed.strip_prefix(TEST_WORD)?.trim_matches([' ', '"']))
     }
 
+    /// The name of the run's test, if that is one test whose body can be found.
+    pub fn own_test(&self) -> Option<&str> {
+        let name = self.settings.test.as_ref()?.asked.as_str();
+        self.source_finder().test_location(&self.last_modules(), name).map(|_| name)
+    }
+
     fn is_bound(&self, id: BreakpointId) -> bool {
         self.breakpoint(id).is_some_and(|breakpoint| !breakpoint.sites.is_empty())
     }

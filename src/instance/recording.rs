@@ -26,6 +26,19 @@ impl Session {
         self.program.as_ref().is_some_and(suits_recorder)
     }
 
+    /// The same, for a program that starts no threads, whose order a recording would change.
+    pub fn can_record_unchanged(&self) -> bool {
+        let starts_threads = |name: &[u8]| {
+            ["pthread_create", "_ZNSt6thread15_M_start", "GOMP_", "__kmpc_"]
+                .iter()
+                .any(|own| name.starts_with(own.as_bytes()))
+        };
+        let is_plain = |program: &Program| {
+            !program.is_wrapper() && !program.image.mentions(starts_threads) && !program.image.needs_more_than_runtime()
+        };
+        self.can_record() && self.program.as_ref().is_some_and(is_plain)
+    }
+
     /// That of the latest run, which may be over.
     pub fn recorder(&self) -> Option<Arc<RecorderLink>> {
         self.debugger.as_ref()?.recorder.clone()

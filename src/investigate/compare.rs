@@ -1,14 +1,16 @@
-//! Runs two programs side by side, and finds the first hit at which they differ.
+//! Runs two programs side by side, and finds the first hit at which they differ, or the branch at which they part.
 
 use super::client::{CallProgress, ClientLink};
 use super::finding::Problem;
 use super::report;
+use super::surveys::Patience;
+use super::surveys::partings::{self, PathComparison};
 use super::test_plan::PlannedRun;
 use super::trace::{ActiveTrace, Query};
 use super::wait::{self, Waited};
 use crate::control::Request;
 use crate::instance::{Instance, Opening, Registry};
-use crate::model::{Cause, DebuggerKind, Environment, Exit, InvestigationError, Place, Result, Stop};
+use crate::model::{Cause, DebuggerKind, Environment, Exit, InvestigationError, Place, Result, RunSettings, Stop};
 use crate::monitors::breakpoints::{Row, Rows};
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -52,17 +54,32 @@ struct Side<'a> {
     end: Option<RunEnd>,
 }
 
+fn open(instance: &Instance, run: PlannedRun, kind: Option<DebuggerKind>) -> Result<()> {
+    let mut settings = run.settings;
+    let mut session = instance.session();
+    session.open(&Opening { program: &run.program, settings: &settings, kind, env: Environment::new() })?;
+    // Nobody can type into these runs.
+    if settings.stdin_text.is_none() && settings.command_line.stdin.is_none() {
+        settings.stdin_text = Some(String::new());
+    }
+    session.settings = settings;
+    Ok(())
+}
+
+fn end_at(instance: &Instance, stop: Stop) -> Result<RunEnd> {
+    let report = report::stop_report(&mut instance.session(), stop, false)?;
+    let frame = report.view.frame;
+    let by_name = |place: Place| Place { file: place.file.file_name().unwrap_or_default().into(), ..place };
+    Ok(RunEnd::Stopped {
+        problem: report.finding.map(|finding| finding.problem),
+        function: frame.name().to_owned(),
+        place: frame.place.map(by_name),
+    })
+}
+
 impl<'a> Side<'a> {
     fn start(instance: &'a Instance, run: PlannedRun, query: &Query, kind: Option<DebuggerKind>) -> Result<Self> {
-        let mut settings = run.settings;
-        let mut session = instance.session();
-        session.open(&Opening { program: &run.program, settings: &settings, kind, env: Environment::new() })?;
-        // Nobody can type into these runs.
-        if settings.stdin_text.is_none() && settings.command_line.stdin.is_none() {
-            settings.stdin_text = Some(String::new());
-        }
-        session.settings = settings;
-        drop(session);
+        open(instance, run, kind)?;
         let tracer = ActiveTrace::start(instance, query, Rows::keeping(0, usize::MAX), false)?;
         Ok(Self { instance, tracer, queue: VecDeque::new(), end: None })
     }
@@ -80,21 +97,10 @@ impl<'a> Side<'a> {
         match status.stop() {
             Some(Stop { cause: Cause::TraceEnded { .. }, .. }) => self.instance.session().resume(Request::proceed())?,
             Some(Stop { cause: Cause::Interrupted, .. }) => {}
-            Some(stop) => self.end = Some(self.end_at(stop.clone())?),
+            Some(stop) => self.end = Some(end_at(self.instance, stop.clone())?),
             None => self.end = status.exit().cloned().map(RunEnd::Exited),
         }
         Ok(())
-    }
-
-    fn end_at(&self, stop: Stop) -> Result<RunEnd> {
-        let report = report::stop_report(&mut self.instance.session(), stop, false)?;
-        let frame = report.view.frame;
-        let by_name = |place: Place| Place { file: place.file.file_name().unwrap_or_default().into(), ..place };
-        Ok(RunEnd::Stopped {
-            problem: report.finding.map(|finding| finding.problem),
-            function: frame.name().to_owned(),
-            place: frame.place.map(by_name),
-        })
     }
 
     fn next(&self) -> Option<Next> {
@@ -158,4 +164,53 @@ pub fn compare(
         client.set_progress(CallProgress::EqualHits(comparison.equal));
     }
     Ok(comparison)
+}
+
+/// A run that is still going after `limit` is paused, and counts as far as it got.
+fn await_end(instance: &Instance, limit: Duration, client: &ClientLink) -> Result<RunEnd> {
+    if wait::wait(instance, limit, client)? != Waited::Replaced && instance.status().exit().is_none() {
+        instance.pause()?;
+    }
+    let status = instance.status();
+    match (status.stop(), status.exit()) {
+        (Some(stop), _) => end_at(instance, stop.clone()),
+        (_, Some(exit @ (Exit::Code(_) | Exit::Signal(_)))) => Ok(RunEnd::Exited(exit.clone())),
+        _ => Err(InvestigationError::ComparisonEnded.into()),
+    }
+}
+
+/// Records both runs, and compares their paths. An interrupt of `main` ends that.
+pub fn paths(
+    registry: &Arc<Registry>,
+    main: &Instance,
+    runs: [PlannedRun; 2],
+    kind: Option<DebuggerKind>,
+    limit: Duration,
+    client: &ClientLink,
+) -> Result<(PathComparison, [RunEnd; 2])> {
+    let instances = [registry.create()?, registry.create()?];
+    scopeguard::defer! {
+        for instance in &instances {
+            instance.end();
+        }
+    }
+    let _interruptible = main.lend_interrupt(&instances[0].shared);
+    let patience = Patience::new(&instances[0], limit, client);
+    for (instance, run) in instances.iter().zip(runs) {
+        open(instance, run, kind)?;
+        let mut session = instance.session();
+        if !session.can_record() {
+            return Err(InvestigationError::PathsNeedRecorder.into());
+        }
+        let settings = RunSettings { record: true, ..session.settings.clone() };
+        session.run(settings)?;
+    }
+    // Going through a run takes several times as long as making it.
+    let deadline = Instant::now() + patience.left() / 6;
+    let end = |instance| {
+        let left = if patience.lasts() { deadline.saturating_duration_since(Instant::now()) } else { Duration::ZERO };
+        await_end(instance, left, client)
+    };
+    let ends = [end(&instances[0])?, end(&instances[1])?];
+    Ok((partings::compare([&instances[0].session(), &instances[1].session()], &patience)?, ends))
 }

@@ -4,7 +4,7 @@ use super::finding::ObjectName;
 use crate::inspect::Inspector;
 use crate::model::{FrameRef, ThreadId, names};
 use crate::symbols::NameKind;
-use crate::values::{Limits, Number, Sought, Value};
+use crate::values::{Limits, Number, Reader, Sought, Value};
 
 const SEARCHED_FRAMES: usize = 32;
 
@@ -26,6 +26,14 @@ fn global_holding(inspector: &Inspector<'_>, address: u64) -> Option<(String, Va
     Some((symbol.name(), Value::at(variable.value_type(), module.start_of(symbol))))
 }
 
+/// What a plain pointer points to, as an array that reaches to `address`.
+fn array_up_to(reader: &Reader<'_>, pointer: &Value, address: u64) -> Option<Value> {
+    const MOST_BYTES: u64 = 1 << 30;
+    let first = reader.follow(pointer).ok().filter(|_| pointer.ty.is_pointer())?;
+    let distance = address.checked_sub(first.address()?).filter(|bytes| *bytes < MOST_BYTES)?;
+    Some(Value::at(first.ty.array(distance.checked_div(first.ty.size())? + 1), first.address()?))
+}
+
 /// Whether it is in a file's data, and so has a value from the start.
 pub fn is_static(inspector: &Inspector<'_>, address: u64) -> bool {
     inspector
@@ -40,6 +48,7 @@ pub fn scalar_at(inspector: &Inspector<'_>, thread: ThreadId, address: u64) -> O
     let reader = inspector.reader();
     let frames = inspector.frames(thread, 0, SEARCHED_FRAMES).ok()?;
     let mut roots = Vec::from_iter(global_holding(inspector, address));
+    let mut named_roots = roots.len();
     if let Some(frame) = frames.iter().find(|frame| frame.is_user && !inspector.is_generated(thread, frame))
         && let Some(scope) = inspector.frame_scope(&reader, FrameRef { thread, index: frame.index })
     {
@@ -54,8 +63,21 @@ pub fn scalar_at(inspector: &Inspector<'_>, thread: ThreadId, address: u64) -> O
             }
         }
         roots.sort_by_key(|(name, _)| !words.contains(&name.as_str()));
+        named_roots = roots.iter().take_while(|(name, _)| words.contains(&name.as_str())).count();
+        let is_indexed = |name: &str| text.as_ref().is_some_and(|text| text.contains(&format!("{name}[")));
+        let mut arrays: Vec<_> = roots[..named_roots]
+            .iter()
+            .filter(|(name, _)| is_indexed(name))
+            .filter_map(|(name, pointer)| Some((name.clone(), array_up_to(&reader, pointer, address)?)))
+            .collect();
+        arrays.sort_by_key(|(_, array)| array.ty.size());
+        roots.extend(arrays);
     }
-    let (name, value) = roots.iter().find_map(|(name, root)| reader.scalar_holding(name, root, address))?;
+    // A pointer that the line does not name may be a stale one, which only happens to lead there.
+    let holding = |(index, (name, root)): (usize, &(String, Value))| {
+        reader.scalar_holding(name, root, address).filter(|_| index < named_roots || !root.ty.is_pointer())
+    };
+    let (name, value) = roots.iter().enumerate().find_map(holding)?;
     let number = reader.number(&value).ok().filter(|_| !value.ty.is_pointer()).map(Number::exact_bits);
     let shown = reader.show(&value, Limits::within(50, 0)).to_string();
     Some(NamedScalar { name, type_name: value.ty.name().to_owned(), size: value.ty.size(), value: shown, number })

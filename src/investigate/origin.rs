@@ -5,7 +5,7 @@ use super::recorded_history;
 use super::surveys::Patience;
 use crate::inspect::Inspector;
 use crate::instance::Session;
-use crate::model::{Author, Frame, FrameRef, InvestigationError, ReplayFailure, Result, RunError, ThreadId};
+use crate::model::{Author, Frame, FrameRef, InvestigationError, ReplayFailure, Result, RunError, ThreadId, names};
 use crate::replay::{Clue, ClueKind, OperandClue, RecordedSnapshot, Sight};
 use crate::symbols::little_endian;
 use std::ops::Range;
@@ -14,7 +14,7 @@ const MAX_CLUES: usize = 2000;
 const SEARCHED_FRAMES: usize = 64;
 
 /// What one statement of the user's did with the value.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Default)]
 pub struct Hop {
     /// The user's innermost, or else the innermost.
     pub frame: Frame,
@@ -25,6 +25,8 @@ pub struct Hop {
     pub target: Option<String>,
     pub source: Option<String>,
     pub is_returned: bool,
+    /// How often it has stored the value, as in a loop.
+    pub stores: u64,
     pub flaws: Vec<HopFlaw>,
     /// How it was made, if that is not by a copy.
     pub making: Option<Making>,
@@ -106,7 +108,7 @@ impl Follower<'_> {
         let frames = inspector.frames(thread, 0, SEARCHED_FRAMES).unwrap_or_default();
         let user = frames.iter().position(|frame| frame.is_user && !inspector.is_generated(thread, frame));
         let frame = frames.get(user.unwrap_or(0)).cloned().unwrap_or_default();
-        let through = user.and_then(|index| Some(frames[index.checked_sub(1)?].name().to_owned()));
+        let through = user.and_then(|index| Some(names::without_variant(frames[index.checked_sub(1)?].name())));
         let activation = inspector.frame_address(FrameRef { thread, index: frame.index });
         let is_same = |last: &Hop| {
             (last.thread, last.activation, &last.frame.place) == (thread, activation, &frame.place)
@@ -115,19 +117,7 @@ impl Follower<'_> {
         if !self.hops.last().is_some_and(is_same) {
             let place = frame.place.as_ref();
             let text = place.and_then(|place| Some(inspector.source(&place.file)?.line(place.line)?.to_owned()));
-            let (target, source, flaws) = (None, None, Vec::new());
-            self.hops.push(Hop {
-                frame,
-                text,
-                thread,
-                through: None,
-                target,
-                source,
-                is_returned: false,
-                flaws,
-                making: None,
-                activation,
-            });
+            self.hops.push(Hop { frame, text, thread, activation, ..Hop::default() });
         }
         let last = self.hops.len() - 1;
         let hop = &mut self.hops[last];
@@ -173,12 +163,6 @@ impl Follower<'_> {
         }
     }
 
-    fn end_with(&mut self, making: Making) {
-        if let Some(last) = self.hops.last_mut() {
-            last.making = Some(making);
-        }
-    }
-
     /// Returns the operands, if it was a computation.
     fn take_in(&mut self, Clue { sight, kind, has_returned }: Clue) -> Vec<OperandClue> {
         let mut snapshot = self.snapshot(sight);
@@ -196,6 +180,7 @@ impl Follower<'_> {
                 if is_partial && target.as_ref().is_some_and(|named| named.size > memory.end - memory.start) {
                     hop.flaws.push(HopFlaw::Partial(memory.end - memory.start));
                 }
+                hop.stores += u64::from(hop.through.is_none() && target.is_some());
                 hop.making = author.map(Making::By);
                 self.later = target.or(self.later.take());
                 return Vec::new();
@@ -231,24 +216,13 @@ impl Follower<'_> {
         if let ClueKind::Computed { operands, .. } = kind { operands } else { Vec::new() }
     }
 
+    /// For what is known of the memory that was loaded last.
     fn ended(&mut self, making: Making) -> Vec<OperandClue> {
-        if self.hops.is_empty() {
-            let (frame, flaws) = (Frame::default(), Vec::new());
-            let (target, source) = (None, None);
-            self.hops.push(Hop {
-                frame,
-                text: None,
-                thread: 0,
-                through: None,
-                target,
-                source,
-                is_returned: false,
-                flaws,
-                making: None,
-                activation: None,
-            });
+        if self.hops.last().is_none_or(|last| last.making.is_some()) {
+            self.hops.push(Hop::default());
         }
-        self.end_with(making);
+        let last = self.hops.len() - 1;
+        self.hops[last].making = Some(making);
         Vec::new()
     }
 

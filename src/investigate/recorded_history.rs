@@ -14,6 +14,8 @@ pub struct RecordedHistory {
     /// Oldest first.
     pub writes: Vec<Write>,
     pub reach: HistoryReach,
+    /// Each of the writes then stands for all that one statement has made in a row.
+    pub is_of_size: bool,
 }
 
 /// How far back the search has gone.
@@ -30,6 +32,8 @@ pub enum HistoryReach {
 pub struct HistorySubject {
     pub object: MemoryObject,
     value: String,
+    /// Its history is that of its size.
+    is_container: bool,
     owner: Option<(ThreadId, StackOwner)>,
 }
 
@@ -45,7 +49,12 @@ impl HistorySubject {
         let object = locate(&inspector, snapshot.current().0)?;
         let owner_in = |thread: ThreadId| Some((thread, StackOwner::of(&inspector, thread, object.address)?));
         let owner = inspector.threads()?.into_iter().find_map(|thread| owner_in(thread.id));
-        Ok(Self { value: inspector.read_object(&object).1, object, owner })
+        Ok(Self {
+            value: inspector.read_object(&object).1,
+            is_container: inspector.length_of(&object).is_some(),
+            object,
+            owner,
+        })
     }
 }
 
@@ -77,6 +86,8 @@ fn describe(session: &Session, subject: &HistorySubject, threads: &[Thread], fou
         (part, inner) = object.part_at(changed.map_or(found.address, |offset| object.address + offset as u64));
         (old, new) = values(&inner);
     }
+    let size_before = || snapshot.pretending(object.address, &found.before, || inspector.length_of(object));
+    let sizes = if subject.is_container { [size_before(), inspector.length_of(object)] } else { [None; 2] };
     let (by_birth, os_id) = snapshot.current();
     let mut writer = writer(&inspector, by_birth);
     writer.author = found.author;
@@ -85,7 +96,7 @@ fn describe(session: &Session, subject: &HistorySubject, threads: &[Thread], fou
     } else if threads.iter().any(|other| other.id == by_birth) {
         writer.thread = WritingThread::Ended(os_id);
     }
-    Some(Write { old, new, part, is_change: changed.is_some(), writer })
+    Some(Write { old, new, part, is_change: changed.is_some(), sizes, writer })
 }
 
 /// A search backwards through a session's recording.
@@ -99,6 +110,32 @@ pub(super) struct WriteSearch<'a> {
 }
 
 impl WriteSearch<'_> {
+    /// As [`Self::run`], with one write for all that one caller has made in a row, and only if the size has changed.
+    fn run_by_size(&self, subject: &HistorySubject, take: &mut dyn FnMut(Write) -> bool) -> Result<HistoryReach> {
+        const MAX_WRITES: usize = 400;
+        let has_resized = |write: &Write| write.sizes[0] != write.sizes[1];
+        let mut gathered: Option<Write> = None;
+        let mut count = 0;
+        let mut reach = self.run(subject, &mut |write| {
+            count += 1;
+            if let Some(later) = gathered.as_mut().filter(|later| later.writer == write.writer) {
+                later.sizes[0] = write.sizes[0];
+            } else if gathered.replace(write).filter(has_resized).is_some_and(|whole| !take(whole)) {
+                gathered = None;
+                return false;
+            }
+            count < MAX_WRITES
+        })?;
+        if let Some(mut earliest) = gathered {
+            // What came before is unknown, or was no container yet.
+            earliest.sizes[0] = None;
+            if !take(earliest) {
+                reach = HistoryReach::Enough;
+            }
+        }
+        Ok(reach)
+    }
+
     /// Gives `take` the writes, the latest first, until it has enough and returns false.
     pub fn run(&self, subject: &HistorySubject, take: &mut dyn FnMut(Write) -> bool) -> Result<HistoryReach> {
         let Self { session, link, asker, deadline, client } = *self;
@@ -159,13 +196,19 @@ pub fn history(
     let subject = subject(&session, &link, at, expression)?;
     let mut writes = Vec::new();
     let search = WriteSearch { session: &session, link: &link, asker: instance, deadline, client };
-    let reach = search.run(&subject, &mut |write| {
+    let mut gather = |write| {
         let has_room = writes.len() < keep;
         if has_room {
             writes.push(write);
         }
         has_room
-    })?;
+    };
+    let reach = if subject.is_container {
+        search.run_by_size(&subject, &mut gather)?
+    } else {
+        search.run(&subject, &mut gather)?
+    };
     writes.reverse();
-    Ok(RecordedHistory { address: subject.object.address, value: subject.value, writes, reach })
+    let HistorySubject { object, value, is_container: is_of_size, .. } = subject;
+    Ok(RecordedHistory { address: object.address, value, writes, reach, is_of_size })
 }

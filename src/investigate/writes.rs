@@ -17,6 +17,8 @@ pub struct Write {
     /// The member or element that the values are of, such as `.cells[3]`. Empty for the whole.
     pub part: String,
     pub is_change: bool,
+    /// A container's, before and after. In the midst of a change they mean nothing.
+    pub sizes: [Option<u64>; 2],
     pub writer: Writer,
 }
 
@@ -123,6 +125,7 @@ impl WriteRecorder {
                 new: new.to_owned(),
                 part: String::new(),
                 is_change: true,
+                sizes: [None; 2],
                 writer,
             });
             if writes.last.len() > self.keep {

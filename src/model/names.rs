@@ -256,6 +256,12 @@ pub fn demangle_type(mangled: &str) -> String {
     tidy_type(parsed.as_deref().unwrap_or(mangled))
 }
 
+/// The C library has a version of `memcpy` and its kin for each kind of processor.
+pub fn without_variant(function: &str) -> String {
+    let plain = function.strip_prefix("__").filter(|rest| rest.starts_with("mem") || rest.starts_with("str"));
+    plain.and_then(|rest| rest.split('_').next()).unwrap_or(function).to_owned()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -10,7 +10,8 @@ use crate::model::{Author, ConfinedRun, Variation};
 
 pub fn of_this_run(expression: &str, history: &RecordedHistory) -> Text {
     let subject = format!("{expression} = {} (at {:#x})", history.value, history.address);
-    let writes = count(history.writes.len(), "write");
+    let writes = count(history.writes.len(), if history.is_of_size { "change" } else { "write" });
+    let writes = if history.is_of_size { format!("{writes} of size") } else { writes };
     let mut text = Text::new(match (history.reach, history.writes.is_empty()) {
         (HistoryReach::Unknown, true) => format!("{subject}: the search was stopped before it found a write"),
         (_, true) => format!("{subject} was not written in this run"),
@@ -20,7 +21,11 @@ pub fn of_this_run(expression: &str, history: &RecordedHistory) -> Text {
             format!("{subject}: the last {writes} in this run, oldest first; the search for earlier ones was stopped")
         }
     });
-    list(&mut text, expression, &history.writes);
+    if history.is_of_size {
+        list_sizes(&mut text, &history.writes);
+    } else {
+        list(&mut text, expression, &history.writes);
+    }
     text
 }
 
@@ -92,6 +97,19 @@ fn list(text: &mut Text, expression: &str, writes: &[Write]) {
         let others = if has_others { ", and other parts" } else { "" };
         let times = if run.len() > 1 { format!(" in {} writes", run.len()) } else { String::new() };
         text.quote_line(format!("{part}{} ({old}){others}{times}, {}", last.new, writer(&mut places, &last.writer)));
+    }
+}
+
+fn list_sizes(text: &mut Text, changes: &[Write]) {
+    let mut places = Places::default();
+    for change in changes {
+        let before = change.sizes[0].map(|size| format!(" (was size={size})")).unwrap_or_default();
+        let after = if change.sizes[1].is_some() && change.part.is_empty() {
+            change.new.clone()
+        } else {
+            change.sizes[1].map_or("no valid size".into(), |size| format!("size={size}"))
+        };
+        text.quote_line(format!("{after}{before}, {}", writer(&mut places, &change.writer)));
     }
 }
 

@@ -39,7 +39,7 @@ fn making(making: &Making) -> String {
         }
         Making::By(Author::Debugger | Author::Recorder) => "assigned through the debugger".into(),
         Making::Initial => "it has been there since the program or library was loaded".into(),
-        Making::NeverWritten => "! that memory was never written since it came to be".into(),
+        Making::NeverWritten => "! that memory was never written since it was allocated".into(),
         Making::Lost => "it cannot be followed through the instructions before that".into(),
     }
 }
@@ -71,6 +71,9 @@ fn hop_line(places: &mut Places, hop: &Hop, with_thread: bool) -> String {
         (Some(name), _) | (None, Some(name)) => line += &format!(": {name}"),
         (None, None) => {}
     }
+    if hop.stores > 1 {
+        line += &format!(", in {} steps", hop.stores);
+    }
     if hop.text.is_some() {
         line += &format!(" | {}", source(hop.text.as_deref()));
     }
@@ -93,7 +96,7 @@ pub fn origin(expression: &str, choices: &[String], origin: &ValueOrigin) -> Tex
     let mut text = Text::new(format!("{expression} = {}{part} came from, the latest first:", origin.value));
     let mut places = Places::default();
     let hops = &origin.hops;
-    let with_threads = hops.iter().any(|hop| hop.thread != hops[0].thread);
+    let with_threads = hops.iter().any(|hop| hop.frame.function.is_some() && hop.thread != hops[0].thread);
     let mut index = 0;
     while let Some(hop) = hops.get(index) {
         let mut skipped = repeats(hops, index);

@@ -99,7 +99,7 @@ pub fn end_of_hits(text: &mut Text, location: &str, rows: &Rows, end: &HitsEnd) 
     }
 }
 
-fn run_end(end: &RunEnd) -> String {
+pub(super) fn run_end(end: &RunEnd) -> String {
     let (problem, function, place) = match end {
         RunEnd::Exited(exit) => return exit.to_string(),
         RunEnd::Stopped { problem, function, place } => (problem, function, place),

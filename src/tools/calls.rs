@@ -18,11 +18,7 @@ pub fn calls(call: &mut Call<'_>) -> ToolResult<Text> {
     let is_coverage = is_by_line
         && ["function", "condition"].iter().all(|name| args.text(name).is_none())
         && args.number("call").is_none();
-    let own_test = {
-        let session = instance.session();
-        let test = session.settings.test.as_ref().map(|test| test.asked.clone());
-        test.filter(|test| session.source_finder().test_location(&session.modules(), test).is_some())
-    };
+    let own_test = instance.session().own_test().map(str::to_owned);
     let query = CallQuery {
         function: args
             .string("function")

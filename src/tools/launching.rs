@@ -3,13 +3,13 @@
 use super::args::Args;
 use super::call::{Call, debugger_line};
 use super::failure::{Context, ToolResult, refuse};
+use super::repeating::repeat;
 use crate::inspect::checking::parse_passive;
 use crate::instance::{Instance, Opening, Session, check_settings};
-use crate::investigate::client::CallProgress;
 use crate::investigate::test_outcome;
 use crate::investigate::test_plan::{self, PlannedRun};
-use crate::investigate::wait::{self, Waited};
-use crate::model::{BreakpointId, Environment, Exit, Mode, Note, RunSettings, State, split_condition};
+use crate::investigate::wait::Waited;
+use crate::model::{BreakpointId, Environment, Mode, Note, RunSettings, State, split_condition};
 use crate::monitors::breakpoints::Spec;
 use crate::render::advice::ToolName::{Attach, Launch, Load, Run, SetBreakpoint, Start, Stop};
 use crate::render::breakpoints::{self, Occasion};
@@ -78,6 +78,9 @@ pub fn launch(call: &mut Call<'_>) -> ToolResult<Text> {
     if args.text("test").is_some() && args.text("core_file").is_some() {
         refuse!("a core file cannot run a test; give test or core_file");
     }
+    if args.flag("same_output") && args.number("repeat").is_none_or(|times| times < 2) {
+        refuse!("same_output compares many runs; give repeat too, such as repeat=100");
+    }
     let runs = plan(call, &args.required("program"), settings, args.text("test"))?;
     let mut instance = call.instance.clone();
     if args.flag("new_instance") {
@@ -137,7 +140,7 @@ fn launch_one(call: &mut Call<'_>, instance: &Arc<Instance>, run: &PlannedRun, s
     call.instance = instance.clone();
     let mut text = match call.args.number("repeat") {
         _ if call.args.text("core_file").is_some() => call.report(Waited::Settled)?,
-        Some(times @ 2..) => repeat(call, &settings, times)?,
+        Some(times @ 2..) => repeat(call, settings, times)?,
         _ => call.resume(|session| session.run(settings))?,
     };
     preamble.append(once_pending(instance, pending, &text, &mut places));
@@ -186,41 +189,6 @@ fn once_pending(instance: &Instance, pending: Vec<PendingBreakpoint>, report: &T
         }
     }
     text
-}
-
-fn repeat(call: &mut Call<'_>, settings: &RunSettings, times: u64) -> ToolResult<Text> {
-    let instance = call.instance.clone();
-    let deadline = Instant::now() + call.timeout();
-    let _waiting = instance.waiting();
-    instance.take_missed_interrupt();
-    let mut run = 0;
-    let (waited, is_clean) = loop {
-        run += 1;
-        call.client.set_progress(CallProgress::Run { number: run, of: times });
-        instance.session().run(settings.clone())?;
-        let waited = wait::wait(&instance, deadline.saturating_duration_since(Instant::now()), call.client)?;
-        let is_clean = waited == Waited::Settled && instance.status().exit() == Some(&Exit::Code(0));
-        if !is_clean
-            || run == times
-            || Instant::now() >= deadline
-            || call.client.is_cancelled()
-            || instance.take_missed_interrupt()
-        {
-            break (waited, is_clean);
-        }
-    };
-    let mut text = call.report(waited)?;
-    let mut verdict = Text::default();
-    verdict.line(match (is_clean, run) {
-        (true, _) if run == times => format!("all {times} runs exited with code 0"),
-        (true, _) => {
-            format!("{run} of {times} runs were made before the timeout or interrupt, and all exited with code 0")
-        }
-        (false, 1) => format!("this is run 1 of {times}"),
-        (false, _) => format!("this is run {run} of {times}; the {} before it exited with code 0", run - 1),
-    });
-    text.prepend(verdict);
-    Ok(text)
 }
 
 pub fn start(call: &mut Call<'_>) -> ToolResult<Text> {

@@ -22,6 +22,7 @@ mod launching;
 mod output;
 mod processes;
 mod raw;
+mod repeating;
 mod resuming;
 mod stack;
 mod values;

@@ -61,6 +61,7 @@ pub static TOOLS: [Tool; 39] = [
         optional("breakpoints", CodeList, "Each LOCATION or `LOCATION if CONDITION`"), STOP_AT_ENTRY, CORE_FILE,
         optional("follow_children", Flag, "Descendants' crashes and hits stop too"),
         optional("repeat", Integer(1, 1_000_000), "Run up to this many times, until one run fails or stops"),
+        optional("same_output", Flag, "With repeat: or until its output differs"),
         optional("record", Flag, "For `reverse` and exact histories. Fast on x86-64 Linux; elsewhere GDB only"), BACKEND,
         optional("terminal", Flag, "For curses programs and prompts"),
         optional("natvis", NameList, "Files or folders that say how to show your types"),
@@ -174,10 +175,10 @@ pub static TOOLS: [Tool; 39] = [
         optional("follow", CodeList, "With origin: the operand to follow at each computation"),
     ]),
     tool!(CompareRuns, whole_run::compare, Runs, ANY, [Global, Resumes],
-        "Runs two inputs or two builds side by side, and reports the first hit at which the values differ.", [
+        "Runs two inputs, tests or builds, and finds the branch at which they part. With location and expressions: the first hit at which the values differ.", [
         required("program", Name, ""), optional("args", Words, ""), optional("stdin", Text, ""), optional("other_program", Name, "Each other_ defaults to the first run's"),
         optional("other_args", Words, ""), optional("other_stdin", Text, ""), optional("test", Name, ""), optional("other_test", Name, ""),
-        required("location", Code, ""), EXPRESSIONS, CWD, BACKEND,
+        optional("location", Code, ""), optional("expressions", CodeList, ""), CWD, BACKEND,
     ]),
     tool!(RawCommand, raw::command, Runs, &[Started, Loaded, Paused, Exited], [Resumes],
         "Runs a GDB or LLDB command, for what no other tool does. A block must be complete.", [required("command", Name, "")]),

@@ -159,14 +159,23 @@ pub fn history(call: &mut Call<'_>) -> ToolResult<Text> {
 pub fn compare(call: &mut Call<'_>) -> ToolResult<Text> {
     call.end_turn();
     let args = &call.args;
-    let query = query(args)?;
+    let has_place = args.text("location").is_some();
+    if !has_place && !args.list("expressions").is_empty() {
+        refuse!("give the location at which to compare the expressions, or neither to have the place found");
+    }
+    let query = has_place.then(|| query(args)).transpose()?;
     if ["other_program", "other_stdin", "other_test"].iter().all(|name| args.text(name).is_none())
         && args.command_line("other_args")?.is_none()
     {
         call.instance.family().bulletin.note(Note::SameRuns);
     }
-    let expressions = query.expressions.clone();
     let both = [compared_run(call, "")?, compared_run(call, "other_")?];
+    let Some(query) = query else {
+        let (found, ends) =
+            compare::paths(call.registry, &call.instance, both, args.backend(), call.timeout(), call.client)?;
+        return Ok(render::partings::comparison(&found, &ends, call.room() * 2 / 5));
+    };
+    let expressions = query.expressions.clone();
     let comparison =
         compare::compare(call.registry, &call.instance, both, query, args.backend(), call.timeout(), call.client)?;
     Ok(runs::comparison(&expressions, &comparison, call.room()))

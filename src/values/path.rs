@@ -45,10 +45,13 @@ impl Reader<'_> {
         if let Some(View::Text { first, length: 1.. }) = self.view(value).ok()? { Some(first) } else { None }
     }
 
-    /// Its elements or characters, if it is a container that says how many it has.
+    /// Its elements, if it is a container that can grow and says how many it has.
     pub fn length_of(&self, value: &Value) -> Option<u64> {
-        value.ty.record()?;
-        self.view(value).ok()??.into_sequence()?.length
+        let is_fixed = matches!(value.ty.record()?.standard.as_deref(), None | Some("array" | "bitset" | "span"));
+        match self.view(value).ok()?? {
+            View::Sequence(sequence) if !is_fixed => sequence.length,
+            _ => None,
+        }
     }
 
     /// The path to the scalar that `address` lies in.

@@ -60,7 +60,6 @@ pub enum BlockRole {
 }
 
 pub struct KnownBlock {
-    pub code: Range<u64>,
     pub function: Option<FunctionId>,
     pub role: BlockRole,
     /// Those in the user's files.
@@ -212,14 +211,7 @@ impl<'a> Atlas<'a> {
         let role = self.roles.iter().find(|(address, _)| *address == code.start).map(|(_, role)| *role);
         let function = if role.is_some() { None } else { self.function_at(code.start) };
         let role = role.unwrap_or(BlockRole::Inner);
-        let mut block = KnownBlock {
-            code: code.clone(),
-            function,
-            role,
-            spots: Vec::new(),
-            returns_at: None,
-            may_loop_to_entry: false,
-        };
+        let mut block = KnownBlock { function, role, spots: Vec::new(), returns_at: None, may_loop_to_entry: false };
         let Some(id) = function else { return block };
         let function = &self.functions[id];
         if function.entry == code.start {

@@ -148,11 +148,9 @@ fn rare_branches(atlas: &Atlas<'_>, lines: &BTreeMap<(usize, u32), LineRuns>) ->
         let text = atlas.text(id).unwrap_or_default();
         let runs_of = |earlier| lines.get(&(file, earlier)).map(|own| own.most);
         let chances = enclosing_runs(&atlas.files[file], number, runs_of).unwrap_or(0);
-        let function = atlas.lines[id].function;
+        let depth = |line: LineId| atlas.text(line).and_then(indentation);
         match rare.last_mut() {
-            Some((first, last, runs, _))
-                if Some(*last) == previous && *runs == most && atlas.lines[*first].function == function =>
-            {
+            Some((first, last, runs, _)) if Some(*last) == previous && *runs == most && depth(id) >= depth(*first) => {
                 *last = id
             }
             _ if chances / RARE_RATIO >= most && chances > 2 => rare.push((id, id, most, chances)),

@@ -3,8 +3,11 @@
 mod atlas;
 pub mod coverage;
 pub mod hits;
+pub mod partings;
+mod paths;
 pub mod recorded_calls;
 pub mod recorded_lines;
+mod results;
 mod sites;
 mod surveyor;
 mod walker;

@@ -22,6 +22,7 @@ pub enum InvestigationError {
     ComparisonEnded,
     /// The location is an event, such as a throw.
     NotAPlaceInCode(String),
+    PathsNeedRecorder,
     NoCodeOfYours,
     NotYourFunction,
     /// With how many there were.

@@ -21,6 +21,9 @@ impl fmt::Display for InvestigationError {
             Self::Untraceable { location, why } => write!(out, "cannot trace {location}: {why}"),
             Self::ComparisonEnded => write!(out, "the comparison was ended by {Stop}"),
             Self::NotAPlaceInCode(typed) => write!(out, "this needs a function or a line, and `{typed}` is neither"),
+            Self::PathsNeedRecorder => out.write_str(
+                "the place is found from recordings, which need x86-64 Linux and a program without ASan or TSan; give location and expressions",
+            ),
             Self::NoCodeOfYours => {
                 out.write_str("the program has no debug info, so none of its code can be followed; build it with -g")
             }

@@ -1,0 +1,110 @@
+//! Where two runs part.
+
+use super::advice::{LAUNCH_RECORDING, LINES_OF_CALL};
+use super::calls;
+use super::places::Places;
+use super::runs::run_end;
+use super::text::{LineKind, Text};
+use super::words::{count, join, number_ranges};
+use crate::investigate::compare::RunEnd;
+use crate::investigate::surveys::Extent;
+use crate::investigate::surveys::partings::{LinesOfFunction, Parting, PartingSide, PathComparison};
+use crate::model::text::{clip, quote};
+
+const RUNS: [&str; 2] = ["first", "other"];
+
+fn side(places: &mut Places, name: &str, side: &PartingSide) -> String {
+    let values = join(side.values.iter().map(|(name, value)| format!("{name} = {}", clip(value, 70))), ", ");
+    let next = match &side.next {
+        Some(next) if next.place == side.branch.place => "on in that line".into(),
+        Some(next) if next.function == side.branch.function => {
+            format!("{} | {}", next.place.line, calls::source(next.text.as_deref()))
+        }
+        Some(next) => calls::line_group(places, next),
+        None => "unknown".into(),
+    };
+    format!("{name} run, call #{}: {values}{}then {next}", side.call, if values.is_empty() { "" } else { "; " })
+}
+
+fn parting(text: &mut Text, places: &mut Places, parting: &Parting) {
+    let place = calls::line_group(places, &parting.sides[0].branch);
+    text.line(match parting.alone {
+        Some(run) if !parting.is_first => format!("a branch to code that only the {} run ran:", RUNS[run]),
+        _ => "the first branch at which they part:".into(),
+    });
+    text.quote_line(place);
+    for (name, own) in RUNS.iter().zip(&parting.sides) {
+        text.quote_line(side(places, name, own));
+    }
+}
+
+pub fn lines_of_functions(text: &mut Text, places: &mut Places, all: &[LinesOfFunction], room: usize) {
+    let row = |LinesOfFunction { function, place, lines, is_whole }: &LinesOfFunction| {
+        let lines = if *is_whole { lines[0].to_string() } else { clip(&number_ranges(lines), 50).into_owned() };
+        format!(
+            "{} at {}:{lines}{}",
+            clip(function, 70),
+            places.file(&place.file),
+            if *is_whole { " (all)" } else { "" }
+        )
+    };
+    let left_out = text.quote_within(all.iter().map(row), room);
+    if left_out > 0 {
+        text.quote_line(format!("...{} more", count(left_out, "function")));
+    }
+}
+
+fn headline(found: &PathComparison, ends: &[RunEnd; 2]) -> String {
+    let is_whole = found.extents.iter().all(|extent| *extent == Extent::Whole);
+    let verdict = match (found.partings.first(), &found.other_result) {
+        (_, Some([call, _])) => {
+            format!("{} is the first to end differently with the same arguments", clip(&call.name, 100))
+        }
+        (Some(first), _) => format!("the runs part in {}", clip(&first.sides[0].branch.function, 100)),
+        _ if found.is_same_path && is_whole => "the runs take the same path, but for the lengths of loops".into(),
+        _ => "no branch was found at which the runs part".into(),
+    };
+    if ends[0] == ends[1] {
+        format!("{verdict}; both {}", run_end(&ends[0]))
+    } else {
+        format!("{verdict}; first run: {}; other run: {}", run_end(&ends[0]), run_end(&ends[1]))
+    }
+}
+
+pub fn comparison(found: &PathComparison, ends: &[RunEnd; 2], room: usize) -> Text {
+    let mut text = Text::new(headline(found, ends));
+    let mut places = Places::default();
+    for (name, call) in RUNS.iter().zip(found.other_result.iter().flatten()) {
+        text.quote_line(format!("{name} run: {}", calls::call(&mut places, call, true)));
+    }
+    for each in &found.partings {
+        if text.size() < room / 2 {
+            parting(&mut text, &mut places, each);
+        }
+    }
+    for (name, edited) in RUNS.iter().zip(&found.edited).filter(|(_, edited)| !edited.is_empty()) {
+        text.line(format!("{} ran that only the {name} build's source has:", count(edited.len(), "line")));
+        text.quote_within(edited.iter().map(|line| calls::line_group(&mut places, line)), room / 10);
+    }
+    for (index, only) in found.only.iter().enumerate().filter(|(_, only)| !only.is_empty()) {
+        let lines: usize = only.iter().map(|own| own.lines.len()).sum();
+        text.line(format!("{} ran only in the {} run:", count(lines, "line"), RUNS[index]));
+        let left = room.saturating_sub(text.size());
+        lines_of_functions(&mut text, &mut places, only, if index == 0 { left * 2 / 3 } else { left.min(room / 6) });
+    }
+    if let Some(extent) = found.extents.iter().find(|extent| **extent != Extent::Whole) {
+        calls::extent(&mut text, extent);
+    }
+    match (found.is_optimised, found.is_of_two_builds) {
+        (true, true) => text.line("the code is optimised, so only calls were compared, and none that was inlined"),
+        (true, false) => text.line("the code is optimised, so a branch that became arithmetic is not seen"),
+        _ => {}
+    }
+    let from_result = found.other_result.as_ref().and_then(|[call, _]| Some((&call.name, call.number?)));
+    let from_branch = found.partings.first().map(|first| (&first.sides[0].branch.function, first.sides[0].call));
+    if let Some((function, call)) = from_result.or(from_branch) {
+        let deeper = LINES_OF_CALL.with_each(&[&quote(function), &call]);
+        text.line_of(LineKind::Advice, format!("deeper: {LAUNCH_RECORDING} of the first run, then {deeper}"));
+    }
+    text
+}
