@@ -21,6 +21,7 @@ mod monitor;
 mod pauser;
 mod recorded;
 mod request;
+mod returns;
 mod rewind;
 mod selection;
 mod state;

@@ -5,7 +5,7 @@ use super::halted::Halted;
 use super::request::Request;
 use super::step::Progress;
 use crate::inspect::{Inspector, SEARCH_DEPTH};
-use crate::model::{Anomaly, Cause, Frame, FrameRef, Motion, Pid, Result, RunError, ThreadId};
+use crate::model::{Anomaly, Cause, Frame, FrameRef, Motion, Note, Pid, Result, RunError, ThreadId, Way};
 use crate::replay::{Journey, Landing, Milestone};
 use crate::symbols::Module;
 
@@ -15,6 +15,7 @@ pub struct Rewind {
     os_id: Pid,
     plan: RewindPlan,
     leg: Leg,
+    way: Way,
 }
 
 /// The places at which a journey ends, all in the activations that the step began in.
@@ -137,7 +138,7 @@ impl Rewind {
         let plan = RewindPlan::new(&inspector, &request, at)?;
         let has_just_returned = program.pc(from.thread).is_some_and(|pc| is_at(&plan.returns, pc));
         let leg = if request.is_by_instruction() || has_just_returned { Leg::OneInstruction } else { Leg::ToMilestone };
-        let rewind = Self { request, thread: from.thread, os_id: os_id.unwrap_or(0), plan, leg };
+        let rewind = Self { request, thread: from.thread, os_id: os_id.unwrap_or(0), plan, leg, way: Way::default() };
         rewind.set_out(program, from.thread)?;
         Ok(rewind)
     }
@@ -209,11 +210,19 @@ impl Rewind {
     }
 
     fn complete(&mut self, program: &mut Halted<'_>) -> Result<Progress> {
+        let mut way = std::mem::take(&mut self.way);
         if self.request.count <= 1 {
+            if !way.first.is_empty() {
+                program.target.bulletin().note(Note::Passed(way));
+            }
             return Ok(Progress::Complete(Cause::Step));
         }
         let rest = Request { count: self.request.count - 1, ..self.request.clone() };
-        *self = Self::begin(program, rest, FrameRef::top(self.thread))?;
+        let top = FrameRef::top(self.thread);
+        if let Some(place) = program.inspect().frame(top)?.place.filter(|_| !rest.is_by_instruction()) {
+            way.add(place);
+        }
+        *self = Self { way, ..Self::begin(program, rest, top)? };
         Ok(Progress::Underway)
     }
 }

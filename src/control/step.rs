@@ -5,10 +5,11 @@ use super::coroutine_step::{Arrival, CoroutineStep};
 use super::halted::Halted;
 use super::leaps::{Leap, LeapTraps, follow_long_jump};
 use super::request::Request;
+use super::returns::ReturnWatch;
 use super::waypoints::Waypoints;
 use crate::backend::{Halt, Reason};
 use crate::inspect::SEARCH_DEPTH;
-use crate::model::{Cause, Frame, FrameRef, Motion, Note, Result, RunError, ThreadId};
+use crate::model::{Cause, Frame, FrameRef, Motion, Note, Result, RunError, ThreadId, Way};
 use crate::symbols::Type;
 
 pub struct Step {
@@ -18,6 +19,9 @@ pub struct Step {
     waypoints: Waypoints,
     /// While this is there, it alone says where the step ends.
     coroutine: Option<CoroutineStep>,
+    returns: ReturnWatch,
+    /// Where the earlier of the `count` steps have ended.
+    way: Way,
 }
 
 /// Where the present one of the `count` steps began.
@@ -73,7 +77,15 @@ impl Step {
             }
         }
         let origin = Origin { at, frame, sp: inspector.sp(at).unwrap_or(0), result };
-        Ok(Self { request, origin, phase: Phase::Native, waypoints: Waypoints::default(), coroutine: None })
+        Ok(Self {
+            request,
+            origin,
+            phase: Phase::Native,
+            waypoints: Waypoints::default(),
+            coroutine: None,
+            returns: ReturnWatch::default(),
+            way: Way::default(),
+        })
     }
 
     pub fn begin(&mut self, program: &mut Halted<'_>) -> Result<Progress> {
@@ -85,6 +97,10 @@ impl Step {
             if self.coroutine.is_some() {
                 return self.run_freely(program);
             }
+        }
+        if matches!(self.origin.result, ExpectedResult::Typed(_)) && !self.request.reverse && self.origin.frame.is_user
+        {
+            self.returns = ReturnWatch::plant(program, self.origin.at)?;
         }
         let is_in_callee = self.origin.at.index > 0 && program.inspect().sp(self.top()) < Some(self.origin.sp);
         if is_in_callee && self.request.motion != Motion::Out {
@@ -155,6 +171,9 @@ impl Step {
         if let Some(coroutine) = &mut self.coroutine {
             let arrival = coroutine.advance(program, halts)?;
             return self.follow_coroutine(program, arrival);
+        }
+        for halt in halts {
+            self.returns.notice(program, halt);
         }
         let own = halts.iter().find(|halt| halt.thread == self.thread());
         let progress = match own.and_then(|halt| leaps.leap_at(halt)) {
@@ -329,9 +348,17 @@ impl Step {
         self.leave_waypoints();
         if self.request.count > 1 {
             let rest = Request { count: self.request.count - 1, ..self.request.clone() };
-            *self = Self::plan(program, rest, self.top())?;
+            let way = std::mem::take(&mut self.way);
+            *self = Self { way, ..Self::plan(program, rest, self.top())? };
+            if let Some(place) = self.origin.frame.place.clone().filter(|_| !self.request.is_by_instruction()) {
+                self.way.add(place);
+            }
             return self.begin(program);
         }
+        if !self.way.first.is_empty() {
+            program.target.bulletin().note(Note::Passed(std::mem::take(&mut self.way)));
+        }
+        let line = std::mem::take(&mut self.returns).line;
         if self.request.motion != Motion::Out || self.request.reverse {
             return Ok(Progress::Complete(Cause::Step));
         }
@@ -341,7 +368,7 @@ impl Step {
             ExpectedResult::LeftToDebugger => returned,
         };
         let function = self.origin.frame.name().to_owned();
-        Ok(Progress::Complete(Cause::SteppedOut { function, value }))
+        Ok(Progress::Complete(Cause::SteppedOut { function, value, line }))
     }
 
     fn step_again(&self, program: &mut Halted<'_>, motion: Motion) -> Result<Progress> {

@@ -6,6 +6,7 @@ mod coroutines;
 mod evaluation;
 mod frames;
 mod inspector;
+pub mod kernel_calls;
 mod line_watch;
 mod objects;
 pub mod places;

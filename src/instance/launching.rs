@@ -63,6 +63,8 @@ impl Session {
         let cwd = check_settings(&settings)?;
         let program = Program::open(&self.program_path().ok_or(ProgramError::NoneLoaded)?)?;
         program.check_can_run(&cwd)?;
+        let records_for_output = !settings.record && self.breakpoints.waits_for_output() && suits_recorder(&program);
+        settings.record |= records_for_output;
         if settings.record && !suits_recorder(&program) {
             self.revive()?.recorder()?;
         }
@@ -78,6 +80,9 @@ impl Session {
         self.reload_if_changed()?;
         let stdio = self.begin_family(&settings, &program, &cwd)?;
         self.settings = settings;
+        if records_for_output {
+            self.note(Note::RecordedForOutput);
+        }
         let is_sanitized = program.is_sanitized();
         let words = self.settings.test.as_ref().map_or(&self.settings.command_line.words, |test| &test.words);
         let invocation = Invocation {
@@ -151,7 +156,7 @@ impl Session {
             }
         }
         let watches_from_main =
-            if self.breakpoints.has_watchpoints() { MainTrap::plant(target, is_wrapper)? } else { MainTrap::default() };
+            if self.breakpoints.needs_main() { MainTrap::plant(target, is_wrapper)? } else { MainTrap::default() };
         self.begin_breakpoints(Mode::Launch, watches_from_main)?;
         if self.settings.stop_at_entry {
             let is_awaited = self.shared.family().awaits_entry.clone();

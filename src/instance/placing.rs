@@ -1,9 +1,9 @@
 //! Turning what the user typed into a breakpoint, and catching mistakes while they are cheap.
 
 use super::session::Session;
-use crate::inspect::{checking, places};
+use crate::inspect::{checking, kernel_calls, places};
 use crate::model::{
-    BreakpointError, BreakpointId, BreakpointSite, Location, Mode, Place, Result, TEST_WORD, Unbound, text,
+    BreakpointError, BreakpointId, BreakpointSite, KernelEvent, Location, Mode, Place, Result, TEST_WORD, Unbound, text,
 };
 use crate::monitors::breakpoints::{Action, Breakpoint, Spec, Trigger};
 use crate::symbols::{Modules, is_library_source};
@@ -25,6 +25,19 @@ impl Session {
     fn place_as(&mut self, mut spec: Spec, is_listed: bool) -> Result<BreakpointId> {
         if self.current_run().is_none() {
             self.reload_if_changed()?;
+        }
+        if let Some(event) = spec.kernel_event() {
+            let name = if let KernelEvent::Call(name) = event { name } else { "write" };
+            kernel_calls::call_number(self.modules().platform(), name)?;
+            let only_stops = matches!(spec.action, Action::Stop | Action::Reach)
+                && spec.condition.is_none()
+                && spec.ignore_count == 0;
+            if matches!(event, KernelEvent::Output(_)) && !only_stops {
+                return Err(BreakpointError::OutputOnlyStops.into());
+            }
+            self.hold()?;
+            let id = self.add(spec, is_listed)?;
+            return self.finish_adding(id, |session| session.check_expressions_of(id, &[]));
         }
         let location = self.resolve_in(&self.modules(), &spec.typed)?;
         spec.trigger = Trigger::Code(location.clone());
@@ -124,9 +137,13 @@ impl Session {
             Location::Throw(_) | Location::Catch(_) => Vec::new(),
             _ => addresses.take(MAX_CHECKED_SITES).collect(),
         };
-        let spec = &breakpoint.spec;
+        self.check_expressions_of(id, &sites)
+    }
+
+    fn check_expressions_of(&self, id: BreakpointId, sites: &[u64]) -> Result<()> {
+        let Some(Breakpoint { spec, .. }) = self.breakpoint(id) else { return Ok(()) };
         for expression in spec.condition.iter().chain(spec.until()).chain(spec.columns()) {
-            self.check_expression(expression, &sites)?;
+            self.check_expression(expression, sites)?;
         }
         Ok(())
     }
@@ -169,6 +186,9 @@ impl Session {
 
     /// Whether the breakpoint's code can run without passing it.
     pub fn is_in_optimised_code(&self, breakpoint: &Breakpoint) -> bool {
+        if breakpoint.spec.kernel_event().is_some() {
+            return false;
+        }
         // After a run, the debugger may give either the addresses of the file or those that the process had.
         let layouts = [self.last_modules(), self.modules()];
         let is_optimised = |address: u64| {
@@ -183,7 +203,7 @@ impl Session {
 
     /// Why a breakpoint has no place in the code that is loaded. `None` if it has one.
     pub fn why_unbound(&self, id: BreakpointId) -> Option<Unbound> {
-        let breakpoint = self.breakpoint(id).filter(|breakpoint| breakpoint.sites.is_empty())?;
+        let breakpoint = self.breakpoint(id).filter(|own| own.sites.is_empty() && own.spec.kernel_event().is_none())?;
         if self.program.as_ref().is_some_and(|program| program.is_wrapper()) {
             return Some(Unbound::InWrapper);
         }

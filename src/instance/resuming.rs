@@ -2,9 +2,11 @@
 
 use super::session::Session;
 use crate::control::{Halted, Request};
-use crate::model::{BreakpointError, BreakpointId, Mode, Result, RunError};
+use crate::model::{BreakpointError, BreakpointId, FrameRef, Mode, Result, RunError};
 use crate::monitors::breakpoints::{Action, BreakpointMonitor, Spec};
-use crate::monitors::start_recording;
+use crate::monitors::{CallLog, CallWatch, start_recording};
+use parking_lot::Mutex;
+use std::sync::Arc;
 
 impl Session {
     /// Makes a running program stand still, unseen, for as long as the caller keeps the session. It goes on by itself
@@ -78,6 +80,26 @@ impl Session {
             return Err(BreakpointError::UntilUnbound { until: until.to_owned(), why }.into());
         }
         Ok(id)
+    }
+
+    /// Sets the program going to the moment of its recording that the recorder was told to keep.
+    pub fn go_to_destination(&mut self) -> Result<()> {
+        let resumed = self.resume(Request { reverse: true, ..Request::proceed() });
+        if let (Err(_), Some(link)) = (&resumed, self.recorder()) {
+            link.forget_destination()?;
+        }
+        resumed
+    }
+
+    /// Follows the call in a frame, to a depth or else by its lines. `None` ends that.
+    pub fn watch_call(&mut self, wish: Option<(FrameRef, Option<usize>, Arc<Mutex<CallLog>>)>) -> Result<()> {
+        self.hold()?;
+        let Some(run) = self.current_run_mut() else { return Ok(()) };
+        run.monitors.call = match (wish, run.controller.halted()) {
+            (Some((at, depth, log)), Some(mut program)) => Some(CallWatch::begin(&mut program, at, depth, log)?),
+            _ => None,
+        };
+        Ok(())
     }
 
     /// Starts to record a paused program, so that it can later be run backwards.

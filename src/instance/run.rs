@@ -5,8 +5,8 @@ use crate::control::{Controller, Monitor};
 use crate::model::{Pid, ThreadId, Variable};
 use crate::monitors::breakpoints::BreakpointMonitor;
 use crate::monitors::{
-    Aborts, Alarms, Children, CutCalls, DetachedDebugInfo, EntryStop, FirstChances, Recording, Restarts, Sanitizers,
-    Signals, TestMonitor, Throws, Trespasses, Unloads, Usage,
+    Aborts, Alarms, CallWatch, Children, CutCalls, DetachedDebugInfo, EntryStop, FirstChances, Recording, Restarts,
+    Sanitizers, Signals, TestMonitor, Throws, Trespasses, Unloads, Usage,
 };
 use std::path::PathBuf;
 
@@ -45,6 +45,7 @@ pub struct RunMonitors {
     pub alarms: Alarms,
     pub restarts: Restarts,
     pub cut_calls: CutCalls,
+    pub call: Option<CallWatch>,
 }
 
 /// The monitors that last as long as a debugger.
@@ -88,6 +89,9 @@ impl RunMonitors {
         ];
         if let Some(first_chances) = &mut self.first_chances {
             all.push(first_chances);
+        }
+        if let Some(call) = &mut self.call {
+            all.push(call);
         }
         if let Some(tests) = &mut self.tests {
             all.push(tests);

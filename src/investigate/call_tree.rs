@@ -1,6 +1,6 @@
 //! Which of many calls to show. Repeats are folded, and those that went another way than the rest are kept.
 
-use crate::model::{Exception, Place, Variable};
+use crate::model::{CallOutcome, Place, Variable};
 use std::collections::{HashMap, VecDeque};
 
 /// A function that one caller calls more often than this is folded.
@@ -42,14 +42,6 @@ pub enum Pick {
     Folded(Vec<(usize, u64)>),
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum CallOutcome {
-    Returned(Option<String>),
-    Threw(Option<Exception>),
-    Jumped,
-    Unfinished,
-}
-
 pub struct ShownCall {
     pub name: String,
     /// Among all the calls of that name in the run, from 1.
@@ -80,6 +72,17 @@ pub struct CallTree {
     pub has_inlined: bool,
     /// The functions that other threads began with meanwhile.
     pub elsewhere: Vec<String>,
+}
+
+/// Gives each call the rarity and the count of those inside it.
+pub fn add_up(calls: &mut [CallTraits]) {
+    for index in (0..calls.len()).rev() {
+        if let CallTraits { parent: Some(parent), rarity, inside, .. } = calls[index] {
+            let parent = &mut calls[parent as usize];
+            parent.rarity = parent.rarity.min(rarity);
+            parent.inside += inside + 1;
+        }
+    }
 }
 
 fn odd_ones(calls: &[CallTraits], repeats: &[usize]) -> Vec<(usize, Oddity)> {

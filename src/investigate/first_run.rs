@@ -81,14 +81,14 @@ fn replayable(journal: Option<&[JournalEntry]>, stop: &Stop) -> Option<Vec<Journ
     let journal = journal?;
     match stop.cause {
         Cause::Signal { .. } | Cause::Sanitizer | Cause::Deadlock => return Some(continues_to(journal, &stop.cause)),
-        Cause::Interrupted => return None,
+        Cause::Interrupted | Cause::CallFollowed { .. } => return None,
         _ => {}
     }
     let mut resumes: Vec<JournalEntry> = Vec::new();
     for (index, resume) in journal.iter().enumerate() {
         // The first is the launch.
         let request = if index == 0 { Request::proceed() } else { resume.request.clone()? };
-        if request.reverse {
+        if request.reverse || matches!(resume.outcome, Some(Cause::CallFollowed { .. })) {
             return None;
         }
         match resumes.last_mut() {

@@ -22,6 +22,16 @@ pub enum PathStretch {
     },
 }
 
+impl PathStretch {
+    pub fn of_numbers(numbers: impl ExactSizeIterator<Item = u32> + Clone) -> Self {
+        Self::Folded {
+            lines: numbers.len(),
+            least: numbers.clone().min().unwrap_or(0),
+            greatest: numbers.max().unwrap_or(0),
+        }
+    }
+}
+
 pub struct PathRow {
     pub stretch: PathStretch,
     /// `None` if they were not read.

@@ -173,16 +173,16 @@ impl Follower<'_> {
         let thread = snapshot.current().0;
         let making = match kind {
             ClueKind::Written { memory, author } => {
-                let is_partial = author.is_none() && memory != self.memory && self.hops.is_empty();
+                let is_partial = author.is_none() && memory != self.memory;
                 let target = naming::scalar_at(&inspector, thread, memory.start);
                 let hop = self.hop_at(&inspector, thread);
                 hop.target = hop.target.take().or(target.as_ref().map(|named| named.name.clone()));
-                if is_partial && target.as_ref().is_some_and(|named| named.size > memory.end - memory.start) {
+                if is_partial && !hop.flaws.iter().any(|flaw| matches!(flaw, HopFlaw::Partial(_))) {
                     hop.flaws.push(HopFlaw::Partial(memory.end - memory.start));
                 }
                 hop.stores += u64::from(hop.through.is_none() && target.is_some());
                 hop.making = author.map(Making::By);
-                self.later = target.or(self.later.take());
+                self.later = target.or(self.later.take().filter(|_| !is_partial));
                 return Vec::new();
             }
             ClueKind::Loaded { memory } => {
@@ -273,15 +273,23 @@ pub fn origin(
     let is_freed = inspector.is_freed(object.address);
     let mut origin = ValueOrigin { value, part, hops: Vec::new(), is_cut: true };
 
-    let pursuit = link.pursue(follower.memory.clone())?;
+    let mut pursuit = link.pursue(follower.memory.clone())?;
     let mut choices = choices.iter();
     for _ in 0..MAX_CLUES {
         let clue = match pursuit.next(follower.fence.clone(), &|| patience.lasts()) {
             Err(ReplayFailure::Interrupted) => break,
             clue => clue?,
         };
-        if let (ClueKind::Written { memory, .. }, true) = (&clue.kind, follower.hops.is_empty()) {
-            origin.part += &object.part_at(memory.start).0;
+        // Of a whole object, it is the member that was written last.
+        if let (ClueKind::Written { memory, author: None }, true) = (&clue.kind, follower.hops.is_empty())
+            && let (name, part) = object.part_at(memory.start)
+            && part.size < follower.memory.end - follower.memory.start
+        {
+            origin.part += &name;
+            follower.memory = part.address..part.address + part.size;
+            drop(pursuit);
+            pursuit = link.pursue(follower.memory.clone())?;
+            continue;
         }
         let operands = follower.take_in(clue);
         if follower.hops.last().is_some_and(|hop| {

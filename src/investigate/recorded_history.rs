@@ -118,7 +118,7 @@ impl WriteSearch<'_> {
         let mut count = 0;
         let mut reach = self.run(subject, &mut |write| {
             count += 1;
-            if let Some(later) = gathered.as_mut().filter(|later| later.writer == write.writer) {
+            if let Some(later) = gathered.as_mut().filter(|later| later.writer.is_in_statement_of(&write.writer)) {
                 later.sizes[0] = write.sizes[0];
             } else if gathered.replace(write).filter(has_resized).is_some_and(|whole| !take(whole)) {
                 gathered = None;

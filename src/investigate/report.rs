@@ -277,7 +277,10 @@ pub fn exit_report(session: &Session, exit: Exit) -> ExitReport {
     for breakpoint in session.breakpoints().filter(|breakpoint| breakpoint.enabled && breakpoint.hits == 0) {
         let id = breakpoint.id;
         let typed = breakpoint.spec.typed.clone();
-        let was_bound = !breakpoint.sites.is_empty() || breakpoint.is_watchpoint() || breakpoint.passes > 0;
+        let was_bound = !breakpoint.sites.is_empty()
+            || breakpoint.is_watchpoint()
+            || breakpoint.spec.needs_process()
+            || breakpoint.passes > 0;
         if was_bound {
             report.never_hit.push(NeverHit {
                 id,

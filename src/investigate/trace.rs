@@ -4,7 +4,7 @@ use super::client::ClientLink;
 use super::wait::{self, Waited};
 use crate::control::Request;
 use crate::instance::{Instance, Session};
-use crate::model::{BreakpointId, Error, InvestigationError, Note, Result, RunSettings, State};
+use crate::model::{BreakpointId, Error, InvestigationError, KernelEvent, Note, Result, RunSettings, State};
 use crate::monitors::breakpoints::{Action, Rows, Spec, Trace};
 use parking_lot::Mutex;
 use std::sync::Arc;
@@ -16,6 +16,15 @@ pub struct Query {
     pub condition: Option<String>,
     pub until: Option<String>,
     pub max_hits: Option<u64>,
+}
+
+impl Query {
+    /// What the cells of a row are.
+    pub fn headings(&self) -> Vec<String> {
+        let is_of_calls = matches!(KernelEvent::parse(&self.location), Some(KernelEvent::Call(_)));
+        let own = ["call", "from"].map(String::from).into_iter().filter(|_| is_of_calls);
+        own.chain(self.expressions.iter().cloned()).collect()
+    }
 }
 
 /// A trace point, and the user's breakpoints set aside. Dropping it puts all that back.

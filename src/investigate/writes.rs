@@ -33,6 +33,14 @@ pub struct Writer {
     pub calls: Vec<(Frame, Vec<Variable>)>,
 }
 
+impl Writer {
+    /// How deep in a library each is does not count.
+    pub fn is_in_statement_of(&self, other: &Self) -> bool {
+        let statement = |own: &Self| (own.thread, own.calls.iter().map(|(frame, _)| frame.pc).collect::<Vec<_>>());
+        statement(self) == statement(other)
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum WritingThread {
     Numbered(ThreadId),

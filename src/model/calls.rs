@@ -1,4 +1,6 @@
-//! A question about the calls of a function.
+//! A question about the calls of a function, and how a call can end.
+
+use super::program::Exception;
 
 #[derive(Debug, Clone)]
 pub struct CallQuery {
@@ -9,4 +11,12 @@ pub struct CallQuery {
     pub number: Option<u64>,
     /// The levels of callees.
     pub depth: usize,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum CallOutcome {
+    Returned(Option<String>),
+    Threw(Option<Exception>),
+    Jumped,
+    Unfinished,
 }

@@ -1,6 +1,7 @@
 //! Places in a program, as people type them.
 
 use super::error::{InputError, Result};
+use super::kernel_event::KernelEvent;
 use regex::Regex;
 use std::sync::LazyLock;
 
@@ -84,7 +85,7 @@ pub fn split_condition(typed: &str) -> (&str, Option<&str>) {
     static REST_OF_PATH: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#"(?i)^[^"'=<>?]*\.(c|cc|cpp|cxx|h|hh|hpp|hxx|inl|ipp):\w"#).expect("it is valid")
     });
-    for (at, word) in typed.match_indices(" if") {
+    for (at, word) in typed.match_indices(" if").filter(|(at, _)| *at >= KernelEvent::length_of_text(typed)) {
         let after = &typed[at + word.len()..];
         if after.starts_with([' ', '(']) && !REST_OF_PATH.is_match(after) {
             return (typed[..at].trim_end(), Some(after.trim()));

@@ -5,6 +5,7 @@ use super::exit::{Ending, Exit};
 use super::natvis::NatvisProblem;
 use super::program::{BreakpointId, Pid, Process, ThreadId};
 use super::recording::Unrecordable;
+use super::way::Way;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
@@ -22,6 +23,11 @@ pub enum Note {
     MissingPdb(PathBuf),
     MissingSplitDebugInfo(PathBuf),
     RandomAddresses,
+    Passed(Way),
+    /// With the location.
+    EndsAtExecution(String),
+    RecordedForOutput,
+    MayHaveBeenBuffered,
     RecordingEnded(Unrecordable),
     LibraryReplaced(String),
     CoreOfOtherBuild {

@@ -1,6 +1,6 @@
 //! The reasons for which a program stops.
 
-use super::{BreakpointId, Error, Exception, Pid, ReplayFailure, TestFailure, ThreadId};
+use super::{BreakpointId, DecodedCall, Error, Exception, Pid, ReplayFailure, TestFailure, ThreadId};
 
 /// The parts of `siginfo_t` that we use. The last three overlap, and `code` says which hold.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
@@ -82,6 +82,22 @@ pub enum Cause {
     SteppedOut {
         function: String,
         value: Option<String>,
+        /// That of the `return` that ran.
+        line: Option<u32>,
+    },
+    SystemCall {
+        id: BreakpointId,
+        call: DecodedCall,
+    },
+    Output {
+        id: BreakpointId,
+        text: String,
+        /// Its address, if the program is at the write and not at the statement that printed the text.
+        last_byte: Option<u64>,
+    },
+    /// By a watch of one call, at its end or when its log is full.
+    CallFollowed {
+        is_over: bool,
     },
     Signal {
         name: String,

@@ -3,6 +3,7 @@
 mod aborts;
 mod alarms;
 pub mod breakpoints;
+mod call_watch;
 mod children;
 mod cut_calls;
 mod debug_info;
@@ -22,6 +23,7 @@ mod usage;
 
 pub use aborts::Aborts;
 pub use alarms::{Alarms, can_set_alarm};
+pub use call_watch::{CallLog, CallWatch, SeenCall};
 pub use children::{Children, FollowPolicy, is_in_death_test};
 pub use cut_calls::CutCalls;
 pub use debug_info::DetachedDebugInfo;

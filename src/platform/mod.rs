@@ -23,8 +23,8 @@ pub use faults::{FaultingInstruction, MemoryAccess, OperandSource, Operation, Re
 pub use floats::FloatFormat;
 pub use instructions::{Branch, ConstantStore, Flow, Getter, StackUse};
 pub use locks::{HeldLock, LockLayout};
-pub use processor::{Processor, RewoundCalls, SavedThread};
+pub use processor::{KernelCalls, NumberEffect, Processor, SavedThread};
 pub use register::{Register, RegisterSet};
 pub use results::{ResultLocation, ResultPiece, ResultScalar, ResultShape};
-pub use system_calls::{Fragility, SyscallKind};
+pub use system_calls::{Fragility, SyscallKind, argument_kinds};
 pub use target::Platform;

@@ -15,16 +15,23 @@ pub struct SavedThread {
     pub thread_pointer: Option<u64>,
 }
 
-/// How calls are made where the kernel takes a thread out of its call before it stops it. The thread is then back at
-/// the call's instruction if the call is to be made again, and otherwise just after it.
-pub struct RewoundCalls {
+/// How Linux is called.
+pub struct KernelCalls {
     pub instruction: &'static [u8],
     pub number: Register,
-    /// The first is also the result.
+    /// Where calls are rewound, the first is also the result.
     pub arguments: [Register; 6],
 }
 
-impl RewoundCalls {
+/// What an instruction does to the register that has a system call's number.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum NumberEffect {
+    Keeps,
+    Sets(u64),
+    Changes,
+}
+
+impl KernelCalls {
     pub fn call(&self, read: ReadRegister<'_>) -> Option<Syscall> {
         let mut args = [0; 6];
         for (value, register) in args.iter_mut().zip(self.arguments) {
@@ -38,9 +45,18 @@ pub trait Processor: Sync {
     /// Linux's name for a system call.
     fn syscall_name(&self, number: u64) -> Option<&'static str>;
 
-    /// `None` if Linux goes on showing the call of a thread that is stopped.
-    fn rewound_calls(&self) -> Option<RewoundCalls> {
+    fn kernel_calls(&self) -> Option<KernelCalls> {
         None
+    }
+
+    /// The same, where the kernel takes a thread out of its call before it stops it. The thread is then back at the
+    /// call's instruction if the call is to be made again, and otherwise just after it.
+    fn rewound_calls(&self) -> Option<KernelCalls> {
+        None
+    }
+
+    fn effect_on_call_number(&self, _code: &[u8]) -> NumberEffect {
+        NumberEffect::Changes
     }
 
     fn lock_layout(&self) -> LockLayout;

@@ -1,4 +1,4 @@
-//! The Linux system calls that a thread can sleep in. Their numbers differ between processors; their arguments do not.
+//! Linux's system calls, above all those that a thread can sleep in. Their numbers differ between processors; their arguments do not.
 
 use super::target::Platform;
 use crate::model::Syscall;
@@ -45,6 +45,48 @@ pub enum Fragility {
 fn name_of(call: &Syscall, platform: Platform) -> Option<&'static str> {
     let name = platform.processor()?.syscall_name(call.number)?;
     Some(name.trim_end_matches("_time64").trim_end_matches("64"))
+}
+
+/// A letter for each argument: `p` a path, `d` a folder's descriptor, `b` bytes with their length after them, `i` an
+/// `int`, `n` a wider number, `o` a mode, and `x` anything else. A dot stands for the rest of a call that is not listed.
+pub fn argument_kinds(name: &str) -> &'static str {
+    match name {
+        "getpid" | "getppid" | "gettid" | "getuid" | "geteuid" | "fork" | "vfork" | "sched_yield" | "pause" => "",
+        "chdir" | "chroot" | "rmdir" | "unlink" => "p",
+        "access" | "lstat" | "stat" | "statfs" | "utimes" => "px",
+        "chmod" | "creat" | "mkdir" => "po",
+        "open" => "pxo",
+        "truncate" => "pn",
+        "readlink" => "pxn",
+        "chown" | "lchown" => "pii",
+        "execve" => "pxx",
+        "link" | "rename" | "symlink" => "pp",
+        "openat" => "dpxo",
+        "faccessat" | "unlinkat" => "dpx",
+        "fchmodat" | "mkdirat" => "dpo",
+        "faccessat2" | "fstatat" | "newfstatat" | "openat2" | "readlinkat" | "utimensat" => "dpxx",
+        "execveat" | "fchownat" | "statx" => "dpxxx",
+        "renameat" => "dpdp",
+        "linkat" | "renameat2" => "dpdpx",
+        "symlinkat" => "pdp",
+        "write" => "ibn",
+        "pwrite64" => "ibnn",
+        "sendto" => "ibnxxi",
+        "accept" | "bind" | "connect" | "getdents64" | "read" | "readv" | "writev" => "ixn",
+        "pread64" => "ixnn",
+        "close" | "dup" | "exit" | "exit_group" | "fchdir" | "fdatasync" | "fsync" => "i",
+        "dup2" | "flock" | "kill" | "listen" | "shutdown" => "ii",
+        "dup3" | "socket" | "tgkill" => "iii",
+        "fstat" => "ix",
+        "ftruncate" => "in",
+        "lseek" => "ini",
+        "fcntl" | "ioctl" | "recvmsg" | "sendmsg" => "ixx",
+        "brk" | "pipe" => "x",
+        "munmap" => "xn",
+        "getrandom" | "madvise" | "mprotect" => "xnx",
+        "mmap" => "xnxxin",
+        _ => "xxx.",
+    }
 }
 
 impl SyscallKind {

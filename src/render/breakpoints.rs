@@ -67,7 +67,9 @@ fn subject(session: &Session, breakpoint: &Breakpoint, places: &mut Places, occa
             };
             format!("watchpoint {id}: {access} {typed}")
         }
-        Trigger::Code(Location::Throw(_) | Location::Catch(_)) => format!("breakpoint {id}: {typed}"),
+        Trigger::Code(Location::Throw(_) | Location::Catch(_)) | Trigger::Kernel(_) => {
+            format!("breakpoint {id}: {typed}")
+        }
         Trigger::Foreign if breakpoint.sites.is_empty() => format!("breakpoint {id}: {typed}"),
         _ => {
             if let Some(why) = session.why_unbound(id) {

@@ -6,12 +6,12 @@ use super::places::Places;
 use super::testing;
 use super::text::{LineKind, Text};
 use super::words::{count, join, number_ranges};
-use crate::investigate::call_tree::{CallOutcome, CallTree, Oddity, ShownCall, TreeRow};
+use crate::investigate::call_tree::{CallTree, Oddity, ShownCall, TreeRow};
 use crate::investigate::line_path::{LinePath, PathRow, PathStretch};
 use crate::investigate::surveys::Extent;
 use crate::investigate::surveys::coverage::{CalledFunction, Coverage, LineGroup, RareBranch};
-use crate::model::Variable;
 use crate::model::text::{clip, quote};
+use crate::model::{CallOutcome, Variable};
 
 const SOURCE_BYTES: usize = 90;
 const FOLDED_NAMES: usize = 5;
@@ -109,7 +109,9 @@ pub fn tree(function: &str, tree: &CallTree, reach: &Extent, room: usize) -> Tex
         text.line("the code is optimised, and calls that were inlined are not seen");
     }
     let calls = tree.rows.iter().filter_map(|(_, row)| if let TreeRow::Call(call) = row { Some(call) } else { None });
-    if let Some(example) = calls.rev().max_by_key(|call| (call.oddity.is_some(), call.hidden)) {
+    if let Some(example) =
+        calls.max_by_key(|call| (call.oddity.is_some(), call.hidden, call.outcome != CallOutcome::Returned(None)))
+    {
         let name = quote(&example.name);
         let advice = match example.number.zip(stop_at(example)) {
             Some((number, stop)) => {

@@ -1,11 +1,24 @@
 //! The words for notes, and for news of other instances.
 
-use super::advice::LAUNCH_FOLLOWING;
 use super::advice::ToolName::Attach;
+use super::advice::{LAUNCH_FOLLOWING, LAUNCH_RECORDING};
 use super::breakpoints::MAY_MISS_HITS;
 use super::words::count;
-use crate::model::{Cause, ChildrenEnded, Frame, News, Note, WatchEnd, text};
+use crate::model::{Cause, ChildrenEnded, Frame, News, Note, Place, WatchEnd, Way, text};
 use std::fmt;
+
+/// A file is named where it is another than the line before has.
+fn lines_of(way: &Way) -> String {
+    let mut file = None;
+    let mut line_of = |place: &Place| match (file.replace(place.file.clone()), place.file.file_name()) {
+        (before, Some(name)) if before.as_ref() != Some(&place.file) => format!("{}:{}", name.display(), place.line),
+        _ => place.line.to_string(),
+    };
+    let mut listed: Vec<String> = way.first.iter().map(&mut line_of).collect();
+    listed.extend((way.left_out > 0).then(|| format!("...{} more", way.left_out)));
+    listed.extend(way.last.iter().map(line_of));
+    listed.join(", ")
+}
 
 impl fmt::Display for Note {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -85,6 +98,13 @@ impl fmt::Display for Note {
                 out,
                 "stopping the program cut short a read or write of thread {thread}, which returns after {}",
                 count(*done, "byte")
+            ),
+            Self::Passed(way) => write!(out, "lines on the way: {}", lines_of(way)),
+            Self::EndsAtExecution(typed) => write!(out, "`{typed}` is not followed past an exec"),
+            Self::RecordedForOutput => out.write_str("the run is recorded, so that buffered text can be traced to its statement"),
+            Self::MayHaveBeenBuffered => write!(
+                out,
+                "the text leaves the program here, and an earlier statement may have put it into a buffer; {LAUNCH_RECORDING} finds that one on x86-64 Linux"
             ),
             Self::TraceMayMissHits => write!(out, "{MAY_MISS_HITS}, so rows may be missing"),
             Self::ThreadsMayMissHits => out.write_str("under GDB on Windows, threads that pass a breakpoint at the same time can miss it, so counts may be low"),

@@ -16,7 +16,6 @@ const RUNS: [&str; 2] = ["first", "other"];
 fn side(places: &mut Places, name: &str, side: &PartingSide) -> String {
     let values = join(side.values.iter().map(|(name, value)| format!("{name} = {}", clip(value, 70))), ", ");
     let next = match &side.next {
-        Some(next) if next.place == side.branch.place => "on in that line".into(),
         Some(next) if next.function == side.branch.function => {
             format!("{} | {}", next.place.line, calls::source(next.text.as_deref()))
         }

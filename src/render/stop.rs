@@ -9,7 +9,7 @@ use super::{findings, frames, testing};
 use crate::investigate::report::{Callers, ExitReport, NeverBound, NeverHit, StopReport};
 use crate::investigate::stack::StackEntry;
 use crate::investigate::{Finding, FindingKind};
-use crate::model::text::clip;
+use crate::model::text::{clip, quote};
 use crate::model::{Cause, Exception, FIRST_UNLISTED_ID, Frame};
 
 const VARIABLE_BYTES: usize = 640;
@@ -46,6 +46,7 @@ fn headline(report: &StopReport) -> String {
 }
 
 fn cause(cause: &Cause) -> String {
+    let listed = |id| if id < FIRST_UNLISTED_ID { format!("breakpoint {id}: ") } else { String::new() };
     match cause {
         Cause::Breakpoint { id, hits: 1 } => format!("breakpoint {id}"),
         Cause::Breakpoint { id, hits } => format!("breakpoint {id}, hit {hits}"),
@@ -63,8 +64,16 @@ fn cause(cause: &Cause) -> String {
         Cause::Entry => "stopped at entry".into(),
         Cause::Reached => "reached the location".into(),
         Cause::Step => "stepped".into(),
-        Cause::SteppedOut { function, value: Some(value) } => format!("{function} returned {value}"),
-        Cause::SteppedOut { function, value: None } => format!("stepped out of {function}"),
+        Cause::SteppedOut { function, value, line } => {
+            let by = line.map(|line| format!(", by the return at line {line}")).unwrap_or_default();
+            value
+                .as_ref()
+                .map_or(format!("stepped out of {function}{by}"), |value| format!("{function} returned {value}{by}"))
+        }
+        Cause::SystemCall { id, call } => format!("{}calling {call}", listed(*id)),
+        Cause::Output { id, text, .. } => format!("{}printing {}", listed(*id), quote(&clip(text, 100))),
+        Cause::CallFollowed { is_over: true } => "the call is over".into(),
+        Cause::CallFollowed { is_over: false } => "no more of the call can be kept".into(),
         Cause::Interrupted | Cause::Deadlock => "interrupted".into(),
         Cause::Attached => "attached".into(),
         Cause::Caught => "caught at its entry, before main".into(),

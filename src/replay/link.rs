@@ -167,6 +167,11 @@ impl RecorderLink {
         Ok(())
     }
 
+    /// While a write that was found is looked at: the next journey leads there.
+    pub fn make_write_destination(&self) -> Answered<()> {
+        self.tell(&RecorderRequest::MakeWriteDestination).map(drop)
+    }
+
     pub fn forget_destination(&self) -> Answered<()> {
         self.ask_briefly(&RecorderRequest::Tour(TourRequest::ForgetDestination)).map(drop)
     }

@@ -42,6 +42,8 @@ pub enum RecorderRequest {
     /// Begins a search back from here, which leaves the program where it is.
     FindWrites(Range<u64>),
     NextWrite,
+    /// The next journey leads to the latest write that was found.
+    MakeWriteDestination,
     EndSearch,
     Tour(TourRequest),
     /// Begins to follow what this memory holds back from here. `EndSearch` ends that too.

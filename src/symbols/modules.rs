@@ -125,6 +125,11 @@ impl Module {
         Some(pc..self.loaded(scope.after_prologue()?))
     }
 
+    /// The first address at which the arguments can be read of the function that begins at `entry`.
+    pub fn body_of(&self, entry: u64) -> u64 {
+        self.prologue_from(entry).map_or(entry, |prologue| prologue.end)
+    }
+
     /// Whether `pc` is in a prologue that has yet to store the arguments.
     pub fn is_before_arguments(&self, pc: u64) -> bool {
         self.scopes_at(pc).last().is_some_and(|scope| scope.is_in_prologue() && scope.has_argument_slots())
@@ -301,6 +306,28 @@ impl Modules {
         }
         found.dedup_by_key(|(address, _)| *address);
         found
+    }
+
+    /// The first address of each of the user's functions at which its arguments can be read. `None` if there are more
+    /// than `most`.
+    pub fn bodies_of_own_functions(&self, most: usize) -> Option<Vec<u64>> {
+        let mut bodies = Vec::new();
+        for (module, image) in self.own() {
+            for entry in image.symbols().iter().filter(|own| own.is_function).map(|own| module.start_of(own)) {
+                if module
+                    .scopes_at(entry)
+                    .first()
+                    .is_some_and(|own| own.is_users() && own.ranges()[0].start == own.address)
+                {
+                    bodies.push(module.body_of(entry));
+                }
+                if bodies.len() > most {
+                    return None;
+                }
+            }
+        }
+        bodies.dedup();
+        Some(bodies)
     }
 
     /// The address of a function of the C++ or sanitizer runtime, wherever that was linked.

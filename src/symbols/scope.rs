@@ -4,6 +4,7 @@ use super::address::FileAddress;
 use super::dwarf::{Die, MAX_HOPS, Unit, is_record};
 use super::image::Image;
 use super::locals::{Local, locals_of, sort_out_coroutine};
+use super::source::is_library_source;
 use super::tables::LineRow;
 use super::types::Type;
 use crate::model::{Place, names};
@@ -139,6 +140,13 @@ impl Scope {
     /// Whether the compiler has written it, as it does a copy constructor.
     pub fn is_generated(&self) -> bool {
         self.function.has(dw::DW_AT_artificial) && !self.name().ends_with("<lambda>")
+    }
+
+    /// Whether the user has written it.
+    pub fn is_users(&self) -> bool {
+        self.declared_at().is_some_and(|place| !is_library_source(&place.file))
+            && !self.name().starts_with("std::")
+            && !self.is_generated()
     }
 
     pub fn is_inlined(&self) -> bool {

@@ -5,10 +5,11 @@ use super::failure::{ToolResult, refuse};
 use super::turn::Ticket;
 use crate::instance::{Instance, Registry, Session, Status};
 use crate::investigate::client::ClientLink;
+use crate::investigate::surveys::Patience;
 use crate::investigate::wait::{self, Waited};
-use crate::investigate::{FindingKind, report, stack};
+use crate::investigate::{FindingKind, printing, report, stack};
 use crate::model::text::clip;
-use crate::model::{Cause, Error, FrameRef, Output, State, Stop, Stream, ThreadId};
+use crate::model::{Cause, Error, FrameRef, Note, Output, State, Stop, Stream, ThreadId};
 use crate::render::advice::ToolName::{
     self, Backtrace, Continue, Evaluate, Interrupt, SendInput, StepInto, StepOver, ThreadList, ValueHistory,
 };
@@ -140,6 +141,7 @@ impl<'a> Call<'a> {
             );
         }
         let instance = self.instance.clone();
+        let printing = self.go_to_printing_statement()?;
         // A running program's session may be busy, and nothing in it is needed.
         let is_going = matches!(instance.state(), State::Running | State::Waiting);
         let mut session = if is_going || waited == Waited::Replaced { None } else { Some(instance.session()) };
@@ -148,7 +150,10 @@ impl<'a> Call<'a> {
             _ if waited == Waited::Replaced => {
                 Text::new("another call ended or replaced the program that this one was waiting for")
             }
-            (Some(session), Some(stop), _) => self.stop_text(session, stop.clone(), false)?,
+            (Some(session), Some(stop), _) => {
+                let cause = printing.filter(|_| stop.cause == Cause::Reached).unwrap_or(stop.cause.clone());
+                self.stop_text(session, Stop { cause, ..*stop }, false)?
+            }
             (Some(session), _, Some(exit)) => render::stop::exit(&report::exit_report(session, exit.clone())),
             // It stopped at this very moment.
             (None, Some(_), _) | (None, _, Some(_)) => return self.report(Waited::Settled),
@@ -169,6 +174,31 @@ impl<'a> Call<'a> {
         self.add_output(&mut text, &status);
         self.settle_on(status);
         Ok(text)
+    }
+
+    /// From a stop at the write of some text. Returns the cause to give for the stop that this leads to.
+    fn go_to_printing_statement(&self) -> ToolResult<Option<Cause>> {
+        let status = self.instance.status();
+        let Some(Cause::Output { id, text, last_byte: Some(byte) }) = status.stop().map(|stop| stop.cause.clone())
+        else {
+            return Ok(None);
+        };
+        if status.recorder.is_none() {
+            status.family.bulletin.note_once(Note::MayHaveBeenBuffered);
+            return Ok(None);
+        }
+        let _waiting = self.instance.waiting();
+        let patience = Patience::new(&self.instance, self.registry.config().run_timeout, self.client);
+        let is_going =
+            printing::go_to_statement(&mut self.instance.session(), byte, &patience).unwrap_or_else(|error| {
+                tracing::debug!("the statement that printed some text was not found: {error:?}");
+                status.family.bulletin.note_once(Note::MayHaveBeenBuffered);
+                false
+            });
+        if is_going {
+            wait::wait(&self.instance, self.registry.config().run_timeout, self.client)?;
+        }
+        Ok(is_going.then_some(Cause::Output { id, text, last_byte: None }))
     }
 
     /// Makes the reply show `status`, whose news is then no news to other calls.

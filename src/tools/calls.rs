@@ -2,10 +2,11 @@
 
 use super::call::Call;
 use super::failure::ToolResult;
-use crate::investigate::surveys::{Patience, coverage, recorded_calls, recorded_lines};
+use crate::investigate::live_calls::{self, FollowedCall};
+use crate::investigate::surveys::{Extent, Patience, coverage, recorded_calls, recorded_lines};
 use crate::model::{CallQuery, State, TEST_WORD};
 use crate::render::advice::ToolName::{Calls, Continue, Stop, ValueHistory};
-use crate::render::{self, Text};
+use crate::render::{self, LineKind, Text};
 
 const USUAL_DEPTH: usize = 12;
 /// About what a row of a reply takes.
@@ -30,11 +31,14 @@ pub fn calls(call: &mut Call<'_>) -> ToolResult<Text> {
     };
     // An agent that gives no depth wants a first look.
     let room = if args.number("depth").is_some() || is_by_line && !is_coverage { call.room() } else { call.room() / 2 };
-    call.check_recording_can_be_read()?;
+    let rows = (room / ROW_BYTES).max(4);
     let _waiting = instance.waiting();
     let patience = Patience::new(&instance, call.timeout(), call.client);
+    if instance.status().recorder.is_none() && !is_coverage {
+        return run_through(call, &query, is_by_line, rows, &patience);
+    }
+    call.check_recording_can_be_read()?;
     let session = instance.session();
-    let rows = (room / ROW_BYTES).max(4);
     call.hints = &[Calls, ValueHistory, Continue, Stop];
     if instance.state() == State::Exited {
         call.hints = &[Calls, Stop];
@@ -49,4 +53,32 @@ pub fn calls(call: &mut Call<'_>) -> ToolResult<Text> {
         let (tree, extent) = recorded_calls::tree(&session, &query, rows, &patience)?;
         render::calls::tree(&query.function, &tree, &extent, call.room())
     })
+}
+
+/// Without a recording, the program runs on to the call and through it.
+fn run_through(
+    call: &mut Call<'_>,
+    query: &CallQuery,
+    is_by_line: bool,
+    rows: usize,
+    patience: &Patience<'_>,
+) -> ToolResult<Text> {
+    call.end_turn();
+    let FollowedCall { log, is_midway, waited } = live_calls::follow(&call.instance, query, is_by_line, patience)?;
+    let mut text = call.report(waited)?;
+    text.remove(LineKind::NeverHit);
+    let Some(log) = log else {
+        text.line(format!("the program came to no such call of {}", query.function));
+        return Ok(text);
+    };
+    if is_midway {
+        text.line("the call had begun, and what it did before is left out");
+    }
+    let room = call.room().saturating_sub(text.size());
+    text.append(if is_by_line {
+        render::calls::lines(&live_calls::path(&call.instance.session(), &log, rows), &Extent::Whole, room)
+    } else {
+        render::calls::tree(&query.function, &live_calls::tree(&log, rows), &Extent::Whole, room)
+    });
+    Ok(text)
 }

@@ -125,7 +125,9 @@ fn launch_one(call: &mut Call<'_>, instance: &Arc<Instance>, run: &PlannedRun, s
     for id in ids {
         let Some(breakpoint) = session.breakpoint(id) else { continue };
         // With no line, it may be at the stub through which the program calls a library.
-        if breakpoint.sites.iter().all(|site| is_short && site.place.is_none()) {
+        if breakpoint.spec.kernel_event().is_none()
+            && breakpoint.sites.iter().all(|site| is_short && site.place.is_none())
+        {
             let line_before_run = breakpoints::describe(&session, breakpoint, &mut places, Occasion::BeforeRun);
             pending.push(PendingBreakpoint { id, line_before_run });
         } else if is_short {

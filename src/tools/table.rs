@@ -37,7 +37,7 @@ const REVERSE: Param = optional("reverse", Flag, "In a recording");
 const COUNT_STEPS: Param = optional("count", Integer(1, 1_000_000), "");
 const INSTRUCTION: Param = optional("instruction", Flag, "");
 const DEPTH: Param = optional("depth", Integer(0, 20), "Levels of members (3)");
-const EXPRESSIONS: Param = required("expressions", CodeList, "Evaluated at each hit");
+const EXPRESSIONS: Param = optional("expressions", CodeList, "Evaluated at each hit");
 
 macro_rules! tool {
     ($name:ident, $handler:path, $effect:ident, $states:expr, [$($trait:ident),*], $about:literal, [$($param:expr),* $(,)?]) => {
@@ -111,7 +111,7 @@ pub static TOOLS: [Tool; 39] = [
     ]),
     tool!(SetBreakpoint, breakpoints::set, Arranges, HAS_PROGRAM, [Live, Core],
         "Sets a breakpoint, also while the program runs. Conditions are fast even in hot loops.", [
-        required("location", Code, "FUNCTION, FILE:LINE, *ADDRESS, a test's name, throw, `throw TYPE` or catch"), CONDITION,
+        required("location", Code, "FUNCTION, FILE:LINE, *ADDRESS, a test's name, throw, `throw TYPE`, catch, `output TEXT` (where it is printed) or `syscall NAME`"), CONDITION,
         optional("ignore_count", LARGE, "Hits to skip"), optional("temporary", Flag, "Delete at the first hit"),
         optional("log", CodeList, "Record these expressions and do not stop"),
     ]),
@@ -178,7 +178,7 @@ pub static TOOLS: [Tool; 39] = [
         "Runs two inputs, tests or builds, and finds the branch at which they part. With location and expressions: the first hit at which the values differ.", [
         required("program", Name, ""), optional("args", Words, ""), optional("stdin", Text, ""), optional("other_program", Name, "Each other_ defaults to the first run's"),
         optional("other_args", Words, ""), optional("other_stdin", Text, ""), optional("test", Name, ""), optional("other_test", Name, ""),
-        optional("location", Code, ""), optional("expressions", CodeList, ""), CWD, BACKEND,
+        optional("location", Code, ""), EXPRESSIONS.unexplained(), CWD, BACKEND,
     ]),
     tool!(RawCommand, raw::command, Runs, &[Started, Loaded, Paused, Exited], [Resumes],
         "Runs a GDB or LLDB command, for what no other tool does. A block must be complete.", [required("command", Name, "")]),

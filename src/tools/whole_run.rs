@@ -11,7 +11,7 @@ use crate::investigate::test_plan::PlannedRun;
 use crate::investigate::trace::{ActiveTrace, Query};
 use crate::investigate::wait::{self, Waited};
 use crate::investigate::{history, origin, recorded_history, sample, threads};
-use crate::model::{Note, RunSettings, State};
+use crate::model::{KernelEvent, Note, RunSettings, State};
 use crate::monitors::breakpoints::Rows;
 use crate::render::advice::ToolName::{Continue, Evaluate, Interrupt, Run, SetBreakpoint, Stop, Trace};
 use crate::render::words::count;
@@ -22,7 +22,8 @@ const MAX_COLUMNS: usize = 16;
 
 fn query(args: &Args) -> ToolResult<Query> {
     let expressions = args.list("expressions");
-    if !(1..=MAX_COLUMNS).contains(&expressions.len()) {
+    let is_of_calls = matches!(KernelEvent::parse(&args.required("location")), Some(KernelEvent::Call(_)));
+    if !(usize::from(!is_of_calls)..=MAX_COLUMNS).contains(&expressions.len()) {
         refuse!("give from 1 to {MAX_COLUMNS} expressions");
     }
     Ok(Query {
@@ -96,7 +97,7 @@ pub fn trace(call: &mut Call<'_>) -> ToolResult<Text> {
     let family = instance.family();
     // The table shows the rows, so they are not new output too.
     family.bulletin.log.lock().take_new(0);
-    let mut table = runs::trace(&query.location, &query.expressions, &rows.lock(), call.room() * 2 / 3);
+    let mut table = runs::trace(&query.location, &query.headings(), &rows.lock(), call.room() * 2 / 3);
     if matches!(waited, Waited::TimedOut(_)) && instance.state() == State::Paused {
         table.line(format!("time ran out, so the program was paused; {Trace} goes on from here"));
     }
@@ -118,7 +119,7 @@ fn trace_recording(call: &mut Call<'_>, query: &Query) -> ToolResult<Text> {
     let end =
         hits::trace(&instance.session(), query, &mut rows, &Patience::new(&instance, call.timeout(), call.client));
     instance.family().bulletin.log.lock().take_new(0);
-    let mut table = runs::trace(&query.location, &query.expressions, &rows, call.room() * 2 / 3);
+    let mut table = runs::trace(&query.location, &query.headings(), &rows, call.room() * 2 / 3);
     runs::end_of_hits(&mut table, &query.location, &rows, &end?);
     Ok(table)
 }
@@ -175,7 +176,7 @@ pub fn compare(call: &mut Call<'_>) -> ToolResult<Text> {
             compare::paths(call.registry, &call.instance, both, args.backend(), call.timeout(), call.client)?;
         return Ok(render::partings::comparison(&found, &ends, call.room() * 2 / 5));
     };
-    let expressions = query.expressions.clone();
+    let expressions = query.headings();
     let comparison =
         compare::compare(call.registry, &call.instance, both, query, args.backend(), call.timeout(), call.client)?;
     Ok(runs::comparison(&expressions, &comparison, call.room()))

@@ -13,6 +13,7 @@ macro_rules! scenarios {
 }
 
 mod breakpoints;
+mod calls;
 mod compiled;
 mod coroutines;
 mod corpus;
@@ -37,6 +38,7 @@ mod snapshots;
 mod staleness;
 mod stepping;
 mod streams;
+mod surveys;
 mod targets;
 mod terminals;
 mod values;
@@ -67,6 +69,8 @@ fn scenarios() -> Vec<(String, Scenario)> {
         ("processes", processes::ALL),
         ("targets", targets::ALL),
         ("whole_run", whole_run::ALL),
+        ("calls", calls::ALL),
+        ("surveys", surveys::ALL),
         ("second_runs", second_runs::ALL),
         ("recordings", recordings::ALL),
         ("windows", windows::ALL),

@@ -48,6 +48,7 @@ pub struct LineSpot {
     /// Where the piece begins, which may be in an earlier block.
     pub piece: u64,
     pub line: LineId,
+    pub column: u32,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -89,7 +90,7 @@ pub struct Atlas<'a> {
 impl KnownFunction {
     /// The first address at which its arguments can be read.
     pub fn body(&self) -> u64 {
-        self.module.prologue_from(self.entry).map_or(self.entry, |prologue| prologue.end)
+        self.module.body_of(self.entry)
     }
 }
 
@@ -151,9 +152,7 @@ impl<'a> Atlas<'a> {
         let scope = module.scopes_at(entry).first()?.clone();
         let name = self.sources.function_title(&scope);
         let place = scope.declared_at();
-        let is_user = !name.starts_with("std::")
-            && !scope.is_generated()
-            && place.as_ref().is_some_and(|own| !is_library_source(&own.file));
+        let is_user = scope.is_users();
         let next_name = self.name_ids.len();
         let name_id = *self.name_ids.entry(name.clone()).or_insert(next_name);
         let id = self.functions.len();
@@ -229,7 +228,7 @@ impl<'a> Atlas<'a> {
             let piece = module.loaded(row.address);
             let address = piece.max(code.start);
             let Some(line) = self.line_of(id, row, address) else { continue };
-            block.spots.push(LineSpot { address, piece, line });
+            block.spots.push(LineSpot { address, piece, line, column: row.column });
             let file = &self.files[self.lines[line].file];
             let keyword = file.line(row.line).filter(|_| !is_optimised && !file.is_stale).and_then(return_column);
             if keyword.is_some_and(|column| row.column >= column) {

@@ -1,13 +1,13 @@
 //! The passes of one place in a recording, counted from the start of the run.
 
-use super::sites::{self, PassSite};
+use super::passes::Passes;
 use super::surveyor::{Extent, Patience, Surveyor, recorder_of};
-use crate::control::Request;
+use crate::inspect::Inspector;
+use crate::inspect::checking::check_expression;
 use crate::instance::Session;
 use crate::investigate::trace::Query;
-use crate::model::{Cell, InvestigationError, Location, LogEntry, Note, Result};
+use crate::model::{Cell, FrameRef, InvestigationError, KernelEvent, Location, LogEntry, Note, Result};
 use crate::monitors::breakpoints::Rows;
-use std::collections::HashSet;
 
 /// Why a list of hits ends where it does.
 pub enum HitsEnd {
@@ -17,79 +17,70 @@ pub enum HitsEnd {
     MaxHits,
 }
 
+/// `None` where the condition does not hold. Otherwise also whether `until` does.
+fn row_at(inspector: &Inspector<'_>, top: FrameRef, query: &Query) -> Result<Option<(Vec<String>, bool)>> {
+    let call = KernelEvent::parse(&query.location).and_then(|_| inspector.kernel_call(top));
+    let frame = match call {
+        Some(_) => inspector.user_frame(top.thread).unwrap_or(top),
+        None => inspector.frame_of_hit(
+            top.thread,
+            inspector.pc(top).unwrap_or(0),
+            Location::parse(&query.location).ok().as_ref(),
+        ),
+    };
+    let holds = |condition: &Option<String>| condition.as_ref().map(|text| inspector.holds(frame, text)).transpose();
+    if holds(&query.condition)? == Some(false) {
+        return Ok(None);
+    }
+    let own = call.into_iter().flat_map(|call| inspector.cells_of_call(frame, &inspector.decoded(&call)));
+    let cells = own.chain(inspector.cells(frame, &query.expressions).into_iter().map(Cell));
+    Ok(Some((cells.map(|cell| cell.to_string()).collect(), holds(&query.until)? == Some(true))))
+}
+
 /// Adds a row for each pass at which the condition holds. A row has its pass's number.
 pub fn trace(session: &Session, query: &Query, rows: &mut Rows, patience: &Patience<'_>) -> Result<HitsEnd> {
     let link = recorder_of(session)?;
     let mut surveyor = Surveyor::new(session, &link, patience)?;
-    let sites = sites::find(session, &mut surveyor.atlas, &query.location, false)?;
-    let shown: Vec<u64> = sites.iter().map(|site| site.shown).collect();
+    let mut passes = Passes::find(&mut surveyor, &query.location)?;
+    let modules = &surveyor.atlas.modules;
+    let shown: Vec<u64> = passes.sites.iter().filter(|_| passes.call.is_none()).map(|site| site.shown).collect();
     for expression in query.condition.iter().chain(&query.until).chain(&query.expressions) {
-        crate::inspect::checking::check_expression(&[&surveyor.atlas.modules], expression, &shown)?;
+        check_expression(&[modules], expression, &shown)?;
     }
-    if shown.iter().any(|site| surveyor.atlas.modules.function_at(*site).is_some_and(|own| own.is_optimised())) {
+    if shown.iter().any(|site| modules.function_at(*site).is_some_and(|own| own.is_optimised())) {
         session.note(Note::TraceMayMissHits);
     }
-    let location = Location::parse(&query.location)?;
     let family = session.shared.family();
     rows.first_log_line = family.bulletin.log.lock().total(None) + 1;
     surveyor.survey(None)?;
-    let until: Vec<u64> = sites.iter().flat_map(|site| [site.counted, site.shown]).collect();
-    let mut entered = HashSet::new();
-    let mut pass = 0;
-    loop {
-        let pc = match surveyor.run_to(until.clone(), 0) {
-            Ok(Some(pc)) => pc,
+    while Some(rows.count) != query.max_hits {
+        let hit = match passes.next(&mut surveyor) {
+            Ok(Some(hit)) => hit,
             Ok(None) => return Ok(HitsEnd::Survey(surveyor.whole.clone())),
             Err(_) if !patience.lasts() => return Ok(HitsEnd::Survey(Extent::Cut)),
             Err(error) => return Err(error),
         };
-        let thread = surveyor.tour.current();
-        if sites.iter().any(|site| site.counted == pc) {
-            pass += 1;
-            entered.insert(thread);
-        }
-        if !shown.contains(&pc) || !entered.remove(&thread) {
-            continue;
-        }
-        let is_last = surveyor.look(|inspector, top, _| -> Result<bool> {
-            let frame = inspector.frame_of_hit(top.thread, pc, Some(&location));
-            if let Some(condition) = &query.condition
-                && !inspector.holds(frame, condition)?
-            {
-                return Ok(false);
-            }
-            let cells = inspector.cells(frame, &query.expressions);
-            let values: Vec<String> = cells.into_iter().map(|cell| Cell(cell).to_string()).collect();
-            family.bulletin.write_log(&LogEntry::Trace { hit: pass, thread: top.thread, values: &values });
-            rows.push_as(pass, top.thread, values);
-            query.until.as_ref().map_or(Ok(false), |until| inspector.holds(frame, until))
-        })??;
+        let (thread, row) = surveyor.look(|inspector, top, _| (top.thread, row_at(inspector, top, query)))?;
+        let Some((values, is_last)) = row? else { continue };
+        family.bulletin.write_log(&LogEntry::Trace { hit, thread, values: &values });
+        rows.push_as(hit, thread, values);
         if is_last {
-            return Ok(HitsEnd::Until(pass));
-        }
-        if Some(rows.count) == query.max_hits {
-            return Ok(HitsEnd::MaxHits);
+            return Ok(HitsEnd::Until(hit));
         }
     }
+    Ok(HitsEnd::MaxHits)
 }
 
-/// Moves the program to that pass of the place, whether it is earlier or later.
+/// Sets the program going to that pass of the place, whether it is earlier or later.
 pub fn go_to(session: &mut Session, typed: &str, pass: u64, patience: &Patience<'_>) -> Result<()> {
     let link = recorder_of(session)?;
     let mut surveyor = Surveyor::new(session, &link, patience)?;
-    let sites = sites::find(session, &mut surveyor.atlas, typed, false)?;
+    let mut passes = Passes::find(&mut surveyor, typed)?;
     surveyor.survey(None)?;
-    let pc = surveyor.run_to(sites.iter().map(|site| site.counted).collect(), pass - 1)?;
-    let site = sites.iter().find(|site| Some(site.counted) == pc);
-    let PassSite { counted, shown } =
-        *site.ok_or_else(|| InvestigationError::NoSuchPass { location: typed.to_owned(), pass })?;
-    let thread = surveyor.tour.current();
-    while shown != counted && surveyor.run_to(vec![shown], 0)?.is_some() && surveyor.tour.current() != thread {}
+    if !passes.go_to(&mut surveyor, pass)? {
+        return Err(InvestigationError::NoSuchPass { location: typed.to_owned(), pass }.into());
+    }
     surveyor.tour.make_destination()?;
     drop(surveyor);
-    let resumed = session.resume(Request { reverse: true, ..Request::proceed() });
-    if resumed.is_err() {
-        link.forget_destination()?;
-    }
-    resumed
+    session.go_to_destination()
 }

@@ -4,6 +4,7 @@ mod atlas;
 pub mod coverage;
 pub mod hits;
 pub mod partings;
+mod passes;
 mod paths;
 pub mod recorded_calls;
 pub mod recorded_lines;

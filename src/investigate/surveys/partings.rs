@@ -162,9 +162,11 @@ impl KeyedRun<'_> {
     /// Its pass of the code that `step` of the other run is at: the one with the same number, or else the last.
     fn counterpart(&self, other: &Self, step: &PathStep) -> Option<(PathStep, Option<PathStep>)> {
         let key = other.key(step);
+        let has_call = self.path.steps.iter().any(|own| self.key(own) == key && own.call == step.call);
+        let is_pass = |run: &Self, own: &PathStep| run.key(own) == key && (own.call == step.call || !has_call);
         let earlier =
-            other.path.steps.iter().take_while(|own| own.position < step.position).filter(|own| other.key(own) == key);
-        let passes = self.path.steps.iter().enumerate().filter(|(_, own)| self.key(own) == key);
+            other.path.steps.iter().take_while(|own| own.position < step.position).filter(|own| is_pass(other, own));
+        let passes = self.path.steps.iter().enumerate().filter(|(_, own)| is_pass(self, own));
         let Some((index, own)) = passes.take(earlier.count() + 1).last() else {
             return Some((self.path.pieces[self.keys.iter().position(|own| *own == key)?].first, None));
         };
@@ -253,11 +255,22 @@ fn parting(runs: &[KeyedRun<'_>; 2], fork: &Crossroads) -> Parting {
     let side = |index: usize| {
         let (run, (branch, next)) = (&runs[index], &fork.steps[index]);
         let line_of = |step: &PathStep| group(run.atlas, run.line(step), run.line(step));
+        let what_follows = |step: &PathStep| {
+            let mut line = line_of(step);
+            if let Some(text) = line.text.as_mut().filter(|_| run.line(step) == run.line(branch)) {
+                let column = run.path.pieces[step.piece as usize].column;
+                // Compilers give the column of an operator, or of the value that is returned.
+                let before = text.get(..column.saturating_sub(1) as usize).unwrap_or_default();
+                let start = before.rfind([')', ';', '{', '&', '|', '?']).map_or(0, |end| end + 1);
+                *text = format!("...{}", text[start..].trim_start());
+            }
+            line
+        };
         PartingSide {
             branch: line_of(branch),
             call: branch.call.into(),
             values: Vec::new(),
-            next: next.as_ref().map(line_of),
+            next: next.as_ref().map(what_follows),
         }
     };
     Parting { sides: [side(0), side(1)], alone: fork.alone, is_first: fork.is_first }

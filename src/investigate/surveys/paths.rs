@@ -16,6 +16,7 @@ const MAX_CALLS: usize = 500_000;
 pub struct LinePiece {
     pub address: u64,
     pub line: LineId,
+    pub column: u32,
     pub function: FunctionId,
     /// Its first pass, and the step that its thread made before that.
     pub first: PathStep,
@@ -110,6 +111,7 @@ impl PathListener for RunPath {
                     self.pieces.push(LinePiece {
                         address: spot.piece,
                         line: spot.line,
+                        column: spot.column,
                         function,
                         first: step,
                         decided_by: call.latest,

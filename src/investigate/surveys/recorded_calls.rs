@@ -1,13 +1,14 @@
 //! The tree of calls under a function, from a recording.
 
 use super::atlas::{Atlas, FunctionId, KnownBlock, LineId};
+use super::passes::ChosenCall;
 use super::sites::{self, PassSite};
-use super::surveyor::{ChosenCall, Extent, Patience, Surveyor, recorder_of};
+use super::surveyor::{Extent, Patience, Surveyor, recorder_of};
 use super::walker::{CallEnd, CallStart, PathListener};
 use crate::inspect::Inspector;
 use crate::instance::Session;
-use crate::investigate::call_tree::{self, CallOutcome, CallTraits, CallTree, Pick, ShownCall, TreeRow};
-use crate::model::{CallQuery, FrameRef, Pid, Result};
+use crate::investigate::call_tree::{self, CallTraits, CallTree, Pick, ShownCall, TreeRow};
+use crate::model::{CallOutcome, CallQuery, FrameRef, Pid, Result};
 use crate::replay::Sightseeing;
 use crate::symbols::{Type, TypeKind};
 use std::collections::HashMap;
@@ -222,19 +223,15 @@ impl TreeListener {
             self.traits[used.first].rarity = self.traits[used.first].rarity.min(used.calls);
         }
         let mut types = HashMap::new();
-        for (index, call) in self.calls.iter().enumerate().rev() {
+        for (index, call) in self.calls.iter().enumerate() {
             let own = &mut self.traits[index];
             own.has_thrown = matches!(call.end, CallEnd::Threw(_));
             if let CallEnd::Returned(_, registers) = call.end {
                 let ty = types.entry(call.function).or_insert_with(|| result_type(atlas, call.function as usize));
                 own.result = ty.as_ref().and_then(|ty| scalar_result(ty, registers));
             }
-            if let CallTraits { parent: Some(parent), rarity, inside, .. } = *own {
-                let parent = &mut self.traits[parent as usize];
-                parent.rarity = parent.rarity.min(rarity);
-                parent.inside += inside + 1;
-            }
         }
+        call_tree::add_up(&mut self.traits);
     }
 }
 

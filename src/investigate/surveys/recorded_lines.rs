@@ -65,9 +65,7 @@ fn stretch_of(atlas: &Atlas<'_>, lines: &[LineId]) -> PathStretch {
     if let [line] = *lines {
         return PathStretch::Line { place: atlas.place(line), text: atlas.text(line).map(str::to_owned) };
     }
-    let numbers = lines.iter().map(|line| atlas.lines[*line].number);
-    let (least, greatest) = (numbers.clone().min().unwrap_or(0), numbers.max().unwrap_or(0));
-    PathStretch::Folded { lines: lines.len(), least, greatest }
+    PathStretch::of_numbers(lines.iter().map(|line| atlas.lines[*line].number))
 }
 
 /// With at most `most` rows.

@@ -1,7 +1,6 @@
 //! What all surveys do: finding a call, following the run from there, and coming back to look at chosen moments.
 
 use super::atlas::Atlas;
-use super::sites::PassSite;
 use super::walker::{PathListener, Walker};
 use crate::inspect::Inspector;
 use crate::instance::{Instance, Session};
@@ -11,7 +10,6 @@ use crate::replay::{
     LapEnd, LapPlan, MAX_LOG_WORDS, RecordedSnapshot, RecorderLink, Sightseeing, SurveyKind, SurveyPlan, Tour,
 };
 use std::cell::Cell;
-use std::collections::HashMap;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
@@ -30,12 +28,6 @@ pub enum Extent {
     /// Time ran out, it was interrupted, or there was too much to keep.
     Cut,
     Unrecorded(Unrecordable),
-}
-
-/// Where a survey of calls begins.
-pub struct ChosenCall {
-    /// How often functions were called before, by their names' ids.
-    pub earlier_calls: Vec<u64>,
 }
 
 pub struct Surveyor<'a> {
@@ -119,73 +111,6 @@ impl<'a> Surveyor<'a> {
         let module = self.atlas.modules.at(pc).filter(|module| !module.is_system);
         let inlined = module.map_or(0, |module| module.scopes_at(pc).len().saturating_sub(1));
         Ok(look(&inspector, top, FrameRef { index: inlined, ..top }))
-    }
-
-    /// The number of the call at which `condition` holds for the `wanted`th time.
-    fn number_of_match(&mut self, sites: &[PassSite], condition: &str, wanted: u64) -> Result<u64> {
-        self.survey(None)?;
-        let until: Vec<u64> = sites.iter().flat_map(|site| [site.counted, site.shown]).collect();
-        let (mut calls, mut matches) = (0, 0);
-        // By their threads. A loop can come back to the start of the body.
-        let mut entered = HashMap::new();
-        loop {
-            let pc = match self.run_to(until.clone(), 0) {
-                Ok(Some(pc)) => pc,
-                Ok(None) => return Err(InvestigationError::NoSuchMatch { matches, calls, is_whole: true }.into()),
-                Err(_) if !self.patience.lasts() => {
-                    return Err(InvestigationError::NoSuchMatch { matches, calls, is_whole: false }.into());
-                }
-                Err(error) => return Err(error),
-            };
-            let thread = self.tour.current();
-            if sites.iter().any(|site| site.counted == pc) {
-                calls += 1;
-                entered.insert(thread, calls);
-            }
-            if sites.iter().any(|site| site.shown == pc)
-                && let Some(number) = entered.remove(&thread)
-            {
-                matches += u64::from(self.look(|inspector, _, own| inspector.holds(own, condition))??);
-                if matches == wanted {
-                    return Ok(number);
-                }
-            }
-        }
-    }
-
-    /// Puts the bookmark at the entry of a call. `number` counts from 1, among those for which `condition` holds.
-    pub fn choose_call(&mut self, sites: &[PassSite], condition: Option<&str>, mut number: u64) -> Result<ChosenCall> {
-        if let Some(condition) = condition {
-            number = self.number_of_match(sites, condition, number)?;
-        }
-        self.survey(Some(SurveyKind::Counts))?;
-        let arrival = self.run_to(sites.iter().map(|site| site.counted).collect(), number - 1)?;
-        let mut earlier_calls = Vec::new();
-        let mut own_calls = 0;
-        for (start, _, count) in self.tour.counts()? {
-            let is_function = |symbol: u64| symbol == start;
-            let module = self.atlas.modules.at(start);
-            // Most blocks begin no function, and the symbols say so sooner than the debug info.
-            if module.and_then(|own| Some(own.start_of(own.symbol_at(start)?))).is_none_or(is_function)
-                && let Some(function) = self.atlas.function_at(start).map(|id| &self.atlas.functions[id])
-                && function.entry == start
-            {
-                earlier_calls.resize(earlier_calls.len().max(function.name_id + 1), 0);
-                earlier_calls[function.name_id] += count;
-            }
-            own_calls += if sites.iter().any(|site| site.counted == start) { count } else { 0 };
-        }
-        if arrival.is_none() {
-            let is_optimised =
-                |site: &PassSite| self.atlas.modules.function_at(site.counted).is_some_and(|own| own.is_optimised());
-            return Err(InvestigationError::NoSuchCall {
-                calls: own_calls,
-                may_be_inlined: sites.iter().any(is_optimised),
-            }
-            .into());
-        }
-        self.tour.keep()?;
-        Ok(ChosenCall { earlier_calls })
     }
 
     /// From the bookmark, until the listener has enough. It takes at most `share` of the time that is left.

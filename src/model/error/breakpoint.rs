@@ -18,6 +18,12 @@ pub enum BreakpointError {
         why: Unbound,
     },
     NoSourceLines(String),
+    NoKernelEvents,
+    OutputOnlyStops,
+    NoSuchSystemCall {
+        name: String,
+        similar: Vec<String>,
+    },
     /// With the debugger's words.
     NotAGlobal {
         expression: String,

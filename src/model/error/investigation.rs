@@ -25,6 +25,7 @@ pub enum InvestigationError {
     PathsNeedRecorder,
     NoCodeOfYours,
     NotYourFunction,
+    TooManyFunctions(usize),
     /// With how many there were.
     NoSuchCall {
         calls: u64,

@@ -1,5 +1,6 @@
 //! One breakpoint or watchpoint, and what has become of it.
 
+use super::output::SeenOutput;
 use super::spec::Spec;
 use crate::backend::{Halt, NativeId, Reason};
 use crate::control::{Target, Trap};
@@ -29,6 +30,9 @@ pub struct Breakpoint {
     pub(super) is_suspended: bool,
     pub(super) watched: Option<Watched>,
     pub(super) scope_end: Option<ScopeEnd>,
+    /// For a system call: the sites, each with the call that it leads to.
+    pub(super) approaches: BTreeMap<u64, u64>,
+    pub(super) output: SeenOutput,
     /// For each site that has been looked at: whether the debugger has put it in code that only has the line's number.
     pub(super) detours: BTreeMap<u64, Option<Detour>>,
 }
@@ -86,6 +90,8 @@ impl Breakpoint {
             is_suspended: false,
             watched: None,
             scope_end: None,
+            approaches: BTreeMap::new(),
+            output: SeenOutput::default(),
             detours: BTreeMap::new(),
         }
     }
@@ -93,7 +99,7 @@ impl Breakpoint {
     /// The debugger's number for it, if that is not our id.
     pub fn other_raw_number(&self) -> Option<u32> {
         let (NativeId::Breakpoint(number) | NativeId::Watchpoint(number)) = *self.natives.first()?;
-        if number == self.id { None } else { Some(number) }
+        if number == self.id || self.spec.kernel_event().is_some() { None } else { Some(number) }
     }
 
     pub fn is_watchpoint(&self) -> bool {

@@ -1,5 +1,6 @@
 //! What a hit of one of the user's breakpoints means: a stop to report, or something to record before going on.
 
+use super::kernel_events;
 use super::spec::{Action, Spec, Trace, Trigger};
 use super::table::Table;
 use super::watches;
@@ -18,12 +19,15 @@ pub fn on_hit(table: &mut Table, id: BreakpointId, program: &mut Halted<'_>, hal
     {
         return Ok(None);
     }
-    if matches!(spec.action, Action::Reach) {
-        return Ok(Some(Claim { cause: Cause::Reached, breakpoint: Some(id), location: None }));
-    }
-
-    // A watchpoint or an exception stops the program somewhere else than in the code that the user named.
+    // A watchpoint, an exception or a system call stops the program somewhere else than in the user's code.
     let mut event = None;
+    if spec.kernel_event().is_some() {
+        let Some(cause) = kernel_events::event_at(table, id, program, halt.thread)? else { return Ok(None) };
+        event = Some(cause);
+    }
+    if matches!(spec.action, Action::Reach) {
+        return Ok(Some(Claim { cause: event.unwrap_or(Cause::Reached), breakpoint: Some(id), location: None }));
+    }
     match &spec.trigger {
         Trigger::Data(_) => {
             let Some((old, new)) = watches::change(table, id, &program.inspect()) else { return Ok(None) };
@@ -33,13 +37,15 @@ pub fn on_hit(table: &mut Table, id: BreakpointId, program: &mut Halted<'_>, hal
             let Some(cause) = wanted_exception(id, location, &program.inspect(), halt) else { return Ok(None) };
             event = Some(cause);
         }
-        Trigger::Code(Location::Address(_)) => {}
+        Trigger::Code(Location::Address(_)) | Trigger::Kernel(_) => {}
         Trigger::Code(_) | Trigger::Foreign => program.finish_prologue(halt)?,
     }
     table.count_passes(id, 1);
 
     let inspector = program.inspect();
-    let frame = if event.is_some() && (spec.condition.is_some() || matches!(spec.action, Action::Log(_))) {
+    let frame = if event.is_some()
+        && (spec.condition.is_some() || spec.kernel_event().is_some() || matches!(spec.action, Action::Log(_)))
+    {
         inspector.user_frame(halt.thread).unwrap_or(FrameRef::top(halt.thread))
     } else {
         inspector.frame_of_hit(halt.thread, halt.pc, spec.location())
@@ -67,7 +73,10 @@ pub fn on_hit(table: &mut Table, id: BreakpointId, program: &mut Halted<'_>, hal
             _ => None,
         },
         Action::Log(_) | Action::Trace(_) => {
-            let cells = inspector.cells(frame, spec.columns()).into_iter().map(Cell).collect();
+            let mut cells: Vec<Cell> = inspector.cells(frame, spec.columns()).into_iter().map(Cell).collect();
+            if let (Some(Cause::SystemCall { call, .. }), Action::Trace(_)) = (&event, &spec.action) {
+                cells.splice(..0, inspector.cells_of_call(frame, call));
+            }
             record(&spec, halt.thread, cells, program.target.bulletin());
             trace_end(id, &spec, &inspector, frame)
         }

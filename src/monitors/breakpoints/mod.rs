@@ -5,8 +5,10 @@
 
 mod breakpoint;
 mod hits;
+mod kernel_events;
 mod libraries;
 mod monitor;
+mod output;
 mod probes;
 mod rewinding;
 mod rows;

@@ -5,10 +5,10 @@ use super::libraries::Replanter;
 use super::probes::{PatchPolicy, Probes};
 use super::spec::{Action, Spec, Trigger};
 use super::table::Table;
-use super::{hits, rewinding, watches};
+use super::{hits, kernel_events, rewinding, watches};
 use crate::backend::{Debuggee, Halt, Reason};
 use crate::control::{Halted, Monitor, Request, Target, Traps, Verdict};
-use crate::model::{BreakpointId, Compilation, FrameRef, Location, Result, ThreadId};
+use crate::model::{BreakpointId, Compilation, FrameRef, KernelEvent, Location, Result, ThreadId};
 use crate::monitors::main_trap::MainTrap;
 use crate::symbols::Modules;
 use std::sync::Arc;
@@ -42,8 +42,13 @@ impl BreakpointMonitor {
         self.probes.compilation(breakpoint, &self.table)
     }
 
-    pub fn has_watchpoints(&self) -> bool {
-        self.table.entries.values().any(|breakpoint| breakpoint.spec.watch().is_some())
+    /// Whether any has to be armed at `main`.
+    pub fn needs_main(&self) -> bool {
+        self.table.entries.values().any(|breakpoint| breakpoint.spec.needs_process())
+    }
+
+    pub fn waits_for_output(&self) -> bool {
+        self.table.entries.values().any(|own| matches!(own.spec.kernel_event(), Some(KernelEvent::Output(_))))
     }
 
     /// The nearest address, at `pc` or a little before it, whose passes can be counted without a stop at each.
@@ -64,6 +69,7 @@ impl BreakpointMonitor {
         table.install(id, modules)?;
         if let Some(program) = program {
             watches::arm(&mut table, id, program)?;
+            kernel_events::arm(&mut table, id, program)?;
         }
         scopeguard::ScopeGuard::into_inner(table);
         Ok(id)
@@ -135,6 +141,7 @@ impl BreakpointMonitor {
 
     /// Sets every watchpoint anew, as a recording needs.
     pub fn rearm_watchpoints(&mut self, program: &Halted<'_>) -> Result<()> {
+        kernel_events::arm_all(&mut self.table, program)?;
         watches::rearm_all(&mut self.table, program, None)
     }
 
@@ -231,8 +238,10 @@ impl BreakpointMonitor {
 
     fn remove_those_of_run(&mut self) -> Result<()> {
         let mut outcome = Ok(());
-        for id in self.table.ids(|own| own.spec.watch().is_some() || matches!(own.spec.action, Action::Reach)) {
-            let outlives_run = self.table.entries[&id].spec.watch().is_some_and(|watch| watch.outlives_run);
+        for id in self.table.ids(|own| own.spec.needs_process() || matches!(own.spec.action, Action::Reach)) {
+            let spec = &self.table.entries[&id].spec;
+            let outlives_run =
+                !matches!(spec.action, Action::Reach) && spec.watch().is_none_or(|watch| watch.outlives_run);
             let removed = if outlives_run { self.table.uninstall(id) } else { self.table.remove(id) };
             if removed.is_err() {
                 outcome = removed;
@@ -275,7 +284,7 @@ impl Monitor for BreakpointMonitor {
         let mut hit = self.table.ids(|breakpoint| breakpoint.is_hit(halt));
         // An observer can ask for its stop again, and so gives way.
         hit.sort_by_key(|id| matches!(self.table.entries[id].spec.action, Action::Observe(_)));
-        for id in hit {
+        for id in kernel_events::approach(&mut self.table, hit, program, halt)? {
             if self.get(id).is_some_and(|breakpoint| breakpoint.is_listed && breakpoint.is_watchpoint()) {
                 if watches::is_any_in_library(&self.table) {
                     program.refresh_modules();
@@ -289,6 +298,7 @@ impl Monitor for BreakpointMonitor {
             }
         }
         if self.main.is_reached(program.target, halt) {
+            kernel_events::arm_all(&mut self.table, program)?;
             watches::rearm_all(&mut self.table, program, Some(FrameRef::top(halt.thread)))?;
         }
         watches::end_returned(&mut self.table, program, halt)?;

@@ -15,15 +15,22 @@ fn plain_natives(table: &Table, target: &Target) -> Result<Vec<NativeBreakpoint>
         .retain(|native| is_users(native.id) && native.enabled && native.condition.is_none() && !native.has_commands);
     // Going forward, a hit at a function's entry is reported once the arguments are in their places.
     let is_by_name = |id| {
-        table
-            .entries
-            .values()
-            .any(|own| own.stands_at(id) && !matches!(own.spec.location(), Some(Location::Address(_))))
+        table.entries.values().any(|own| {
+            own.stands_at(id)
+                && own.spec.kernel_event().is_none()
+                && !matches!(own.spec.location(), Some(Location::Address(_)))
+        })
     };
     for site in natives.iter_mut().filter(|native| is_by_name(native.id)).flat_map(|native| &mut native.sites) {
         let module = target.modules().at(site.address).filter(|module| !module.is_system);
         if let Some(prologue) = module.and_then(|module| module.prologue_from(site.address)) {
             site.address = prologue.end;
+        }
+    }
+    for native in &mut natives {
+        let Some(own) = table.entries.values().find(|own| own.stands_at(native.id)) else { continue };
+        for site in &mut native.sites {
+            site.address = own.approaches.get(&site.address).copied().unwrap_or(site.address);
         }
     }
     Ok(natives)

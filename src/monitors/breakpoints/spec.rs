@@ -2,7 +2,7 @@
 
 use super::rows::Rows;
 use crate::inspect::{Inspector, MemoryObject};
-use crate::model::{Access, Location, Result, ThreadId};
+use crate::model::{Access, KernelEvent, Location, Result, ThreadId};
 use parking_lot::Mutex;
 use std::sync::Arc;
 
@@ -21,6 +21,7 @@ pub struct Spec {
 pub enum Trigger {
     Code(Location),
     Data(Watch),
+    Kernel(KernelEvent),
     /// Made by a raw command. It lasts as long as the debugger does.
     Foreign,
 }
@@ -61,7 +62,11 @@ pub struct Trace {
 impl Spec {
     /// The location is as it was typed. Placing the breakpoint works out what that means in the program.
     pub fn typed(location: &str) -> Result<Self> {
-        Ok(Self::new(location.trim().to_owned(), Trigger::Code(Location::parse(location)?)))
+        let trigger = match KernelEvent::parse(location) {
+            Some(event) => Trigger::Kernel(event),
+            None => Trigger::Code(Location::parse(location)?),
+        };
+        Ok(Self::new(location.trim().to_owned(), trigger))
     }
 
     pub fn new(typed: String, trigger: Trigger) -> Self {
@@ -74,6 +79,15 @@ impl Spec {
 
     pub fn watch(&self) -> Option<&Watch> {
         if let Trigger::Data(watch) = &self.trigger { Some(watch) } else { None }
+    }
+
+    pub fn kernel_event(&self) -> Option<&KernelEvent> {
+        if let Trigger::Kernel(event) = &self.trigger { Some(event) } else { None }
+    }
+
+    /// Whether it is armed anew in each process, at `main`.
+    pub fn needs_process(&self) -> bool {
+        matches!(self.trigger, Trigger::Data(_) | Trigger::Kernel(_))
     }
 
     /// Whether it names a line or a function, which some library may have.

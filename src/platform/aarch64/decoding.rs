@@ -4,12 +4,14 @@ use super::registers::GENERAL;
 use crate::platform::faults::{FaultingInstruction, MemoryAccess, OperandSource, Operation, ReadRegister};
 use crate::platform::instructions::{Branch, ConstantStore, Flow, Getter};
 use crate::platform::locks::LockLayout;
-use crate::platform::processor::{Processor, RewoundCalls};
+use crate::platform::processor::{KernelCalls, NumberEffect, Processor};
 use yaxpeax_arch::{Decoder, U8Reader};
 use yaxpeax_arm::armv8::a64::{InstDecoder, Instruction, Opcode, Operand, ShiftStyle, SizeCode};
 
 const INSTRUCTION_BYTES: u64 = 4;
 const SUPERVISOR_CALL: [u8; 4] = 0xd400_0001_u32.to_le_bytes();
+/// The register that has it.
+const CALL_NUMBER: u16 = 8;
 const PAGE_MASK: u64 = !0xfff;
 /// No one instruction but a vector's reaches further from its address.
 const WIDEST_ACCESS: u64 = 64;
@@ -73,9 +75,30 @@ impl Processor for Aarch64 {
         Some(syscalls::aarch64::Sysno::new(usize::try_from(number).ok()?)?.name())
     }
 
-    fn rewound_calls(&self) -> Option<RewoundCalls> {
+    fn kernel_calls(&self) -> Option<KernelCalls> {
         let arguments = *GENERAL.first_chunk()?;
-        Some(RewoundCalls { instruction: &SUPERVISOR_CALL, number: GENERAL[8], arguments })
+        Some(KernelCalls { instruction: &SUPERVISOR_CALL, number: GENERAL[CALL_NUMBER as usize], arguments })
+    }
+
+    fn rewound_calls(&self) -> Option<KernelCalls> {
+        self.kernel_calls()
+    }
+
+    fn effect_on_call_number(&self, code: &[u8]) -> NumberEffect {
+        let names_it = |operand: &Operand| {
+            matches!(operand, Operand::Register(_, CALL_NUMBER) | Operand::RegisterOrSP(_, CALL_NUMBER))
+        };
+        match first(code).map(|own| (own.opcode, own.operands)) {
+            Some((Opcode::MOVZ, [target, Operand::ImmShift(value, 0), ..])) if names_it(&target) => {
+                NumberEffect::Sets(value.into())
+            }
+            Some((opcode, operands))
+                if !matches!(opcode, Opcode::BL | Opcode::BLR) && !operands.iter().any(names_it) =>
+            {
+                NumberEffect::Keeps
+            }
+            _ => NumberEffect::Changes,
+        }
     }
 
     fn lock_layout(&self) -> LockLayout {

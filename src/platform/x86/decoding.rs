@@ -1,7 +1,10 @@
 //! Recognises the few shapes of code that we need to understand.
 
 use crate::platform::instructions::{Branch, ConstantStore, Flow, Getter, StackUse};
-use iced_x86::{Decoder, FlowControl, Instruction, Mnemonic, OpKind, Register};
+use crate::platform::processor::NumberEffect;
+use iced_x86::{
+    Decoder, FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpAccess, OpKind, Register, UsedRegister,
+};
 
 fn decode(bits: u32, code: &[u8], address: u64) -> impl Iterator<Item = Instruction> {
     Decoder::with_ip(bits, code, address, 0).into_iter()
@@ -39,6 +42,22 @@ pub(super) fn flow(bits: u32, code: &[u8], address: u64) -> Option<(u64, Flow)> 
         _ => Flow::Next,
     };
     Some((instruction.len() as u64, flow))
+}
+
+pub(super) fn effect_on_call_number(bits: u32, code: &[u8]) -> NumberEffect {
+    let Some(instruction) = decode(bits, code, 0).next() else { return NumberEffect::Changes };
+    let mut factory = InstructionInfoFactory::new();
+    let writes = |own: &UsedRegister| own.register().full_register() == Register::RAX && own.access() != OpAccess::Read;
+    let is_whole = matches!(instruction.op0_register(), Register::EAX | Register::RAX);
+    match (instruction.mnemonic(), instruction.try_immediate(1)) {
+        (Mnemonic::Mov, Ok(number)) if is_whole => NumberEffect::Sets(number),
+        (Mnemonic::Xor, _) if is_whole && instruction.op1_register() == instruction.op0_register() => {
+            NumberEffect::Sets(0)
+        }
+        (Mnemonic::Call, _) => NumberEffect::Changes,
+        _ if factory.info(&instruction).used_registers().iter().any(writes) => NumberEffect::Changes,
+        _ => NumberEffect::Keeps,
+    }
 }
 
 pub(super) fn stack_uses(bits: u32, code: &[u8], address: u64) -> Vec<StackUse> {

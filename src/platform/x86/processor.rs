@@ -5,7 +5,8 @@ use crate::model::Syscall;
 use crate::platform::faults::{FaultingInstruction, ReadRegister};
 use crate::platform::instructions::{Branch, ConstantStore, Flow, Getter, StackUse};
 use crate::platform::locks::LockLayout;
-use crate::platform::processor::{Processor, SavedThread};
+use crate::platform::processor::{KernelCalls, NumberEffect, Processor, SavedThread};
+use crate::platform::register::registers;
 
 pub struct X86 {
     pub bits: u32,
@@ -19,6 +20,15 @@ impl Processor for X86 {
         } else {
             Some(syscalls::x86::Sysno::new(number)?.name())
         }
+    }
+
+    fn kernel_calls(&self) -> Option<KernelCalls> {
+        let [number, arguments @ ..] = registers![rax rdi rsi rdx r10 r8 r9];
+        (self.bits == 64).then_some(KernelCalls { instruction: &[0x0f, 0x05], number, arguments })
+    }
+
+    fn effect_on_call_number(&self, code: &[u8]) -> NumberEffect {
+        decoding::effect_on_call_number(self.bits, code)
     }
 
     fn lock_layout(&self) -> LockLayout {

@@ -8,6 +8,9 @@ use std::fmt;
 impl fmt::Display for BreakpointError {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::OutputOnlyStops => out.write_str("`output` can only stop, with no condition, count, log or trace; give more of the text, or trace `syscall write`"),
+            Self::NoKernelEvents => out.write_str("`syscall` and `output` need a program for Linux on x86-64 or AArch64; name a function, such as fopen or fwrite"),
+            Self::NoSuchSystemCall { name, similar } => write!(out, "there is no system call {name}{}", suggestion(similar)),
             Self::TooMany(limit) => write!(out, "there are {limit} breakpoints, which is the limit; delete some"),
             Self::LineWithoutFile(line) => write!(out, "which file is line {line} in? Write it as FILE:{line}"),
             Self::FileWithoutLine(name) => write!(out, "`{name}` is a file; add a line, as in {name}:12"),

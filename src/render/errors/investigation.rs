@@ -3,6 +3,7 @@
 use crate::investigate::second_run::Diverged;
 use crate::investigate::second_run::Divergence;
 use crate::model::{CannotConfine, InvestigationError, Trespass};
+use crate::render::advice::LAUNCH_RECORDING;
 use crate::render::advice::ToolName::{RawCommand, SetWatchpoint, Stop};
 use crate::render::history::what_may_differ;
 use crate::render::words::{CONFINED, count};
@@ -27,8 +28,9 @@ impl fmt::Display for InvestigationError {
             Self::NoCodeOfYours => {
                 out.write_str("the program has no debug info, so none of its code can be followed; build it with -g")
             }
+            Self::TooManyFunctions(most) => write!(out, "the program has over {most} functions, which is too many to trap; use {LAUNCH_RECORDING}, or lines=true"),
             Self::NotYourFunction => {
-                out.write_str("that is a library's function, and only calls of your own are followed")
+                out.write_str("only calls of your own functions are followed, and none that was inlined")
             }
             Self::NoSuchCall { calls, may_be_inlined } => {
                 write!(out, "the run has {} of that function", count(*calls, "call"))?;

@@ -214,6 +214,9 @@ impl Service {
                 let write = FoundWrite { sight, address: *address, before: std::mem::take(before), author: *author };
                 return Ok(RecorderAnswer::Write(Some(write)));
             }
+            RecorderRequest::MakeWriteDestination => {
+                self.destination = self.search.as_mut().and_then(|(_, latest)| latest.take()).map(|hit| hit.replayer);
+            }
             RecorderRequest::EndSearch => (self.search, self.pursuit) = (None, None),
             RecorderRequest::Pursue(memory) => {
                 self.waiter.forget_call();

@@ -63,13 +63,28 @@ pub struct Search {
     found: Vec<Route>,
 }
 
-fn busiest(places: &[u64]) -> u64 {
-    let mut counts: HashMap<u64, usize> = HashMap::new();
-    for place in places {
-        *counts.entry(*place).or_default() += 1;
+/// The stops of one scan.
+#[derive(Default)]
+struct StopTally {
+    /// By their instructions: how many, and which stop was the latest.
+    places: HashMap<u64, (usize, usize)>,
+    stops: usize,
+    hits: usize,
+}
+
+impl StopTally {
+    /// Returns the busiest instruction once the stretch is better split. That helps little where near misses are spread.
+    fn add(&mut self, pc: u64, is_hit: bool) -> Option<u64> {
+        self.stops += 1;
+        self.hits += usize::from(is_hit);
+        let own = self.places.entry(pc).or_default();
+        *own = (own.0 + 1, self.stops);
+        if own.0 <= MAX_STOPS && self.hits <= MAX_STOPS {
+            return None;
+        }
+        // Of equals the latest, which leaves least to search.
+        self.places.iter().max_by_key(|(_, tally)| **tally).map(|(place, _)| *place)
     }
-    // Of equals the latest, which leaves least to search.
-    places.iter().copied().max_by_key(|place| counts[place]).unwrap_or(0)
 }
 
 impl Search {
@@ -102,7 +117,7 @@ impl Search {
     fn scan(&self, start: &Rc<Mark>, timeline: &mut Timeline) -> Outcome<Scanned> {
         let mut replayer = Replayer::from(start, &self.tape)?;
         let mut routes = Vec::new();
-        let mut places = Vec::new();
+        let mut tally = StopTally::default();
         let mut hits = 0;
         let mut is_past_hit = false;
         let mut before = self.watched_bytes(&replayer);
@@ -139,11 +154,10 @@ impl Search {
                 continue;
             }
             // Where the debugger has written, the thread need not pass again.
-            if !matches!(encounter, Encounter::Watch(_, Some(Author::Debugger))) {
-                places.push(replayer.registers().pc());
-            }
-            if places.len() > MAX_STOPS {
-                return Ok(Scanned::TooBusyAt(busiest(&places)));
+            if !matches!(encounter, Encounter::Watch(_, Some(Author::Debugger)))
+                && let Some(busiest) = tally.add(replayer.registers().pc(), encounter != Encounter::NearMiss)
+            {
+                return Ok(Scanned::TooBusyAt(busiest));
             }
             idle += replayer.elapsed - elapsed;
             if encounter == Encounter::NearMiss {

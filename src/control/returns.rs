@@ -1,0 +1,67 @@
+//! Which `return` statement a step out has left by.
+
+use super::halted::Halted;
+use super::traps::Trap;
+use crate::backend::Halt;
+use crate::model::{FrameRef, Location, Result};
+use crate::symbols::source::return_column;
+use crate::symbols::{LineRow, Scope};
+
+const MAX_TRAPS: usize = 60;
+/// Other calls of the function pass the same traps, and each pass is a stop.
+const MAX_OTHERS: usize = 40;
+
+#[derive(Default)]
+pub struct ReturnWatch {
+    traps: Vec<(Trap, u32)>,
+    /// The caller's stack pointer.
+    frame: Option<u64>,
+    others: usize,
+    pub line: Option<u32>,
+}
+
+impl ReturnWatch {
+    /// It sees nothing in optimised code, where returns share their instructions.
+    pub fn plant(program: &mut Halted<'_>, at: FrameRef) -> Result<Self> {
+        let inspector = program.inspect();
+        let mut watch = Self { frame: inspector.frame_address(at), ..Self::default() };
+        let is_plain = |(_, scope): &(_, Scope)| !scope.is_optimised() && !scope.is_inlined();
+        let Some((module, scope)) = inspector.scope_of(at).filter(is_plain) else { return Ok(watch) };
+        let Some(file) = scope.declared_at().map(|place| place.file) else { return Ok(watch) };
+        let built = module.image().and_then(|image| image.modified);
+        let Some(source) = inspector.source(&file).filter(|source| source.modified <= built) else { return Ok(watch) };
+        let lines: Vec<&str> = source.lines().collect();
+        let is_return = |row: &LineRow| {
+            let keyword = lines.get((row.line as usize).wrapping_sub(1)).and_then(|line| return_column(line));
+            keyword.is_some_and(|column| row.column >= column)
+                && scope.unit().place_of(row).is_some_and(|own| own.file == file)
+        };
+        watch.line = scope.unit().row_at(scope.address).filter(is_return).map(|row| row.line);
+        let rows: Vec<&LineRow> = scope.rows().collect();
+        let mut starts = Vec::new();
+        for (index, row) in rows.iter().enumerate().filter(|(_, row)| is_return(row)) {
+            if index == 0 || rows[index - 1].line != row.line || !is_return(rows[index - 1]) {
+                starts.push((module.loaded(row.address), row.line));
+            }
+        }
+        if watch.line.is_none() && starts.len() <= MAX_TRAPS {
+            for (address, line) in starts {
+                watch.traps.push((program.target.plant(Location::Address(address))?, line));
+            }
+        }
+        Ok(watch)
+    }
+
+    /// For a halt of any thread.
+    pub fn notice(&mut self, program: &Halted<'_>, halt: &Halt) {
+        let Some((_, line)) = self.traps.iter().find(|(trap, _)| trap.is_hit(halt)) else { return };
+        if program.inspect().frame_address(FrameRef::top(halt.thread)) == self.frame {
+            self.line = Some(*line);
+        } else {
+            self.others += 1;
+        }
+        if self.line.is_some() || self.others > MAX_OTHERS {
+            self.traps.clear();
+        }
+    }
+}
