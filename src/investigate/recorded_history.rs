@@ -127,8 +127,9 @@ impl WriteSearch<'_> {
             count < MAX_WRITES
         })?;
         if let Some(mut earliest) = gathered {
+            let is_unchanged = !has_resized(&earliest);
             // What came before is unknown, or was no container yet.
-            earliest.sizes[0] = None;
+            earliest.sizes[0].take_if(|before| reach != HistoryReach::Start || *before > 0 || is_unchanged);
             if !take(earliest) {
                 reach = HistoryReach::Enough;
             }

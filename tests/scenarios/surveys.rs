@@ -217,7 +217,7 @@ fn origins_in_optimised_code(debugger: Debugger) {
     let toolchain = if debugger == Debugger::Gdb { Toolchain::Gcc } else { Toolchain::Clang };
     let (mut client, program) = (Client::new(debugger), fixture_with("origins", toolchain, &["-O2"]));
     origin_of(&mut client, &program, "narrowed").has("! narrowed from 5000000000");
-    origin_of(&mut client, &program, "computed").has("computed from preset = 42");
+    origin_of(&mut client, &program, "computed").has("// scaled\n    computed from ").has(" = 42");
     origin_of(&mut client, &program, "shared").has("box = 31;");
 }
 
@@ -226,7 +226,7 @@ fn a_containers_history_is_that_of_its_size(debugger: Debugger) {
     client
         .call("launch", json!({ "program": program.path, "args": "resized", "record": true, "breakpoints": ["done"] }));
     let history =
-        client.call("value_history", json!({ "expression": "queue" })).has("3 changes of size").lacks("reserve");
+        client.call("value_history", json!({ "expression": "queue" })).has("2 changes of size").lacks("reserve");
     in_order(history, &["size=3 {0, 1, 2} (was size=0)", "push_back", "size=2 {0, 9} (was size=3)", "pop_back"]);
 }
 

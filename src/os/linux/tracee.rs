@@ -125,6 +125,15 @@ impl Tracee {
         Ok(info)
     }
 
+    /// The first few that wait for this thread alone. The rest of the array is zeros.
+    pub fn queued_signals(self) -> io::Result<[[u8; SIGNAL_INFO_SIZE]; 8]> {
+        let mut queued = [[0; SIGNAL_INFO_SIZE]; 8];
+        let wanted = libc::ptrace_peeksiginfo_args { off: 0, flags: 0, nr: queued.len() as i32 };
+        // SAFETY: the kernel reads the request, and writes no more `siginfo_t` than that asks for.
+        unsafe { self.request(libc::PTRACE_PEEKSIGINFO, &raw const wanted as usize, &raw mut queued as usize) }?;
+        Ok(queued)
+    }
+
     pub fn set_signal_info(self, info: &[u8; SIGNAL_INFO_SIZE]) -> io::Result<()> {
         // SAFETY: the kernel reads one `siginfo_t`, which has this size.
         unsafe { self.request(libc::PTRACE_SETSIGINFO, 0, info.as_ptr() as usize) }

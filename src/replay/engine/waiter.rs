@@ -1,5 +1,6 @@
 //! The one place where the recorder waits: for its tracees, for the server, and for the debugger.
 
+use super::orders::Siginfo;
 use crate::model::{Pid, ReplayFailure};
 use crate::os::{Leash, Tracee, Wakeup, Wakeups};
 use crate::replay::messages::{RecorderAnswer, RecorderRequest};
@@ -138,6 +139,18 @@ impl TraceWaiter {
             return Err(io::Error::from_raw_os_error(libc::ESRCH).into());
         }
         Ok(wakeup)
+    }
+
+    /// Stops a thread that was resumed on `leash`. The kernel tells of an interrupt before a trap or a fault that the
+    /// thread has just made, so that is fetched instead.
+    pub fn interrupt(&self, thread: Tracee, leash: Leash) -> Outcome<Wakeup> {
+        thread.interrupt()?;
+        let wakeup = self.soon(thread)?;
+        if wakeup != Wakeup::Interrupted || !thread.queued_signals()?.into_iter().any(|info| Siginfo(info).is_fault()) {
+            return Ok(wakeup);
+        }
+        thread.resume(leash, 0)?;
+        self.soon(thread)
     }
 
     fn wait(&self, is_wanted: &dyn Fn(Pid) -> bool, deadline: Option<Instant>, heeds_calls: bool) -> Awoken {

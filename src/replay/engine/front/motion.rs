@@ -90,7 +90,8 @@ impl Front {
         let thread = self.tracee();
         let is_dispatching = self.shortcuts.is_hot && self.begin_dispatching()?;
         let had_run = std::mem::replace(&mut self.has_run, true);
-        thread.resume(if is_dispatching { Leash::Free } else { Leash::ToCall }, 0)?;
+        let leash = if is_dispatching { Leash::Free } else { Leash::ToCall };
+        thread.resume(leash, 0)?;
         let (start, age) = (Instant::now(), self.pacing.age);
         let mut is_interrupted = false;
         let wakeup = loop {
@@ -99,9 +100,8 @@ impl Front {
                 Awoken::By(id, wakeup) if id == thread.0 => break wakeup,
                 Awoken::By(id, wakeup) => self.on_news(id, wakeup)?,
                 Awoken::TimedOut | Awoken::Called => {
-                    thread.interrupt()?;
                     is_interrupted = true;
-                    break self.space.waiter.soon(thread)?;
+                    break self.space.waiter.interrupt(thread, leash)?;
                 }
             }
         };

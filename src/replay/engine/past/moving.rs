@@ -39,10 +39,7 @@ impl Replayer {
             .then(|| self.fork.waiter.next(&|other| other == thread.0, self.alarm.map(|(time, _)| time)))
         {
             Some(Awoken::By(_, wakeup)) => wakeup,
-            Some(_) => {
-                thread.interrupt()?;
-                self.fork.waiter.soon(thread)?
-            }
+            Some(_) => self.fork.waiter.interrupt(thread, leash)?,
             None => self.fork.waiter.soon(thread)?,
         };
         if matches!(wakeup, Wakeup::Ended(_)) {
