@@ -55,7 +55,10 @@ impl Inspector<'_> {
     pub fn values_on_line(&self, at: FrameRef, line: &str) -> Vec<(String, String)> {
         let value_of = |expression: String| {
             let found = self.evaluate(at, &expression, BRIEF, Duration::ZERO).ok().filter(|own| own.note.is_none())?;
-            Some((expression, found.value.to_string()))
+            let value = found.value.to_string();
+            // An enumerator says nothing, and neither does what a condition has guarded against.
+            (expression.rsplit("::").next() != value.rsplit("::").next() && !value.starts_with("<unreadable"))
+                .then_some((expression, value))
         };
         let values: Vec<_> = expressions_in(line).into_iter().filter_map(value_of).take(MAX_VALUES).collect();
         if !values.is_empty() {

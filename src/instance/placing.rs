@@ -1,7 +1,7 @@
 //! Turning what the user typed into a breakpoint, and catching mistakes while they are cheap.
 
 use super::session::Session;
-use crate::inspect::{checking, kernel_calls, places};
+use crate::inspect::{SEARCH_DEPTH, checking, kernel_calls, places};
 use crate::model::{
     BreakpointError, BreakpointId, BreakpointSite, KernelEvent, Location, Mode, Place, Result, TEST_WORD, Unbound, text,
 };
@@ -101,6 +101,17 @@ impl Session {
     pub fn own_test(&self) -> Option<&str> {
         let name = self.settings.test.as_ref()?.asked.as_str();
         self.source_finder().test_location(&self.last_modules(), name).map(|_| name)
+    }
+
+    /// That of the selected thread, other than `main`.
+    pub fn outermost_own_function(&self) -> Option<String> {
+        let frames = self.paused().ok()?.frames(self.focus().thread, 0, SEARCH_DEPTH).ok()?;
+        frames
+            .into_iter()
+            .rev()
+            .filter(|frame| frame.is_user)
+            .filter_map(|frame| frame.function)
+            .find(|name| name != "main")
     }
 
     fn is_bound(&self, id: BreakpointId) -> bool {

@@ -1,12 +1,17 @@
 //! Which of many calls to show. Repeats are folded, and those that went another way than the rest are kept.
 
 use crate::model::{CallOutcome, Place, Variable};
-use std::collections::{HashMap, VecDeque};
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, HashMap};
 
 /// A function that one caller calls more often than this is folded.
 const FEW: usize = 3;
+/// The same, for a caller that calls nothing else.
+const ALONE: usize = 8;
+/// What it counts against a call that it is one level deeper.
+const LEVEL: u32 = 4;
 const MAX_ODD: usize = 4;
-const MAX_CHILDREN: usize = 24;
+const MAX_CHILDREN: usize = 18;
 
 /// What the choice goes by.
 #[derive(Clone, Copy)]
@@ -20,6 +25,10 @@ pub struct CallTraits {
     /// Equal results have equal ones.
     pub result: Option<u64>,
     pub has_thrown: bool,
+    /// It had not ended where the run was last seen.
+    pub is_unfinished: bool,
+    /// It only makes or destroys an object.
+    pub is_upkeep: bool,
     /// The calls inside it, at any depth.
     pub inside: u64,
 }
@@ -74,6 +83,18 @@ pub struct CallTree {
     pub elsewhere: Vec<String>,
 }
 
+impl CallTraits {
+    fn is_slight(&self) -> bool {
+        self.inside < FEW as u64 && !self.is_unfinished && !self.has_thrown
+    }
+}
+
+/// Whether it is a constructor or a destructor.
+pub fn is_upkeep(function: &str) -> bool {
+    let mut parts = function.rsplit("::");
+    parts.next().is_some_and(|last| last.starts_with('~') || parts.next() == Some(last))
+}
+
 /// Gives each call the rarity and the count of those inside it.
 pub fn add_up(calls: &mut [CallTraits]) {
     for index in (0..calls.len()).rev() {
@@ -115,35 +136,49 @@ fn odd_ones(calls: &[CallTraits], repeats: &[usize]) -> Vec<(usize, Oddity)> {
     odd
 }
 
-/// `siblings` are in the order of the run.
-fn pick_among(calls: &[CallTraits], siblings: &[usize], most: usize) -> Vec<Pick> {
+/// By their indices, with why each is odd. The best comes first. `siblings` are in the order of the run.
+fn candidates(calls: &[CallTraits], siblings: &[usize], leans_to_end: bool) -> Vec<(usize, Option<Oddity>)> {
     let mut by_function: HashMap<u32, Vec<usize>> = HashMap::new();
     for index in siblings {
         by_function.entry(calls[*index].function).or_default().push(*index);
     }
-    // Each with its claim to a place: the lower, the better.
-    let mut kept: HashMap<usize, (usize, Option<Oddity>)> = HashMap::new();
+    // The lower, the better.
+    let mut claims: HashMap<usize, (usize, Option<Oddity>)> = HashMap::new();
     for repeats in by_function.values() {
-        let spare = if by_function.len() == 1 { most.saturating_sub(MAX_ODD) / 2 } else { 0 };
-        if repeats.len() <= FEW.max(spare) {
-            kept.extend(repeats.iter().enumerate().map(|(order, index)| (*index, (1 + order, None))));
+        let (first, last) = (repeats[0], repeats[repeats.len() - 1]);
+        if siblings.len() > FEW && repeats.iter().all(|own| calls[*own].is_upkeep && calls[*own].is_slight()) {
             continue;
         }
-        kept.extend([(repeats[0], (1, None)), (repeats[repeats.len() - 1], (2, None)), (repeats[1], (3, None))]);
-        for (index, oddity) in odd_ones(calls, repeats).into_iter().take(MAX_ODD).rev() {
-            kept.insert(index, (0, Some(oddity)));
+        if repeats.len() <= if by_function.len() == 1 { ALONE } else { FEW } {
+            claims.extend(repeats.iter().map(|index| (*index, (3, None))));
+        } else if !leans_to_end {
+            claims.insert(repeats[1], (3, None));
+        }
+        claims.extend([
+            (last, (2 - usize::from(leans_to_end), None)),
+            (first, (1 + 2 * usize::from(leans_to_end && first != last), None)),
+        ]);
+        if repeats.len() > FEW {
+            for (index, oddity) in odd_ones(calls, repeats).into_iter().take(MAX_ODD).rev() {
+                let claim = if leans_to_end && index != last { 2 } else { 0 };
+                claims.insert(index, (claim, Some(oddity)));
+            }
         }
     }
-    let mut by_claim: Vec<usize> = kept.keys().copied().collect();
-    by_claim.sort_by_key(|index| (kept[index].0, std::cmp::Reverse(calls[*index].inside), *index));
-    for index in by_claim.iter().skip(most) {
-        kept.remove(index);
-    }
+    let mut best: Vec<usize> = claims.keys().copied().collect();
+    best.sort_by_key(|index| {
+        let weight = if leans_to_end { *index as u64 } else { calls[*index].inside };
+        (claims[index].0 + usize::from(calls[*index].is_slight()), Reverse(weight), *index)
+    });
+    best.into_iter().map(|index| (index, claims[&index].1)).collect()
+}
 
+fn fold_around(calls: &[CallTraits], siblings: &[usize], kept: &[(usize, Option<Oddity>)]) -> Vec<Pick> {
+    let kept: HashMap<usize, Option<Oddity>> = kept.iter().copied().collect();
     let mut picks = Vec::new();
     for run in siblings.chunk_by(|one, next| !kept.contains_key(one) && !kept.contains_key(next)) {
-        if let [index] = *run {
-            picks.push(Pick::Call { index, oddity: kept.get(&index).and_then(|own| own.1), is_open: false });
+        if let Some(oddity) = kept.get(&run[0]) {
+            picks.push(Pick::Call { index: run[0], oddity: *oddity, is_open: false });
             continue;
         }
         let mut counts: HashMap<u32, (usize, u64)> = HashMap::new();
@@ -151,13 +186,30 @@ fn pick_among(calls: &[CallTraits], siblings: &[usize], most: usize) -> Vec<Pick
             counts.entry(calls[*index].function).or_insert((*index, 0)).1 += 1;
         }
         let mut counts: Vec<(usize, u64)> = counts.into_values().collect();
-        counts.sort_by_key(|(index, count)| (std::cmp::Reverse(*count), *index));
+        counts.sort_by_key(|(index, count)| (Reverse(*count), *index));
         picks.push(Pick::Folded(counts));
     }
     picks
 }
 
-/// About `most` rows, in the order of the run and with their depths. The shallow ones are taken first.
+/// As many of `siblings` as `most` rows have room for.
+fn pick_among(calls: &[CallTraits], siblings: &[usize], most: usize, leans_to_end: bool) -> Vec<Pick> {
+    let mut kept = candidates(calls, siblings, leans_to_end);
+    kept.truncate(most);
+    // Each that is kept takes a row, and so does what is folded before it.
+    let rows = |kept: &[(usize, Option<Oddity>)]| {
+        let follows_kept = |index: usize| {
+            siblings.binary_search(&index).is_ok_and(|at| at == 0 || kept.iter().any(|own| own.0 == siblings[at - 1]))
+        };
+        let ends_with_kept = kept.iter().any(|own| Some(&own.0) == siblings.last());
+        kept.len() + kept.iter().filter(|own| !follows_kept(own.0)).count() + usize::from(!ends_with_kept)
+    };
+    while rows(&kept) > most && kept.pop().is_some() {}
+    fold_around(calls, siblings, &kept)
+}
+
+/// About `most` rows, in the order of the run and with their depths. Calls that are shallow, odd or the first to run
+/// some code are opened first. Where the run has stopped inside a call, so is what led up to that.
 pub fn pick(calls: &[CallTraits], most: usize) -> Vec<(usize, Pick)> {
     let mut by_parent: Vec<usize> = (0..calls.len()).collect();
     by_parent.sort_by_key(|index| calls[*index].parent);
@@ -167,24 +219,38 @@ pub fn pick(calls: &[CallTraits], most: usize) -> Vec<(usize, Pick)> {
     };
     let mut opened: HashMap<Option<u32>, Vec<Pick>> = HashMap::new();
     let mut left = most;
-    let mut waiting = VecDeque::from([None]);
-    while let Some(parent) = waiting.pop_front() {
-        let picks = pick_among(calls, children_of(parent), MAX_CHILDREN.min(left * 2 / 3));
-        let is_telling = picks.iter().any(|pick| matches!(pick, Pick::Call { .. }));
-        if parent.is_some() && (picks.len() > left || !is_telling) {
+    let mut waiting = BinaryHeap::from([(Reverse(0), Reverse(None), false)]);
+    while let Some((Reverse(cost), Reverse(parent), leans_to_end)) = waiting.pop() {
+        let share = if leans_to_end {
+            MAX_CHILDREN / 3
+        } else if cost < 3 * LEVEL {
+            MAX_CHILDREN
+        } else {
+            MAX_CHILDREN / 2
+        };
+        let picks = pick_among(calls, children_of(parent), share.min(left), leans_to_end);
+        let shown: Vec<_> = picks
+            .iter()
+            .filter_map(|pick| if let Pick::Call { index, oddity, .. } = pick { Some((*index, *oddity)) } else { None })
+            .collect();
+        if shown.is_empty() {
             continue;
         }
-        left = left.saturating_sub(picks.len());
-        let mut seen = Vec::new();
-        for pick in &picks {
-            let Pick::Call { index, oddity, .. } = *pick else { continue };
-            // One call of a function stands for the usual ones.
-            if oddity.is_some() {
-                waiting.push_front(Some(index as u32));
-            } else if !seen.contains(&calls[index].function) || picks.len() <= FEW {
-                seen.push(calls[index].function);
-                waiting.push_back(Some(index as u32));
-            }
+        left -= picks.len();
+        let mut later = 0;
+        for (order, (index, oddity)) in shown.iter().enumerate().rev() {
+            let call = &calls[*index];
+            let is_repeat = shown[..order].iter().any(|(earlier, _)| calls[*earlier].function == call.function);
+            let step = match oddity {
+                _ if call.is_unfinished => 0,
+                _ if call.is_upkeep => 3 * LEVEL,
+                _ if leans_to_end => later + if call.rarity <= FEW as u32 && !call.is_slight() { 1 } else { LEVEL },
+                Some(_) => 1,
+                None if is_repeat && picks.len() > FEW => 3 * LEVEL,
+                None => LEVEL,
+            };
+            later += u32::from(!call.is_slight());
+            waiting.push((Reverse(cost + step), Reverse(Some(*index as u32)), leans_to_end || call.is_unfinished));
         }
         opened.insert(parent, picks);
     }
@@ -208,7 +274,16 @@ mod tests {
     use super::*;
 
     fn loop_of(count: usize) -> Vec<CallTraits> {
-        let root = CallTraits { parent: None, function: 0, rarity: 1, result: None, has_thrown: false, inside: 0 };
+        let root = CallTraits {
+            parent: None,
+            function: 0,
+            rarity: 1,
+            result: None,
+            has_thrown: false,
+            is_unfinished: false,
+            is_upkeep: false,
+            inside: 0,
+        };
         let mut calls = vec![root];
         calls.resize(count + 1, CallTraits { parent: Some(0), function: 1, rarity: u32::MAX, result: Some(0), ..root });
         calls

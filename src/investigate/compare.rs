@@ -198,19 +198,20 @@ pub fn paths(
     let patience = Patience::new(&instances[0], limit, client);
     for (instance, run) in instances.iter().zip(runs) {
         open(instance, run, kind)?;
-        let mut session = instance.session();
-        if !session.can_record() {
+        if !instance.session().can_record() {
             return Err(InvestigationError::PathsNeedRecorder.into());
         }
-        let settings = RunSettings { record: true, ..session.settings.clone() };
-        session.run(settings)?;
     }
     // Going through a run takes several times as long as making it.
-    let deadline = Instant::now() + patience.left() / 6;
-    let end = |instance| {
-        let left = if patience.lasts() { deadline.saturating_duration_since(Instant::now()) } else { Duration::ZERO };
-        await_end(instance, left, client)
+    let each = patience.left() / 6;
+    let record = |instance: &Instance| {
+        let settings = RunSettings { record: true, ..instance.session().settings.clone() };
+        instance.session().run(settings)?;
+        await_end(instance, if patience.lasts() { each } else { Duration::ZERO }, client)
     };
-    let ends = [end(&instances[0])?, end(&instances[1])?];
-    Ok((partings::compare([&instances[0].session(), &instances[1].session()], &patience)?, ends))
+    // They may use the same files, and a run that stops keeps its locks. That is usually the first.
+    let other_end = record(&instances[1])?;
+    let ends = [record(&instances[0])?, other_end];
+    let has_failed = ends.each_ref().map(|end| matches!(end, RunEnd::Stopped { .. }));
+    Ok((partings::compare([&instances[0].session(), &instances[1].session()], has_failed, &patience)?, ends))
 }

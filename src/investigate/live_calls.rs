@@ -134,6 +134,8 @@ pub fn tree(log: &CallLog, most: usize) -> CallTree {
                 None
             },
             has_thrown: matches!(call.outcome, CallOutcome::Threw(_)),
+            is_unfinished: call.outcome == CallOutcome::Unfinished,
+            is_upkeep: call_tree::is_upkeep(&call.name),
             inside: call.deeper,
         });
     }

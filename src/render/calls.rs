@@ -2,10 +2,11 @@
 
 use super::advice::{CALL_BY_NUMBER, CALLS_OF, GO_TO_HIT, LINES_OF_CALL};
 use super::frames;
-use super::places::Places;
+use super::places::{Places, ShortNames};
 use super::testing;
 use super::text::{LineKind, Text};
 use super::words::{count, join, number_ranges};
+use crate::frameworks;
 use crate::investigate::call_tree::{CallTree, Oddity, ShownCall, TreeRow};
 use crate::investigate::line_path::{LinePath, PathRow, PathStretch};
 use crate::investigate::surveys::Extent;
@@ -14,7 +15,7 @@ use crate::model::text::{clip, quote};
 use crate::model::{CallOutcome, Variable};
 
 const SOURCE_BYTES: usize = 90;
-const FOLDED_NAMES: usize = 5;
+const FOLDED_NAMES: usize = 4;
 
 pub fn extent(text: &mut Text, extent: &Extent) {
     match extent {
@@ -37,13 +38,13 @@ pub fn arguments(arguments: Option<&[Variable]>, with_this: bool) -> String {
     let Some(arguments) = arguments else { return "...".into() };
     let argument = |own: &Variable| Some(format!("{}={}", own.name, own.value.as_ref()?));
     let listed = join(arguments.iter().filter(|own| with_this || own.name != "this").filter_map(argument), ", ");
-    clip(&listed, 140).into_owned()
+    clip(&listed, if with_this { 160 } else { 90 }).into_owned()
 }
 
 pub fn outcome(outcome: &CallOutcome) -> String {
     match outcome {
         CallOutcome::Returned(None) => String::new(),
-        CallOutcome::Returned(Some(value)) => format!(" -> {}", clip(value, 90)),
+        CallOutcome::Returned(Some(value)) => format!(" -> {}", clip(value, 60)),
         CallOutcome::Threw(None) => " threw".into(),
         CallOutcome::Threw(Some(exception)) => format!(" threw {}", clip(&testing::thrown(exception), 120)),
         CallOutcome::Jumped => " was left by a jump".into(),
@@ -51,10 +52,14 @@ pub fn outcome(outcome: &CallOutcome) -> String {
     }
 }
 
-pub fn call(places: &mut Places, call: &ShownCall, with_this: bool) -> String {
+pub fn call(places: &mut Places, call: &ShownCall) -> String {
+    call_in_tree(places, &ShortNames::default(), call, true)
+}
+
+fn call_in_tree(places: &mut Places, names: &ShortNames, call: &ShownCall, with_this: bool) -> String {
     let number = call.number.map(|number| format!("#{number}")).unwrap_or_default();
     let listed = arguments(call.arguments.as_deref(), with_this);
-    let mut line = format!("{}{number}({listed}){}", clip(&call.name, 100), outcome(&call.outcome));
+    let mut line = format!("{}{number}({listed}){}", names.of(&call.name), outcome(&call.outcome));
     if let Some(place) = &call.place {
         line += &format!(" at {}", places.place(place));
     }
@@ -71,9 +76,9 @@ pub fn call(places: &mut Places, call: &ShownCall, with_this: bool) -> String {
     }
 }
 
-fn folded(counts: &[(String, u64)]) -> String {
+fn folded(names: &ShortNames, counts: &[(String, u64)]) -> String {
     let mut listed =
-        join(counts.iter().take(FOLDED_NAMES).map(|(name, calls)| format!("{} x{calls}", clip(name, 60))), ", ");
+        join(counts.iter().take(FOLDED_NAMES).map(|(name, calls)| format!("{} x{calls}", names.of(name))), ", ");
     if counts.len() > FOLDED_NAMES {
         listed += &format!(", and {}", count(counts.len() - FOLDED_NAMES, "other function"));
     }
@@ -89,11 +94,15 @@ pub fn tree(function: &str, tree: &CallTree, reach: &Extent, room: usize) -> Tex
     let inside = count(tree.calls - tree.roots, "call");
     text.line(format!("{} of {function}, with {inside} of your functions inside:", count(tree.roots, "call")));
     let mut places = Places::default();
+    let calls = tree.rows.iter().filter_map(|(_, row)| if let TreeRow::Call(call) = row { Some(call) } else { None });
+    let names = ShortNames::among(calls.clone().map(|call| call.name.as_str()));
     let mut lines = Vec::new();
     for (depth, row) in &tree.rows {
         let words = match row {
-            TreeRow::Call(shown) => call(&mut places, shown, *depth == 0),
-            TreeRow::Folded(counts) => folded(counts),
+            TreeRow::Call(shown) => {
+                call_in_tree(&mut places, &names, shown, *depth == 0 && !frameworks::is_body(&shown.name))
+            }
+            TreeRow::Folded(counts) => folded(&names, counts),
         };
         lines.push(format!("{}{words}", " ".repeat(*depth)));
     }
@@ -108,7 +117,6 @@ pub fn tree(function: &str, tree: &CallTree, reach: &Extent, room: usize) -> Tex
     if tree.has_inlined {
         text.line("the code is optimised, and calls that were inlined are not seen");
     }
-    let calls = tree.rows.iter().filter_map(|(_, row)| if let TreeRow::Call(call) = row { Some(call) } else { None });
     if let Some(example) =
         calls.max_by_key(|call| (call.oddity.is_some(), call.hidden, call.outcome != CallOutcome::Returned(None)))
     {
@@ -146,7 +154,7 @@ pub fn lines(path: &LinePath, reach: &Extent, room: usize) -> Text {
     let mut text = Text::default();
     let mut places = Places::default();
     text.line(format!("{} ran in this call, with what each changed:", count(path.lines, "line")));
-    text.quote_line(call(&mut places, &path.call, true));
+    text.quote_line(call(&mut places, &path.call));
     let file = path.call.place.as_ref().map(|place| place.file.as_path());
     let rows: Vec<String> = path.rows.iter().map(|row| path_row(&mut places, row, file)).collect();
     let left_out = text.quote_within(rows, room.saturating_sub(text.size() + 400));

@@ -2,15 +2,18 @@
 
 use super::advice::{LAUNCH_RECORDING, LINES_OF_CALL};
 use super::calls;
-use super::places::Places;
+use super::places::{Places, ShortNames};
 use super::runs::run_end;
 use super::text::{LineKind, Text};
 use super::words::{count, join, number_ranges};
+use crate::frameworks;
 use crate::investigate::compare::RunEnd;
 use crate::investigate::surveys::Extent;
 use crate::investigate::surveys::partings::{LinesOfFunction, Parting, PartingSide, PathComparison};
 use crate::model::text::{clip, quote};
 
+const ROW_BYTES: usize = 55;
+const SLIGHT_LINES: usize = 4;
 const RUNS: [&str; 2] = ["first", "other"];
 
 fn side(places: &mut Places, name: &str, side: &PartingSide) -> String {
@@ -37,19 +40,43 @@ fn parting(text: &mut Text, places: &mut Places, parting: &Parting) {
     }
 }
 
+/// Functions that the other run has called too come first, with their lines. Of the rest, only names fit.
 pub fn lines_of_functions(text: &mut Text, places: &mut Places, all: &[LinesOfFunction], room: usize) {
-    let row = |LinesOfFunction { function, place, lines, is_whole }: &LinesOfFunction| {
-        let lines = if *is_whole { lines[0].to_string() } else { clip(&number_ranges(lines), 50).into_owned() };
-        format!(
-            "{} at {}:{lines}{}",
-            clip(function, 70),
-            places.file(&place.file),
-            if *is_whole { " (all)" } else { "" }
-        )
+    let names = ShortNames::among(all.iter().map(|own| own.function.as_str()));
+    let row = |LinesOfFunction { function, place, lines, .. }: &LinesOfFunction| {
+        format!("{} at {}:{}", names.of(function), places.file(&place.file), clip(&number_ranges(lines), 40))
     };
-    let left_out = text.quote_within(all.iter().map(row), room);
+    let (mut whole, mut partial): (Vec<_>, Vec<_>) = all.iter().partition(|own| own.is_whole);
+    if all.len() * ROW_BYTES <= room {
+        (whole, partial) = (Vec::new(), all.iter().collect());
+    }
+    let size = text.size();
+    let mut left_out =
+        text.quote_within(partial.into_iter().map(row), if whole.is_empty() { room } else { room * 3 / 5 });
+    // A function of a line or two hides little.
+    whole.sort_by_key(|own| own.lines.len() <= SLIGHT_LINES);
+    let mut listed = String::new();
+    for name in whole.into_iter().map(|own| names.of(&own.function)) {
+        if text.size() - size + listed.len() + name.len() < room {
+            listed += &format!("{}{name}", if listed.is_empty() { "only it called: " } else { ", " });
+        } else {
+            left_out += 1;
+        }
+    }
+    if !listed.is_empty() {
+        text.quote_line(listed);
+    }
     if left_out > 0 {
         text.quote_line(format!("...{} more", count(left_out, "function")));
+    }
+}
+
+fn short_end(end: &RunEnd) -> String {
+    match end {
+        RunEnd::Stopped { problem: Some(problem), function, .. } if frameworks::is_body(function) => {
+            problem.to_string()
+        }
+        _ => run_end(end),
     }
 }
 
@@ -66,7 +93,7 @@ fn headline(found: &PathComparison, ends: &[RunEnd; 2]) -> String {
     if ends[0] == ends[1] {
         format!("{verdict}; both {}", run_end(&ends[0]))
     } else {
-        format!("{verdict}; first run: {}; other run: {}", run_end(&ends[0]), run_end(&ends[1]))
+        format!("{verdict}; first run: {}; other run: {}", short_end(&ends[0]), short_end(&ends[1]))
     }
 }
 
@@ -74,10 +101,10 @@ pub fn comparison(found: &PathComparison, ends: &[RunEnd; 2], room: usize) -> Te
     let mut text = Text::new(headline(found, ends));
     let mut places = Places::default();
     for (name, call) in RUNS.iter().zip(found.other_result.iter().flatten()) {
-        text.quote_line(format!("{name} run: {}", calls::call(&mut places, call, true)));
+        text.quote_line(format!("{name} run: {}", calls::call(&mut places, call)));
     }
     for each in &found.partings {
-        if text.size() < room / 2 {
+        if text.size() < room * 3 / 10 || found.only.iter().all(|only| only.len() * ROW_BYTES < room / 4) {
             parting(&mut text, &mut places, each);
         }
     }
@@ -87,9 +114,16 @@ pub fn comparison(found: &PathComparison, ends: &[RunEnd; 2], room: usize) -> Te
     }
     for (index, only) in found.only.iter().enumerate().filter(|(_, only)| !only.is_empty()) {
         let lines: usize = only.iter().map(|own| own.lines.len()).sum();
-        text.line(format!("{} ran only in the {} run:", count(lines, "line"), RUNS[index]));
+        let order = if found.has_failed[index] && only.len() > 1 { ", the newest first" } else { "" };
+        text.line(format!("{} ran only in the {} run{order}:", count(lines, "line"), RUNS[index]));
         let left = room.saturating_sub(text.size());
-        lines_of_functions(&mut text, &mut places, only, if index == 0 { left * 2 / 3 } else { left.min(room / 6) });
+        let share = match (index, found.has_failed) {
+            (0, [true, false]) => left * 7 / 8,
+            (0, [false, true]) => left / 8,
+            (0, _) => left / 2,
+            _ => left,
+        };
+        lines_of_functions(&mut text, &mut places, only, share);
     }
     if let Some(extent) = found.extents.iter().find(|extent| **extent != Extent::Whole) {
         calls::extent(&mut text, extent);

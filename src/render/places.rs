@@ -14,6 +14,26 @@ pub struct Places {
     named: Vec<PathBuf>,
 }
 
+/// Writes the names of a list of functions, less a scope that most of them are in. Tools take the rest of a name.
+#[derive(Default)]
+pub struct ShortNames {
+    scope: String,
+}
+
+impl ShortNames {
+    pub fn among<'a>(names: impl Iterator<Item = &'a str> + Clone) -> Self {
+        const FEW: usize = 8;
+        let count = names.clone().count();
+        let is_usual = |scope: &&str| names.clone().filter(|name| name.starts_with(scope)).count() * 4 > count * 3;
+        let scope = names.clone().take(FEW).filter_map(|name| Some(&name[..name.find("::")? + 2])).find(is_usual);
+        Self { scope: scope.filter(|_| count > FEW).unwrap_or_default().to_owned() }
+    }
+
+    pub fn of(&self, name: &str) -> String {
+        clip(name.strip_prefix(&self.scope).unwrap_or(name), 80).into_owned()
+    }
+}
+
 /// Windows takes them too, and an agent need not escape them.
 fn with_slashes(path: &Path) -> String {
     path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")

@@ -4,7 +4,7 @@ use super::call::Call;
 use super::failure::ToolResult;
 use crate::investigate::live_calls::{self, FollowedCall};
 use crate::investigate::surveys::{Extent, Patience, coverage, recorded_calls, recorded_lines};
-use crate::model::{CallQuery, State, TEST_WORD};
+use crate::model::{CallQuery, Error, InvestigationError, State, TEST_WORD};
 use crate::render::advice::ToolName::{Calls, Continue, Stop, ValueHistory};
 use crate::render::{self, LineKind, Text};
 
@@ -20,6 +20,7 @@ pub fn calls(call: &mut Call<'_>) -> ToolResult<Text> {
         && ["function", "condition"].iter().all(|name| args.text(name).is_none())
         && args.number("call").is_none();
     let own_test = instance.session().own_test().map(str::to_owned);
+    let is_of_test = own_test.is_some() && args.text("function").is_none();
     let query = CallQuery {
         function: args
             .string("function")
@@ -30,7 +31,7 @@ pub fn calls(call: &mut Call<'_>) -> ToolResult<Text> {
         depth: args.size("depth").unwrap_or(USUAL_DEPTH),
     };
     // An agent that gives no depth wants a first look.
-    let room = if args.number("depth").is_some() || is_by_line && !is_coverage { call.room() } else { call.room() / 2 };
+    let room = if args.number("depth").is_some() || is_by_line && !is_coverage { call.room() } else { call.room() / 3 };
     let rows = (room / ROW_BYTES).max(4);
     let _waiting = instance.waiting();
     let patience = Patience::new(&instance, call.timeout(), call.client);
@@ -50,7 +51,14 @@ pub fn calls(call: &mut Call<'_>) -> ToolResult<Text> {
         let (path, extent) = recorded_lines::path(&session, &query, rows, &patience)?;
         render::calls::lines(&path, &extent, call.room())
     } else {
-        let (tree, extent) = recorded_calls::tree(&session, &query, rows, &patience)?;
+        let mut query = query;
+        let mut found = recorded_calls::tree(&session, &query, rows, &patience);
+        // A test can fail in its fixture.
+        if is_of_test && matches!(found, Err(Error::Investigation(InvestigationError::NoSuchCall { calls: 0, .. }))) {
+            query.function = session.outermost_own_function().unwrap_or("main".into());
+            found = recorded_calls::tree(&session, &query, rows, &patience);
+        }
+        let (tree, extent) = found?;
         render::calls::tree(&query.function, &tree, &extent, call.room())
     })
 }

@@ -174,7 +174,7 @@ pub fn compare(call: &mut Call<'_>) -> ToolResult<Text> {
     let Some(query) = query else {
         let (found, ends) =
             compare::paths(call.registry, &call.instance, both, args.backend(), call.timeout(), call.client)?;
-        return Ok(render::partings::comparison(&found, &ends, call.room() * 2 / 5));
+        return Ok(render::partings::comparison(&found, &ends, call.room() * 3 / 10));
     };
     let expressions = query.headings();
     let comparison =

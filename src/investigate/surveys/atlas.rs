@@ -1,6 +1,7 @@
 //! What the blocks of a survey are in the user's terms: functions and lines. Each is looked up when it first runs.
 
 use crate::inspect::SourceFinder;
+use crate::investigate::call_tree::is_upkeep;
 use crate::model::Place;
 use crate::platform::Flow;
 use crate::symbols::source::return_column;
@@ -20,6 +21,7 @@ pub struct KnownFunction {
     pub entry: u64,
     pub is_user: bool,
     pub is_optimised: bool,
+    pub is_upkeep: bool,
     pub place: Option<Place>,
     pub scope: Scope,
     pub module: Arc<Module>,
@@ -158,7 +160,17 @@ impl<'a> Atlas<'a> {
         let id = self.functions.len();
         self.function_code.extend(code.iter().map(|piece| (piece.start, (piece.end, id))));
         let is_optimised = scope.is_optimised();
-        self.functions.push(KnownFunction { name, name_id, entry, is_user, is_optimised, place, scope, module });
+        self.functions.push(KnownFunction {
+            is_upkeep: is_upkeep(&name),
+            name,
+            name_id,
+            entry,
+            is_user,
+            is_optimised,
+            place,
+            scope,
+            module,
+        });
         Some(id)
     }
 

@@ -10,6 +10,7 @@ use crate::instance::Session;
 use crate::investigate::call_tree::ShownCall;
 use crate::investigate::lockstep::{Stride, first_parting};
 use crate::model::{Place, Result};
+use crate::symbols::source::return_column;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 const MAX_PARTINGS: usize = 3;
@@ -44,7 +45,8 @@ pub struct LinesOfFunction {
 
 pub struct PathComparison {
     pub partings: Vec<Parting>,
-    /// For each run, in the order in which they first ran.
+    pub has_failed: [bool; 2],
+    /// For each run, in the order in which they first ran. Of a run that has failed, the latest come first.
     pub only: [Vec<LinesOfFunction>; 2],
     /// The lines that ran and that the other build's source lacks.
     pub edited: [Vec<LineGroup>; 2],
@@ -174,7 +176,7 @@ impl KeyedRun<'_> {
         Some((*own, next.copied()))
     }
 
-    fn only(&self, other: &Self) -> Vec<LinesOfFunction> {
+    fn only(&self, other: &Self, has_failed: bool) -> Vec<LinesOfFunction> {
         let others: HashSet<u32> = other.keys.iter().copied().collect();
         let called: HashSet<&str> =
             other.path.pieces.iter().map(|own| other.atlas.functions[own.function].name.as_str()).collect();
@@ -184,7 +186,11 @@ impl KeyedRun<'_> {
             .collect();
         let mut functions: Vec<(LineId, BTreeSet<u32>)> = Vec::new();
         let mut indices = HashMap::new();
-        for (index, piece) in self.path.pieces.iter().enumerate() {
+        let mut pieces: Vec<_> = self.path.pieces.iter().enumerate().collect();
+        if has_failed {
+            pieces.reverse();
+        }
+        for (index, piece) in pieces {
             let is_brace = self.atlas.text(piece.line).is_some_and(is_only_punctuation);
             if shared.contains(&piece.line) || self.is_edited[index] || self.is_test(index) || is_brace {
                 continue;
@@ -225,25 +231,38 @@ fn fork_in_lockstep(runs: &[KeyedRun<'_>; 2]) -> Option<Crossroads> {
 }
 
 /// The branches that both runs have come to, and that have led only one of them on to some code.
-fn forks_to_own_code(runs: &[KeyedRun<'_>; 2]) -> Vec<Crossroads> {
+fn forks_to_own_code(runs: &[KeyedRun<'_>; 2], has_failed: [bool; 2]) -> Vec<Crossroads> {
     let mut found = Vec::new();
     for side in [0, 1] {
         let (run, others) = (&runs[side], runs[1 - side].keys.iter().collect::<HashSet<_>>());
         let is_own =
             |index: &usize| !others.contains(&run.keys[*index]) && !run.is_edited[*index] && !run.is_test(*index);
-        let mut rank = 0;
+        let mut own = Vec::new();
         for piece in (0..run.keys.len()).filter(is_own).map(|index| &run.path.pieces[index]) {
             let is_plain = !run.atlas.text(piece.line).is_some_and(is_only_punctuation);
             if let Some(branch) = piece.decided_by.filter(|step| is_plain && others.contains(&run.key(step))) {
                 let text = run.atlas.text(run.line(&branch));
-                // A loop that one run never enters differs only in length.
-                found.push((text.is_some_and(is_loop), rank, side, branch, piece.first));
-                rank += 1;
+                // A loop that one run never enters differs only in length, and a part of a line says little.
+                let is_within_line = run.line(&branch) == piece.line
+                    && text.and_then(return_column).is_none_or(|own| piece.column < own);
+                own.push((text.is_some_and(is_loop) || is_within_line, branch, piece.first));
             }
         }
+        own.sort_by_key(|(is_slight, ..)| *is_slight);
+        let telling = own.iter().filter(|(is_slight, ..)| !is_slight).count();
+        // After the first, what counts of a run that has failed is what came just before that.
+        if has_failed[side] && telling > 1 {
+            own[1..telling].reverse();
+        }
+        let is_aside = has_failed[1 - side] && !has_failed[side];
+        found.extend(
+            own.into_iter()
+                .enumerate()
+                .map(|(rank, (is_slight, branch, next))| ((is_slight, is_aside, rank), side, branch, next)),
+        );
     }
-    found.sort_by_key(|(is_loop, rank, side, ..)| (*is_loop, *rank, *side));
-    let fork = |(_, _, side, branch, next): (bool, usize, usize, PathStep, PathStep)| {
+    found.sort_by_key(|(rank, side, ..)| (*rank, *side));
+    let fork = |(_, side, branch, next): (_, usize, PathStep, PathStep)| {
         let mut steps = [(branch, Some(next)), runs[1 - side].counterpart(&runs[side], &branch)?];
         steps.rotate_left(side);
         Some(Crossroads { steps, alone: Some(side), is_first: false })
@@ -276,7 +295,7 @@ fn parting(runs: &[KeyedRun<'_>; 2], fork: &Crossroads) -> Parting {
     Parting { sides: [side(0), side(1)], alone: fork.alone, is_first: fork.is_first }
 }
 
-pub fn compare(sessions: [&Session; 2], patience: &Patience<'_>) -> Result<PathComparison> {
+pub fn compare(sessions: [&Session; 2], has_failed: [bool; 2], patience: &Patience<'_>) -> Result<PathComparison> {
     let links = [recorder_of(sessions[0])?, recorder_of(sessions[1])?];
     let mut surveyors =
         [Surveyor::new(sessions[0], &links[0], patience)?, Surveyor::new(sessions[1], &links[1], patience)?];
@@ -290,14 +309,13 @@ pub fn compare(sessions: [&Session; 2], patience: &Patience<'_>) -> Result<PathC
 
     let is_optimised =
         runs.iter().any(|run| run.path.pieces.iter().any(|own| run.atlas.functions[own.function].is_optimised));
-    let test_of = |run: &KeyedRun<'_>| run.path.test.map(|test| run.atlas.functions[test].name.clone());
     let is_comparable = !(is_of_two_builds && is_optimised);
     let has_threads =
         paths.iter().any(|path| path.pieces.iter().any(|own| own.first.thread != path.pieces[0].first.thread));
-    let mut forks = if is_comparable { forks_to_own_code(&runs) } else { Vec::new() };
+    let mut forks = if is_comparable { forks_to_own_code(&runs, has_failed) } else { Vec::new() };
     // With threads, a path differs by their order alone.
     let goes_in_lockstep =
-        is_comparable && test_of(&runs[0]) == test_of(&runs[1]) && (!has_threads || forks.is_empty());
+        is_comparable && sessions[0].own_test() == sessions[1].own_test() && (!has_threads || forks.is_empty());
     let in_lockstep = goes_in_lockstep.then(|| fork_in_lockstep(&runs)).flatten();
     let is_same_path =
         goes_in_lockstep && in_lockstep.is_none() && paths.iter().all(|path| path.is_whole()) && !has_threads;
@@ -308,8 +326,13 @@ pub fn compare(sessions: [&Session; 2], patience: &Patience<'_>) -> Result<PathC
 
     let mut found = PathComparison {
         partings: forks.iter().map(|fork| parting(&runs, fork)).collect(),
-        only: if is_comparable { [runs[0].only(&runs[1]), runs[1].only(&runs[0])] } else { Default::default() },
+        only: if is_comparable {
+            [runs[0].only(&runs[1], has_failed[0]), runs[1].only(&runs[0], has_failed[1])]
+        } else {
+            Default::default()
+        },
         edited: [runs[0].edited(), runs[1].edited()],
+        has_failed,
         other_result: None,
         is_of_two_builds,
         is_optimised,

@@ -42,10 +42,10 @@ pub struct RunPath {
     /// These two may be only the first of more.
     pub steps: Vec<PathStep>,
     pub calls: Vec<LoggedCall>,
-    /// The function that it begins with, if it is that of one test.
+    /// The body of the run's test, if it has one and has come to it.
     pub test: Option<FunctionId>,
     pub keeps_calls: bool,
-    is_of_test: bool,
+    test_entries: Vec<u64>,
     has_ended: bool,
     numbers: Vec<u64>,
     piece_ids: HashMap<u64, u32>,
@@ -75,7 +75,7 @@ impl PathListener for RunPath {
         if kept.is_some() {
             self.calls.push(LoggedCall::begun(&start, self.numbers[name]));
         }
-        let is_test = self.is_of_test && self.test.is_none();
+        let is_test = self.test.is_none() && self.test_entries.contains(&atlas.functions[start.function].entry);
         if is_test {
             self.test = Some(start.function);
         }
@@ -145,13 +145,12 @@ impl PathListener for RunPath {
 }
 
 impl RunPath {
-    /// That of the run's test if it has one, and else of all of it. It takes at most `share` of the time that is left.
+    /// With a test, it ends with that one's body. It takes at most `share` of the time that is left.
     pub fn of(surveyor: &mut Surveyor<'_>, keeps_calls: bool, share: f64) -> Result<(Self, Extent)> {
         let mut path = Self { keeps_calls, ..Self::default() };
         if let Some(test) = surveyor.session.own_test() {
             let sites = sites::find(surveyor.session, &mut surveyor.atlas, &format!("{TEST_WORD}{test}"), true)?;
-            path.numbers = surveyor.choose_call(&sites, None, 1)?.earlier_calls;
-            path.is_of_test = true;
+            path.test_entries = sites.iter().map(|site| site.counted).collect();
         }
         let (mut path, extent) = surveyor.follow(path, share)?;
         // A block is logged whole, also if the run has ended in its midst.

@@ -180,6 +180,8 @@ impl PathListener for TreeListener {
             rarity: u32::MAX,
             result: None,
             has_thrown: false,
+            is_unfinished: false,
+            is_upkeep: function.is_upkeep,
             inside: 0,
         });
         Some(call)
@@ -226,6 +228,7 @@ impl TreeListener {
         for (index, call) in self.calls.iter().enumerate() {
             let own = &mut self.traits[index];
             own.has_thrown = matches!(call.end, CallEnd::Threw(_));
+            own.is_unfinished = call.end == CallEnd::Open;
             if let CallEnd::Returned(_, registers) = call.end {
                 let ty = types.entry(call.function).or_insert_with(|| result_type(atlas, call.function as usize));
                 own.result = ty.as_ref().and_then(|ty| scalar_result(ty, registers));

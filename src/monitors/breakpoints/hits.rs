@@ -60,7 +60,9 @@ pub fn on_hit(table: &mut Table, id: BreakpointId, program: &mut Halted<'_>, hal
 
     let Some(breakpoint) = table.entries.get_mut(&id) else { return Ok(None) };
     // Which hit of the run it is cannot be told in a replay.
-    let is_counted = !program.target.is_seen_again() || matches!(event, Some(Cause::Output { .. })) || breakpoint.hits < spec.ignore_count;
+    let is_counted = !program.target.is_seen_again()
+        || matches!(event, Some(Cause::Output { .. }))
+        || breakpoint.hits < spec.ignore_count;
     breakpoint.hits += u64::from(is_counted);
     let hits = if is_counted { breakpoint.hits } else { 1 };
     if is_counted && hits <= spec.ignore_count {
