@@ -93,6 +93,9 @@ impl<'a> Surveyor<'a> {
 
     /// Returns the pc, or `None` at the end of the recording.
     pub fn run_to(&mut self, until: Vec<u64>, skipped: u64) -> Result<Option<u64>> {
+        if !self.patience.lasts() {
+            return Err(ReplayFailure::Interrupted.into());
+        }
         let lap = self.tour.lap(LapPlan { words: 0, until, skipped }, &|| self.patience.lasts())?;
         self.unfinished = lap.unfinished;
         match lap.end {
@@ -159,6 +162,9 @@ impl<'a> Surveyor<'a> {
         let mut order: Vec<usize> = (0..moments.len()).collect();
         order.sort_by_key(|index| moments[*index]);
         for same in order.chunk_by(|one, other| moments[*one] == moments[*other]) {
+            if !self.patience.lasts() {
+                return Ok(false);
+            }
             match self.tour.go_to(moments[same[0]], &|| self.patience.lasts()) {
                 Ok(true) => {
                     self.look(|inspector, top, own| same.iter().for_each(|index| look(*index, inspector, top, own)))?
