@@ -1,4 +1,5 @@
 //! What recording and going back cost, against the plain run. `docs/performance.md` has the results.
+//! An argument picks the jobs that have it in their names.
 
 #[path = "../tests/support/mod.rs"]
 mod support;
@@ -37,6 +38,9 @@ fn timed(client: &mut Client, tool: &str, arguments: Value, wanted: &str) -> f64
 
 /// `measure` gives the plain run's seconds and its own. The row has the run with the median ratio.
 fn row(job: &str, debugger: Debugger, measure: impl Fn(&mut Client) -> (f64, f64)) {
+    if std::env::args().nth(1).is_some_and(|wanted| !wanted.starts_with('-') && !job.contains(&wanted)) {
+        return;
+    }
     let mut client = Client::new(debugger);
     client.is_quiet = true;
     let mut runs: Vec<(f64, f64)> = (0..RUNS).map(|_| measure(&mut client)).collect();
@@ -46,7 +50,7 @@ fn row(job: &str, debugger: Debugger, measure: impl Fn(&mut Client) -> (f64, f64
 }
 
 fn main() {
-    let fixture = fixture("workloads");
+    let [fixture, pricing, origins] = ["workloads", "pricing", "origins"].map(fixture);
     let (program, end) = (Path::new(&fixture.path), [fixture.at("end")]);
     let back = || json!({ "reverse": true });
     println!("| Job | Debugger | Plain run | Ours | Ratio |\n|---|---|---|---|---|");
@@ -57,11 +61,28 @@ fn main() {
         if let Ok(python) = which::which("python3.11d") {
             let args = ["-m", "unittest", "test.test_json"];
             row("python3.11d", debugger, |client| (plain(client, &python, &args), record(client, &python, &args, &[])));
+            row("the lines that python3.11d ran", debugger, |client| {
+                record(client, &python, &args, &[]);
+                (plain(client, &python, &args), timed(client, "calls", json!({ "lines": true }), "1 x main"))
+            });
         }
         for args in [["compute", "1700"], ["writes", "10000000000"]] {
             row(&format!("a reverse step after {}", args[0]), debugger, |client| {
                 let run = record(client, program, &args, &end);
                 (run, timed(client, "step_over", back(), "past").max(timed(client, "step_over", back(), "past")))
+            });
+        }
+        row("a tree of a million calls", debugger, |client| {
+            let (program, args) = (Path::new(&pricing.path), ["fib", "28"]);
+            record(client, program, &args, &[]);
+            (plain(client, program, &args), timed(client, "calls", json!({ "depth": 100 }), "1028457 calls"))
+        });
+        for (job, args) in
+            [("at the end", ["distant", "1000", "4500000000"]), ("spread", ["distant", "450000000", "0"])]
+        {
+            row(&format!("an origin of ten hops, {job}"), debugger, |client| {
+                let run = record(client, Path::new(&origins.path), &args, &[]);
+                (run, timed(client, "value_history", json!({ "expression": "result", "origin": true }), "// far"))
             });
         }
         row("the last writes", debugger, |client| {

@@ -28,7 +28,7 @@ fn an_old_client_gets_its_own_protocol_version() {
 
 #[test]
 fn schemas_are_flat_and_small() {
-    for (flags, most) in [(&[][..], 22_000), (&["--tools", "core"], 10_000)] {
+    for (flags, most) in [(&[][..], 22_000), (&["--tools", "core"], 12_000)] {
         let (tools, instructions) = listing(flags);
         let text = tools.to_string();
         assert!(text.len() + instructions.len() <= most, "{} bytes", text.len() + instructions.len());

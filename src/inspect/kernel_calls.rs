@@ -119,7 +119,7 @@ impl Inspector<'_> {
             Some(start..start.checked_add(reader.word_at(call.args[1], 2 * index as i64 + 1).ok()?)?)
         };
         match self.name_of_call(call) {
-            Some("write") => Vec::from([call.args[1]..call.args[1].saturating_add(call.args[2])]),
+            Some("write") => std::iter::once(call.args[1]..call.args[1].saturating_add(call.args[2])).collect(),
             Some("writev") => (0..call.args[2].min(MAX_PIECES)).map_while(piece).collect(),
             _ => Vec::new(),
         }

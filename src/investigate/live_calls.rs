@@ -17,7 +17,7 @@ use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
-pub struct FollowedCall {
+pub struct WatchedCall {
     /// `None` if the program did not come to such a call.
     pub log: Option<CallLog>,
     /// It had begun before.
@@ -52,7 +52,7 @@ pub fn follow(
     query: &CallQuery,
     is_by_line: bool,
     patience: &Patience<'_>,
-) -> Result<FollowedCall> {
+) -> Result<WatchedCall> {
     let ignore_count = query.number.map_or(0, |number| number - 1);
     let spec = Spec { condition: query.condition.clone(), ignore_count, ..Spec::typed(&query.function)? };
     let id = instance.session().place_unlisted(spec)?;
@@ -67,7 +67,7 @@ pub fn follow(
     }
     let mut session = instance.session();
     if let Some(why) = session.why_unbound(id).filter(|why| why.looks_misspelt()) {
-        return Err(InvestigationError::Untraceable { location: query.function.clone(), why }.into());
+        return Err(InvestigationError::NotInProgram(why).into());
     }
     session.suspend_breakpoints(true)?;
     let sites: Vec<u64> = session.breakpoint(id).iter().flat_map(|own| &own.sites).map(|site| site.address).collect();
@@ -90,7 +90,7 @@ pub fn follow(
             .stop()
             .is_some_and(|stop| matches!(stop.cause, Cause::Breakpoint { id: own, .. } if own == id))
         {
-            return Ok(FollowedCall { log: None, is_midway, waited });
+            return Ok(WatchedCall { log: None, is_midway, waited });
         }
         at = Some(session.focus());
     }
@@ -101,7 +101,7 @@ pub fn follow(
     drop(session);
     let waited = run_on(instance, patience)?;
     let log = std::mem::take(&mut *log.lock());
-    Ok(FollowedCall { log: Some(log).filter(|log| !log.calls.is_empty()), is_midway, waited })
+    Ok(WatchedCall { log: Some(log).filter(|log| !log.calls.is_empty()), is_midway, waited })
 }
 
 fn shown(call: &SeenCall) -> ShownCall {

@@ -39,7 +39,7 @@ pub enum HopFlaw {
     /// What was read is not the number that was written later.
     Converted {
         from: NamedScalar,
-        to: NamedScalar,
+        to: Box<NamedScalar>,
     },
     /// So many of the bytes were written here.
     Partial(u64),
@@ -48,7 +48,7 @@ pub enum HopFlaw {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Operand {
+pub struct NamedOperand {
     pub name: String,
     pub value: Option<String>,
 }
@@ -57,7 +57,7 @@ pub struct Operand {
 pub enum Making {
     Constant,
     Computed {
-        operands: Vec<Operand>,
+        operands: Vec<NamedOperand>,
         is_whole: bool,
         followed: Option<usize>,
     },
@@ -79,7 +79,7 @@ pub struct ValueOrigin {
     pub is_cut: bool,
 }
 
-struct Follower<'a> {
+struct HopTaker<'a> {
     session: &'a Session,
     hops: Vec<Hop>,
     /// The latest object on the way that has a name.
@@ -98,7 +98,7 @@ fn start_of_call_holding(inspector: &Inspector<'_>, address: u64) -> Option<Rang
     Some(end - inspector.platform().word_size()..end).filter(|slot| !slot.contains(&address))
 }
 
-impl Follower<'_> {
+impl HopTaker<'_> {
     fn snapshot(&self, sight: Sight) -> RecordedSnapshot {
         self.session.recorded_snapshot(sight)
     }
@@ -140,25 +140,25 @@ impl Follower<'_> {
             && later.number.is_some()
             && named.number != later.number
         {
-            self.hop_at(inspector, thread).flaws.push(HopFlaw::Converted { from: named, to: later });
+            self.hop_at(inspector, thread).flaws.push(HopFlaw::Converted { from: named, to: later.into() });
         }
         Some(name)
     }
 
-    fn operand(&self, clue: &OperandClue) -> Operand {
+    fn operand(&self, clue: &OperandClue) -> NamedOperand {
         let snapshot = self.snapshot(clue.sight.clone());
         let inspector = self.session.inspect_recorded(&snapshot);
         let top = FrameRef::top(snapshot.current().0);
         let Some(memory) = &clue.memory else {
             let result = inspector.scope_of(top).and_then(|(module, scope)| module.usual_result(&scope));
             let name = format!("{}()", inspector.frame(top).unwrap_or_default().name());
-            return Operand { name, value: result.and_then(|ty| inspector.returned_value(top, &ty)) };
+            return NamedOperand { name, value: result.and_then(|ty| inspector.returned_value(top, &ty)) };
         };
         match naming::scalar_at(&inspector, top.thread, memory.start) {
-            Some(named) => Operand { name: named.name, value: Some(named.value) },
+            Some(named) => NamedOperand { name: named.name, value: Some(named.value) },
             None => {
                 let bits = little_endian(&inspector.read(memory.start, (memory.end - memory.start) as usize));
-                Operand { name: format!("*{:#x}", memory.start), value: Some(format!("{bits:#x}")) }
+                NamedOperand { name: format!("*{:#x}", memory.start), value: Some(format!("{bits:#x}")) }
             }
         }
     }
@@ -268,34 +268,34 @@ pub fn origin(
     let value = inspector.read_object(object).1;
     let (part, object) =
         inspector.first_character(object).map_or((String::new(), object.clone()), |first| ("[0]".into(), first));
-    let mut follower = Follower { session, hops: Vec::new(), later: None, memory: 0..0, is_static: false, fence: None };
-    follower.aim_at(&inspector, object.address..object.address.saturating_add(object.size));
+    let mut taker = HopTaker { session, hops: Vec::new(), later: None, memory: 0..0, is_static: false, fence: None };
+    taker.aim_at(&inspector, object.address..object.address.saturating_add(object.size));
     let is_freed = inspector.is_freed(object.address);
     let mut origin = ValueOrigin { value, part, hops: Vec::new(), is_cut: true };
 
-    let mut pursuit = link.pursue(follower.memory.clone())?;
+    let mut pursuit = link.pursue(taker.memory.clone())?;
     let mut choices = choices.iter();
     for _ in 0..MAX_CLUES {
-        let clue = match pursuit.next(follower.fence.clone(), &|| patience.lasts()) {
+        let clue = match pursuit.next(taker.fence.clone(), &|| patience.lasts()) {
             Err(ReplayFailure::Interrupted) => break,
             clue => clue?,
         };
         // Of a whole object, it is the member that was written last.
-        if let (ClueKind::Written { memory, author: None }, true) = (&clue.kind, follower.hops.is_empty())
+        if let (ClueKind::Written { memory, author: None }, true) = (&clue.kind, taker.hops.is_empty())
             && let (name, part) = object.part_at(memory.start)
-            && part.size < follower.memory.end - follower.memory.start
+            && part.size < taker.memory.end - taker.memory.start
         {
             origin.part += &name;
-            follower.memory = part.address..part.address + part.size;
+            taker.memory = part.address..part.address + part.size;
             drop(pursuit);
-            pursuit = link.pursue(follower.memory.clone())?;
+            pursuit = link.pursue(taker.memory.clone())?;
             continue;
         }
-        let operands = follower.take_in(clue);
-        if follower.hops.last().is_some_and(|hop| {
+        let operands = taker.take_in(clue);
+        if taker.hops.last().is_some_and(|hop| {
             hop.making.as_ref().is_some_and(|own| !matches!(own, Making::Computed { followed: Some(_), .. }))
         }) {
-            let chosen = choices.next().map(|wanted| follower.choose(wanted, &operands)).transpose()?;
+            let chosen = choices.next().map(|wanted| taker.choose(wanted, &operands)).transpose()?;
             match chosen.flatten() {
                 Some(index) => pursuit.follow_operand(index)?,
                 None => {
@@ -308,7 +308,7 @@ pub fn origin(
             break;
         }
     }
-    origin.hops = follower.hops;
+    origin.hops = taker.hops;
     if is_freed && let Some(first) = origin.hops.first_mut() {
         first.flaws.push(HopFlaw::FreedSince);
     }

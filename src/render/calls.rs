@@ -178,7 +178,8 @@ pub fn lines(path: &LinePath, reach: &Extent, room: usize) -> Text {
 /// `f at a.cpp:3-5 | source`
 pub fn line_group(places: &mut Places, group: &LineGroup) -> String {
     let last = if group.last_line > group.place.line { format!("-{}", group.last_line) } else { String::new() };
-    format!("{} at {}{last} | {}", clip(&group.function, 80), places.place(&group.place), source(group.text.as_deref()))
+    let text = group.text.as_deref().map(|text| format!(" | {}", source(Some(text)))).unwrap_or_default();
+    format!("{} at {}{last}{text}", clip(&group.function, 80), places.place(&group.place))
 }
 
 pub fn coverage(coverage: &Coverage, reach: &Extent, room: usize) -> Text {
@@ -192,7 +193,7 @@ pub fn coverage(coverage: &Coverage, reach: &Extent, room: usize) -> Text {
     ));
     let mut left_out = coverage.all_rare - coverage.rare.len();
     if !coverage.rare.is_empty() {
-        text.line("branches, the rarest first (taken, of the times that the statement around them ran):");
+        text.line("branches, the rarest first (taken, of the times that the code around them ran):");
         let row = |RareBranch { lines, runs, chances }: &RareBranch| {
             format!("{runs} of {chances}: {}", line_group(&mut places, lines))
         };

@@ -5,7 +5,7 @@ use super::calls::source;
 use super::places::Places;
 use super::text::{LineKind, Text};
 use super::words::{count, join};
-use crate::investigate::origin::{Hop, HopFlaw, Making, Operand, ValueOrigin};
+use crate::investigate::origin::{Hop, HopFlaw, Making, NamedOperand, ValueOrigin};
 use crate::model::Author;
 use crate::model::text::{clip, quote};
 
@@ -13,7 +13,7 @@ use crate::model::text::{clip, quote};
 const MAX_PERIOD: usize = 6;
 const KEPT_AT_EACH_END: usize = 12;
 
-fn operand(Operand { name, value }: &Operand) -> String {
+fn operand(NamedOperand { name, value }: &NamedOperand) -> String {
     match value {
         Some(value) => format!("{name} = {}", clip(value, 50)),
         None => name.clone(),

@@ -11,7 +11,7 @@ use crate::investigate::{FindingKind, printing, report, stack};
 use crate::model::text::clip;
 use crate::model::{Cause, Error, FrameRef, Note, Output, State, Stop, Stream, ThreadId};
 use crate::render::advice::ToolName::{
-    self, Backtrace, Continue, Evaluate, Interrupt, SendInput, StepInto, StepOver, ThreadList, ValueHistory,
+    self, Backtrace, Calls, Continue, Evaluate, Interrupt, SendInput, StepInto, StepOver, ThreadList, ValueHistory,
 };
 use crate::render::advice::{CONTINUE_BACKWARDS, LAUNCH_RECORDING, STDERR};
 use crate::render::places::Places;
@@ -162,7 +162,7 @@ impl<'a> Call<'a> {
         if status.exit().is_some() && status.recorder.is_some() {
             text.line_of(
                 LineKind::Advice,
-                format!("the run is recorded: {ValueHistory}, {Evaluate} and {CONTINUE_BACKWARDS} still work"),
+                format!("the run is recorded: {Calls}, {ValueHistory}, {Evaluate} and {CONTINUE_BACKWARDS} still work"),
             );
         }
         let printed = session.map(|session| session.take_printed()).unwrap_or_default();

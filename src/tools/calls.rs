@@ -2,7 +2,7 @@
 
 use super::call::Call;
 use super::failure::ToolResult;
-use crate::investigate::live_calls::{self, FollowedCall};
+use crate::investigate::live_calls::{self, WatchedCall};
 use crate::investigate::surveys::{Extent, Patience, coverage, recorded_calls, recorded_lines};
 use crate::model::{CallQuery, Error, InvestigationError, State, TEST_WORD};
 use crate::render::advice::ToolName::{Calls, Continue, Stop, ValueHistory};
@@ -72,7 +72,7 @@ fn run_through(
     patience: &Patience<'_>,
 ) -> ToolResult<Text> {
     call.end_turn();
-    let FollowedCall { log, is_midway, waited } = live_calls::follow(&call.instance, query, is_by_line, patience)?;
+    let WatchedCall { log, is_midway, waited } = live_calls::follow(&call.instance, query, is_by_line, patience)?;
     let mut text = call.report(waited)?;
     text.remove(LineKind::NeverHit);
     let Some(log) = log else {

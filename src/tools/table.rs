@@ -62,7 +62,7 @@ pub static TOOLS: [Tool; 39] = [
         optional("follow_children", Flag, "Descendants' crashes and hits stop too"),
         optional("repeat", Integer(1, 1_000_000), "Run up to this many times, until one run fails or stops"),
         optional("same_output", Flag, "With repeat: or until its output differs"),
-        optional("record", Flag, "For `reverse` and exact histories. Fast on x86-64 Linux; elsewhere GDB only"), BACKEND,
+        optional("record", Flag, "For `reverse`, calls and exact histories. Fast on x86-64 Linux; elsewhere GDB only"), BACKEND,
         optional("terminal", Flag, "For curses programs and prompts"),
         optional("natvis", NameList, "Files or folders that say how to show your types"),
         optional("new_instance", Flag, "Keep #0, and use a new debugger_id"),
@@ -111,7 +111,7 @@ pub static TOOLS: [Tool; 39] = [
     ]),
     tool!(SetBreakpoint, breakpoints::set, Arranges, HAS_PROGRAM, [Live, Core],
         "Sets a breakpoint, also while the program runs. Conditions are fast even in hot loops.", [
-        required("location", Code, "FUNCTION, FILE:LINE, *ADDRESS, a test's name, throw, `throw TYPE`, catch, `output TEXT` (where it is printed) or `syscall NAME`"), CONDITION,
+        required("location", Code, "FUNCTION, FILE:LINE, *ADDRESS, a test's name, throw, `throw TYPE`, catch, `output TEXT` or `syscall NAME`"), CONDITION,
         optional("ignore_count", LARGE, "Hits to skip"), optional("temporary", Flag, "Delete at the first hit"),
         optional("log", CodeList, "Record these expressions and do not stop"),
     ]),
@@ -156,7 +156,7 @@ pub static TOOLS: [Tool; 39] = [
     ]),
     tool!(Diagnose, whole_run::diagnose, Arranges, &[Running, Paused, Exited], [Core, PostMortem],
         "Why is it stopped, stuck or busy? Explains a crash or deadlock, or samples a running program and leaves it running.", []),
-    tool!(Calls, calls::calls, Runs, HAS_PROGRAM, [Resumes, Live, Core],
+    tool!(Calls, calls::calls, Runs, HAS_PROGRAM, [Resumes, Live],
         "What did this call do? A tree of your functions with arguments and results. Reads a recording; without one, runs on.", [
         optional("function", Code, "Default: the test, or main"), optional("condition", Code, "On the arguments: picks the call"),
         optional("call", ORDINAL, "Picks it by its #number"), optional("depth", Integer(0, 100), ""),

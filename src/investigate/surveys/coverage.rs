@@ -141,20 +141,35 @@ pub(super) fn group(atlas: &Atlas<'_>, first: LineId, last: LineId) -> LineGroup
 }
 
 /// Each as its first and last line, its runs and its chances.
-fn rare_branches(atlas: &Atlas<'_>, lines: &BTreeMap<(usize, u32), LineRuns>) -> Vec<(LineId, LineId, u64, u64)> {
+fn rare_branches(
+    atlas: &Atlas<'_>,
+    lines: &BTreeMap<(usize, u32), LineRuns>,
+    calls: &HashMap<usize, (usize, u64)>,
+) -> Vec<(LineId, LineId, u64, u64)> {
     let mut rare: Vec<(LineId, LineId, u64, u64)> = Vec::new();
     let mut previous = None;
     for (&(file, number), &LineRuns { id, least, most }) in lines {
         let text = atlas.text(id).unwrap_or_default();
         let runs_of = |earlier| lines.get(&(file, earlier)).map(|own| own.most);
-        let chances = enclosing_runs(&atlas.files[file], number, runs_of).unwrap_or(0);
+        let function = &atlas.functions[atlas.lines[id].function];
+        let chances = match atlas.text(id) {
+            Some(_) => enclosing_runs(&atlas.files[file], number, runs_of).unwrap_or(0),
+            None => calls.get(&function.name_id).map_or(0, |(_, calls)| *calls),
+        };
         let depth = |line: LineId| atlas.text(line).and_then(indentation);
         match rare.last_mut() {
             Some((first, last, runs, _)) if Some(*last) == previous && *runs == most && depth(id) >= depth(*first) => {
                 *last = id
             }
             _ if chances / RARE_RATIO >= most && chances > 2 => rare.push((id, id, most, chances)),
-            _ if most / RARE_RATIO >= least && most > 2 && !is_loop(text) => rare.push((id, id, least, most)),
+            _ if most / RARE_RATIO >= least
+                && most > 2
+                && !text.is_empty()
+                && !is_loop(text)
+                && !function.is_optimised =>
+            {
+                rare.push((id, id, least, most))
+            }
             _ => {}
         }
         previous = Some(id);
@@ -169,7 +184,7 @@ pub fn coverage(session: &Session, most: usize, patience: &Patience<'_>) -> Resu
     let mut surveyor = Surveyor::new(session, &link, patience)?;
     let Tally { lines, calls, extent } = tally(&mut surveyor)?;
     let atlas = &surveyor.atlas;
-    let rare = rare_branches(atlas, &lines);
+    let rare = rare_branches(atlas, &lines, &calls);
     let mut calls: Vec<(usize, u64)> = calls.into_values().collect();
     calls.sort_by_key(|(function, calls)| (*calls, *function));
     let branch = |&(first, last, runs, chances): &_| RareBranch { lines: group(atlas, first, last), runs, chances };

@@ -30,7 +30,7 @@ pub(super) struct LoggedCall {
 }
 
 #[derive(Clone, Copy)]
-struct OpenCall {
+struct TreeCall {
     /// The call itself if it is kept, and else its nearest caller that is.
     kept: usize,
     is_kept: bool,
@@ -140,14 +140,14 @@ pub(super) fn read_outcome(inspector: &Inspector<'_>, top: FrameRef, result: Opt
 }
 
 impl PathListener for TreeListener {
-    type Activation = Option<OpenCall>;
+    type Activation = Option<TreeCall>;
 
     fn enter(
         &mut self,
         atlas: &Atlas<'_>,
         start: CallStart,
-        caller: Option<&mut Option<OpenCall>>,
-    ) -> Option<OpenCall> {
+        caller: Option<&mut Option<TreeCall>>,
+    ) -> Option<TreeCall> {
         let function = &atlas.functions[start.function];
         self.numbers.resize(self.numbers.len().max(function.name_id + 1), 0);
         self.numbers[function.name_id] += 1;
@@ -167,7 +167,7 @@ impl PathListener for TreeListener {
         self.serial += 1;
         self.idle = 0;
         let depth = caller.map_or(0, |caller| caller.depth + 1);
-        let mut call = OpenCall { kept: self.calls.len(), is_kept: true, depth, serial: self.serial, returns_at: None };
+        let mut call = TreeCall { kept: self.calls.len(), is_kept: true, depth, serial: self.serial, returns_at: None };
         if let Some(caller) = caller.filter(|_| depth > self.depth || self.calls.len() >= MAX_KEPT_CALLS) {
             self.traits[caller.kept].inside += 1;
             (call.kept, call.is_kept) = (caller.kept, false);
@@ -187,7 +187,7 @@ impl PathListener for TreeListener {
         Some(call)
     }
 
-    fn run(&mut self, call: &mut Option<OpenCall>, number: usize, block: &KnownBlock, _position: u64) {
+    fn run(&mut self, call: &mut Option<TreeCall>, number: usize, block: &KnownBlock, _position: u64) {
         let Some(call) = call else {
             self.idle += 1;
             return;
@@ -203,7 +203,7 @@ impl PathListener for TreeListener {
         }
     }
 
-    fn leave(&mut self, call: Option<OpenCall>, end: CallEnd) {
+    fn leave(&mut self, call: Option<TreeCall>, end: CallEnd) {
         let Some(call) = call.filter(|call| call.is_kept) else { return };
         self.open_roots -= usize::from(call.depth == 0);
         self.calls[call.kept].end = end;

@@ -58,7 +58,7 @@ pub fn find(session: &Session, atlas: &mut Atlas<'_>, typed: &str, whole_functio
     sites.dedup();
     if sites.is_empty() {
         let why = Session::why_not_in(&modules, Some(location));
-        return Err(InvestigationError::Untraceable { location: typed.to_owned(), why }.into());
+        return Err(InvestigationError::NotInProgram(why).into());
     }
     Ok(sites)
 }

@@ -19,6 +19,7 @@ pub enum InvestigationError {
         location: String,
         why: Unbound,
     },
+    NotInProgram(Unbound),
     ComparisonEnded,
     /// The location is an event, such as a throw.
     NotAPlaceInCode(String),

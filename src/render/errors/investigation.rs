@@ -20,6 +20,7 @@ impl fmt::Display for InvestigationError {
             ),
             Self::PatternTooLarge(why) => write!(out, "the pattern is too large: {why}"),
             Self::Untraceable { location, why } => write!(out, "cannot trace {location}: {why}"),
+            Self::NotInProgram(why) => why.fmt(out),
             Self::ComparisonEnded => write!(out, "the comparison was ended by {Stop}"),
             Self::NotAPlaceInCode(typed) => write!(out, "this needs a function or a line, and `{typed}` is neither"),
             Self::PathsNeedRecorder => out.write_str(

@@ -17,6 +17,7 @@ mod stub;
 mod tape;
 mod timeline;
 mod tour;
+mod translation;
 mod traps;
 mod waiter;
 mod x86_64;

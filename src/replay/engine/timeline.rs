@@ -11,6 +11,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 const NEAR: Duration = Duration::from_millis(1);
+const KEPT_BEFORE: usize = 12;
 const MAX_MARKS: usize = 48;
 /// Of the pages that only checkpoints hold.
 const MAX_HELD_BYTES: u64 = 1 << 30;
@@ -112,8 +113,15 @@ impl Timeline {
         }
     }
 
+    /// For a search that goes back from `end`. The marks just before that stay, or it could make them again for ever.
+    pub fn thin_before(&mut self, end: &Rc<Mark>) {
+        let index = self.index_of(end).unwrap_or(0);
+        let _in_use = self.marks[index.saturating_sub(KEPT_BEFORE)..index].to_vec();
+        self.thin(end.age);
+    }
+
     /// Leaves fewer marks the further they are from the age `focus`. One that is in use elsewhere stays.
-    pub fn thin(&mut self, focus: Duration) {
+    fn thin(&mut self, focus: Duration) {
         loop {
             let held: u64 = self.marks.iter().skip(2).map(|mark| mark.written.borrow().bytes()).sum();
             if self.marks.len() <= MAX_MARKS && held <= MAX_HELD_BYTES {

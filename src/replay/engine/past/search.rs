@@ -98,7 +98,7 @@ impl Search {
             if let Some(route) = self.found.pop() {
                 return self.follow(route).map(Some);
             }
-            timeline.thin(self.end.age);
+            timeline.thin_before(&self.end);
             let Some(start) = timeline.before(&self.end) else { return Ok(None) };
             match self.scan(&start, timeline)? {
                 Scanned::Whole { routes, is_first } => {

@@ -5,10 +5,10 @@ use super::moving::{Halting, Moved};
 use super::replayer::Replayer;
 use crate::model::{Pid, ReplayFailure};
 use crate::os::Leash;
+use crate::replay::engine::translation::{CacheLayout, CodeCache, Hooks, Pitfall};
 use crate::replay::engine::waiter::Outcome;
 use crate::replay::engine::x86_64::probes::{Filter, counter_in};
 use crate::replay::engine::x86_64::registers::WORD;
-use crate::replay::engine::x86_64::translation::{CacheLayout, CodeCache, Hooks, Pitfall};
 use crate::replay::messages::{BlockCount, MAX_LOG_WORDS, SurveyPlan};
 use std::ops::Range;
 

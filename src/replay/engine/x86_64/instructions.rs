@@ -15,7 +15,7 @@ pub const CALL: [u8; 2] = [0x0f, 0x05];
 pub const GATE: [u8; 3] = [CALL[0], CALL[1], TRAP];
 pub const MAX_LENGTH: usize = 15;
 
-pub(super) fn decoder(code: &[u8], address: u64) -> Decoder<'_> {
+pub fn decoder(code: &[u8], address: u64) -> Decoder<'_> {
     Decoder::with_ip(64, code, address, DecoderOptions::NONE)
 }
 
@@ -29,7 +29,7 @@ pub fn end_of_repeat(memory: &ProcessMemory, pc: u64) -> Option<u64> {
     is_repeated(&instruction).then(|| instruction.next_ip())
 }
 
-pub(super) fn slot_of(register: Register) -> Option<Slot> {
+pub fn slot_of(register: Register) -> Option<Slot> {
     let full = register.full_register();
     full.is_gpr64().then(|| INTEGER_SLOTS[full.number()])
 }

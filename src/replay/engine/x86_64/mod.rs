@@ -6,5 +6,4 @@ pub mod description;
 pub mod instructions;
 pub mod probes;
 pub mod registers;
-pub mod translation;
 pub mod watches;

@@ -142,7 +142,7 @@ pub fn counter_in(data: u64) -> u64 {
     data + PASSES_LEFT
 }
 
-pub(super) fn near(address: u64) -> MemoryOperand {
+pub fn near(address: u64) -> MemoryOperand {
     MemoryOperand::with_base_displ(Register::RIP, address as i64)
 }
 
@@ -171,7 +171,7 @@ fn fetch(asm: &mut CodeAssembler, slot: Slot, data: u64) -> Result<(), IcedError
 }
 
 /// Traps, or goes on past its last byte. No instruction here changes the flags or the stack.
-pub(super) fn own_checks(checks: &Checks<'_>, data: u64, address: u64) -> Result<Vec<u8>, IcedError> {
+pub fn own_checks(checks: &Checks<'_>, data: u64, address: u64) -> Result<Vec<u8>, IcedError> {
     let Checks { filter, is_counting, screen } = *checks;
     if filter.is_none() && !is_counting && !matches!(screen, Some(TrapScreen::AtLeast(..))) {
         return Ok(Vec::new());

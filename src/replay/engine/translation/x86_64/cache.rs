@@ -1,7 +1,7 @@
 //! The blocks that have been translated for one replay, and what a stop among them means.
 
 use super::discovery::{CodeReader, MAX_BLOCK_BYTES};
-use super::emitter::{Emitter, JUMP, JUMP_LENGTH, Piece, PieceKind};
+use super::emitter::{CodePiece, Emitter, JUMP, JUMP_LENGTH, PieceKind};
 use super::layout::CacheLayout;
 use crate::model::ReplayFailure;
 use crate::replay::engine::orders::Siginfo;
@@ -51,7 +51,7 @@ struct TranslatedBlock {
 struct Translations {
     reader: CodeReader,
     length: u64,
-    pieces: Vec<Piece>,
+    pieces: Vec<CodePiece>,
     /// By where they begin in the program. They may overlap.
     blocks: BTreeMap<u64, TranslatedBlock>,
     /// By their targets, each with the ends of the jumps that lead to it.
@@ -61,7 +61,7 @@ struct Translations {
     hooks: Hooks,
     /// Copies of the blocks that have a hook. A jump at the start of each block leads to its copy.
     detours: BTreeMap<u64, TranslatedBlock>,
-    detour_pieces: Vec<Piece>,
+    detour_pieces: Vec<CodePiece>,
     jumps: CodeOverlay,
 }
 
@@ -102,7 +102,7 @@ impl Batch {
         self.changes.push((end_of_jump - 4, distance(end_of_jump, target).into()));
     }
 
-    fn write(mut self, space: &Space, room: Range<u64>) -> Outcome<Vec<Piece>> {
+    fn write(mut self, space: &Space, room: Range<u64>) -> Outcome<Vec<CodePiece>> {
         if self.emitter.here() > room.end {
             return Err(ReplayFailure::TooMuchCode);
         }
@@ -310,7 +310,7 @@ impl CodeCache {
             (None, None) => return Ok(None),
         };
         let is_it =
-            |piece: &&Piece| piece.pc == pc && piece.kind != PieceKind::Hook && piece.within.is_some() == is_begun;
+            |piece: &&CodePiece| piece.pc == pc && piece.kind != PieceKind::Hook && piece.within.is_some() == is_begun;
         Ok(pieces.iter().find(is_it).map(|piece| piece.at))
     }
 

@@ -21,7 +21,7 @@ pub type Emitted<T = ()> = Result<T, IcedError>;
 
 /// Translated code from `at` up to the next piece. If it stops, the program is before its instruction at `pc`.
 #[derive(Clone, Copy)]
-pub struct Piece {
+pub struct CodePiece {
     pub at: u64,
     pub pc: u64,
     pub kind: PieceKind,
@@ -45,7 +45,7 @@ pub struct Emitter {
     length: u64,
     encoder: Encoder,
     info: InstructionInfoFactory,
-    pub pieces: Vec<Piece>,
+    pub pieces: Vec<CodePiece>,
     /// The ends of the jumps whose distances are yet to be filled in, with their targets in the program.
     pub links: Vec<(u64, u64)>,
 }
@@ -81,7 +81,7 @@ impl Emitter {
     }
 
     pub fn begin(&mut self, pc: u64, kind: PieceKind, within: Option<u32>) {
-        self.pieces.push(Piece { at: self.here(), pc, kind, within });
+        self.pieces.push(CodePiece { at: self.here(), pc, kind, within });
     }
 
     fn load(&mut self, register: Register, address: u64) -> Emitted {

@@ -3,10 +3,6 @@
 //! At each of the program's instructions its registers, flags and memory are what they were in the recording. So the
 //! stack holds the program's own return addresses, and a return or an indirect jump looks its target up in a table.
 
-mod cache;
-mod discovery;
-mod emitter;
-mod layout;
+mod x86_64;
 
-pub use cache::{CodeCache, Hooks, Pitfall};
-pub use layout::CacheLayout;
+pub use x86_64::{CacheLayout, CodeCache, Hooks, Pitfall};
