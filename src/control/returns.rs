@@ -36,7 +36,10 @@ impl ReturnWatch {
             keyword.is_some_and(|column| row.column >= column)
                 && scope.unit().place_of(row).is_some_and(|own| own.file == file)
         };
-        watch.line = scope.unit().row_at(scope.address).filter(is_return).map(|row| row.line);
+        // The caller has seen that one.
+        if scope.unit().row_at(scope.address).is_some_and(|row| is_return(&row)) {
+            return Ok(watch);
+        }
         let rows: Vec<&LineRow> = scope.rows().collect();
         let mut starts = Vec::new();
         for (index, row) in rows.iter().enumerate().filter(|(_, row)| is_return(row)) {
@@ -44,7 +47,7 @@ impl ReturnWatch {
                 starts.push((module.loaded(row.address), row.line));
             }
         }
-        if watch.line.is_none() && starts.len() <= MAX_TRAPS {
+        if starts.len() <= MAX_TRAPS {
             for (address, line) in starts {
                 watch.traps.push((program.target.plant(Location::Address(address))?, line));
             }

@@ -286,7 +286,8 @@ fn two_tests_part_at_a_branch(debugger: Debugger) {
     compile(&client.file("fee.cpp"), &client.file("fee"), Toolchain::Gcc, &["-lgtest", "-lgtest_main"]);
     let found =
         client.call("compare_runs", json!({ "program": "./fee", "test": "Fee.Senior", "other_test": "Fee.Adult" }));
-    in_order(found, &["the runs part in fee", "age = 70", "age = 30", "only in the first run:\n  fee at fee.cpp:4\n"]);
+    in_order(found, &["the runs part in fee", "age = 70", "age = 30", "only in the first run:\n  fee at fee.cpp:4\n"])
+        .lacks("fee.cpp:9");
     client.call("launch", json!({ "program": "./fee", "test": "Fee.Senior", "record": true }));
     client.call("calls", json!({})).has("\n   fee#1(age=70) -> 1 at fee.cpp:4").lacks("main#");
 }

@@ -134,7 +134,11 @@ impl<'a> Atlas<'a> {
 
     /// Of the function whose source has the line, also if that was inlined.
     pub fn function_name(&self, line: LineId) -> String {
-        let KnownLine { function, address, .. } = self.lines[line];
+        self.name_at(self.lines[line].function, self.lines[line].address)
+    }
+
+    /// A line of a macro can have code in several functions.
+    pub fn name_at(&self, function: FunctionId, address: u64) -> String {
         let function = &self.functions[function];
         match function.module.scopes_at(address).last() {
             Some(inner) if inner.is_inlined() => inner.name(),

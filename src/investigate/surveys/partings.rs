@@ -136,8 +136,11 @@ impl KeyedRun<'_> {
         self.path.pieces[step.piece as usize].line
     }
 
+    /// Its body, or what the macro at its head makes of the fixture.
     fn is_test(&self, piece: usize) -> bool {
-        Some(self.path.pieces[piece].function) == self.path.test
+        let Some(test) = self.path.test else { return false };
+        let piece = &self.path.pieces[piece];
+        piece.function == test || self.atlas.declared_at(test) == Some(self.atlas.place(piece.line))
     }
 
     /// Of the first thread. Lines that only this build has are left out.
@@ -184,7 +187,7 @@ impl KeyedRun<'_> {
             .filter(|(_, key)| others.contains(key))
             .map(|(own, _)| own.line)
             .collect();
-        let mut functions: Vec<(LineId, BTreeSet<u32>)> = Vec::new();
+        let mut functions: Vec<(String, LineId, BTreeSet<u32>)> = Vec::new();
         let mut indices = HashMap::new();
         let mut pieces: Vec<_> = self.path.pieces.iter().enumerate().collect();
         if has_failed {
@@ -196,20 +199,18 @@ impl KeyedRun<'_> {
                 continue;
             }
             let line = &self.atlas.lines[piece.line];
-            let at = *indices.entry((self.atlas.function_name(piece.line), line.file)).or_insert(functions.len());
+            let function = self.atlas.name_at(piece.function, piece.address);
+            let at = *indices.entry((function.clone(), line.file)).or_insert(functions.len());
             if at == functions.len() {
-                functions.push((piece.line, BTreeSet::new()));
+                functions.push((function, piece.line, BTreeSet::new()));
             }
-            functions[at].1.insert(line.number);
+            functions[at].2.insert(line.number);
         }
-        let listed = |(first, lines): (LineId, BTreeSet<u32>)| {
-            let function = self.atlas.function_name(first);
-            LinesOfFunction {
-                is_whole: !called.contains(function.as_str()),
-                function,
-                place: self.atlas.place(first),
-                lines: lines.into_iter().collect(),
-            }
+        let listed = |(function, first, lines): (String, LineId, BTreeSet<u32>)| LinesOfFunction {
+            is_whole: !called.contains(function.as_str()),
+            function,
+            place: self.atlas.place(first),
+            lines: lines.into_iter().collect(),
         };
         functions.into_iter().map(listed).collect()
     }
