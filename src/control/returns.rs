@@ -36,13 +36,11 @@ impl ReturnWatch {
             keyword.is_some_and(|column| row.column >= column)
                 && scope.unit().place_of(row).is_some_and(|own| own.file == file)
         };
-        // The caller has seen that one.
-        if scope.unit().row_at(scope.address).is_some_and(|row| is_return(&row)) {
-            return Ok(watch);
-        }
+        // The last reply has shown this line.
+        let here = scope.unit().row_at(scope.address).map(|row| row.line);
         let rows: Vec<&LineRow> = scope.rows().collect();
         let mut starts = Vec::new();
-        for (index, row) in rows.iter().enumerate().filter(|(_, row)| is_return(row)) {
+        for (index, row) in rows.iter().enumerate().filter(|(_, row)| is_return(row) && Some(row.line) != here) {
             if index == 0 || rows[index - 1].line != row.line || !is_return(rows[index - 1]) {
                 starts.push((module.loaded(row.address), row.line));
             }
