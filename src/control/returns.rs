@@ -36,16 +36,19 @@ impl ReturnWatch {
             keyword.is_some_and(|column| row.column >= column)
                 && scope.unit().place_of(row).is_some_and(|own| own.file == file)
         };
-        // The last reply has shown this line.
-        let here = scope.unit().row_at(scope.address).map(|row| row.line);
         let rows: Vec<&LineRow> = scope.rows().collect();
+        // A function of one line leaves nothing to tell.
+        if rows.iter().all(|row| row.line == rows[0].line || row.line == 0) {
+            return Ok(watch);
+        }
         let mut starts = Vec::new();
-        for (index, row) in rows.iter().enumerate().filter(|(_, row)| is_return(row) && Some(row.line) != here) {
+        for (index, row) in rows.iter().enumerate().filter(|(_, row)| is_return(row)) {
             if index == 0 || rows[index - 1].line != row.line || !is_return(rows[index - 1]) {
                 starts.push((module.loaded(row.address), row.line));
             }
         }
-        if starts.len() <= MAX_TRAPS {
+        watch.line = scope.unit().row_at(scope.address).filter(is_return).map(|row| row.line);
+        if watch.line.is_none() && starts.len() <= MAX_TRAPS {
             for (address, line) in starts {
                 watch.traps.push((program.target.plant(Location::Address(address))?, line));
             }
