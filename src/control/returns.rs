@@ -38,7 +38,8 @@ impl ReturnWatch {
         };
         let rows: Vec<&LineRow> = scope.rows().collect();
         // A function of one line leaves nothing to tell.
-        if rows.iter().all(|row| row.line == rows[0].line || row.line == 0) {
+        let is_own = |row: &LineRow| row.line != 0 && scope.unit().place_of(row).is_some_and(|own| own.file == file);
+        if rows.iter().all(|row| row.line == rows[0].line || !is_own(row)) {
             return Ok(watch);
         }
         let mut starts = Vec::new();

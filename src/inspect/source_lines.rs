@@ -24,6 +24,12 @@ pub fn is_loop(line: &str) -> bool {
     LOOP.is_match(line)
 }
 
+/// Whether the line has no more than that.
+pub fn is_head_of_catch(line: &str) -> bool {
+    static HEAD: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[\s}]*catch\s*\([^{]*\{?\s*(//.*)?$"));
+    HEAD.is_match(line)
+}
+
 /// The variables, members and elements that the line names. None of them calls the program's code.
 fn expressions_in(line: &str) -> Vec<String> {
     static TEXT: LazyLock<Regex> = LazyLock::new(|| pattern(r#""(\\.|[^"\\])*"|'(\\.|[^'\\])'|//.*|/\*.*?\*/"#));

@@ -34,6 +34,15 @@ fn array_up_to(reader: &Reader<'_>, pointer: &Value, address: u64) -> Option<Val
     Some(Value::at(first.ty.array(distance.checked_div(first.ty.size())? + 1), first.address()?))
 }
 
+/// The first pointers that a pointer to pointers leads to, as `argv` does.
+fn rows_of(reader: &Reader<'_>, pointer: &Value) -> Vec<Value> {
+    const MOST_ROWS: u64 = 64;
+    let first = reader.follow(pointer).ok().filter(|first| pointer.ty.is_pointer() && first.ty.is_pointer());
+    let Some((start, ty)) = first.and_then(|first| Some((first.address()?, first.ty))) else { return Vec::new() };
+    let rows = (0..MOST_ROWS).map(|index| Value::at(ty.clone(), start.saturating_add(index * ty.size())));
+    rows.take_while(|row| reader.follow(row).is_ok_and(|target| target.address() != Some(0))).collect()
+}
+
 /// Whether it is in a file's data, and so has a value from the start.
 pub fn is_static(inspector: &Inspector<'_>, address: u64) -> bool {
     inspector
@@ -65,11 +74,13 @@ pub fn scalar_at(inspector: &Inspector<'_>, thread: ThreadId, address: u64) -> O
         roots.sort_by_key(|(name, _)| !words.contains(&name.as_str()));
         named_roots = roots.iter().take_while(|(name, _)| words.contains(&name.as_str())).count();
         let is_indexed = |name: &str| text.as_ref().is_some_and(|text| text.contains(&format!("{name}[")));
-        let mut arrays: Vec<_> = roots[..named_roots]
-            .iter()
-            .filter(|(name, _)| is_indexed(name))
-            .filter_map(|(name, pointer)| Some((name.clone(), array_up_to(&reader, pointer, address)?)))
-            .collect();
+        let mut arrays = Vec::new();
+        for (name, pointer) in roots[..named_roots].iter().filter(|(name, _)| is_indexed(name)) {
+            arrays.extend(array_up_to(&reader, pointer, address).map(|array| (name.clone(), array)));
+            for (index, row) in rows_of(&reader, pointer).iter().enumerate() {
+                arrays.extend(array_up_to(&reader, row, address).map(|array| (format!("{name}[{index}]"), array)));
+            }
+        }
         arrays.sort_by_key(|(_, array)| array.ty.size());
         roots.extend(arrays);
     }

@@ -56,6 +56,8 @@ pub struct NamedOperand {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Making {
     Constant,
+    /// A library's code has taken it, perhaps from a table or by a branch.
+    ConstantInLibrary,
     Computed {
         operands: Vec<NamedOperand>,
         is_whole: bool,
@@ -64,6 +66,8 @@ pub enum Making {
     By(Author),
     /// A global has had it since it was loaded.
     Initial,
+    /// The kernel has put it on the stack for the program's start.
+    Given,
     NeverWritten,
     /// An instruction that we cannot follow has made it.
     Lost,
@@ -88,6 +92,8 @@ struct HopTaker<'a> {
     memory: Range<u64>,
     is_static: bool,
     fence: Option<Range<u64>>,
+    /// Of the latest instruction.
+    is_in_library: bool,
 }
 
 /// A call writes its return address, so what its frame held before that is not its own.
@@ -109,6 +115,7 @@ impl HopTaker<'_> {
         let user = frames.iter().position(|frame| frame.is_user && !inspector.is_generated(thread, frame));
         let frame = frames.get(user.unwrap_or(0)).cloned().unwrap_or_default();
         let through = user.and_then(|index| Some(names::without_variant(frames[index.checked_sub(1)?].name())));
+        self.is_in_library = through.is_some();
         let activation = inspector.frame_address(FrameRef { thread, index: frame.index });
         let is_same = |last: &Hop| {
             (last.thread, last.activation, &last.frame.place) == (thread, activation, &frame.place)
@@ -197,10 +204,16 @@ impl HopTaker<'_> {
                 }
                 return Vec::new();
             }
-            ClueKind::ReadOnly => return self.ended(Making::Constant),
+            ClueKind::ReadOnly => return self.ended(self.constant()),
             ClueKind::Unwritten if self.is_static => return self.ended(Making::Initial),
+            ClueKind::Unwritten if inspector.sp(FrameRef::top(thread)).is_some_and(|sp| sp <= self.memory.start) => {
+                return self.ended(Making::Given);
+            }
             ClueKind::Unwritten => return self.ended(Making::NeverWritten),
-            ClueKind::Constant => Making::Constant,
+            ClueKind::Constant => {
+                self.hop_at(&inspector, thread);
+                self.constant()
+            }
             ClueKind::Outside => Making::By(Author::Instruction),
             ClueKind::Lost => Making::Lost,
             ClueKind::Computed { operands: ref clues, is_whole } => Making::Computed {
@@ -214,6 +227,10 @@ impl HopTaker<'_> {
         hop.source = None;
         hop.making = Some(making);
         if let ClueKind::Computed { operands, .. } = kind { operands } else { Vec::new() }
+    }
+
+    fn constant(&self) -> Making {
+        if self.is_in_library { Making::ConstantInLibrary } else { Making::Constant }
     }
 
     /// For what is known of the memory that was loaded last.
@@ -268,7 +285,15 @@ pub fn origin(
     let value = inspector.read_object(object).1;
     let (part, object) =
         inspector.first_character(object).map_or((String::new(), object.clone()), |first| ("[0]".into(), first));
-    let mut taker = HopTaker { session, hops: Vec::new(), later: None, memory: 0..0, is_static: false, fence: None };
+    let mut taker = HopTaker {
+        session,
+        hops: Vec::new(),
+        later: None,
+        memory: 0..0,
+        is_static: false,
+        fence: None,
+        is_in_library: false,
+    };
     taker.aim_at(&inspector, object.address..object.address.saturating_add(object.size));
     let is_freed = inspector.is_freed(object.address);
     let mut origin = ValueOrigin { value, part, hops: Vec::new(), is_cut: true };

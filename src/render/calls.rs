@@ -194,8 +194,12 @@ pub fn coverage(coverage: &Coverage, reach: &Extent, room: usize) -> Text {
     let mut left_out = coverage.all_rare - coverage.rare.len();
     if !coverage.rare.is_empty() {
         text.line("branches, the rarest first (taken, of the times that the code around them ran):");
-        let row = |RareBranch { lines, runs, chances }: &RareBranch| {
-            format!("{runs} of {chances}: {}", line_group(&mut places, lines))
+        let row = |RareBranch { lines, runs, chances, is_part }: &RareBranch| {
+            format!(
+                "{runs} of {chances}: {}{}",
+                if *is_part { "a part of " } else { "" },
+                line_group(&mut places, lines)
+            )
         };
         left_out += text.quote_within(coverage.rare.iter().map(row), room * 3 / 4);
     }
@@ -218,14 +222,14 @@ pub fn coverage(coverage: &Coverage, reach: &Extent, room: usize) -> Text {
         text.line("the code is optimised, so lines can be missing and counts can be off");
     }
     let advice = match (coverage.rare.first(), coverage.functions.first()) {
-        (Some(rarest), _) => {
+        (Some(rarest), _) if !rarest.is_part => {
             format!(
                 "{} stops at the first",
                 GO_TO_HIT.with_each(&[&quote(&Places::default().place(&rarest.lines.place)), &1])
             )
         }
-        (None, Some(function)) => format!("deeper: {}", LINES_OF_CALL.with_each(&[&quote(&function.name), &1])),
-        (None, None) => return text,
+        (_, Some(function)) => format!("deeper: {}", LINES_OF_CALL.with_each(&[&quote(&function.name), &1])),
+        (_, None) => return text,
     };
     text.line_of(LineKind::Advice, advice);
     text

@@ -23,6 +23,10 @@ fn operand(NamedOperand { name, value }: &NamedOperand) -> String {
 fn making(making: &Making) -> String {
     match making {
         Making::Constant => "a constant".into(),
+        Making::ConstantInLibrary => {
+            "the library copied a constant, or chose one, as for a digit or an error; its choice is not followed".into()
+        }
+        Making::Given => "input: it came with the command line or the environment".into(),
         Making::Computed { operands, is_whole: true, .. } if operands.is_empty() => {
             "computed from constants or addresses".into()
         }

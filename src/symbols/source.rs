@@ -79,7 +79,7 @@ impl Sources {
 
 /// Whether a source file belongs to the standard library, the compiler, a system package or a test framework.
 pub fn is_library_source(file: &Path) -> bool {
-    const INSIDE: [&str; 20] = [
+    const INSIDE: [&str; 21] = [
         "/include/c++/",
         "/lib/gcc/",
         "/lib/clang/",
@@ -95,6 +95,7 @@ pub fn is_library_source(file: &Path) -> bool {
         "/VC/Tools/",
         "/Windows Kits/",
         "/vctools/crt/",
+        "/usr/share/mingw-w64/",
         "/mingw-w64-crt/",
         "/mingw-w64-libraries/",
         "-w64-mingw32/include/",
@@ -102,9 +103,7 @@ pub fn is_library_source(file: &Path) -> bool {
         "-linux-gnueabihf/include/",
     ];
     let file = file.to_string_lossy().replace('\\', "/");
-    ["/usr/include/", "/usr/lib/", "/usr/share/mingw-w64/", "/usr/local/include/"]
-        .iter()
-        .any(|folder| file.starts_with(folder))
+    ["/usr/include/", "/usr/lib/", "/usr/local/include/"].iter().any(|folder| file.starts_with(folder))
         || INSIDE.iter().any(|folder| file.contains(folder))
         || frameworks::is_own_source(&file)
 }

@@ -60,6 +60,11 @@ impl Reader<'_> {
     }
 }
 
+/// The object itself, of a path that may be waiting for a member's name.
+fn whole(path: &str) -> String {
+    path.strip_suffix("->").map_or(path.to_owned(), |pointer| format!("(*{pointer})"))
+}
+
 impl PathSearch<'_> {
     fn from(&self, name: &str, value: &Value) -> Option<(String, Value)> {
         let (path, found) = self.within(name.to_owned(), value, 0)?;
@@ -85,7 +90,7 @@ impl PathSearch<'_> {
         }
         match (value.ty.kind(), reader.view(value).ok()?) {
             (TypeKind::Reference(_), _) => self.behind(path, &reader.follow(value).ok()?, pointers),
-            (TypeKind::Pointer(_), _) => self.behind(path + "->", &reader.follow(value).ok()?, pointers),
+            (TypeKind::Pointer(_), _) => self.behind(whole(&path) + "->", &reader.follow(value).ok()?, pointers),
             (_, Some(View::Pointer { target, .. } | View::Iterator(Position { target, .. }))) => {
                 self.behind(path + "->", &target, pointers)
             }
@@ -95,8 +100,7 @@ impl PathSearch<'_> {
                 let Arrangement::Contiguous(first) = &sequence.arrangement else { return None };
                 let index = self.sought.address.checked_sub(first.address()?)?.checked_div(sequence.element.size())?;
                 let element = sequence.elements(reader, index).next()?.ok()?;
-                let whole = path.strip_suffix("->").map_or(path.clone(), |pointer| format!("(*{pointer})"));
-                self.within(format!("{whole}[{index}]"), &element, pointers)
+                self.within(format!("{}[{index}]", whole(&path)), &element, pointers)
             }
             (TypeKind::Record(record), _) if record.standard.is_none() => record.fields().iter().find_map(|field| {
                 let inner = if field.name.is_empty() { path.clone() } else { format!("{path}.{}", field.name) };

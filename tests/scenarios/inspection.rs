@@ -143,7 +143,16 @@ fn many_threads(debugger: Debugger) {
     client.call("backtrace", json!({ "thread": 7 })).has(" idle");
     client.call("backtrace", json!({})).has("#0 ready");
     client.call("select_thread", json!({ "thread_index": 7 })).has("thread 7, #").has(" idle at ");
-    client.refused("select_thread", json!({ "thread_index": 999 })).has("threads 1-201");
+    let refusal = client.refused("select_thread", json!({ "thread_index": 999 }));
+    if Target::chosen() == Target::Windows {
+        // Each look at a slow start makes a thread there, which uses up a number.
+        let ranges = refusal.text.split_once("has threads ").unwrap().1.lines().next().unwrap().split(", ");
+        let number = |digits: &str| digits.parse::<u32>().unwrap();
+        let length = |range: &str| range.split_once('-').map_or(1, |(first, last)| number(last) - number(first) + 1);
+        assert_eq!(ranges.map(length).sum::<u32>(), 201);
+    } else {
+        refusal.has("threads 1-201");
+    }
 }
 
 fn calls_that_hang_crash_or_exit(debugger: Debugger) {

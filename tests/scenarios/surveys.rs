@@ -23,6 +23,8 @@ scenarios![
     threads_do_not_drown_a_comparison,
     two_builds_differ_in_a_result,
     two_tests_part_at_a_branch,
+    the_compilers_own_code_is_no_line_that_ran,
+    origins_in_the_command_line_and_in_a_library,
     the_odd_run_and_its_lines,
     buffered_output_leads_to_its_statement,
     the_system_calls_of_a_recording,
@@ -290,6 +292,60 @@ fn two_tests_part_at_a_branch(debugger: Debugger) {
         .lacks("fee.cpp:9");
     client.call("launch", json!({ "program": "./fee", "test": "Fee.Senior", "record": true }));
     client.call("calls", json!({})).has("\n   fee#1(age=70) -> 1 at fee.cpp:4").lacks("main#");
+}
+
+fn the_compilers_own_code_is_no_line_that_ran(debugger: Debugger) {
+    let mut client = Client::new(debugger);
+    let source = "#include <string>
+        struct First { virtual void first() {} };
+        struct Second { virtual int second() { return 1; } };
+        struct Both : First, Second { int second() override { return 2; } };
+        std::string tail(std::string text, int kind) {
+          if (kind == 1)
+            return text + \"a\";
+          return text;
+        }
+        int main() {
+          Both both;
+          Second* object = &both;
+          try {
+            tail(\"x\", object->second());
+          } catch (int) {
+            return 1;
+          }
+          return 0;
+        }";
+    std::fs::write(client.file("own.cpp"), source).unwrap();
+    for (name, toolchain) in [("./one", Toolchain::Gcc), ("./other", Toolchain::Clang)] {
+        compile(&client.file("own.cpp"), &client.file(name), toolchain, &[]);
+        client.call("launch", json!({ "program": name, "record": true }));
+        let tree = client.call("calls", json!({})).has("with 2 calls").lacks("lambda");
+        in_order(tree, &["Both::second#1() -> 2", "-> \"x\" at own.cpp:8"]);
+        client.call("calls", json!({ "function": "tail", "lines": true })).has("8 | return text;").lacks("7 |");
+        client.call("calls", json!({ "lines": true })).has("Both::second at own.cpp:4, lines 4\n");
+    }
+    client.call("compare_runs", json!({ "program": "./one", "other_program": "./other" })).has("the same path");
+}
+
+fn origins_in_the_command_line_and_in_a_library(debugger: Debugger) {
+    let mut client = Client::new(debugger);
+    let source = "#include <cstdio>
+        char digits[16];
+        int given;
+        long double half(long double whole) { return whole / 2; }
+        int main(int, char** argv) {
+          given = argv[1][2] - '0';
+          sprintf(digits, \"%d\", given);
+          return half(0);
+        }";
+    std::fs::write(client.file("given.cpp"), source).unwrap();
+    compile(&client.file("given.cpp"), &client.file("given"), Toolchain::Gcc, &[]);
+    client.call("launch", json!({ "program": "./given", "args": "127", "record": true }));
+    let given = client.call("value_history", json!({ "expression": "given", "follow": ["argv[1][2]"] }));
+    in_order(given, &["computed from argv[1][2] = '7'", "input: it came with the command line"]).lacks("never");
+    client.call("value_history", json!({ "expression": "digits[0]", "origin": true })).has("choice is not followed");
+    client.call("calls", json!({ "function": "half" })).has("half#1(whole=0.0) -> ");
+    client.refused("calls", json!({ "function": "sprintf" })).has("your own functions");
 }
 
 fn the_odd_run_and_its_lines(debugger: Debugger) {

@@ -1,6 +1,6 @@
 //! What the blocks of a survey are in the user's terms: functions and lines. Each is looked up when it first runs.
 
-use crate::inspect::SourceFinder;
+use crate::inspect::{SourceFinder, is_head_of_catch};
 use crate::investigate::call_tree::is_upkeep;
 use crate::model::Place;
 use crate::platform::Flow;
@@ -152,7 +152,7 @@ impl<'a> Atlas<'a> {
         {
             return Some(*id);
         }
-        let module = self.modules.at(address).filter(|module| !module.is_system)?.clone();
+        let module = self.modules.at(address).filter(|module| !module.is_system && !module.is_thunk(address))?.clone();
         let code = module.ranges_of(module.scopes_at(address).first()?);
         let entry = code.first()?.start;
         let scope = module.scopes_at(entry).first()?.clone();
@@ -240,10 +240,19 @@ impl<'a> Atlas<'a> {
         let inside = unit.rows_in(start..module.in_file(code.end));
         // The optimiser moves instructions among lines, and marks where a statement really begins.
         let begun = unit.row_at(start).filter(|row| !is_optimised && row.address < start);
+        // Clang begins some blocks with code of no line, which lies behind that of a line that may not have run.
+        let begun = begun.filter(|row| {
+            let since = module.in_file(module.loaded(row.address) + 1)..module.in_file(code.start + 1);
+            unit.rows_in(since).is_empty()
+        });
         for row in begun.iter().chain(inside).filter(|row| row.line != 0 && (row.is_statement || !is_optimised)) {
             let piece = module.loaded(row.address);
             let address = piece.max(code.start);
             let Some(line) = self.line_of(id, row, address) else { continue };
+            // Clang gives it the jump that leaves the `try` when nothing was thrown.
+            if self.text(line).is_some_and(is_head_of_catch) {
+                continue;
+            }
             block.spots.push(LineSpot { address, piece, line, column: row.column });
             let file = &self.files[self.lines[line].file];
             let keyword = file.line(row.line).filter(|_| !is_optimised && !file.is_stale).and_then(return_column);

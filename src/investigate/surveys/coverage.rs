@@ -1,12 +1,12 @@
 //! The user's code that ran in a recording, and which of it is rare.
 
-use super::atlas::{Atlas, BlockRole, KnownFile, KnownLine, LineId};
+use super::atlas::{Atlas, BlockRole, KnownFile, LineId};
 use super::surveyor::{Extent, Patience, Surveyor, recorder_of};
 use crate::inspect::{is_loop, is_only_punctuation};
 use crate::instance::Session;
 use crate::model::{Place, Result};
 use crate::replay::SurveyKind;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 /// A branch is rare if what decides on it has run at least this many times as often.
 const RARE_RATIO: u64 = 2;
@@ -26,6 +26,8 @@ pub struct RareBranch {
     pub runs: u64,
     /// How often the statement that it is part of has run.
     pub chances: u64,
+    /// The rest of its line has run at every chance.
+    pub is_part: bool,
 }
 
 pub struct CalledFunction {
@@ -54,11 +56,21 @@ struct LineRuns {
     most: u64,
 }
 
+struct RareLines {
+    first: LineId,
+    last: LineId,
+    runs: u64,
+    chances: u64,
+    is_part: bool,
+}
+
 struct Tally {
     /// By file and number.
     lines: BTreeMap<(usize, u32), LineRuns>,
     /// By their names' ids, with one function of that name.
     calls: HashMap<usize, (usize, u64)>,
+    /// By the same ids.
+    lines_of_functions: HashMap<usize, BTreeSet<LineId>>,
     extent: Extent,
 }
 
@@ -93,8 +105,10 @@ fn tally(surveyor: &mut Surveyor<'_>) -> Result<Tally> {
         (*least, *most) = (count.min(*least), count.max(*most));
     }
     let mut lines = BTreeMap::new();
-    for ((_, id), (least, most)) in in_functions {
+    let mut lines_of_functions: HashMap<usize, BTreeSet<LineId>> = HashMap::new();
+    for ((function, id), (least, most)) in in_functions {
         if !atlas.text(id).is_some_and(|text| is_only_punctuation(text) && text.trim() != "{") {
+            lines_of_functions.entry(atlas.functions[function].name_id).or_default().insert(id);
             let runs = lines.entry((atlas.lines[id].file, atlas.lines[id].number)).or_insert(LineRuns {
                 id,
                 least: 0,
@@ -105,7 +119,7 @@ fn tally(surveyor: &mut Surveyor<'_>) -> Result<Tally> {
         }
     }
     surveyor.note_stale_source();
-    Ok(Tally { lines, calls, extent })
+    Ok(Tally { lines, calls, lines_of_functions, extent })
 }
 
 fn indentation(line: &str) -> Option<usize> {
@@ -140,13 +154,12 @@ pub(super) fn group(atlas: &Atlas<'_>, first: LineId, last: LineId) -> LineGroup
     }
 }
 
-/// Each as its first and last line, its runs and its chances.
 fn rare_branches(
     atlas: &Atlas<'_>,
     lines: &BTreeMap<(usize, u32), LineRuns>,
     calls: &HashMap<usize, (usize, u64)>,
-) -> Vec<(LineId, LineId, u64, u64)> {
-    let mut rare: Vec<(LineId, LineId, u64, u64)> = Vec::new();
+) -> Vec<RareLines> {
+    let mut rare: Vec<RareLines> = Vec::new();
     let mut previous = None;
     for (&(file, number), &LineRuns { id, least, most }) in lines {
         let text = atlas.text(id).unwrap_or_default();
@@ -157,24 +170,26 @@ fn rare_branches(
             None => calls.get(&function.name_id).map_or(0, |(_, calls)| *calls),
         };
         let depth = |line: LineId| atlas.text(line).and_then(indentation);
-        match rare.last_mut() {
-            Some((first, last, runs, _)) if Some(*last) == previous && *runs == most && depth(id) >= depth(*first) => {
-                *last = id
+        // The head of a loop or of a `switch` has parts that run seldom, and they decide nothing.
+        let has_branch =
+            !text.is_empty() && !is_loop(text) && !text.trim_start().starts_with("switch") && !function.is_optimised;
+        if let Some(own) = rare.last_mut()
+            && Some(own.last) == previous
+            && own.runs == most
+            && depth(id) >= depth(own.first)
+        {
+            if own.is_part {
+                (own.first, own.is_part) = (id, false);
             }
-            _ if chances / RARE_RATIO >= most && chances > 2 => rare.push((id, id, most, chances)),
-            _ if most / RARE_RATIO >= least
-                && most > 2
-                && !text.is_empty()
-                && !is_loop(text)
-                && !function.is_optimised =>
-            {
-                rare.push((id, id, least, most))
-            }
-            _ => {}
+            own.last = id;
+        } else if chances / RARE_RATIO >= most && chances > 2 {
+            rare.push(RareLines { first: id, last: id, runs: most, chances, is_part: false });
+        } else if most / RARE_RATIO >= least && most > 2 && has_branch {
+            rare.push(RareLines { first: id, last: id, runs: least, chances: most, is_part: true });
         }
         previous = Some(id);
     }
-    rare.sort_by_key(|(_, _, runs, chances)| (std::cmp::Reverse(chances / runs), *runs));
+    rare.sort_by_key(|own| (std::cmp::Reverse(own.chances / own.runs), own.runs));
     rare
 }
 
@@ -182,19 +197,24 @@ fn rare_branches(
 pub fn coverage(session: &Session, most: usize, patience: &Patience<'_>) -> Result<(Coverage, Extent)> {
     let link = recorder_of(session)?;
     let mut surveyor = Surveyor::new(session, &link, patience)?;
-    let Tally { lines, calls, extent } = tally(&mut surveyor)?;
+    let Tally { lines, calls, lines_of_functions, extent } = tally(&mut surveyor)?;
     let atlas = &surveyor.atlas;
     let rare = rare_branches(atlas, &lines, &calls);
     let mut calls: Vec<(usize, u64)> = calls.into_values().collect();
     calls.sort_by_key(|(function, calls)| (*calls, *function));
-    let branch = |&(first, last, runs, chances): &_| RareBranch { lines: group(atlas, first, last), runs, chances };
+    let branch = |&RareLines { first, last, runs, chances, is_part }: &_| RareBranch {
+        lines: group(atlas, first, last),
+        runs,
+        chances,
+        is_part,
+    };
     let called = |&(id, calls): &(usize, u64)| {
         let (name, place) = (atlas.functions[id].name.clone(), atlas.declared_at(id));
-        let is_own = |line: &&KnownLine| {
-            atlas.functions[line.function].name == name
-                && place.as_ref().is_some_and(|own| own.file == atlas.files[line.file].path)
-        };
-        let lines = lines.values().map(|own| &atlas.lines[own.id]).filter(is_own).map(|line| line.number).collect();
+        let ran = lines_of_functions.get(&atlas.functions[id].name_id).into_iter().flatten();
+        let own =
+            ran.map(|line| atlas.place(*line)).filter(|line| place.as_ref().is_some_and(|own| own.file == line.file));
+        let mut lines: Vec<u32> = own.map(|place| place.line).collect();
+        lines.sort_unstable();
         CalledFunction { name, place, calls, lines }
     };
     let found = Coverage {

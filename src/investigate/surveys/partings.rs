@@ -115,7 +115,7 @@ fn keyed<'a>(atlases: [&'a Atlas<'a>; 2], paths: [&'a RunPath; 2], is_of_two_bui
                     piece.address.wrapping_sub(function.entry),
                 )
             } else if goes_by_text {
-                CodeKey::Text(atlas.function_name(piece.line), text)
+                CodeKey::Text(atlas.name_at(piece.function, piece.address), text)
             } else {
                 let start = function.place.as_ref().map_or(0, |place| place.line);
                 CodeKey::Line(function.name.clone(), i64::from(line.number) - i64::from(start))
@@ -274,7 +274,11 @@ fn forks_to_own_code(runs: &[KeyedRun<'_>; 2], has_failed: [bool; 2]) -> Vec<Cro
 fn parting(runs: &[KeyedRun<'_>; 2], fork: &Crossroads) -> Parting {
     let side = |index: usize| {
         let (run, (branch, next)) = (&runs[index], &fork.steps[index]);
-        let line_of = |step: &PathStep| group(run.atlas, run.line(step), run.line(step));
+        let line_of = |step: &PathStep| {
+            let piece = &run.path.pieces[step.piece as usize];
+            let function = run.atlas.name_at(piece.function, piece.address);
+            LineGroup { function, ..group(run.atlas, piece.line, piece.line) }
+        };
         let what_follows = |step: &PathStep| {
             let mut line = line_of(step);
             if let Some(text) = line.text.as_mut().filter(|_| run.line(step) == run.line(branch)) {

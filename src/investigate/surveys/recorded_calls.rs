@@ -133,7 +133,10 @@ pub(super) fn result_type(atlas: &Atlas<'_>, function: FunctionId) -> Option<Typ
 /// For a thread that is at the call's end.
 pub(super) fn read_outcome(inspector: &Inspector<'_>, top: FrameRef, result: Option<&Type>, outcome: &mut CallOutcome) {
     match outcome {
-        CallOutcome::Returned(value) => *value = result.and_then(|ty| inspector.returned_value(top, ty)),
+        CallOutcome::Returned(value) => {
+            let result = result.filter(|ty| ty.size() > 0);
+            *value = result.map(|ty| inspector.returned_value(top, ty).unwrap_or_else(|| "<not found>".into()));
+        }
         CallOutcome::Threw(exception) => *exception = inspector.exception_at(top, false),
         CallOutcome::Jumped | CallOutcome::Unfinished => {}
     }

@@ -57,6 +57,9 @@ pub fn find(session: &Session, atlas: &mut Atlas<'_>, typed: &str, whole_functio
     sites.sort();
     sites.dedup();
     if sites.is_empty() {
+        if matches!(&location, Location::Function { name, file: None } if modules.libc_symbol(name).is_some()) {
+            return Err(InvestigationError::NotYourFunction.into());
+        }
         let why = Session::why_not_in(&modules, Some(location));
         return Err(InvestigationError::NotInProgram(why).into());
     }

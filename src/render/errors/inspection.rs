@@ -17,7 +17,7 @@ impl fmt::Display for InspectionError {
             Self::NoFrame { thread, index } => {
                 write!(out, "thread {thread} has no frame {index}; {} lists them", ToolName::Backtrace)
             }
-            Self::NoDebugger => out.write_str("only the debugger can answer that, and it needs a paused program"),
+            Self::NoDebugger => out.write_str("only the debugger can answer that, and it needs a paused program; in a recording, call and assign nothing"),
             Self::GlobalsNeedDebugInfo => write!(
                 out,
                 "globals can be listed only from a frame with debug info; name one in {}",
