@@ -6,6 +6,7 @@ use crate::backend::Halt;
 use crate::model::{FrameRef, Location, Result};
 use crate::symbols::source::return_column;
 use crate::symbols::{LineRow, Scope};
+use std::collections::HashSet;
 
 const MAX_TRAPS: usize = 60;
 /// Other calls of the function pass the same traps, and each pass is a stop.
@@ -39,7 +40,8 @@ impl ReturnWatch {
         let rows: Vec<&LineRow> = scope.rows().collect();
         // A function of one line leaves nothing to tell.
         let is_own = |row: &LineRow| row.line != 0 && scope.unit().place_of(row).is_some_and(|own| own.file == file);
-        if rows.iter().all(|row| row.line == rows[0].line || !is_own(row)) {
+        let own_lines: HashSet<u32> = rows.iter().filter(|row| is_own(row)).map(|row| row.line).collect();
+        if own_lines.len() == 1 {
             return Ok(watch);
         }
         let mut starts = Vec::new();
