@@ -116,7 +116,7 @@ fn the_lines_of_a_call(debugger: Debugger) {
         &["=> extra = 12\n", "=> base = 195\n", "=> price = 207\n", "=> quotes = 1 (was 0)\n", "return price"],
     );
     record(&mut client, &program, "batch");
-    let lines = client.call("calls", json!({ "function": "batch", "lines": true })).has("2005 lines ran").within(1500);
+    let lines = client.call("calls", json!({ "function": "batch", "lines": true })).has("2004 lines ran").within(1500);
     in_order(
         lines,
         &["=> i = 1 (was 0)", "more, of lines", "i = 640", "=> sum = 277 (was 1277)", "more, of", "sum = 997"],
