@@ -23,6 +23,7 @@ scenarios![
     threads_do_not_drown_a_comparison,
     two_builds_differ_in_a_result,
     two_tests_part_at_a_branch,
+    a_trace_after_a_recorded_run_runs_it_again,
     the_compilers_own_code_is_no_line_that_ran,
     origins_in_the_command_line_and_in_a_library,
     the_odd_run_and_its_lines,
@@ -346,6 +347,13 @@ fn origins_in_the_command_line_and_in_a_library(debugger: Debugger) {
     client.call("value_history", json!({ "expression": "digits[0]", "origin": true })).has("choice is not followed");
     client.call("calls", json!({ "function": "half" })).has("half#1(whole=0.0) -> ");
     client.refused("calls", json!({ "function": "sprintf" })).has("your own functions");
+}
+
+fn a_trace_after_a_recorded_run_runs_it_again(debugger: Debugger) {
+    let (mut client, _) = pricing(debugger, "files");
+    client.call("trace", json!({ "location": "syscall openat" })).has("2 hits");
+    let (mut client, _) = pricing(debugger, "quote south 950 3");
+    client.call("trace", json!({ "location": "postage", "expressions": ["grams"] })).has("1 hit").has("950");
 }
 
 fn the_odd_run_and_its_lines(debugger: Debugger) {

@@ -198,7 +198,9 @@ impl BreakpointMonitor {
     /// From now on the breakpoints are set in `debugger`. What only the one before knew of is forgotten.
     pub fn move_to(&mut self, debugger: Option<Arc<dyn Debuggee>>) {
         self.table.debugger = debugger;
-        self.table.entries.retain(|_, own| own.is_listed && !matches!(own.spec.trigger, Trigger::Foreign));
+        // A trace is set before the run that it starts, and that may need a new debugger.
+        let is_wanted = |own: &Breakpoint| own.is_listed || matches!(own.spec.action, Action::Trace(_));
+        self.table.entries.retain(|_, own| is_wanted(own) && !matches!(own.spec.trigger, Trigger::Foreign));
         for breakpoint in self.table.entries.values_mut() {
             breakpoint.natives.clear();
         }
