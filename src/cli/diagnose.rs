@@ -125,7 +125,7 @@ fn print_json(verdict: Value, content: &Text, status: &Status) {
         "summary": headline,
         "frame": content.culprit.as_ref().map(frame_json),
         "seen": seen,
-        "likely": finding.and_then(|finding| finding.problem.likely()).map(|likely| likely.to_string()),
+        "likely": finding.and_then(|finding| finding.likely()).map(|likely| likely.to_string()),
         "exit_code": if let Some(Exit::Code(code)) = status.exit() { Some(code) } else { None },
         "failed_tests": content.failed_tests,
         "report": report.join("\n"),

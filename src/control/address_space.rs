@@ -17,6 +17,8 @@ pub struct AddressSpace {
     /// Rises each time that the process is seen to be another program.
     pub executions: u64,
     pub memory: Option<Arc<ProcessMemory>>,
+    /// The process on this machine that has the memory.
+    pub host: Option<Pid>,
     pub core: Option<Arc<CoreFile>>,
 }
 
@@ -71,6 +73,7 @@ impl AddressSpace {
         }
         // An `exec` leaves an earlier handle reading nothing.
         self.memory = ProcessMemory::open(pid).map(Arc::new);
+        self.host = Some(pid);
     }
 
     /// What a core file or a remote process calls the program.

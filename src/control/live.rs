@@ -5,7 +5,7 @@ use super::lost_caller::LostCaller;
 use super::surroundings::Surroundings;
 use crate::backend::TextValue;
 use crate::inspect::{Inspector, SEARCH_DEPTH, SourceFinder};
-use crate::model::{Frame, FrameRef, Pid, Result, Thread, ThreadId, Variable};
+use crate::model::{Frame, FrameRef, FreeLists, Pid, Result, Thread, ThreadId, Variable};
 use crate::os::{self, ThreadActivity};
 use crate::platform::{Platform, Processor, Register};
 use crate::snapshot::{Debugger, DebuggerValue, Snapshot};
@@ -13,6 +13,7 @@ use crate::symbols::{Modules, Type};
 use crate::values::Reader;
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -48,6 +49,7 @@ struct Fetched {
     /// As the stop's event gave them.
     pcs: HashMap<ThreadId, u64>,
     activity: Option<Vec<ThreadActivity>>,
+    free_lists: Option<Option<Arc<FreeLists>>>,
 }
 
 #[derive(Default)]
@@ -258,6 +260,21 @@ impl Snapshot for LiveSnapshot {
         activity
     }
 
+    fn writable_memory(&self) -> Option<Vec<Range<u64>>> {
+        match &self.space.core {
+            Some(core) => core.writable_memory(),
+            None => os::writable_memory(self.space.host?),
+        }
+    }
+
+    fn free_lists(&self, read: &dyn Fn() -> Option<FreeLists>) -> Option<Arc<FreeLists>> {
+        if let Some(known) = &self.fetched.borrow().free_lists {
+            return known.clone();
+        }
+        let lists = read().map(Arc::new);
+        self.fetched.borrow_mut().free_lists.insert(lists).clone()
+    }
+
     fn is_reversing(&self) -> bool {
         self.context.is_reversing
     }
@@ -306,6 +323,7 @@ impl Debugger for LiveSnapshot {
 
     fn write_memory(&self, address: u64, bytes: &[u8]) -> Result<()> {
         self.may_be_changed.set(true);
+        self.fetched.borrow_mut().free_lists = None;
         self.surroundings.debugger.write_memory(address, bytes)
     }
 }

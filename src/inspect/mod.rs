@@ -11,6 +11,7 @@ mod line_watch;
 mod objects;
 pub mod places;
 mod results;
+mod roots;
 mod scopes;
 mod source_lines;
 mod temporaries;

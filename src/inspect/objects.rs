@@ -71,7 +71,7 @@ impl Inspector<'_> {
 
     /// Whether `address` is known to be in a block of the heap that is not in use.
     pub fn is_freed(&self, address: u64) -> bool {
-        self.reader().free_blocks().is_some_and(|free| free.holds(address))
+        self.reader().is_freed(address)
     }
 
     /// That of a string.

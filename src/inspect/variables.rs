@@ -101,7 +101,7 @@ impl Inspector<'_> {
         self.debugger()?.evaluate_passive(at, name, HIT_LIMIT)
     }
 
-    fn source_line(&self, at: FrameRef) -> Option<String> {
+    pub fn source_line(&self, at: FrameRef) -> Option<String> {
         let place = logged(self.frame(at))?.place?;
         Some(self.source(&place.file)?.line(place.line)?.to_owned())
     }

@@ -1,10 +1,10 @@
 //! What is wrong with a program, as data. `render/findings.rs` has the words.
 
 use super::blocking::Waits;
-use crate::model::{Access, Frame, Pid, TestFailure, ThreadId};
+use crate::model::{Access, Frame, HeapBlock, Pid, TestFailure, ThreadId};
 use serde::Serialize;
 
-/// What was seen is kept apart from what is only [likely](Problem::likely).
+/// What was seen is kept apart from what is only [likely](Self::likely).
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Finding {
     pub problem: Problem,
@@ -173,6 +173,26 @@ pub enum Fact {
     },
     /// The frame is that of the last call that closed a library while this one was there.
     LibraryClosed,
+    /// With `has_bad_pointer`, the address that the crash was at is among the allocator's records in that block.
+    FreedPointer {
+        path: String,
+        address: u64,
+        has_bad_pointer: bool,
+    },
+    /// The same, of blocks that no variable is known to point to.
+    PointerFromFreed {
+        example: u64,
+    },
+    /// With nothing `damaged`, it is that of the room at the heap's end.
+    DamagedHeader {
+        damaged: Option<BlockName>,
+        size_word: u64,
+        before: Option<BlockName>,
+    },
+    DamagedLink {
+        block: Option<BlockName>,
+        size: u64,
+    },
     ReachedNoexcept,
     /// The stack is unwound. The frame is that of the thread's last throw.
     LastThrow,
@@ -214,6 +234,14 @@ pub enum Fact {
         is_deadlocked: bool,
         waits: Waits,
     },
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct BlockName {
+    pub block: HeapBlock,
+    /// Of a pointer to it.
+    pub path: Option<String>,
+    pub class: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -275,6 +303,9 @@ pub enum Inference {
     ObjectOutsideLifetime,
     LocalBufferOverflow,
     EarlierHeapDamage,
+    UseAfterFree,
+    WriteAfterFree,
+    HeapOverflow,
 }
 
 /// The names are part of the `diagnose` subcommand's JSON.
@@ -316,6 +347,17 @@ impl Finding {
         matches!(self.problem, Problem::Sanitizer(_))
     }
 
+    pub fn likely(&self) -> Option<Inference> {
+        let is_crash = matches!(self.problem, Problem::Crash { .. });
+        let from_heap = |evidence: &Evidence| match evidence.fact {
+            Fact::DamagedHeader { before: Some(_), .. } => Some(Inference::HeapOverflow),
+            Fact::DamagedLink { .. } => Some(Inference::WriteAfterFree),
+            Fact::FreedPointer { .. } | Fact::PointerFromFreed { .. } if is_crash => Some(Inference::UseAfterFree),
+            _ => None,
+        };
+        self.seen.iter().find_map(from_heap).or(self.problem.likely())
+    }
+
     pub fn kind(&self) -> FindingKind {
         match &self.problem {
             Problem::Crash { fault, .. } => fault.kind(),
@@ -330,7 +372,7 @@ impl Finding {
 }
 
 impl Problem {
-    pub fn likely(&self) -> Option<Inference> {
+    fn likely(&self) -> Option<Inference> {
         match self {
             Self::Crash { fault, .. } => fault.likely(),
             Self::Abort(Abort::PureVirtualCall) => Some(Inference::ObjectOutsideLifetime),

@@ -18,14 +18,6 @@ pub struct NamedScalar {
     pub number: Option<u128>,
 }
 
-fn global_holding(inspector: &Inspector<'_>, address: u64) -> Option<(String, Value)> {
-    let module =
-        inspector.modules().all().iter().find(|module| !module.is_system && module.symbol_at(address).is_some())?;
-    let symbol = module.symbol_at(address)?;
-    let variable = module.image()?.debug_info()?.find(NameKind::Variable, &symbol.name())?;
-    Some((symbol.name(), Value::at(variable.value_type(), module.start_of(symbol))))
-}
-
 /// What a plain pointer points to, as an array that reaches to `address`.
 fn array_up_to(reader: &Reader<'_>, pointer: &Value, address: u64) -> Option<Value> {
     const MOST_BYTES: u64 = 1 << 30;
@@ -56,7 +48,7 @@ pub fn is_static(inspector: &Inspector<'_>, address: u64) -> bool {
 pub fn scalar_at(inspector: &Inspector<'_>, thread: ThreadId, address: u64) -> Option<NamedScalar> {
     let reader = inspector.reader();
     let frames = inspector.frames(thread, 0, SEARCHED_FRAMES).ok()?;
-    let mut roots = Vec::from_iter(global_holding(inspector, address));
+    let mut roots = Vec::from_iter(inspector.global_holding(address));
     let mut named_roots = roots.len();
     if let Some(frame) = frames.iter().find(|frame| frame.is_user && !inspector.is_generated(thread, frame))
         && let Some(scope) = inspector.frame_scope(&reader, FrameRef { thread, index: frame.index })
@@ -123,10 +115,8 @@ fn path_from_global(inspector: &Inspector<'_>, sought: Sought) -> Option<String>
     }
     let name = symbol.name();
     let start = module.start_of(symbol);
-    if let Some(image) = module.image()
-        && let Some(info) = image.debug_info()
-        && let Some(variable) = info.find(NameKind::Variable, &name)
-        && let Some(path) = inspector.reader().path_to(&name, &Value::at(variable.value_type(), start), sought)
+    if let Some((_, variable)) = inspector.global_holding(sought.address)
+        && let Some(path) = inspector.reader().path_to(&name, &variable, sought)
     {
         return Some(path);
     }

@@ -1,12 +1,31 @@
 //! "Who wrote this?", from the recording of this very run.
 
 use super::client::{CallProgress, ClientLink};
-use super::writes::{StackOwner, Write, WritingThread, writer};
+use super::surveys::Patience;
+use super::surveys::allocations::{self, HeapEvent};
+use super::writes::{StackOwner, Write, Writer, writer};
 use crate::inspect::{Inspector, MemoryObject};
 use crate::instance::{Instance, Session};
 use crate::model::{Author, FrameRef, ReplayFailure, Result, RunError, Thread, ThreadId};
 use crate::replay::{FoundWrite, RecorderLink};
+use crate::values::Heap;
 use std::time::{Duration, Instant};
+
+/// Each write that allocations and frees are placed among takes a checkpoint.
+const MAX_WAYPOINTS: usize = 64;
+const MAX_HEAP_EVENTS: usize = 10;
+/// Those take two replays of the whole run, which may last this long whatever the search for writes took.
+const HEAP_EVENT_TIME: Duration = Duration::from_secs(2);
+
+/// The allocations and frees of an object's memory.
+#[derive(Debug, Clone, Default)]
+pub enum HeapEvents {
+    #[default]
+    NotOnHeap,
+    OutOfTime,
+    /// Each with how many of the listed writes come before it.
+    Found(Vec<(usize, HeapEvent)>),
+}
 
 pub struct RecordedHistory {
     pub address: u64,
@@ -16,6 +35,7 @@ pub struct RecordedHistory {
     pub reach: HistoryReach,
     /// Each of the writes then stands for all that one statement has made in a row.
     pub is_of_size: bool,
+    pub heap_events: HeapEvents,
 }
 
 /// How far back the search has gone.
@@ -34,6 +54,7 @@ pub struct HistorySubject {
     value: String,
     /// Its history is that of its size.
     is_container: bool,
+    is_on_heap: bool,
     owner: Option<(ThreadId, StackOwner)>,
 }
 
@@ -52,6 +73,8 @@ impl HistorySubject {
         Ok(Self {
             value: inspector.read_object(&object).1,
             is_container: inspector.length_of(&object).is_some(),
+            is_on_heap: owner.is_none()
+                && Heap::of(&snapshot).is_some_and(|heap| heap.memory().iter().any(|own| own.contains(&object.address))),
             object,
             owner,
         })
@@ -89,14 +112,8 @@ fn describe(session: &Session, subject: &HistorySubject, threads: &[Thread], fou
     let size_before = || snapshot.pretending(object.address, &found.before, || inspector.length_of(object));
     let sizes = if subject.is_container { [size_before(), inspector.length_of(object)] } else { [None; 2] };
     let (by_birth, os_id) = snapshot.current();
-    let mut writer = writer(&inspector, by_birth);
-    writer.author = found.author;
-    if let Some(known) = threads.iter().find(|thread| thread.os_id == Some(os_id)) {
-        writer.thread = WritingThread::Numbered(known.id);
-    } else if threads.iter().any(|other| other.id == by_birth) {
-        writer.thread = WritingThread::Ended(os_id);
-    }
-    Some(Write { old, new, part, is_change: changed.is_some(), sizes, writer })
+    let writer = Writer { author: found.author, ..writer(&inspector, by_birth) }.renumbered(os_id, threads);
+    Some(Write { old, new, part, is_change: changed.is_some(), sizes, writer, waypoint: None })
 }
 
 /// A search backwards through a session's recording.
@@ -137,6 +154,41 @@ impl WriteSearch<'_> {
         Ok(reach)
     }
 
+    /// As [`Self::run`]. `choose` then picks the writes to list from those that `take` has had, oldest first.
+    pub fn run_with_heap(
+        &self,
+        subject: &HistorySubject,
+        take: &mut dyn FnMut(&Write) -> bool,
+        choose: impl FnOnce(Vec<Write>) -> Vec<Write>,
+    ) -> Result<(Vec<Write>, HistoryReach, HeapEvents)> {
+        scopeguard::defer!(self.link.forget_waypoints());
+        let start = Instant::now();
+        let mut found = Vec::new();
+        let mut waypoints = 0;
+        let reach = self.run(subject, &mut |mut write| {
+            if subject.is_on_heap && found.len() < MAX_WAYPOINTS && self.link.add_waypoint().is_ok() {
+                write.waypoint = Some(waypoints);
+                waypoints += 1;
+            }
+            let wants_more = take(&write);
+            found.push(write);
+            wants_more
+        })?;
+        let listed = choose(found);
+        if !subject.is_on_heap {
+            return Ok((listed, reach, HeapEvents::NotOnHeap));
+        }
+        let limit = self.deadline.saturating_duration_since(Instant::now()).min(HEAP_EVENT_TIME + start.elapsed());
+        let patience = Patience::new(self.asker, limit, self.client);
+        let _waiting = self.asker.waiting();
+        let past = match reach {
+            HistoryReach::Unknown => None,
+            _ => allocations::past_of(self.session, self.link, subject.object.address, waypoints, MAX_HEAP_EVENTS, &patience)?,
+        };
+        let events = past.map_or(HeapEvents::OutOfTime, |past| HeapEvents::Found(placed(past.events, &listed, waypoints)));
+        Ok((listed, reach, events))
+    }
+
     /// Gives `take` the writes, the latest first, until it has enough and returns false.
     pub fn run(&self, subject: &HistorySubject, take: &mut dyn FnMut(Write) -> bool) -> Result<HistoryReach> {
         let Self { session, link, asker, deadline, client } = *self;
@@ -163,6 +215,21 @@ impl WriteSearch<'_> {
             Err(failure) => Err(failure.into()),
         }
     }
+}
+
+/// Of the events before the first of `writes`, only the last is of use. The waypoints are numbered from the latest.
+fn placed(events: Vec<HeapEvent>, writes: &[Write], waypoints: usize) -> Vec<(usize, HeapEvent)> {
+    let has_unplaced = writes.iter().any(|write| write.waypoint.is_none());
+    let mut placed: Vec<(usize, HeapEvent)> = Vec::new();
+    for event in events.into_iter().filter(|event| event.stage > 0 || !has_unplaced) {
+        let is_before = |write: &&Write| write.waypoint.is_none_or(|waypoint| waypoints - waypoint <= event.stage);
+        let before = writes.iter().filter(is_before).count();
+        if before == 0 && !writes.is_empty() {
+            placed.clear();
+        }
+        placed.push((before, event));
+    }
+    placed
 }
 
 /// With no frame, the run is over, and the expression is read at its last moment.
@@ -195,21 +262,23 @@ pub fn history(
     let session = instance.session();
     let link = session.recorder().ok_or(RunError::NothingRecorded)?;
     let subject = subject(&session, &link, at, expression)?;
-    let mut writes = Vec::new();
     let search = WriteSearch { session: &session, link: &link, asker: instance, deadline, client };
-    let mut gather = |write| {
-        let has_room = writes.len() < keep;
-        if has_room {
-            writes.push(write);
-        }
-        has_room
-    };
-    let reach = if subject.is_container {
-        search.run_by_size(&subject, &mut gather)?
+    let oldest_first = |found: Vec<Write>| found.into_iter().take(keep).rev().collect();
+    let (writes, reach, heap_events) = if subject.is_container {
+        let mut found = Vec::new();
+        let reach = search.run_by_size(&subject, &mut |write| {
+            found.push(write);
+            found.len() <= keep
+        })?;
+        (oldest_first(found), reach, HeapEvents::NotOnHeap)
     } else {
-        search.run(&subject, &mut gather)?
+        let mut count = 0;
+        let mut has_room = |_: &Write| {
+            count += 1;
+            count <= keep
+        };
+        search.run_with_heap(&subject, &mut has_room, oldest_first)?
     };
-    writes.reverse();
     let HistorySubject { object, value, is_container: is_of_size, .. } = subject;
-    Ok(RecordedHistory { address: object.address, value, writes, reach, is_of_size })
+    Ok(RecordedHistory { address: object.address, value, writes, reach, is_of_size, heap_events })
 }

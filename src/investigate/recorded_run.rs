@@ -1,6 +1,6 @@
 //! A second run under our own recorder, whose recording is then searched backwards.
 
-use super::recorded_history::{HistoryReach, HistorySubject, WriteSearch};
+use super::recorded_history::{HeapEvents, HistoryReach, HistorySubject, WriteSearch};
 use super::second_run::{History, SecondRun, Shortfall};
 use super::skips::SPARE_WRITES;
 use super::writes::{Write, Writes};
@@ -12,9 +12,9 @@ const MAX_UNCHANGED: usize = 1000;
 /// `None` where a watchpoint may do better. That takes no recording, and lets threads run side by side as the first
 /// run's did.
 pub fn history(run: &SecondRun<'_>, settings: &RunSettings, keep: usize) -> Result<Option<History>> {
-    let (writes, is_complete) = match record_and_search(run, settings, keep) {
-        Ok(writes) => (writes, true),
-        Err(Shortfall::OutOfTime) => (Writes { has_gap: true, ..Writes::default() }, false),
+    let ((writes, heap_events), is_complete) = match record_and_search(run, settings, keep) {
+        Ok(found) => (found, true),
+        Err(Shortfall::OutOfTime) => ((Writes { has_gap: true, ..Writes::default() }, HeapEvents::NotOnHeap), false),
         Err(Shortfall::Failed(
             error @ (Error::Cancelled | Error::Investigation(InvestigationError::SecondRunEnded)),
         )) => {
@@ -27,16 +27,15 @@ pub fn history(run: &SecondRun<'_>, settings: &RunSettings, keep: usize) -> Resu
         Err(Shortfall::Diverged(_)) => return Ok(None),
     };
     let (address, value) = (run.first_run.object.address, run.first_run.value.clone());
-    Ok(Some(History { address, value, writes, is_complete, second_run: run.report(settings) }))
+    Ok(Some(History { address, value, writes, heap_events, is_complete, second_run: run.report(settings) }))
 }
 
-fn record_and_search(run: &SecondRun<'_>, settings: &RunSettings, keep: usize) -> Result<Writes, Shortfall> {
-    let at_main = run.start(RunSettings { record: true, ..settings.clone() })?;
-    run.follow(at_main, &mut |_, request| run.resume(request))?;
+fn record_and_search(run: &SecondRun<'_>, settings: &RunSettings, keep: usize) -> Result<(Writes, HeapEvents), Shortfall> {
+    run.record(settings)?;
     Ok(search(run, keep)?)
 }
 
-fn search(run: &SecondRun<'_>, keep: usize) -> Result<Writes> {
+fn search(run: &SecondRun<'_>, keep: usize) -> Result<(Writes, HeapEvents)> {
     let session = run.second.session();
     let link = session.recorder().ok_or(RunError::NothingRecorded)?;
     if let Some(why) = link.status()?.unrecordable {
@@ -45,15 +44,15 @@ fn search(run: &SecondRun<'_>, keep: usize) -> Result<Writes> {
     let subject = HistorySubject::find(&session, &link, |_, _| Ok(run.first_run.object.clone()))?;
     let search =
         WriteSearch { session: &session, link: &link, asker: run.first, deadline: run.deadline, client: run.client };
-    let mut found = Vec::new();
-    let mut changes = 0;
-    let reach = search.run(&subject, &mut |write| {
+    let (mut count, mut changes) = (0, 0);
+    let mut wants_more = |write: &Write| {
+        count += 1;
         changes += usize::from(write.is_change);
-        found.push(write);
-        changes < keep + SPARE_WRITES && found.len() - changes < MAX_UNCHANGED
-    })?;
-    let last = worth_listing(found, keep).into_iter().rev().collect();
-    Ok(Writes { total: changes as u64, last, has_gap: reach != HistoryReach::Start })
+        changes < keep + SPARE_WRITES && count - changes < MAX_UNCHANGED
+    };
+    let oldest_first = |found| worth_listing(found, keep).into_iter().rev().collect();
+    let (last, reach, heap_events) = search.run_with_heap(&subject, &mut wants_more, oldest_first)?;
+    Ok((Writes { total: changes as u64, last: last.into(), has_gap: reach != HistoryReach::Start }, heap_events))
 }
 
 /// The last `keep` changes, with the writes of an equal value among them unless those are many. The latest come first.

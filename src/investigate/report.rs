@@ -1,6 +1,7 @@
 //! What an agent would ask next when a program stops or ends.
 
 use super::finding::{Finding, FindingKind, Problem, SanitizerError};
+use super::heap::clues;
 use super::stack::{self, Group, StackEntry};
 use super::test_outcome::{self, TestOutcome};
 use super::{abort, crash, facts, hang, sanitizer, stuck, test_failure};
@@ -154,13 +155,14 @@ fn finding_of(session: &Session, inspector: &Inspector<'_>, stop: &Stop) -> Opti
         Cause::Signal { name, info, .. } => {
             let pid = inspector.snapshot().pid();
             let info = info.map(|info| facts::as_first_sent(info, pid));
-            if crash::is_abort(name, info, pid)
+            let finding = if crash::is_abort(name, info, pid)
                 || (name == "SIGILL" && abort::is_in_failed_check(inspector, stop.thread))
             {
-                Some(abort::explain(inspector, stop.thread, &facts::of_abort(session, stop.thread)))
+                abort::explain(inspector, stop.thread, &facts::of_abort(session, stop.thread))
             } else {
-                Some(facts::with_unloaded_library(session, crash::explain(inspector, stop.thread, name, info)))
-            }
+                facts::with_unloaded_library(session, crash::explain(inspector, stop.thread, name, info))
+            };
+            Some(clues::with_heap(inspector, stop.thread, finding))
         }
         Cause::Sanitizer => {
             Some(sanitizer_digest(session).unwrap_or(Finding::new(Problem::Sanitizer(SanitizerError::Unread))))

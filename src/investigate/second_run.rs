@@ -2,6 +2,7 @@
 
 use super::client::ClientLink;
 use super::first_run::{FirstRun, ThreadPosition};
+use super::recorded_history::HeapEvents;
 use super::wait::{self, Waited};
 use super::writes::Writes;
 use crate::control::Request;
@@ -18,12 +19,14 @@ pub enum Divergence {
     Ended(Option<Exit>),
     StoppedElsewhere { function: String },
     OtherValue { found: String, expected: String },
+    OtherHeap,
 }
 
 pub struct History {
     pub address: u64,
     pub value: String,
     pub writes: Writes,
+    pub heap_events: HeapEvents,
     /// False if time ran out before any second run reached the stop.
     pub is_complete: bool,
     pub second_run: ConfinedRun,
@@ -88,6 +91,12 @@ impl SecondRun<'_> {
             stop = resume(index, step.unwrap_or_else(Request::proceed))?;
         }
         self.check_arrival(&stop)
+    }
+
+    /// Takes it to the first one's stop under our own recorder.
+    pub fn record(&self, settings: &RunSettings) -> Result<(), Shortfall> {
+        let at_main = self.start(RunSettings { record: true, ..settings.clone() })?;
+        self.follow(at_main, &mut |_, request| self.resume(request))
     }
 
     /// What it has used that may differ, or why it was ended.

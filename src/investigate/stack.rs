@@ -1,7 +1,7 @@
 //! Stacks as a reader wants them: library frames and recursion folded, and equal threads grouped.
 
 use crate::inspect::Inspector;
-use crate::model::{Frame, FrameRef, InvestigationError, Result, Thread, ThreadId, Variable};
+use crate::model::{Frame, FrameRef, InvestigationError, Place, Result, Thread, ThreadId, Variable};
 use crate::symbols::{Modules, is_library_source};
 use crate::values::Limits;
 use std::time::{Duration, Instant};
@@ -142,6 +142,19 @@ pub fn frame_at(modules: &Modules, pc: u64) -> Option<Frame> {
         frame.function = module.symbol_at(pc).map(|symbol| symbol.name());
     }
     Some(frame)
+}
+
+/// The user's innermost frame among the calls that are inlined at `address`.
+pub fn user_frame_at(modules: &Modules, address: u64) -> Option<Frame> {
+    let module = modules.at(address).filter(|module| !module.is_system)?;
+    module.scopes_at(address).iter().rev().find_map(|scope| {
+        let place = match scope.call_line {
+            Some(line) => Place { line, ..scope.declared_at()? },
+            None => module.place_at(address)?,
+        };
+        let is_user = scope.is_users() && !is_library_source(&place.file);
+        is_user.then(|| Frame { pc: address, function: Some(scope.name()), place: Some(place), is_user, ..Frame::default() })
+    })
 }
 
 /// Where a repetition begins that goes on to the end of `frames`, and its period.

@@ -1,7 +1,7 @@
 //! The last writes to one address, with the code that made each.
 
 use crate::inspect::Inspector;
-use crate::model::{Author, Frame, FrameRef, Pid, ThreadId, Variable};
+use crate::model::{Author, Frame, FrameRef, Pid, Thread, ThreadId, Variable};
 use crate::values::Limits;
 use parking_lot::Mutex;
 use std::cmp::Reverse;
@@ -20,6 +20,8 @@ pub struct Write {
     /// A container's, before and after. In the midst of a change they mean nothing.
     pub sizes: [Option<u64>; 2],
     pub writer: Writer,
+    /// Its index among the recorder's waypoints, if it is one.
+    pub waypoint: Option<usize>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -34,6 +36,16 @@ pub struct Writer {
 }
 
 impl Writer {
+    /// For one whose thread has its number from a recording. `threads` are the debugger's.
+    pub fn renumbered(mut self, os_id: Pid, threads: &[Thread]) -> Self {
+        if let Some(known) = threads.iter().find(|thread| thread.os_id == Some(os_id)) {
+            self.thread = WritingThread::Numbered(known.id);
+        } else if threads.iter().any(|other| self.thread == WritingThread::Numbered(other.id)) {
+            self.thread = WritingThread::Ended(os_id);
+        }
+        self
+    }
+
     /// How deep in a library each is does not count.
     pub fn is_in_statement_of(&self, other: &Self) -> bool {
         let statement = |own: &Self| (own.thread, own.calls.iter().map(|(frame, _)| frame.pc).collect::<Vec<_>>());
@@ -135,6 +147,7 @@ impl WriteRecorder {
                 is_change: true,
                 sizes: [None; 2],
                 writer,
+                waypoint: None,
             });
             if writes.last.len() > self.keep {
                 writes.last.pop_front();

@@ -59,6 +59,11 @@ pub fn visual_studio_visualisers() -> Option<PathBuf> {
     folders.find(|folder| folder.is_dir())
 }
 
+#[cfg(not(target_os = "linux"))]
+pub fn writable_memory(_pid: Pid) -> Option<Vec<std::ops::Range<u64>>> {
+    None
+}
+
 /// Every process below `root`, parents first.
 pub fn descendants(root: Pid) -> Vec<Pid> {
     tree::below(root, children)

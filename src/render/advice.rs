@@ -56,6 +56,7 @@ tool_names! {
     Calls = "debug_calls",
     Trace = "debug_trace",
     ValueHistory = "debug_value_history",
+    Heap = "debug_heap",
     CompareRuns = "debug_compare_runs",
     RawCommand = "debug_raw_command",
     Attach = "debug_attach",
@@ -98,6 +99,9 @@ advice! {
     CONTINUE_RECORDING = Continue(record = true);
     FOLLOW_OPERAND = ValueHistory(expression, follow);
     GO_TO_HIT = Continue(until, hit);
+    HEAP_BLOCK = Heap(expression);
+    HISTORY_OF = ValueHistory(expression);
+    LAUNCH_CHECKING = Launch(check_memory = true);
     LAUNCH_BESIDE = Launch(new_instance = true);
     LAUNCH_FOLLOWING = Launch(follow_children = true);
     LAUNCH_IN_TERMINAL = Launch(terminal = true);

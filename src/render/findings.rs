@@ -2,12 +2,13 @@
 
 use super::activity::tally;
 use super::advice::ToolName::ValueHistory;
+use super::advice::{HEAP_BLOCK, HISTORY_OF, LAUNCH_CHECKING};
 use super::places::Places;
 use super::testing;
-use super::text::Text;
+use super::text::{LineKind, Text};
 use super::words::{count, join};
 use crate::investigate::finding::{
-    Abort, Awaited, BadAddress, Evidence, Fact, Fault, Finding, Holder, Inference, ObjectName, Primitive, Problem,
+    Abort, Awaited, BadAddress, BlockName, Evidence, Fact, Fault, Finding, FindingKind, Holder, Inference, ObjectName, Primitive, Problem,
     SanitizerError, SignalOrigin,
 };
 use crate::model::Access;
@@ -24,9 +25,33 @@ pub fn details(text: &mut Text, places: &mut Places, finding: &Finding) {
         }
         text.quote_line(line.trim_end());
     }
-    if let Some(inference) = finding.problem.likely() {
+    if let Some(inference) = finding.likely() {
         text.line(format!("likely: {inference}"));
     }
+    if let Some(advice) = heap_advice(finding) {
+        text.line_of(LineKind::Advice, advice);
+    }
+}
+
+fn heap_advice(finding: &Finding) -> Option<String> {
+    let checking = format!("{LAUNCH_CHECKING} stops at the first bad access, with no rebuild; it runs about 50 times slower");
+    let of_fact = |evidence: &Evidence| match &evidence.fact {
+        Fact::FreedPointer { path, .. } => Some(format!("who freed it: {}", HEAP_BLOCK.with(quote(path)))),
+        Fact::DamagedHeader { before: Some(BlockName { block, .. }), .. } => {
+            let header = format!("\"*(unsigned long*){:#x}\"", block.start + block.size);
+            Some(format!("who wrote it: {}", HISTORY_OF.with(header)))
+        }
+        Fact::PointerFromFreed { .. } | Fact::DamagedLink { .. } => Some(checking.clone()),
+        _ => None,
+    };
+    let is_of_heap = finding.kind() == FindingKind::HeapCorruption;
+    finding.seen.iter().find_map(of_fact).or(is_of_heap.then(|| checking.clone()))
+}
+
+/// `the block at 0x10 (a Circle; shapes[0])`.
+fn block_name(BlockName { block, path, class }: &BlockName) -> String {
+    let known = join(path.iter().chain(class).map(|words| clip(words, 100)), ", a ");
+    format!("block at {:#x}{}", block.start, if known.is_empty() { known } else { format!(" ({known})") })
 }
 
 /// The words that come before the evidence's frames, for a reader who gets those apart.
@@ -61,6 +86,27 @@ fn fact(fact: &Fact) -> String {
             _ => format!("{} calls itself, about {depth} frames deep", functions.concat()),
         },
         Fact::LibraryClosed => "it was unloaded by a call in".into(),
+        Fact::FreedPointer { path, address, has_bad_pointer } => {
+            let source = if *has_bad_pointer { ", where the allocator has put the bad pointer" } else { "" };
+            format!("{path} points to freed memory at {address:#x}{source}")
+        }
+        Fact::PointerFromFreed { example } => {
+            format!("the bad pointer is what the allocator has put in a freed block, such as the one at {example:#x}")
+        }
+        Fact::DamagedHeader { damaged, size_word, before } => {
+            let damaged = damaged.as_ref().map_or("free room at the heap's end".into(), block_name);
+            let mut words = format!("the header of the {damaged} has the impossible size {size_word:#x}");
+            if let Some(before) = before {
+                words += &format!("; it follows the {}-byte {}", before.block.size, block_name(before));
+            }
+            words
+        }
+        Fact::DamagedLink { block: Some(name), size } => {
+            format!("the freed {size}-byte {} has a bad link in its first 8 bytes", block_name(name))
+        }
+        Fact::DamagedLink { block: None, size } => {
+            format!("a freed {size}-byte block had a bad link in its first 8 bytes, and has been allocated again")
+        }
         Fact::ReachedNoexcept => "it reached a noexcept function or a destructor".into(),
         Fact::LastThrow => "the stack is unwound; this thread's last throw was in".into(),
         Fact::ThrowUnknown { type_name } => {
@@ -264,7 +310,10 @@ impl fmt::Display for Inference {
             Self::NewerProcessor => "the program was built for a newer processor",
             Self::ObjectOutsideLifetime => "the object is being constructed or destroyed, or is destroyed already",
             Self::LocalBufferOverflow => "one of its local buffers overflowed",
-            Self::EarlierHeapDamage => "the damage was done earlier; a build with -fsanitize=address stops there",
+            Self::EarlierHeapDamage => "the damage was done earlier",
+            Self::UseAfterFree => "a use after free",
+            Self::WriteAfterFree => "that block was written after it was freed",
+            Self::HeapOverflow => "a write ran past the end of the block before it",
         })
     }
 }

@@ -1,9 +1,11 @@
 //! Who wrote a value, from a recording or from a second run.
 
+use super::advice::HEAP_BLOCK;
 use super::places::Places;
 use super::text::Text;
 use super::words::{CONFINED, count, join};
-use crate::investigate::recorded_history::{HistoryReach, RecordedHistory};
+use crate::investigate::recorded_history::{HeapEvents, HistoryReach, RecordedHistory};
+use crate::investigate::surveys::allocations::{BlockChange, HeapEvent};
 use crate::investigate::second_run::History;
 use crate::investigate::writes::{Write, Writer, WritingThread};
 use crate::model::{Author, ConfinedRun, Variation};
@@ -24,14 +26,14 @@ pub fn of_this_run(expression: &str, history: &RecordedHistory) -> Text {
     if history.is_of_size {
         list_sizes(&mut text, &history.writes);
     } else {
-        list(&mut text, expression, &history.writes);
+        list_with_heap(&mut text, expression, history.address, &history.writes, &history.heap_events);
     }
     text
 }
 
 pub fn of_second_run(expression: &str, history: &History) -> Text {
     let mut text = Text::new(second_runs_headline(expression, history));
-    list(&mut text, expression, &Vec::from(history.writes.last.clone()));
+    list_with_heap(&mut text, expression, history.address, &Vec::from(history.writes.last.clone()), &history.heap_events);
     text.line(format!("note: the program ran a second time for this, {CONFINED}; the paused one is untouched"));
     text
 }
@@ -85,8 +87,36 @@ fn variation(variation: Variation) -> &'static str {
     }
 }
 
-fn list(text: &mut Text, expression: &str, writes: &[Write]) {
+fn list_with_heap(text: &mut Text, expression: &str, address: u64, writes: &[Write], heap_events: &HeapEvents) {
     let mut places = Places::default();
+    let mut listed = 0;
+    if let HeapEvents::Found(events) = heap_events {
+        for (before, event) in events {
+            list(text, &mut places, expression, &writes[listed..*before]);
+            text.quote_line(heap_event(&mut places, event, address));
+            listed = *before;
+        }
+    }
+    list(text, &mut places, expression, &writes[listed..]);
+    if matches!(heap_events, HeapEvents::OutOfTime) {
+        let call = HEAP_BLOCK.with(format!("\"{address:#x}\""));
+        text.line(format!("its allocations and frees would take longer to find: {call}"));
+    }
+}
+
+/// Of a block that holds `address`, or has.
+pub fn heap_event(places: &mut Places, event: &HeapEvent, address: u64) -> String {
+    let at = |start: u64| if start == address { String::new() } else { format!(" at {start:#x}") };
+    let change = match event.change {
+        BlockChange::Allocated(block) => format!("allocated ({}{})", count(block.size, "byte"), at(block.start)),
+        BlockChange::Resized(block) => format!("resized ({}{})", count(block.size, "byte"), at(block.start)),
+        BlockChange::Freed(_) if event.is_repeat => "freed again".into(),
+        BlockChange::Freed(_) => "freed".into(),
+    };
+    format!("{change}, {}", writer(places, &event.caller))
+}
+
+fn list(text: &mut Text, places: &mut Places, expression: &str, writes: &[Write]) {
     for run in writes.chunk_by(|one, next| one.writer == next.writer) {
         // Of the many writes of a `memset`, those that changed something tell most.
         let first = run.iter().find(|own| own.is_change).unwrap_or(&run[0]);
@@ -96,7 +126,7 @@ fn list(text: &mut Text, expression: &str, writes: &[Write]) {
         let has_others = run.iter().any(|own| own.is_change && own.part != first.part);
         let others = if has_others { ", and other parts" } else { "" };
         let times = if run.len() > 1 { format!(" in {} writes", run.len()) } else { String::new() };
-        text.quote_line(format!("{part}{} ({old}){others}{times}, {}", last.new, writer(&mut places, &last.writer)));
+        text.quote_line(format!("{part}{} ({old}){others}{times}, {}", last.new, writer(places, &last.writer)));
     }
 }
 

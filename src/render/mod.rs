@@ -8,6 +8,7 @@ mod endings;
 mod errors;
 pub mod findings;
 pub mod frames;
+pub mod heap;
 pub mod history;
 pub mod listing;
 mod log;

@@ -172,6 +172,16 @@ impl RecorderLink {
         self.tell(&RecorderRequest::MakeWriteDestination).map(drop)
     }
 
+    /// While a write that was found is looked at, it is that write; otherwise the moment that is shown.
+    pub fn add_waypoint(&self) -> Answered<()> {
+        self.tell(&RecorderRequest::AddWaypoint).map(drop)
+    }
+
+    pub fn forget_waypoints(&self) {
+        // A recorder that has gone has none.
+        let _ = self.tell(&RecorderRequest::ForgetWaypoints);
+    }
+
     pub fn forget_destination(&self) -> Answered<()> {
         self.ask_briefly(&RecorderRequest::Tour(TourRequest::ForgetDestination)).map(drop)
     }

@@ -12,6 +12,9 @@ pub const MAX_LOG_WORDS: u64 = 1 << 17;
 /// In the place of a block's number. The result's two registers follow.
 pub const RETURN_RECORD: u32 = u32::MAX;
 pub const RETURN_RECORD_WORDS: usize = 3;
+/// The same for the first of a plan's entries, and so on. Three arguments follow.
+pub const FIRST_ENTRY_RECORD: u32 = u32::MAX - 64;
+pub const ENTRY_RECORD_WORDS: usize = 4;
 
 /// The recorder's first argument. The launcher's command follows.
 #[derive(Debug, Serialize, Deserialize)]
@@ -44,6 +47,9 @@ pub enum RecorderRequest {
     NextWrite,
     /// The next journey leads to the latest write that was found.
     MakeWriteDestination,
+    /// Adds the latest write that was found to the waypoints, or else the moment that is shown.
+    AddWaypoint,
+    ForgetWaypoints,
     EndSearch,
     Tour(TourRequest),
     /// Begins to follow what this memory holds back from here. `EndSearch` ends that too.
@@ -75,6 +81,15 @@ pub struct SurveyPlan {
     pub kind: SurveyKind,
     /// The blocks that begin here are counted or logged.
     pub code: Vec<Range<u64>>,
+    pub calls: LoggedCalls,
+}
+
+/// Calls that are logged with their arguments and results, whatever else is.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct LoggedCalls {
+    pub entries: Vec<u64>,
+    /// The code that they return from. All returns in it are logged.
+    pub code: Range<u64>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -91,6 +106,8 @@ pub struct LapPlan {
     pub until: Vec<u64>,
     /// The passes of those that do not count.
     pub skipped: u64,
+    /// The recording counts as over at the waypoint with this index.
+    pub last: Option<usize>,
 }
 
 /// What a tour has run through at one request.

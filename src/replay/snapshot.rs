@@ -1,13 +1,15 @@
 //! A moment of a recording as a snapshot. No debugger is there, so we unwind it ourselves.
 
 use super::messages::{RecordedThread, Sight};
-use crate::model::{Frame, FrameRef, Pid, Place, Result, Thread, ThreadId};
+use crate::model::{Frame, FrameRef, FreeLists, Pid, Place, Result, Thread, ThreadId};
 use crate::os::{self, ProcessMemory, ThreadActivity};
 use crate::platform::{Platform, Register};
 use crate::snapshot::{Debugger, Snapshot};
 use crate::symbols::{FrameRegisters, Modules, little_endian};
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::Arc;
 
 const MAX_FRAMES: usize = 100_000;
 
@@ -21,6 +23,7 @@ pub struct RecordedSnapshot {
     /// What is read at an address, in the place of the memory.
     substitute: RefCell<(u64, Vec<u8>)>,
     stacks: RefCell<HashMap<ThreadId, Unwound>>,
+    free_lists: OnceCell<Option<Arc<FreeLists>>>,
 }
 
 struct Unwound {
@@ -53,6 +56,7 @@ impl RecordedSnapshot {
             is_after_write: false,
             substitute: RefCell::default(),
             stacks: RefCell::default(),
+            free_lists: OnceCell::new(),
         }
     }
 
@@ -202,6 +206,14 @@ impl Snapshot for RecordedSnapshot {
 
     fn activity(&self) -> Vec<ThreadActivity> {
         Vec::new()
+    }
+
+    fn writable_memory(&self) -> Option<Vec<Range<u64>>> {
+        os::writable_memory(self.sight.process)
+    }
+
+    fn free_lists(&self, read: &dyn Fn() -> Option<FreeLists>) -> Option<Arc<FreeLists>> {
+        self.free_lists.get_or_init(|| read().map(Arc::new)).clone()
     }
 
     /// So its frames need no moving back to the write.

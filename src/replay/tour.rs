@@ -2,7 +2,7 @@
 
 use super::link::{Answered, RecorderLink};
 use super::messages::{
-    BlockCount, Lap, LapPlan, RETURN_RECORD, RETURN_RECORD_WORDS, RecorderAnswer, RecorderRequest, Sight, Sightseeing,
+    BlockCount, ENTRY_RECORD_WORDS, FIRST_ENTRY_RECORD, Lap, LapPlan, RETURN_RECORD, RETURN_RECORD_WORDS, RecorderAnswer, RecorderRequest, Sight, Sightseeing,
     SurveyPlan, TourRequest,
 };
 use crate::model::{Pid, ReplayFailure};
@@ -25,6 +25,8 @@ pub enum FootprintKind {
     Block(u32),
     /// With the registers that hold an integer's and a floating-point result.
     Return([u64; 2]),
+    /// One of the plan's entries, by its index, with the first arguments.
+    Entry(usize, [u64; 3]),
 }
 
 /// Dropping it ends the walk.
@@ -98,6 +100,10 @@ impl<'a> Tour<'a> {
             if number == RETURN_RECORD {
                 take(Footprint { position, sp, kind: FootprintKind::Return([word(index + 1), word(index + 2)]) });
                 index += RETURN_RECORD_WORDS;
+            } else if let Some(entry) = number.checked_sub(FIRST_ENTRY_RECORD) {
+                let arguments = [1, 2, 3].map(|offset| word(index + offset));
+                take(Footprint { position, sp, kind: FootprintKind::Entry(entry as usize, arguments) });
+                index += ENTRY_RECORD_WORDS;
             } else {
                 take(Footprint { position, sp, kind: FootprintKind::Block(number) });
                 index += 1;

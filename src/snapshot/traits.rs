@@ -1,9 +1,11 @@
 //! What analysis may ask of a stopped program.
 
-use crate::model::{Frame, FrameRef, Pid, Result, Thread, ThreadId, Variable};
+use crate::model::{Frame, FrameRef, FreeLists, Pid, Result, Thread, ThreadId, Variable};
 use crate::os::ThreadActivity;
 use crate::platform::{Platform, Register};
 use crate::symbols::{Modules, Type};
+use std::ops::Range;
+use std::sync::Arc;
 use std::time::Duration;
 
 pub trait Snapshot {
@@ -45,6 +47,16 @@ pub trait Snapshot {
 
     /// The system call that each thread waits in. Empty where the system does not tell.
     fn activity(&self) -> Vec<ThreadActivity>;
+
+    /// All that the program can write to. `None` where the system does not tell.
+    fn writable_memory(&self) -> Option<Vec<Range<u64>>> {
+        None
+    }
+
+    /// What `read` gives, which is costly and may be kept for as long as the memory stays as it is.
+    fn free_lists(&self, read: &dyn Fn() -> Option<FreeLists>) -> Option<Arc<FreeLists>> {
+        read().map(Arc::new)
+    }
 
     /// Whether the program came here by running backwards.
     fn is_reversing(&self) -> bool;

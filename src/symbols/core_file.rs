@@ -7,6 +7,7 @@ use crate::os::{self, ThreadActivity};
 use crate::platform::Platform;
 use object::elf;
 use std::collections::HashMap;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -105,6 +106,12 @@ impl CoreFile {
             }
         }
         Some(core)
+    }
+
+    pub fn writable_memory(&self) -> Option<Vec<Range<u64>>> {
+        let segments = self.image.segments().filter(|_| !self.is_truncated)?;
+        let writable = segments.iter().filter(|segment| segment.kind == elf::PT_LOAD && segment.is_writable);
+        Some(writable.map(|segment| segment.address..segment.address.saturating_add(segment.size)).collect())
     }
 
     fn read_signal_info(&mut self, info: &[u8]) -> Option<()> {

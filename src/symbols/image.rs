@@ -23,6 +23,7 @@ pub struct Image {
     pub(super) debug_info: OnceLock<Option<Arc<DebugInfo>>>,
     pub(super) symbols: OnceLock<Vec<Symbol>>,
     pub(super) test_framework: OnceLock<Option<&'static Framework>>,
+    pub(super) malloc: OnceLock<Option<Malloc>>,
     call_frames: OnceLock<CallFrames>,
     platform: OnceLock<Platform>,
 }
@@ -39,6 +40,13 @@ impl Symbol {
     pub fn name(&self) -> String {
         names::tidy_function(&names::demangle(&self.mangled))
     }
+}
+
+/// Whose `malloc` a file defines.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Malloc {
+    Glibc { mixes_links: bool },
+    Other,
 }
 
 static OPEN: Mutex<Vec<Weak<Image>>> = Mutex::new(Vec::new());
@@ -73,6 +81,7 @@ impl Image {
             debug_info: OnceLock::new(),
             symbols: OnceLock::new(),
             test_framework: OnceLock::new(),
+            malloc: OnceLock::new(),
             call_frames: OnceLock::new(),
             platform: OnceLock::new(),
         })

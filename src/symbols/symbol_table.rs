@@ -1,7 +1,7 @@
 //! The linker's names for a file's functions and variables, spelt as in ELF whatever the format.
 
 use super::address::FileAddress;
-use super::image::{Image, Symbol};
+use super::image::{Image, Malloc, Symbol};
 use crate::frameworks::{self, Framework};
 use object::read::{ExportTarget, NameOrOrdinal};
 use object::{BinaryFormat, Object, ObjectSection, ObjectSymbol, ObjectSymbolTable, SymbolKind};
@@ -131,6 +131,16 @@ impl Image {
         let Some((_, names)) = self.section(".dynstr") else { return false };
         let mut names = names.bytes().split(|byte| *byte == 0).map(String::from_utf8_lossy);
         names.any(|name| name.contains(".so") && !is_runtime_library(&name))
+    }
+
+    pub fn malloc(&self) -> Option<Malloc> {
+        let defines = |name| self.address_of(name).is_some();
+        *self.malloc.get_or_init(|| {
+            self.address_of("malloc")?;
+            // Other allocators take the name `__libc_malloc` too.
+            let is_glibc = defines("__libc_malloc") && defines("__curbrk");
+            Some(if is_glibc { Malloc::Glibc { mixes_links: defines("__libc_single_threaded") } } else { Malloc::Other })
+        })
     }
 
     pub fn test_framework(&self) -> Option<&'static Framework> {

@@ -4,6 +4,7 @@ mod args;
 mod call;
 mod checks;
 mod failure;
+mod heap;
 mod instructions;
 mod params;
 mod reference;

@@ -5,7 +5,7 @@ use super::params::ParamShape::{
 };
 use super::params::{INDEX, Param, optional, required};
 use super::tool::{Effect, THREAD, Tool, Trait};
-use super::{breakpoints, calls, code, launching, output, processes, raw, resuming, stack, values, whole_run};
+use super::{breakpoints, calls, code, heap, launching, output, processes, raw, resuming, stack, values, whole_run};
 use crate::model::State::{self, Exited, Loaded, NotStarted, Paused, Running, Started, Waiting};
 use crate::render::advice::ToolName;
 
@@ -54,7 +54,7 @@ macro_rules! tool {
 }
 
 #[rustfmt::skip]
-pub static TOOLS: [Tool; 39] = [
+pub static TOOLS: [Tool; 40] = [
     tool!(Launch, launching::launch, Runs, ANY, [Global, Resumes, Core],
         "Start here. Runs a C or C++ program under GDB or LLDB until it crashes, deadlocks, hits a breakpoint, needs input or exits, and reports the cause with source, variables and output. Replaces what debugger #0 held.", [
         required("program", Name, "Executable built with -g, wrapper script, or with `test` a CMake build folder"), TEST, ARGS, CWD, ENV, STDIN, STDIN_FILE,
@@ -62,6 +62,9 @@ pub static TOOLS: [Tool; 39] = [
         optional("follow_children", Flag, "Descendants' crashes and hits stop too"),
         optional("repeat", Integer(1, 1_000_000), "Run up to this many times, until one run fails or stops"),
         optional("same_output", Flag, "With repeat: or until its output differs"),
+        optional("shuffle_threads", Flag, "With repeat: another thread order each run, for races"),
+        optional("seed", LARGE, "Repeats that order"),
+        optional("check_memory", Flag, "Stop at the first bad access or uninitialised value. Valgrind; 50x slower"),
         optional("record", Flag, "For `reverse`, calls and exact histories. Fast on x86-64 Linux; elsewhere GDB only"), BACKEND,
         optional("terminal", Flag, "For curses programs and prompts"),
         optional("natvis", NameList, "Files or folders that say how to show your types"),
@@ -173,6 +176,10 @@ pub static TOOLS: [Tool; 39] = [
         required("expression", Code, ""), optional("last", Integer(1, 200), "Writes to list (10)"),
         optional("origin", Flag, "In a recording: follow it back through copies, calls and returns to what made it"),
         optional("follow", CodeList, "With origin: the operand to follow at each computation"),
+    ]),
+    tool!(Heap, heap::heap, Runs, PAUSED, [Resumes, InFrame, UsesRecording],
+        "Is this block live or freed, who allocated and freed it, and what points to it? Without `record`, reruns the program on copies of its files. With no expression: what holds the memory, and leaks.", [
+        optional("expression", Code, "A pointer"),
     ]),
     tool!(CompareRuns, whole_run::compare, Runs, ANY, [Global, Resumes],
         "Runs two inputs, tests or builds, and finds the branch at which they part. With location and expressions: the first hit at which the values differ.", [

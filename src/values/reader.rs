@@ -1,14 +1,15 @@
 //! Typed values, and the memory they are read from.
 
 use super::natvis::Visualisers;
-use crate::model::{Damage, Unreadable};
+use crate::model::{Damage, FreeLists, Unreadable};
 use crate::platform::Platform;
 use crate::snapshot::Snapshot;
 use crate::symbols::{Field, Modules, Type, TypeKind, VirtualBase, little_endian};
 use std::any::Any;
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 const PAGE: u64 = 4096;
@@ -79,6 +80,7 @@ pub struct Reader<'a> {
     pub modules: &'a Modules,
     /// The user's own.
     pub(super) visualisers: Option<&'a Visualisers>,
+    pub(super) free_lists: OnceCell<Option<Arc<FreeLists>>>,
     nesting: Cell<usize>,
     pages: RefCell<HashMap<u64, Rc<[u8]>>>,
     deadline: Instant,
@@ -91,6 +93,7 @@ impl<'a> Reader<'a> {
             platform: snapshot.platform(),
             modules: snapshot.modules(),
             visualisers: None,
+            free_lists: OnceCell::new(),
             nesting: Cell::new(0),
             pages: RefCell::default(),
             deadline: Instant::now() + TIME_LIMIT,

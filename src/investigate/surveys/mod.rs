@@ -1,5 +1,7 @@
 //! Questions that a recording answers by being replayed from a translation of its code. The program is not moved.
 
+pub mod allocations;
+mod allocator_calls;
 mod atlas;
 pub mod coverage;
 pub mod hits;
@@ -13,4 +15,4 @@ mod sites;
 mod surveyor;
 mod walker;
 
-pub use surveyor::{Extent, Patience};
+pub use surveyor::{Extent, Patience, recorder_of};

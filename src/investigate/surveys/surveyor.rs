@@ -7,7 +7,7 @@ use crate::instance::{Instance, Session};
 use crate::investigate::client::ClientLink;
 use crate::model::{FrameRef, InvestigationError, Note, Pid, ReplayFailure, Result, RunError, Unrecordable};
 use crate::replay::{
-    LapEnd, LapPlan, MAX_LOG_WORDS, RecordedSnapshot, RecorderLink, Sightseeing, SurveyKind, SurveyPlan, Tour,
+    LapEnd, LapPlan, LoggedCalls, MAX_LOG_WORDS, RecordedSnapshot, RecorderLink, Sightseeing, SurveyKind, SurveyPlan, Tour,
 };
 use std::cell::Cell;
 use std::ops::Range;
@@ -88,7 +88,7 @@ impl<'a> Surveyor<'a> {
             code.extend(self.atlas.roles.iter().map(|(address, _)| *address..address + 1));
         }
         self.tour.go_to_bookmark()?;
-        Ok(self.tour.survey(SurveyPlan { kind: kind.unwrap_or(SurveyKind::Counts), code })?)
+        Ok(self.tour.survey(SurveyPlan { kind: kind.unwrap_or(SurveyKind::Counts), code, calls: LoggedCalls::default() })?)
     }
 
     /// Returns the pc, or `None` at the end of the recording.
@@ -96,7 +96,7 @@ impl<'a> Surveyor<'a> {
         if !self.patience.lasts() {
             return Err(ReplayFailure::Interrupted.into());
         }
-        let lap = self.tour.lap(LapPlan { words: 0, until, skipped }, &|| self.patience.lasts())?;
+        let lap = self.tour.lap(LapPlan { words: 0, until, skipped, last: None }, &|| self.patience.lasts())?;
         self.unfinished = lap.unfinished;
         match lap.end {
             LapEnd::Arrived => Ok(Some(lap.pc)),
@@ -156,9 +156,18 @@ impl<'a> Surveyor<'a> {
     pub fn visit(
         &mut self,
         moments: &[Sightseeing],
-        mut look: impl FnMut(usize, &Inspector<'_>, FrameRef, FrameRef),
+        look: impl FnMut(usize, &Inspector<'_>, FrameRef, FrameRef),
     ) -> Result<bool> {
         self.survey(Some(SurveyKind::BlocksAndResults))?;
+        self.pass_through(moments, look)
+    }
+
+    /// The same in a survey that has just been begun, for moments of an equal one.
+    pub fn pass_through(
+        &mut self,
+        moments: &[Sightseeing],
+        mut look: impl FnMut(usize, &Inspector<'_>, FrameRef, FrameRef),
+    ) -> Result<bool> {
         let mut order: Vec<usize> = (0..moments.len()).collect();
         order.sort_by_key(|index| moments[*index]);
         for same in order.chunk_by(|one, other| moments[*one] == moments[*other]) {

@@ -103,6 +103,7 @@ impl<Listener: PathListener> Walker<Listener> {
             stack.unwind_to(listener, sp);
             let number = match kind {
                 FootprintKind::Block(number) => number as usize,
+                FootprintKind::Entry(..) => continue,
                 FootprintKind::Return(registers) => {
                     // After a tail call, several frames have one return.
                     while stack.frames.last().is_some_and(|top| top.sp == sp) {

@@ -46,6 +46,7 @@ pub enum InvestigationError {
         location: String,
         pass: u64,
     },
+    NoKnownHeap,
     NotPaused,
     NotLaunchedHere,
     AddressesRandomised,

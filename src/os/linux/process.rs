@@ -186,15 +186,23 @@ pub fn open_file_of(pid: Pid, descriptor: u64) -> Option<PathBuf> {
 }
 
 pub fn mappings(pid: Pid) -> Option<Vec<Mapping>> {
-    let text = fs::read(entry(pid, "maps")).ok().filter(|text| !text.is_empty())?;
-    let maps = procfs::process::MemoryMaps::from_read(String::from_utf8_lossy(&text).as_bytes()).ok()?;
     let mapping = |map: procfs::process::MemoryMap| match map.pathname {
         MMapPath::Path(path) => {
             Some(Mapping { start: map.address.0, end: map.address.1, file_offset: map.offset, path })
         }
         _ => None,
     };
-    Some(maps.into_iter().filter_map(mapping).collect())
+    Some(memory_maps(pid)?.into_iter().filter_map(mapping).collect())
+}
+
+fn memory_maps(pid: Pid) -> Option<procfs::process::MemoryMaps> {
+    let text = fs::read(entry(pid, "maps")).ok().filter(|text| !text.is_empty())?;
+    procfs::process::MemoryMaps::from_read(String::from_utf8_lossy(&text).as_bytes()).ok()
+}
+
+pub fn writable_memory(pid: Pid) -> Option<Vec<std::ops::Range<u64>>> {
+    let maps = memory_maps(pid)?.into_iter().filter(|map| map.perms.contains(procfs::process::MMPermissions::WRITE));
+    Some(maps.map(|map| map.address.0..map.address.1).collect())
 }
 
 /// A free range of `size` bytes that a jump from `near` can reach. `None` also if the process has a seccomp filter of

@@ -54,6 +54,9 @@ impl fmt::Display for InvestigationError {
             Self::NoSuchPass { location, pass } => {
                 write!(out, "the recording has fewer than {} of {location}", count(*pass, "hit"))
             }
+            Self::NoKnownHeap => out.write_str(
+                "no heap of glibc's malloc was found, and only that is read, in 64-bit Linux programs. This one has another allocator, as under a sanitizer or check_memory, or has allocated nothing yet",
+            ),
             Self::NotPaused => out.write_str("the program is not paused"),
             Self::NotLaunchedHere => {
                 write!(
@@ -117,18 +120,24 @@ impl fmt::Display for Trespass {
     }
 }
 
+impl fmt::Display for Divergence {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::AskedForInput => out.write_str("asked for more input"),
+            Self::Ended(Some(exit)) => exit.fmt(out),
+            Self::Ended(None) => out.write_str("ended"),
+            Self::StoppedElsewhere { function } => write!(out, "stopped elsewhere, in {function}"),
+            Self::OtherValue { found, expected } => {
+                write!(out, "came to the same stop with the value {found}, not {expected}")
+            }
+            Self::OtherHeap => out.write_str("came to the same stop with another block at that address"),
+        }
+    }
+}
+
 impl fmt::Display for Diverged {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let how = match &self.how {
-            Divergence::AskedForInput => "asked for more input".into(),
-            Divergence::Ended(Some(exit)) => exit.to_string(),
-            Divergence::Ended(None) => "ended".into(),
-            Divergence::StoppedElsewhere { function } => format!("stopped elsewhere, in {function}"),
-            Divergence::OtherValue { found, expected } => {
-                format!("came to the same stop with the value {found}, not {expected}")
-            }
-        };
-        write!(out, "the program ran again, {CONFINED}, and did not do the same: it {how}. ")?;
+        write!(out, "the program ran again, {CONFINED}, and did not do the same: it {}. ", self.how)?;
         if let Some(used) = what_may_differ(&self.second_run) {
             write!(out, "It used {used}. ")?;
         }

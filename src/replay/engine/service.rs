@@ -6,6 +6,7 @@ use super::origin::Pursuit;
 use super::past::{Encounter, Interests, Replayer, Search, SearchHit, WatchedRange};
 use super::playhead::Playhead;
 use super::stub::{Conversation, StubTarget, Turn};
+use super::timeline::Mark;
 use super::tour::Tourist;
 use super::waiter::{Outcome, TraceWaiter, answer};
 use crate::model::ReplayFailure;
@@ -33,6 +34,8 @@ struct Service {
     search: Option<(Search, Option<SearchHit>)>,
     pursuit: Option<Pursuit>,
     tourist: Option<Tourist>,
+    /// Moments that a tour can be asked to stop at.
+    waypoints: Vec<Rc<Mark>>,
     /// Where the next journey leads, whatever it says itself.
     destination: Option<Replayer>,
 }
@@ -69,6 +72,7 @@ fn start(args: &[OsString]) -> Outcome<(Service, UnixListener)> {
             search: None,
             pursuit: None,
             tourist: None,
+            waypoints: Vec::new(),
             destination: None,
         },
         listener,
@@ -166,7 +170,8 @@ impl Service {
             (TourRequest::Keep, Some(tourist)) => tourist.keep()?,
             (TourRequest::GoToBookmark, Some(tourist)) => tourist.go_to_bookmark()?,
             (TourRequest::Lap(plan), Some(tourist)) => {
-                return Ok(RecorderAnswer::Lap(tourist.lap(&plan, &front.timeline, None)?));
+                let last = plan.last.and_then(|index| self.waypoints.get(index));
+                return Ok(RecorderAnswer::Lap(tourist.lap(&plan, &front.timeline, last)?));
             }
             (TourRequest::GoTo(moment), Some(tourist)) => {
                 return Ok(RecorderAnswer::Arrived(tourist.go_to(moment, &front.timeline)?));
@@ -217,6 +222,11 @@ impl Service {
             RecorderRequest::MakeWriteDestination => {
                 self.destination = self.search.as_mut().and_then(|(_, latest)| latest.take()).map(|hit| hit.replayer);
             }
+            RecorderRequest::AddWaypoint => self.waypoints.push(match &mut self.search {
+                Some((_, Some(hit))) => hit.replayer.mark(&mut playhead.front.timeline)?,
+                _ => playhead.mark()?,
+            }),
+            RecorderRequest::ForgetWaypoints => self.waypoints.clear(),
             RecorderRequest::EndSearch => (self.search, self.pursuit) = (None, None),
             RecorderRequest::Pursue(memory) => {
                 self.waiter.forget_call();

@@ -101,7 +101,7 @@ impl Tourist {
                 until.extend(address);
                 continue;
             };
-            let lap = self.lap(&LapPlan { words, until: until.clone(), skipped: 0 }, timeline, None)?;
+            let lap = self.lap(&LapPlan { words, until: until.clone(), ..LapPlan::default() }, timeline, None)?;
             match lap.end {
                 LapEnd::Arrived if lap.current == thread => return Ok(true),
                 LapEnd::Full if until.is_empty() && self.position == position => match address {

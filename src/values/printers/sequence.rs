@@ -126,6 +126,11 @@ pub struct Cursor {
 }
 
 impl Sequence {
+    /// Where its elements begin, if they are side by side in memory.
+    pub fn first_address(&self) -> Option<u64> {
+        if let Arrangement::Contiguous(first) = &self.arrangement { first.address() } else { None }
+    }
+
     pub fn cursor(&self, start: u64) -> Cursor {
         let is_linked =
             matches!(self.arrangement, Arrangement::Chain { .. } | Arrangement::Tree { .. } | Arrangement::Walked(_));

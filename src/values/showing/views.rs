@@ -3,14 +3,21 @@
 use super::writer::{Pointing, ValueWriter};
 use crate::model::{Label, Shown};
 use crate::values::limits::{Format, Limits, Style};
-use crate::values::printers::{Description, PointerKind, Position, SummaryPart, View};
+use crate::values::printers::{Description, PointerKind, Position, SequenceKind, SummaryPart, View};
 use crate::values::reader::{Read, Value};
 
 impl ValueWriter<'_> {
     pub(super) fn view(&mut self, view: View, level: usize) -> Read<Shown> {
         Ok(match view {
-            View::Text { first, length } => self.leaf(self.text(&first, length, level)?),
-            View::Sequence(sequence) => self.sequence(&sequence, level),
+            View::Text { first, length } => {
+                let text = self.text(&first, length, level)?;
+                self.marked_if_freed(first.address().filter(|_| length > 0), |writer| writer.leaf(text))
+            }
+            View::Sequence(sequence) => {
+                let has_own_memory = sequence.kind != SequenceKind::Fixed && sequence.length != Some(0);
+                let first = sequence.first_address().filter(|_| has_own_memory);
+                self.marked_if_freed(first, |writer| writer.sequence(&sequence, level))
+            }
             View::Tuple(elements) => {
                 let members = elements.into_iter().map(|element| (Label::None, Ok(element))).collect();
                 self.group("", members, level)
@@ -27,7 +34,7 @@ impl ValueWriter<'_> {
             View::Time(time) => self.leaf(time.notation(self.reader)?),
             View::Described(description) => self.described(description, level),
             View::Pointer { kind: PointerKind::Array, target, .. } if target.address() != Some(0) => {
-                let first = self.value(&target, level + 1);
+                let first = self.marked_if_freed(target.address(), |writer| writer.value(&target, level + 1));
                 let prefix = format!("{} {:#x} ", PointerKind::Array.label(), target.address().unwrap_or(0));
                 Shown::Group { prefix, items: vec![(Label::Position, first)], rest: Some("length unknown".into()) }
             }

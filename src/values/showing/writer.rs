@@ -10,6 +10,7 @@ use crate::values::visualising::misfit;
 
 /// Pointers are not followed from inside this many objects.
 const MAX_PATH: usize = 32;
+const FREED: &str = "<freed>";
 
 pub(super) struct ValueWriter<'a> {
     pub reader: &'a Reader<'a>,
@@ -20,6 +21,8 @@ pub(super) struct ValueWriter<'a> {
     path: Vec<(u64, u64)>,
     /// For the value that is about to be shown, and not for its parts.
     pub style: Style,
+    /// What is being shown is part of a value that has the mark already.
+    is_in_freed: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -36,11 +39,11 @@ impl Reader<'_> {
 
     /// As [`Self::show`], for an object that may be part of one of a derived class.
     pub fn show_dynamic(&self, value: &Value, limits: Limits) -> Shown {
-        self.writer(limits).dynamic(value, 0)
+        self.writer(limits).marked_if_freed(value.address(), |writer| writer.dynamic(value, 0))
     }
 
     fn writer(&self, limits: Limits) -> ValueWriter<'_> {
-        ValueWriter { reader: self, limits, budget: limits.bytes as isize, path: Vec::new(), style: Style::default() }
+        ValueWriter { reader: self, limits, budget: limits.bytes as isize, path: Vec::new(), style: Style::default(), is_in_freed: false }
     }
 }
 
@@ -48,6 +51,19 @@ impl ValueWriter<'_> {
     pub(super) fn leaf(&mut self, text: String) -> Shown {
         self.budget -= text.len() as isize + 2;
         Shown::Leaf(text)
+    }
+
+    /// For a value whose contents are at `address`.
+    pub(super) fn marked_if_freed(&mut self, address: Option<u64>, show: impl FnOnce(&mut Self) -> Shown) -> Shown {
+        let is_freed = |address| self.limits.follows_pointers && self.reader.is_freed(address);
+        if self.is_in_freed || !address.is_some_and(is_freed) {
+            return show(self);
+        }
+        self.budget -= FREED.len() as isize + 1;
+        self.is_in_freed = true;
+        let shown = show(self);
+        self.is_in_freed = false;
+        shown.prefixed(&format!("{FREED} "))
     }
 
     pub(super) fn value(&mut self, value: &Value, level: usize) -> Shown {
@@ -69,7 +85,10 @@ impl ValueWriter<'_> {
             | TypeKind::Float(_)
             | TypeKind::Enum { .. } => scalar(reader, value, self.limits.format)?,
             TypeKind::Pointer(_) => return Ok(self.pointer(Pointing::Plain, "", &reader.follow(value)?, level)),
-            TypeKind::Reference(_) => return Ok(self.object(&reader.follow(value)?, level)),
+            TypeKind::Reference(_) => {
+                let target = reader.follow(value)?;
+                return Ok(self.marked_if_freed(target.address(), |writer| writer.object(&target, level)));
+            }
             TypeKind::Array(element, length) if element.is_character() && self.limits.format == Format::Natural => {
                 self.char_array(&value.part(element.clone(), 0), *length, level)?
             }
@@ -106,6 +125,7 @@ impl ValueWriter<'_> {
             _ if is_plain && !self.limits.follows_pointers && !target.ty.is_character() => head,
             _ if self.reader.up_to(address, 1).is_empty() => format!("{head} <unreadable>"),
             TypeKind::Function => self.code_address(address),
+            _ if self.limits.follows_pointers && self.reader.is_freed(address) => format!("{head} {FREED}"),
             TypeKind::Char { .. } if is_plain && self.limits.format == Format::Natural => {
                 self.char_array(target, None, level).unwrap_or_else(|cause| format!("<{cause}>"))
             }

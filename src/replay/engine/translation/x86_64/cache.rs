@@ -12,7 +12,7 @@ use crate::replay::engine::waiter::Outcome;
 use crate::replay::engine::x86_64::instructions::{TRAP, slot_of};
 use crate::replay::engine::x86_64::probes::{Checks, Filter, own_checks};
 use crate::replay::engine::x86_64::registers::{General, Slot, WORD};
-use crate::replay::messages::{SurveyKind, SurveyPlan};
+use crate::replay::messages::{FIRST_ENTRY_RECORD, SurveyKind, SurveyPlan};
 use iced_x86::{IcedError, Register};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
@@ -168,11 +168,13 @@ impl CodeCache {
         let kind = if self.plan.code.iter().any(|own| own.contains(&code.start)) { Some(self.plan.kind) } else { None };
         hooks.emit(emitter, code.start, None)?;
         emitter.begin(code.start, PieceKind::Work(&[Register::RCX]), None);
-        match kind {
-            Some(SurveyKind::Counts) => emitter.count(number)?,
-            Some(SurveyKind::Blocks | SurveyKind::BlocksAndResults) => emitter.log(number)?,
-            None => {}
+        match (self.plan.calls.entries.iter().position(|entry| *entry == code.start), kind) {
+            (Some(index), _) => emitter.log(FIRST_ENTRY_RECORD + index as u32)?,
+            (None, Some(SurveyKind::Counts)) => emitter.count(number)?,
+            (None, Some(SurveyKind::Blocks | SurveyKind::BlocksAndResults)) => emitter.log(number)?,
+            (None, None) => {}
         }
+        let logs_result = kind == Some(SurveyKind::BlocksAndResults) || self.plan.calls.code.contains(&code.start);
         let mut pc = code.start;
         let mut goes_on = true;
         while pc < code.end {
@@ -180,7 +182,7 @@ impl CodeCache {
                 hooks.emit(emitter, pc, Some(number))?;
             }
             let (own, bytes) = self.made.reader.instruction_at(space, pc).ok_or(ReplayFailure::Diverged(pc))?;
-            goes_on = emitter.instruction(own, bytes, number, kind == Some(SurveyKind::BlocksAndResults))?;
+            goes_on = emitter.instruction(own, bytes, number, logs_result)?;
             pc = own.next_ip();
         }
         if goes_on && follower != Some(code.end) {

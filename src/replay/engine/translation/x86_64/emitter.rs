@@ -5,7 +5,7 @@ use super::layout::CacheLayout;
 use crate::replay::engine::x86_64::instructions::TRAP;
 use crate::replay::engine::x86_64::probes::near;
 use crate::replay::engine::x86_64::registers::WORD;
-use crate::replay::messages::{RETURN_RECORD, RETURN_RECORD_WORDS};
+use crate::replay::messages::{ENTRY_RECORD_WORDS, FIRST_ENTRY_RECORD, RETURN_RECORD, RETURN_RECORD_WORDS};
 use iced_x86::Register::{RAX, RCX};
 use iced_x86::{Code, Encoder, IcedError, Instruction, InstructionInfoFactory, MemoryOperand, OpKind, Register};
 
@@ -144,6 +144,11 @@ impl Emitter {
             self.add(Instruction::with2(Code::Movq_xmmm64_xmm, at_cursor(2 * WORD), Register::XMM0))?;
             self.add(Instruction::with2(Code::Mov_rm64_r64, at_cursor(WORD), RAX))?;
             words = RETURN_RECORD_WORDS;
+        } else if number >= FIRST_ENTRY_RECORD {
+            for (word, argument) in [(3, Register::RDX), (2, Register::RSI), (1, Register::RDI)] {
+                self.add(Instruction::with2(Code::Mov_rm64_r64, at_cursor(word * WORD), argument))?;
+            }
+            words = ENTRY_RECORD_WORDS;
         }
         self.add(Instruction::with2(Code::Mov_rm32_imm32, at_cursor(0), number))?;
         self.add(Instruction::with2(Code::Mov_rm32_r32, at_cursor(WORD / 2), Register::ESP))?;

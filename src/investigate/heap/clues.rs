@@ -1,0 +1,133 @@
+//! What the heap has to say about a crash, or about an abort of the allocator.
+
+use super::block::class_of;
+use crate::inspect::Inspector;
+use crate::investigate::finding::{Abort, BadAddress, BlockName, Fact, Fault, Finding, Problem};
+use crate::model::{FrameRef, FreeLists, HeapBlock, HeapDamage, ThreadId};
+use crate::symbols::NameKind;
+use crate::values::{Heap, Value, WalkEnd};
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+const TIME_LIMIT: Duration = Duration::from_secs(1);
+const SEARCHED_VALUES: usize = 5000;
+const MOST_POINTERS: usize = 2;
+/// An access through a pointer is about this far from it. `free` reads the word before.
+const NEAR_POINTER: Range<i64> = -16..512;
+const SMALLEST_LINK: u64 = 1 << 8;
+
+/// The variables of the user's innermost frame, and the globals that its line names.
+struct Suspects<'a> {
+    inspector: &'a Inspector<'a>,
+    /// Those that the line names come first.
+    roots: Vec<(String, Value)>,
+    named: usize,
+}
+
+impl<'a> Suspects<'a> {
+    fn of(inspector: &'a Inspector<'a>, at: Option<FrameRef>) -> Self {
+        let Some(at) = at else { return Self { inspector, roots: Vec::new(), named: 0 } };
+        let reader = inspector.reader();
+        let mut roots = inspector.local_roots(&reader, at);
+        let line = inspector.source_line(at).unwrap_or_default();
+        let words: Vec<&str> = line.split(|sign: char| !sign.is_alphanumeric() && sign != '_').collect();
+        if let Some(scope) = inspector.frame_scope(&reader, at) {
+            for word in &words {
+                if roots.iter().all(|(name, _)| name != word)
+                    && let Some((die, module)) = scope.find(NameKind::Variable, word)
+                {
+                    roots.extend(scope.variable(&die, &module).ok().map(|value| (word.to_string(), value)));
+                }
+            }
+        }
+        let is_named = |name: &str| name == "this" || words.contains(&name);
+        roots.sort_by_key(|(name, _)| !is_named(name));
+        Self { inspector, named: roots.iter().filter(|(name, _)| is_named(name)).count(), roots }
+    }
+
+    fn name_of(&self, block: HeapBlock) -> BlockName {
+        let reader = self.inspector.reader();
+        let (found, _) = reader.referrers(&self.roots, &|address| block.holds(address), SEARCHED_VALUES);
+        BlockName { block, path: found.into_iter().next().map(|first| first.path), class: class_of(&reader, block) }
+    }
+
+    /// Those that the line may have used, and those whose block `has_bad_pointer`.
+    fn add_freed(&self, finding: &mut Finding, has_bad_pointer: &dyn Fn(HeapBlock) -> bool) {
+        let reader = self.inspector.reader();
+        let (found, _) = reader.referrers(&self.roots, &|address| reader.is_freed(address), SEARCHED_VALUES);
+        let mut facts = Vec::new();
+        for referrer in found {
+            let Some(block) = reader.freed_block_at(referrer.target) else { continue };
+            let has_bad_pointer = has_bad_pointer(block);
+            if has_bad_pointer || referrer.root < self.named {
+                facts.push((!has_bad_pointer, Fact::FreedPointer { path: referrer.path, address: referrer.target, has_bad_pointer }));
+            }
+        }
+        facts.sort_by_key(|(is_weaker, _)| *is_weaker);
+        for (_, fact) in facts.into_iter().take(MOST_POINTERS) {
+            finding.add(fact, None);
+        }
+    }
+
+    fn add_damage(&self, finding: &mut Finding, heap: &Heap<'_>, lists: &FreeLists) {
+        let deadline = Instant::now() + TIME_LIMIT;
+        let in_chunks = match heap.walk(lists, &mut |_| Instant::now() < deadline) {
+            WalkEnd::Damage(damage) => Some(damage),
+            WalkEnd::Whole | WalkEnd::Early => None,
+        };
+        let fact = match in_chunks.or(lists.damage) {
+            Some(HeapDamage::Header { start, size_word, is_top, before }) => Fact::DamagedHeader {
+                damaged: (!is_top).then(|| self.name_of(HeapBlock { start, size: 1 })),
+                size_word,
+                before: before.map(|block| self.name_of(block)),
+            },
+            Some(HeapDamage::Link { block, size }) => Fact::DamagedLink { block: block.map(|block| self.name_of(block)), size },
+            None => return,
+        };
+        finding.add(fact, None);
+    }
+}
+
+/// `None` for a fault that a dangling pointer is no likely cause of.
+fn bad_pointer(fault: &Fault) -> Option<u64> {
+    match fault {
+        Fault::BadAccess { meaning: BadAddress::StackOverflow | BadAddress::ReadOnly | BadAddress::Unbacked, .. } => None,
+        Fault::BadAccess { address, .. } | Fault::NoCode { pc: address } => Some(*address),
+        Fault::BadCall { target } => Some(target.unwrap_or(0)),
+        Fault::GeneralProtection | Fault::Unexplained => Some(0),
+        _ => None,
+    }
+}
+
+fn is_in_allocator(inspector: &Inspector<'_>, thread: ThreadId, user: Option<FrameRef>) -> bool {
+    let frames = inspector.frames(thread, 0, user.map_or(8, |frame| frame.index)).unwrap_or_default();
+    frames.iter().any(|frame| ["malloc", "calloc", "realloc", "free"].iter().any(|name| frame.name().ends_with(name)))
+}
+
+pub fn with_heap(inspector: &Inspector<'_>, thread: ThreadId, mut finding: Finding) -> Finding {
+    let bad = match &finding.problem {
+        Problem::Crash { fault, .. } if bad_pointer(fault).is_some() => bad_pointer(fault),
+        Problem::Abort(Abort::DoubleFree { .. } | Abort::HeapDamage { .. }) => None,
+        _ => return finding,
+    };
+    let Some(heap) = Heap::of(inspector.snapshot()) else { return finding };
+    let (lists, reader) = (heap.free_lists(TIME_LIMIT), inspector.reader());
+    // The allocator keeps its own records in the first two words of a freed block.
+    let has_bad_pointer = |block: HeapBlock| {
+        let is_bad = |word: u64| bad.is_some_and(|bad| NEAR_POINTER.contains(&(bad.wrapping_sub(word) as i64)));
+        (0..2).any(|index| reader.word_at(block.start, index).is_ok_and(|word| word >= SMALLEST_LINK && is_bad(word)))
+    };
+    let user = inspector.user_frame(thread);
+    let suspects = Suspects::of(inspector, user);
+    let seen_before = finding.seen.len();
+    if bad.is_none() || is_in_allocator(inspector, thread, user) {
+        suspects.add_damage(&mut finding, &heap, &lists);
+    }
+    suspects.add_freed(&mut finding, &has_bad_pointer);
+    if finding.seen.len() == seen_before
+        && let Some(block) = lists.blocks.values().find(|block| has_bad_pointer(**block))
+    {
+        finding.add(Fact::PointerFromFreed { example: block.start }, None);
+    }
+    finding
+}
