@@ -123,6 +123,8 @@ pub enum StubKind {
     Foreign,
     /// Its program is ours, and on this machine.
     Recorder,
+    /// The same, and it runs inside this process, which is Valgrind's.
+    Valgrind(Pid),
 }
 
 /// What a debugger is started with.

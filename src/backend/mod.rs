@@ -7,6 +7,7 @@ pub mod discovery;
 pub(crate) mod fake;
 pub mod gdb;
 pub mod lldb;
+pub mod memcheck;
 mod traits;
 mod wire;
 

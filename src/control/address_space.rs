@@ -1,7 +1,7 @@
 //! What is loaded into a process, and the quickest way to its memory.
 
 use crate::backend::Debuggee;
-use crate::model::{Mapping, Pid};
+use crate::model::{HeapBlock, Mapping, Pid};
 use crate::os::{self, ProcessMemory};
 use crate::platform::Platform;
 use crate::symbols::{CoreFile, Image, Module, Modules};
@@ -19,6 +19,8 @@ pub struct AddressSpace {
     pub memory: Option<Arc<ProcessMemory>>,
     /// The process on this machine that has the memory.
     pub host: Option<Pid>,
+    /// One that is known to be free at this stop, where the allocator cannot be read.
+    pub freed: Option<HeapBlock>,
     pub core: Option<Arc<CoreFile>>,
 }
 
@@ -34,12 +36,18 @@ impl AddressSpace {
         self.executable.as_ref().map(|executable| executable.image.platform()).unwrap_or_default()
     }
 
+    /// For a program that has no process of its own, and whose memory is part of this one's.
+    pub fn emulate_in(&mut self, host: Pid) {
+        self.memory = ProcessMemory::open(host).map(Arc::new);
+        self.host = Some(host);
+    }
+
     /// Reads the list of modules again. `program` is the file that the debugger has loaded.
     pub(super) fn refresh(&mut self, debugger: &dyn Debuggee, pid: Option<Pid>, program: Option<&Arc<Image>>) {
         if let Some(pid) = pid {
             self.refresh_executable(pid, program);
         }
-        let mappings = match (&self.core, pid) {
+        let mappings = match (&self.core, pid.or(self.host)) {
             (Some(core), _) => core.mappings.clone(),
             (None, Some(pid)) if !cfg!(target_os = "macos") => os::mappings(pid).unwrap_or_default(),
             _ => debugger.mappings().unwrap_or_default(),

@@ -5,7 +5,7 @@ use super::lost_caller::LostCaller;
 use super::surroundings::Surroundings;
 use crate::backend::TextValue;
 use crate::inspect::{Inspector, SEARCH_DEPTH, SourceFinder};
-use crate::model::{Frame, FrameRef, FreeLists, Pid, Result, Thread, ThreadId, Variable};
+use crate::model::{Frame, FrameRef, FreeLists, HeapBlock, Pid, Result, Thread, ThreadId, Variable};
 use crate::os::{self, ThreadActivity};
 use crate::platform::{Platform, Processor, Register};
 use crate::snapshot::{Debugger, DebuggerValue, Snapshot};
@@ -77,6 +77,7 @@ impl LiveSnapshot {
 
     pub fn set_space(&mut self, space: AddressSpace) {
         self.space = space;
+        self.fetched.get_mut().free_lists = None;
     }
 
     pub fn set_focus(&mut self, focus: FrameRef) {
@@ -271,7 +272,8 @@ impl Snapshot for LiveSnapshot {
         if let Some(known) = &self.fetched.borrow().free_lists {
             return known.clone();
         }
-        let lists = read().map(Arc::new);
+        let of_one = |block: HeapBlock| FreeLists { blocks: [(block.start, block)].into(), ..FreeLists::default() };
+        let lists = self.space.freed.map(of_one).or_else(read).map(Arc::new);
         self.fetched.borrow_mut().free_lists.insert(lists).clone()
     }
 

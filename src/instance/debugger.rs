@@ -2,6 +2,7 @@
 
 use super::run::{DebuggerMonitors, Run};
 use super::shared::Shared;
+use crate::backend::memcheck::Memcheck;
 use crate::backend::{Backend, EventSink, Setup};
 use crate::control::{Formatters, Inbox, Surroundings};
 use crate::model::{Confinement, DebuggerKind, Environment, Note, Result};
@@ -21,6 +22,7 @@ pub struct ActiveDebugger {
     /// It outlasts its run, as does what that run was given.
     pub recorder: Option<Arc<RecorderLink>>,
     pub recorded: Option<Arc<Surroundings>>,
+    pub memcheck: Option<Arc<Memcheck>>,
     /// The user has changed it in ways that we do not know.
     pub has_had_raw_commands: bool,
     /// It has state from the last run that would spoil another: a recording's settings, or whatever it was doing when
@@ -69,6 +71,7 @@ impl ActiveDebugger {
             run: None,
             recorder: None,
             recorded: None,
+            memcheck: None,
             has_had_raw_commands: false,
             is_spent: false,
         };

@@ -1,5 +1,6 @@
 //! Starting a run of the loaded program, and ending it.
 
+use super::checking::valgrind_for;
 use super::family::Family;
 use super::journal::Journal;
 use super::program::Program;
@@ -63,7 +64,13 @@ impl Session {
         let cwd = check_settings(&settings)?;
         let program = Program::open(&self.program_path().ok_or(ProgramError::NoneLoaded)?)?;
         program.check_can_run(&cwd)?;
-        let records_for_output = !settings.record && self.breakpoints.waits_for_output() && suits_recorder(&program);
+        if settings.check_memory {
+            valgrind_for(&program, &settings, &self.shared.config().finder.search_path)?;
+        }
+        if settings.thread_order.is_some() && !suits_recorder(&program) {
+            return Err(ProgramError::CannotShuffle.into());
+        }
+        let records_for_output = !settings.record && !settings.check_memory && self.breakpoints.waits_for_output() && suits_recorder(&program);
         settings.record |= records_for_output;
         if settings.record && !suits_recorder(&program) {
             self.revive()?.recorder()?;
@@ -105,6 +112,8 @@ impl Session {
         let journal = Journal::of_launch(&mut session.breakpoints);
         let pid = if session.settings.record && suits_recorder(program) {
             session.launch_recorded(invocation, &mut monitors, &mut target)?
+        } else if session.settings.check_memory {
+            session.launch_checked(program, invocation, &mut monitors, &mut target)?
         } else {
             session.prepare_monitors(&mut monitors, &mut target)?;
             session.backend()?.launch(invocation).map_err(|error| session.explain_launch_failure(error))?
@@ -116,11 +125,13 @@ impl Session {
         }
         target.space.modules = Modules::default();
         target.reported_pid = Some(pid);
-        let process: Arc<dyn HostProcess> = match &target.recorded {
-            Some(recorded) => Arc::new(RecordedProcess(recorded.link.clone())),
-            None => Arc::new(SystemProcess(pid)),
+        let process: Option<Arc<dyn HostProcess>> = match &target.recorded {
+            Some(recorded) => Some(Arc::new(RecordedProcess(recorded.link.clone()))),
+            // Its signals, registers and code are Valgrind's, so it is driven as a remote one is.
+            None if session.settings.check_memory => None,
+            None => Some(Arc::new(SystemProcess(pid))),
         };
-        let controller = Controller::new(target, Some(process));
+        let controller = Controller::new(target, process);
         session.begin_run(Run::new(controller, monitors, journal), Some(Process { pid, name: program.name() }))?;
         if os::has_fixed_addresses(pid) == Some(false) {
             session.note(Note::RandomAddresses);
@@ -292,7 +303,7 @@ impl Session {
     pub(super) fn end_process(&mut self) -> Result<()> {
         let Ok(backend) = self.backend() else { return Ok(()) };
         self.shared.membership.end_relatives(&self.shared.family());
-        if self.recorder().is_some() {
+        if self.debugger.as_ref().is_some_and(|debugger| debugger.recorder.is_some() || debugger.memcheck.is_some()) {
             if self.shared.status().is_live() {
                 self.give_up_process();
             }

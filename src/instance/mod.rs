@@ -6,6 +6,7 @@
 
 mod board;
 mod breakpoints;
+mod checking;
 mod children;
 mod config;
 mod debugger;

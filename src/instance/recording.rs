@@ -23,7 +23,7 @@ pub(super) fn suits_recorder(program: &Program) -> bool {
 impl Session {
     /// Whether our own recorder would take the program.
     pub fn can_record(&self) -> bool {
-        self.program.as_ref().is_some_and(suits_recorder)
+        !self.settings.check_memory && self.program.as_ref().is_some_and(suits_recorder)
     }
 
     /// The same, for a program that starts no threads, whose order a recording would change.
@@ -61,6 +61,7 @@ impl Session {
         let backend = self.backend()?;
         let setup = RecorderSetup {
             limit: self.shared.config().recording_limit,
+            order: self.settings.thread_order.clone(),
             triple: backend.host_triple()?.unwrap_or_default(),
         };
         let link = match RecorderLink::start(invocation, backend.process().scratch(), &setup, self.confinement) {

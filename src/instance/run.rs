@@ -5,7 +5,7 @@ use crate::control::{Controller, Monitor};
 use crate::model::{Pid, ThreadId, Variable};
 use crate::monitors::breakpoints::BreakpointMonitor;
 use crate::monitors::{
-    Aborts, Alarms, CallWatch, Children, CutCalls, DetachedDebugInfo, EntryStop, FirstChances, Recording, Restarts,
+    Aborts, Alarms, CallWatch, Children, CutCalls, DetachedDebugInfo, EntryStop, FirstChances, MemoryErrors, Recording, Restarts,
     Sanitizers, Signals, TestMonitor, Throws, Trespasses, Unloads, Usage,
 };
 use std::path::PathBuf;
@@ -34,6 +34,7 @@ pub struct Seen {
 #[derive(Default)]
 pub struct RunMonitors {
     pub sanitizers: Option<Sanitizers>,
+    pub memory_errors: Option<MemoryErrors>,
     pub tests: Option<TestMonitor>,
     pub recording: Recording,
     pub entry: EntryStop,
@@ -87,6 +88,9 @@ impl RunMonitors {
             &mut debugger.usage,
             &mut debugger.trespasses,
         ];
+        if let Some(memory_errors) = &mut self.memory_errors {
+            all.insert(0, memory_errors);
+        }
         if let Some(first_chances) = &mut self.first_chances {
             all.push(first_chances);
         }

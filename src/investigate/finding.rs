@@ -145,6 +145,10 @@ pub enum SanitizerError {
     Leak {
         total: String,
     },
+    Memcheck(String),
+    MemcheckLeak {
+        bytes: u64,
+    },
     /// The report went somewhere that we do not read.
     Unread,
 }
@@ -193,6 +197,8 @@ pub enum Fact {
         block: Option<BlockName>,
         size: u64,
     },
+    /// The frames are those of an error that the program has gone on from.
+    ErrorBehind,
     ReachedNoexcept,
     /// The stack is unwound. The frame is that of the thread's last throw.
     LastThrow,
@@ -344,7 +350,10 @@ impl Finding {
 
     /// Whether it stands for a long report on stderr.
     pub fn is_digest(&self) -> bool {
-        matches!(self.problem, Problem::Sanitizer(_))
+        match &self.problem {
+            Problem::Sanitizer(error) => !matches!(error, SanitizerError::Memcheck(_) | SanitizerError::MemcheckLeak { .. }),
+            _ => false,
+        }
     }
 
     pub fn likely(&self) -> Option<Inference> {
@@ -363,7 +372,7 @@ impl Finding {
             Problem::Crash { fault, .. } => fault.kind(),
             Problem::Abort(abort) => abort.kind(),
             Problem::Signal { .. } => FindingKind::Signal,
-            Problem::Sanitizer(SanitizerError::Leak { .. }) => FindingKind::Leak,
+            Problem::Sanitizer(SanitizerError::Leak { .. } | SanitizerError::MemcheckLeak { .. }) => FindingKind::Leak,
             Problem::Sanitizer(_) => FindingKind::Sanitizer,
             Problem::TestFailed(_) => FindingKind::TestFailure,
             Problem::LoneDeadlock(_) | Problem::Deadlock { .. } | Problem::Stuck { .. } => FindingKind::Deadlock,

@@ -42,6 +42,9 @@ impl FirstRun {
         if status.mode != Mode::Launch {
             return Err(InvestigationError::NotLaunchedHere.into());
         }
+        if session.settings.check_memory {
+            return Err(InvestigationError::UnderValgrind.into());
+        }
         if status.local_pid().and_then(crate::os::has_fixed_addresses) == Some(false) {
             return Err(InvestigationError::AddressesRandomised.into());
         }

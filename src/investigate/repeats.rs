@@ -110,6 +110,10 @@ impl ResultTally {
         }
     }
 
+    pub fn is_odd(&self, result: &RunResult) -> bool {
+        self.usual.as_ref().is_some_and(|usual| usual != result)
+    }
+
     pub fn wants_lines(&self) -> bool {
         self.covered_runs < COVERED_RUNS
     }

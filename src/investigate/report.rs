@@ -2,6 +2,7 @@
 
 use super::finding::{Finding, FindingKind, Problem, SanitizerError};
 use super::heap::clues;
+use super::memcheck::MemcheckReader;
 use super::stack::{self, Group, StackEntry};
 use super::test_outcome::{self, TestOutcome};
 use super::{abort, crash, facts, hang, sanitizer, stuck, test_failure};
@@ -165,7 +166,14 @@ fn finding_of(session: &Session, inspector: &Inspector<'_>, stop: &Stop) -> Opti
             Some(clues::with_heap(inspector, stop.thread, finding))
         }
         Cause::Sanitizer => {
-            Some(sanitizer_digest(session).unwrap_or(Finding::new(Problem::Sanitizer(SanitizerError::Unread))))
+            let found = match session.memory_errors() {
+                Some(errors) => {
+                    let reader = MemcheckReader { modules: inspector.modules(), sources: session.source_finder() };
+                    reader.error(errors.last()?, inspector.pc(FrameRef::top(stop.thread)).unwrap_or(0))
+                }
+                None => sanitizer_digest(session),
+            };
+            Some(found.unwrap_or(Finding::new(Problem::Sanitizer(SanitizerError::Unread))))
         }
         Cause::TestFailed(failure) => Some(test_failure::explain(failure)),
         _ => None,
@@ -269,7 +277,9 @@ pub fn exit_report(session: &Session, exit: Exit) -> ExitReport {
         never_hit: Vec::new(),
         survivors: survivors(&status),
     };
-    if session.is_sanitized() {
+    if let Some(errors) = session.memory_errors() {
+        report.finding = MemcheckReader { modules: &session.last_modules(), sources: session.source_finder() }.leaks(&errors);
+    } else if session.is_sanitized() {
         report.finding = sanitizer_digest(session).filter(|finding| finding.kind() == FindingKind::Leak);
     }
     // A breakpoint that is idle here may have been hit in a child.

@@ -1,6 +1,7 @@
 //! How a program is started: its arguments, environment and streams.
 
 use super::error::{InputError, Result};
+use super::recording::ThreadOrder;
 use super::testing::TestSelection;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -18,6 +19,8 @@ pub struct RunSettings {
     pub stop_at_entry: bool,
     pub follow_children: bool,
     pub record: bool,
+    pub thread_order: Option<ThreadOrder>,
+    pub check_memory: bool,
     pub terminal: bool,
     /// Files and folders.
     pub natvis: Vec<PathBuf>,

@@ -80,3 +80,50 @@ pub struct SieveRoom {
     pub stack: u64,
     pub ring: u64,
 }
+
+/// Which thread runs when, in a run whose threads are shuffled.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ThreadOrder {
+    pub seed: u64,
+    /// Of the switches that the seed would force, only those with these ids are made.
+    pub kept: Option<Vec<u64>>,
+}
+
+impl ThreadOrder {
+    pub fn of_seed(seed: u64) -> Self {
+        Self { seed, kept: None }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum SwitchPoint {
+    /// Taking a lock is one.
+    BeforeAtomic,
+    /// Releasing a lock is one.
+    AfterStore,
+    AfterCall,
+    AfterSpawn,
+    ThreadStart,
+}
+
+/// A thread at a point where another may take over.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ThreadAtPoint {
+    /// From 1, in the order of their births.
+    pub thread: usize,
+    pub point: SwitchPoint,
+    /// An address in each call, innermost first.
+    pub stack: Vec<u64>,
+    /// The lock or atomic.
+    pub object: Option<u64>,
+}
+
+/// A thread that could have gone on was held back.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ForcedSwitch {
+    /// The same in every run with the seed.
+    pub id: u64,
+    pub held: ThreadAtPoint,
+    /// The new place that another thread has come to meanwhile: the first at the same object, or else the last.
+    pub other: Option<ThreadAtPoint>,
+}

@@ -107,6 +107,7 @@ fn fact(fact: &Fact) -> String {
         Fact::DamagedLink { block: None, size } => {
             format!("a freed {size}-byte block had a bad link in its first 8 bytes, and has been allocated again")
         }
+        Fact::ErrorBehind => "the program has gone on since the error".into(),
         Fact::ReachedNoexcept => "it reached a noexcept function or a destructor".into(),
         Fact::LastThrow => "the stack is unwound; this thread's last throw was in".into(),
         Fact::ThrowUnknown { type_name } => {
@@ -191,6 +192,8 @@ impl fmt::Display for Problem {
                 write!(out, "UndefinedBehaviorSanitizer: {}", clip(error, 300))
             }
             Self::Sanitizer(SanitizerError::Leak { total }) => write!(out, "LeakSanitizer: {total}"),
+            Self::Sanitizer(SanitizerError::Memcheck(title)) => write!(out, "Valgrind: {}", clip(title, 300)),
+            Self::Sanitizer(SanitizerError::MemcheckLeak { bytes }) => write!(out, "Valgrind: {} leaked", count(*bytes, "byte")),
             Self::Sanitizer(SanitizerError::Unread) => {
                 out.write_str("a sanitizer reported an error, but not on the stderr that we read")
             }

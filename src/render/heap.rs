@@ -137,7 +137,7 @@ fn shares<Likeness>(text: &mut Text, heading: &str, shares: &[HeapShare<Likeness
         text.quote_line(format!("{} in {} {}, {at} {example:#x}", bytes(*total), count(*blocks, "block"), words(likeness)));
     }
     if let Some(rest @ [_, ..]) = shares.get(LISTED_SHARES..) {
-        text.quote_line(format!("...{} in {} more", bytes(rest.iter().map(|share| share.bytes).sum()), count(rest.iter().map(|share| share.blocks).sum::<u64>(), "block")));
+        text.quote_line(format!("...{} in others", bytes(rest.iter().map(|share| share.bytes).sum())));
     }
 }
 
@@ -181,7 +181,7 @@ pub fn census(census: &Census, sites: Option<Option<&AllocationSites>>) -> Text 
         });
     }
     shares(&mut text, "by dynamic type:", &census.shares(all(), |index| census.class_of(index)), |class| format!("of {}", clip(class, 120)));
-    shares(&mut text, "by size:", &census.shares(all(), |index| Some(census.blocks[index].size)), |size| format!("of {}", bytes(*size)));
+    shares(&mut text, "by size:", &census.shares(all(), |index| Some(census.blocks[index].size)), |size| format!("of {size} B"));
     unreached(&mut text, &mut places, census, sites.flatten());
     match sites {
         None => text.line(format!("{LAUNCH_RECORDING} adds the lines that allocated them")),

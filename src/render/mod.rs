@@ -20,6 +20,7 @@ pub mod output;
 pub mod partings;
 pub mod places;
 mod recording;
+pub mod races;
 pub mod repeats;
 pub mod runs;
 pub mod screen;

@@ -4,7 +4,7 @@ use super::messages::{
     FoundWrite, Journey, ROLE, RecorderAnswer, RecorderRequest, RecorderSetup, RecorderStatus, SOCKET, Sight,
     TourRequest,
 };
-use crate::model::{Confinement, Invocation, Pid, ReplayFailure, Sieve};
+use crate::model::{Confinement, ForcedSwitch, Invocation, Pid, ReplayFailure, Sieve};
 use crate::os::{self, Supervised};
 use parking_lot::Mutex;
 use std::io::{BufRead, BufReader, Write};
@@ -193,6 +193,14 @@ impl RecorderLink {
     /// Undoes what the debugger has done in the past. For a run that is over, it shows the last moment.
     pub fn restore(&self) -> Answered<RecorderStatus> {
         self.tell(&RecorderRequest::Restore)
+    }
+
+    /// Those that a shuffled run has had so far.
+    pub fn switches(&self) -> Answered<Vec<ForcedSwitch>> {
+        match self.ask_briefly(&RecorderRequest::Switches)? {
+            RecorderAnswer::Switches(switches) => Ok(switches),
+            _ => Err(ReplayFailure::Stuck),
+        }
     }
 
     pub fn look(&self) -> Answered<Sight> {

@@ -1,6 +1,6 @@
 //! What the server and the recorder say to each other, as a line of JSON each.
 
-use crate::model::{Author, Pid, ReplayFailure, Sieve, SieveRoom, Unrecordable};
+use crate::model::{Author, ForcedSwitch, Pid, ReplayFailure, Sieve, SieveRoom, ThreadOrder, Unrecordable};
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
 
@@ -23,6 +23,7 @@ pub struct RecorderSetup {
     pub limit: u64,
     /// For LLDB, which takes a program with another to be on another machine, and then misses what an `exec` loads.
     pub triple: String,
+    pub order: Option<ThreadOrder>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -34,6 +35,7 @@ pub enum RecorderRequest {
     HoldChildren(bool),
     LetChildGo,
     Status,
+    Switches,
     /// The debugger's next resume is this instead.
     GoBack(Journey),
     /// Until the next of its kind, these stand between the program and the debugger's breakpoints.
@@ -146,6 +148,7 @@ pub type BlockCount = (u64, u64, u64);
 #[derive(Debug, Serialize, Deserialize)]
 pub enum RecorderAnswer {
     Status(RecorderStatus),
+    Switches(Vec<ForcedSwitch>),
     Sight(Sight),
     Write(Option<FoundWrite>),
     Lap(Lap),

@@ -218,6 +218,9 @@ impl<'a> Call<'a> {
         let report = report::stop_report(session, stop, with_deadlock)?;
         self.hints = match report.finding.as_ref().map(|finding| finding.kind()) {
             Some(FindingKind::Deadlock) => &[Backtrace, Evaluate, ThreadList, ToolName::Stop],
+            Some(FindingKind::Sanitizer | FindingKind::TestFailure) if session.settings.check_memory => {
+                &[Evaluate, Backtrace, Continue, ToolName::Stop]
+            }
             Some(FindingKind::TestFailure) => &[Evaluate, ValueHistory, Continue, ToolName::Stop],
             // GDB cannot step through a line where there is none.
             Some(FindingKind::Signal) | None if report.view.frame.place.is_none() => {
@@ -225,6 +228,7 @@ impl<'a> Call<'a> {
             }
             Some(FindingKind::Signal) | None if is_step => &[StepOver, StepInto, Continue],
             Some(FindingKind::Signal) | None => &[],
+            Some(_) if session.settings.check_memory => &[Evaluate, Backtrace, ToolName::Stop],
             Some(_) => &[Evaluate, ValueHistory, Backtrace, ToolName::Stop],
         };
         Ok(render::stop::stop(&report, Places::knowing(known_file.as_deref())))

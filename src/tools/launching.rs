@@ -9,7 +9,7 @@ use crate::instance::{Instance, Opening, Session, check_settings};
 use crate::investigate::test_outcome;
 use crate::investigate::test_plan::{self, PlannedRun};
 use crate::investigate::wait::Waited;
-use crate::model::{BreakpointId, Environment, Mode, Note, RunSettings, State, split_condition};
+use crate::model::{BreakpointId, Environment, Mode, Note, RunSettings, State, ThreadOrder, split_condition};
 use crate::monitors::breakpoints::Spec;
 use crate::render::advice::ToolName::{Attach, Launch, Load, Run, SetBreakpoint, Start, Stop};
 use crate::render::breakpoints::{self, Occasion};
@@ -35,6 +35,8 @@ fn run_settings(args: &Args, earlier: &RunSettings) -> ToolResult<RunSettings> {
     {
         refuse!("give the input once: as stdin_file, or with `<` in args");
     }
+    let seed = args.number("seed").or(args.flag("shuffle_threads").then_some(1));
+    let thread_order = seed.map(ThreadOrder::of_seed).or(earlier.thread_order.clone());
     let settings = RunSettings {
         stdin_text: args.string("stdin").filter(|text| !text.is_empty() || command_line.stdin.is_none()),
         command_line,
@@ -42,7 +44,9 @@ fn run_settings(args: &Args, earlier: &RunSettings) -> ToolResult<RunSettings> {
         env: args.variables("env").unwrap_or(earlier.env.clone()),
         stop_at_entry: args.flag("stop_at_entry"),
         follow_children: args.flag("follow_children") || earlier.follow_children,
-        record: args.flag("record") || earlier.record,
+        record: args.flag("record") || earlier.record || thread_order.is_some(),
+        thread_order,
+        check_memory: args.flag("check_memory") || earlier.check_memory,
         natvis: [natvis_paths(args)?, earlier.natvis.clone()].concat(),
         terminal: args.flag("terminal") || earlier.terminal,
         test: None,
@@ -80,6 +84,9 @@ pub fn launch(call: &mut Call<'_>) -> ToolResult<Text> {
     }
     if args.flag("same_output") && args.number("repeat").is_none_or(|times| times < 2) {
         refuse!("same_output compares many runs; give repeat too, such as repeat=100");
+    }
+    if args.flag("shuffle_threads") && args.number("repeat").is_none() && args.number("seed").is_none() {
+        refuse!("shuffle_threads tries many runs; give repeat too, such as repeat=200");
     }
     let runs = plan(call, &args.required("program"), settings, args.text("test"))?;
     let mut instance = call.instance.clone();
@@ -231,6 +238,9 @@ pub fn run(call: &mut Call<'_>) -> ToolResult<Text> {
     }
     if settings.test.is_none() && earlier.test.is_some() {
         preamble.line("with args of its own, this run has no test, though the last one had");
+    }
+    if let Some(order) = &settings.thread_order {
+        preamble.line(format!("threads run in the order of seed={}, as in the last run", order.seed));
     }
     let mut text = call.resume(|session| session.run(settings))?;
     text.prepend(preamble);

@@ -2,11 +2,13 @@
 
 use super::call::Call;
 use super::failure::ToolResult;
+use crate::instance::Instance;
 use crate::investigate::client::CallProgress;
+use crate::investigate::races::{self, Symptom};
 use crate::investigate::repeats::{Likeness, ResultTally, RunResult};
 use crate::investigate::surveys::{Patience, coverage};
 use crate::investigate::wait::{self, Waited};
-use crate::model::{Exit, RunSettings};
+use crate::model::{Error, Exit, RunSettings, ThreadOrder};
 use crate::render::{self, Text};
 
 pub fn repeat(call: &mut Call<'_>, mut settings: RunSettings, times: u64) -> ToolResult<Text> {
@@ -20,11 +22,15 @@ pub fn repeat(call: &mut Call<'_>, mut settings: RunSettings, times: u64) -> Too
         Some(_) => coverage::lines_that_ran(&instance.session(), &patience).ok().flatten(),
         None => None,
     };
+    let first_seed = settings.thread_order.as_ref().map(|order| order.seed).filter(|_| call.args.flag("shuffle_threads"));
     let mut run = 0;
     let mut difference = None;
     let (waited, is_clean) = loop {
         run += 1;
         call.client.set_progress(CallProgress::Run { number: run, of: times });
+        if let Some(first) = first_seed {
+            settings.thread_order = Some(ThreadOrder::of_seed(first + run - 1));
+        }
         instance.session().run(settings.clone())?;
         let waited = wait::wait(&instance, patience.left(), call.client)?;
         let status = instance.status();
@@ -44,6 +50,7 @@ pub fn repeat(call: &mut Call<'_>, mut settings: RunSettings, times: u64) -> Too
         }
     };
     let mut verdict = Text::default();
+    let is_odd = difference.is_some();
     match (&tally, difference) {
         (Some(tally), Some(difference)) => {
             render::repeats::odd_run(&mut verdict, run, times, tally.usual_runs, &difference);
@@ -60,7 +67,36 @@ pub fn repeat(call: &mut Call<'_>, mut settings: RunSettings, times: u64) -> Too
         (Some(tally), None) => render::repeats::no_odd_run(&mut verdict, run, times, is_clean, tally),
         (None, _) => render::repeats::by_exit(&mut verdict, run, times, is_clean),
     }
+    if let Some(first) = first_seed {
+        let seed = first + run - 1;
+        match tally.as_ref().and_then(ResultTally::earlier_odd_one).filter(|_| is_clean) {
+            Some((odd, _)) => render::races::order_of_odd_run(&mut verdict, first + odd - 1),
+            None if is_clean => render::races::nothing_failed(&mut verdict, run, seed + 1),
+            // The time has run out in the midst of a run, which may be as sound as those before it.
+            None if matches!(waited, Waited::TimedOut(_)) && run > 1 => {
+                render::races::order_of_run(&mut verdict, seed);
+                render::races::nothing_failed(&mut verdict, run - 1, seed);
+            }
+            None => explain_order(call, &mut verdict, seed, tally.as_ref().filter(|_| is_odd), &patience)?,
+        }
+    }
     let mut text = call.report(waited)?;
     text.prepend(verdict);
     Ok(text)
+}
+
+/// With a `tally`, the run has failed by being unlike the usual ones.
+fn explain_order(call: &Call<'_>, verdict: &mut Text, seed: u64, tally: Option<&ResultTally>, patience: &Patience<'_>) -> ToolResult<()> {
+    render::races::order_of_run(verdict, seed);
+    let Some(symptom) = Symptom::of(&call.instance).filter(|_| tally.is_none_or(|tally| tally.usual_runs > 0)) else { return Ok(()) };
+    let fails_alike = |other: &Instance| match tally {
+        Some(tally) => RunResult::of(&other.status()).is_some_and(|result| tally.is_odd(&result)),
+        None => Symptom::of(other).as_ref() == Some(&symptom),
+    };
+    match races::reduce(call.registry, &call.instance, seed, &fails_alike, patience) {
+        Ok(found) => render::races::reduction(verdict, &found),
+        Err(Error::Cancelled) => return Err(Error::Cancelled.into()),
+        Err(error) => verdict.line(format!("the switches that matter were not found: {error}")),
+    }
+    Ok(())
 }

@@ -126,6 +126,7 @@ impl Loading for Gdb {
             StubKind::Foreign => (&["tcp auto-retry off", "tcp connect-timeout 4", "remotetimeout 1"][..], "nopass"),
             // A write of the debugger's can take the recorder a while.
             StubKind::Recorder => (&["sysroot", "remotetimeout 60"][..], "pass"),
+            StubKind::Valgrind(_) => (&["sysroot", "remotetimeout 60"][..], "nopass"),
         };
         for setting in settings {
             self.send(&format!("-gdb-set {setting}"));

@@ -67,7 +67,8 @@ impl Loading for Lldb {
     }
 
     fn connect(&self, address: &str, kind: StubKind) -> Result<(Pid, ThreadId)> {
-        self.request("connect", json!({ "address": address, "is_ours": kind == StubKind::Recorder }))
+        let host = if let StubKind::Valgrind(pid) = kind { Some(pid) } else { None };
+        self.request("connect", json!({ "address": address, "is_ours": kind != StubKind::Foreign, "host": host }))
     }
 
     fn host_triple(&self) -> Result<Option<String>> {

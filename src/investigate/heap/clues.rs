@@ -60,10 +60,10 @@ impl<'a> Suspects<'a> {
             let Some(block) = reader.freed_block_at(referrer.target) else { continue };
             let has_bad_pointer = has_bad_pointer(block);
             if has_bad_pointer || referrer.root < self.named {
-                facts.push((!has_bad_pointer, Fact::FreedPointer { path: referrer.path, address: referrer.target, has_bad_pointer }));
+                facts.push(((!has_bad_pointer, referrer.root >= self.named), Fact::FreedPointer { path: referrer.path, address: referrer.target, has_bad_pointer }));
             }
         }
-        facts.sort_by_key(|(is_weaker, _)| *is_weaker);
+        facts.sort_by_key(|(weakness, _)| *weakness);
         for (_, fact) in facts.into_iter().take(MOST_POINTERS) {
             finding.add(fact, None);
         }
@@ -123,7 +123,9 @@ pub fn with_heap(inspector: &Inspector<'_>, thread: ThreadId, mut finding: Findi
     if bad.is_none() || is_in_allocator(inspector, thread, user) {
         suspects.add_damage(&mut finding, &heap, &lists);
     }
-    suspects.add_freed(&mut finding, &has_bad_pointer);
+    if finding.seen.len() == seen_before {
+        suspects.add_freed(&mut finding, &has_bad_pointer);
+    }
     if finding.seen.len() == seen_before
         && let Some(block) = lists.blocks.values().find(|block| has_bad_pointer(**block))
     {

@@ -49,6 +49,7 @@ pub enum InvestigationError {
     NoKnownHeap,
     NotPaused,
     NotLaunchedHere,
+    UnderValgrind,
     AddressesRandomised,
     /// The way to the stop had an interrupt, a raw resume or a reverse step.
     StopNotRepeatable,

@@ -22,7 +22,7 @@ pub use inspection::{
 };
 pub use investigation::InvestigationError;
 pub use patch::PatchError;
-pub use program::{Acquisition, FileProblem, ProgramError};
+pub use program::{Acquisition, FileProblem, MemcheckFailure, ProgramError};
 pub use run::{PauseObstacle, RunError};
 pub use testing::TestError;
 pub use unfit::Unfit;

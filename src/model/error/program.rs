@@ -28,6 +28,8 @@ pub enum ProgramError {
         words: String,
     },
     CannotTrace(TracingObstacle),
+    CannotCheckMemory(MemcheckFailure),
+    CannotShuffle,
 
     NoSuchProcess(Pid),
     OwnProcess(Pid),
@@ -73,4 +75,17 @@ pub enum Acquisition {
         address: String,
         debugger: String,
     },
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum MemcheckFailure {
+    OtherSystem,
+    NotInstalled,
+    Sanitized,
+    Wrapper,
+    Static,
+    /// With a recording, another thread order or followed children.
+    Combined,
+    /// With Valgrind's last words.
+    NotStarted(Vec<String>),
 }

@@ -2,9 +2,11 @@
 
 mod keeper;
 mod launcher;
+mod relay;
 mod shrinking;
 mod streams;
 
+pub use relay::Relay;
 pub use keeper::Supervised;
 pub use launcher::{AWAITS_TRACER, exec_wrapper};
 pub use shrinking::survive_shrinking_files;

@@ -75,3 +75,12 @@ pub async fn termination() {
     };
     tokio::select! { _ = interrupt.recv() => {}, _ = quit.recv() => {}, _ = close.recv() => {} }
 }
+
+/// Only Valgrind needs one, which does not run here.
+pub struct Relay;
+
+impl Relay {
+    pub fn start(_command: &std::process::Command, _socket: &std::path::Path) -> std::io::Result<Self> {
+        Err(std::io::ErrorKind::Unsupported.into())
+    }
+}

@@ -64,6 +64,9 @@ impl fmt::Display for InvestigationError {
                     "this needs a second run, and this process was not launched here; in a live process, {instead}"
                 )
             }
+            Self::UnderValgrind => {
+                write!(out, "this needs a second run, which is not made under check_memory; use {LAUNCH_RECORDING}")
+            }
             Self::AddressesRandomised => write!(
                 out,
                 "addresses differ from run to run here, since their randomisation cannot be switched off; {instead}"

@@ -1,6 +1,6 @@
 //! The words for a program that cannot be loaded, launched or attached to.
 
-use crate::model::{Acquisition, Error, FileProblem, ProgramError};
+use crate::model::{Acquisition, Error, FileProblem, MemcheckFailure, ProgramError};
 use crate::render::advice::ToolName::{AttachChild, CreateInstance, Load, SendInput};
 use crate::render::words::suggestion;
 use std::fmt;
@@ -50,6 +50,10 @@ impl fmt::Display for ProgramError {
                     "follow_children needs Windows, or Linux on x86-64 or AArch64; here, use {CreateInstance} or {AttachChild}"
                 )
             }
+            Self::CannotCheckMemory(why) => why.fmt(out),
+            Self::CannotShuffle => out.write_str(
+                "thread orders are tried under our own recorder, which needs x86-64 Linux and a program without ASan or TSan; use repeat alone",
+            ),
             Self::NoTerminals => out.write_str("terminal needs Linux or macOS; on Windows, leave it out"),
             Self::TerminalWithOtherStreams => write!(
                 out,
@@ -102,5 +106,25 @@ pub(super) fn not_acquired(out: &mut fmt::Formatter<'_>, acquisition: &Acquisiti
             "cannot debug through {address} with {debugger}: {cause}. Check that the stub listens there; \
              gdbserver needs backend=\"gdb\", and lldb-server backend=\"lldb\""
         ),
+    }
+}
+
+impl fmt::Display for MemcheckFailure {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Self::OtherSystem => "check_memory uses Valgrind, which is driven only on Linux; build with -fsanitize=address",
+            Self::NotInstalled => {
+                "check_memory needs valgrind and its vgdb on PATH; install the package valgrind, as with `apt-get install valgrind` or `dnf install valgrind`"
+            }
+            Self::Sanitized => "the program has a sanitizer, which cannot run under Valgrind; launch it without check_memory",
+            Self::Wrapper => "check_memory needs the program itself, not a script or tool that starts it",
+            Self::Static => "Valgrind cannot watch the heap of a program that is linked statically; link it without -static",
+            Self::Combined => {
+                "check_memory cannot be combined with record, shuffle_threads, seed or follow_children; make a run for each"
+            }
+            Self::NotStarted(words) => {
+                return write!(out, "Valgrind could not start the program; a newer one may, or build with -fsanitize=address. {}", words.join(" "));
+            }
+        })
     }
 }

@@ -61,7 +61,7 @@ fn start(args: &[OsString]) -> Outcome<(Service, UnixListener)> {
     drop(launcher.stdin.take());
     run_to_program(Tracee(launcher.id()), &waiter)?;
     let target =
-        StubTarget::new(Playhead::new(Front::begin(launcher.id(), waiter.clone(), setup.limit)?), &setup.triple)?;
+        StubTarget::new(Playhead::new(Front::begin(launcher.id(), waiter.clone(), &setup)?), &setup.triple)?;
     Ok((
         Service {
             target,
@@ -140,7 +140,7 @@ impl Service {
             Tidings::Signalled(_, info) => self.signal = Some(info),
             Tidings::Paused(_) => self.waiter.forget_call(),
             Tidings::Executed => {
-                let front = Front::begin(playhead.front.space.pid, self.waiter.clone(), self.setup.limit)?;
+                let front = Front::begin(playhead.front.space.pid, self.waiter.clone(), &self.setup)?;
                 self.target = StubTarget::new(Playhead::new(front), &self.setup.triple)?;
             }
             _ => {}
@@ -186,6 +186,7 @@ impl Service {
         let playhead = &mut self.target.playhead;
         match request {
             RecorderRequest::Status => {}
+            RecorderRequest::Switches => return Ok(RecorderAnswer::Switches(playhead.front.forced_switches())),
             // The waiter has seen to these.
             RecorderRequest::Pause
             | RecorderRequest::WithdrawPause

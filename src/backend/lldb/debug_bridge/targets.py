@@ -153,13 +153,16 @@ class Targets(Running):
             time.sleep(0.001)
         raise lldb_refusal(self.process.GetExitDescription(), otherwise="no_stopped_process")
 
-    def op_attach(self, pid: int) -> int:
-        if not self.target.IsValid():
-            self.op_load("")
-        # LLDB would swap our file for whatever now has the executable's name, which may be a newer build.
+    def keep_program_for(self, pid: int) -> None:
+        """LLDB would swap our file for whatever has the name of the process's: a newer build, or Valgrind."""
         with contextlib.suppress(OSError):
             name = re.sub(r" \(deleted\)$", "", os.readlink(f"/proc/{pid}/exe"))
             self.target.GetModuleAtIndex(0).SetPlatformFileSpec(lldb.SBFileSpec(name, False))
+
+    def op_attach(self, pid: int) -> int:
+        if not self.target.IsValid():
+            self.op_load("")
+        self.keep_program_for(pid)
         error = lldb.SBError()
         self.take(self.target.Attach(lldb.SBAttachInfo(pid), error), error, attached=True)
         self.settle()
@@ -182,10 +185,12 @@ class Targets(Running):
     def op_host_triple(self) -> str:
         return str(lldb.SBPlatform.GetHostPlatform().GetTriple())
 
-    def op_connect(self, address: str, is_ours: bool) -> list[int]:
+    def op_connect(self, address: str, is_ours: bool, host: int | None) -> list[int]:
         self.is_remote = True
         if not self.target.IsValid():
             self.op_load("")
+        if host is not None:
+            self.keep_program_for(host)
         error = lldb.SBError()
         url = f"{'unix-' if address.startswith('/') else ''}connect://{address}"
         self.take(self.target.ConnectRemote(self.listener, url, "gdb-remote", error), error, attached=not is_ours)

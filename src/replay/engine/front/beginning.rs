@@ -1,5 +1,6 @@
 //! The start of a recording, at a program's first instruction, and its end.
 
+use super::shuffling::Shuffler;
 use super::state::{Front, LiveThread};
 use crate::model::{Pid, ReplayFailure, Unrecordable};
 use crate::os::{Leash, ProcessMemory, Tracee, Wakeup};
@@ -12,6 +13,7 @@ use crate::replay::engine::waiter::{Outcome, TraceWaiter};
 use crate::replay::engine::x86_64::area::{AREA_SIZE, Area, CODE_SIZE, SPARE_SIZE};
 use crate::replay::engine::x86_64::instructions::GATE;
 use crate::replay::engine::x86_64::registers::General;
+use crate::replay::messages::RecorderSetup;
 use libc::{MAP_ANONYMOUS, MAP_PRIVATE, PROT_EXEC, PROT_READ, PROT_WRITE};
 use procfs::process::{MMPermissions, MMapPath};
 use std::fs::File;
@@ -53,8 +55,8 @@ fn map_area(thread: Tracee, registers: &General, waiter: &TraceWaiter) -> Outcom
 }
 
 impl Front {
-    /// For a process that is stopped in its `exec`. `limit` is the log's, in bytes.
-    pub fn begin(pid: Pid, waiter: Rc<TraceWaiter>, limit: u64) -> Outcome<Self> {
+    /// For a process that is stopped in its `exec`.
+    pub fn begin(pid: Pid, waiter: Rc<TraceWaiter>, setup: &RecorderSetup) -> Outcome<Self> {
         let thread = Tracee(pid);
         thread.resume(Leash::ToCall, 0)?;
         waiter.soon(thread)?;
@@ -70,7 +72,7 @@ impl Front {
         let state = ThreadAtMoment { registers, number: 1, ..ThreadAtMoment::default() };
         let mut front = Self {
             space: Space::open(pid, Rc::new(area), waiter)?,
-            tape: Rc::new(Tape::new(limit)?),
+            tape: Rc::new(Tape::new(setup.limit)?),
             timeline: Timeline::default(),
             unrecordable: None,
             status: None,
@@ -83,6 +85,7 @@ impl Front {
             shortcuts: Default::default(),
             memory: Default::default(),
             births: 1,
+            shuffler: setup.order.clone().map(Shuffler::new),
         };
         front.hook_vdso()?;
         for map in maps_of(pid, "maps")? {

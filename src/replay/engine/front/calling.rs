@@ -60,6 +60,7 @@ impl Front {
         } else if self.is_recording() && is_lazy_free(&call) {
             found.with_argument(2, libc::MADV_DONTNEED as u64).give_to(thread)?;
         }
+        self.note_call(&plan);
         self.raise_held();
         thread.resume(Leash::ToCall, 0)?;
         self.thread().doing =

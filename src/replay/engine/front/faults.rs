@@ -7,6 +7,7 @@ use crate::replay::engine::event::ThreadArrival;
 use crate::replay::engine::landmark::differing_runs;
 use crate::replay::engine::orders::{Siginfo, Tidings};
 use crate::replay::engine::waiter::Outcome;
+use crate::replay::engine::x86_64::atomics::Atomic;
 use crate::replay::engine::x86_64::instructions::{MAX_LENGTH, TRAP, after_unrepeatable, vectors_saved_by};
 use crate::replay::engine::x86_64::registers::{General, WORD};
 use libc::{SIGBUS, SIGILL, SIGSEGV, SIGTRAP};
@@ -30,6 +31,9 @@ impl Front {
         let mut code = self.space.memory.read(address, MAX_LENGTH);
         self.traps.hide_in(address, &mut code);
         self.patches.hide_in(address, &mut code);
+        if let Some(atomic) = Atomic::at(&code, &found.at(address)) {
+            return self.on_atomic(&atomic, found.at(address), code[0]);
+        }
         if let Some(room) = vectors_saved_by(&code, &found.at(address)) {
             return self.run_trapped(found.at(address), code[0], &room);
         }
@@ -40,7 +44,7 @@ impl Front {
     }
 
     /// Runs the instruction whose first byte the trap has taken, and records what it writes in `room`.
-    fn run_trapped(&mut self, registers: General, first_byte: u8, room: &Range<u64>) -> Outcome<Option<Tidings>> {
+    pub(super) fn run_trapped(&mut self, registers: General, first_byte: u8, room: &Range<u64>) -> Outcome<Option<Tidings>> {
         let thread = self.tracee();
         self.lift_breakpoints();
         let mut before = self.space.read(room);

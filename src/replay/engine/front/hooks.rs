@@ -33,6 +33,13 @@ impl Front {
 
     /// For code that has just been mapped, from `offset` in the file at `path`.
     pub(super) fn trap_unrepeatable(&mut self, path: &Path, mapped: &Range<u64>, offset: u64) {
+        self.trap_in(path, mapped, offset, unrepeatable_in);
+        if self.shuffler.is_some() && self.births > 1 {
+            self.trap_atomics_in(path, mapped, offset);
+        }
+    }
+
+    pub(super) fn trap_in(&mut self, path: &Path, mapped: &Range<u64>, offset: u64, find: fn(&Image, FileAddress, &[u8]) -> Vec<FileAddress>) {
         let Some(image) = Image::open(path) else { return };
         for segment in image.code_segments() {
             if overlap(&span(segment.offset, segment.bytes.len() as u64), &span(offset, mapped.end - mapped.start))
@@ -40,7 +47,7 @@ impl Front {
             {
                 continue;
             }
-            for found in unrepeatable_in(&image, segment.address, segment.bytes) {
+            for found in find(&image, segment.address, segment.bytes) {
                 let address = (mapped.start + segment.offset + found.0 - segment.address.0).wrapping_sub(offset);
                 if mapped.contains(&address) {
                     self.patch(address, &[TRAP]);

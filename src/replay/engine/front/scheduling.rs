@@ -17,11 +17,11 @@ const SHORTEST_RUN: Duration = Duration::from_micros(300);
 /// A call that may block has this long to return, before another thread runs.
 const GRACE: Duration = Duration::from_micros(200);
 
-fn can_run(thread: &LiveThread) -> bool {
+pub(super) fn can_run(thread: &LiveThread) -> bool {
     matches!(thread.doing, Doing::Standing | Doing::Returning(_))
 }
 
-enum Choice {
+pub(super) enum Choice {
     Run(Pid),
     /// For news of a thread, or until then.
     Wait(Option<Instant>),
@@ -79,7 +79,7 @@ impl Front {
                 thread.is_unannounced = false;
                 return Ok(Tidings::Born(*id));
             }
-            let id = match self.choose(orders) {
+            let id = match self.choose_shuffled(orders).unwrap_or_else(|| self.choose(orders)) {
                 Choice::Run(id) => id,
                 Choice::Wait(deadline) => {
                     self.await_news(deadline)?;
@@ -87,6 +87,9 @@ impl Front {
                 }
             };
             self.switch_to(id)?;
+            if self.pass_end_of_call()? {
+                continue;
+            }
             // It may just have returned from starting one.
             let has_news = self.threads.values().any(|thread| thread.is_unannounced);
             if has_news && orders.step.is_none() && !orders.is_locked {
@@ -190,7 +193,7 @@ impl Front {
     }
 
     /// Fails with when to ask again, if the current thread is in a call during which no other may run.
-    fn may_switch(&self) -> Result<(), Option<Instant>> {
+    pub(super) fn may_switch(&self) -> Result<(), Option<Instant>> {
         let Some(LiveThread { doing: Doing::Calling(open), .. }) = self.threads.get(&self.current) else {
             return Ok(());
         };
@@ -219,7 +222,7 @@ impl Front {
     }
 
     /// A thread is not left at a breakpoint that it has yet to hit, since LLDB would take it to have.
-    fn is_about_to_hit(&self, orders: &Orders) -> bool {
+    pub(super) fn is_about_to_hit(&self, orders: &Orders) -> bool {
         let pc = self.threads.get(&self.current).map(|thread| thread.state.registers.pc());
         pc.is_some_and(|pc| orders.breakpoints.contains(&pc) && self.tape.can_break_at(pc))
     }
@@ -289,7 +292,10 @@ impl Front {
         let reasons = [
             self.is_recording().then_some(self.pacing.next_checkpoint),
             has_held.then_some(self.pacing.next_landmark),
-            self.next_in_turn(orders).map(|_| self.end_of_turn(true)),
+            match &self.shuffler {
+                Some(shuffler) => (self.threads.len() > 1).then(|| shuffler.next_look()),
+                None => self.next_in_turn(orders).map(|_| self.end_of_turn(true)),
+            },
         ];
         Some(reasons.into_iter().flatten().min()?.max(since + SHORTEST_RUN))
     }

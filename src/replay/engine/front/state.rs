@@ -1,5 +1,6 @@
 //! What the recorder knows of the running program.
 
+use super::shuffling::Shuffler;
 use crate::model::{Author, Pid, Unrecordable};
 use crate::os::{Leash, Tracee, Wakeup};
 use crate::replay::engine::calls::PlannedCall;
@@ -38,6 +39,8 @@ pub struct Front {
     pub(super) shortcuts: Shortcuts,
     pub(super) memory: MemoryKinds,
     pub(super) births: usize,
+    /// Without it, threads take turns by the clock.
+    pub(super) shuffler: Option<Shuffler>,
 }
 
 /// All in the time that the program has run.

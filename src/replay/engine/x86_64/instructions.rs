@@ -5,7 +5,6 @@ use crate::os::{self, ProcessMemory};
 use crate::replay::engine::ranges::span;
 use crate::symbols::{FileAddress, Image};
 use iced_x86::{Decoder, DecoderOptions, Instruction, InstructionInfoFactory, Mnemonic, OpAccess, Register};
-use std::collections::BTreeSet;
 use std::hash::BuildHasher;
 use std::ops::Range;
 
@@ -97,21 +96,31 @@ fn may_be_unrepeatable(rest: &[u8]) -> bool {
     }
 }
 
-/// Those in `code`, which is the part of `image` at `start`. Only whole functions are decoded, since their bytes also
-/// occur inside other instructions.
+/// Those in `code`, which is the part of `image` at `start`.
 pub fn unrepeatable_in(image: &Image, start: FileAddress, code: &[u8]) -> Vec<FileAddress> {
-    let mut functions = BTreeSet::new();
-    for offset in memchr::memchr_iter(0x0f, code) {
-        if may_be_unrepeatable(&code[offset + 1..])
-            && let Some(function) = image.unwound_function_at(FileAddress(start.0 + offset as u64))
-        {
-            functions.insert((function.start.0, function.end.0));
-        }
-    }
+    let suspects = memchr::memchr_iter(0x0f, code).filter(|offset| may_be_unrepeatable(&code[offset + 1..]));
+    instructions_near(image, start, code, suspects, &is_unrepeatable)
+}
+
+/// Decodes the whole functions that the rising `offsets` are in, since the bytes of one instruction also occur inside
+/// others.
+pub(super) fn instructions_near(
+    image: &Image,
+    start: FileAddress,
+    code: &[u8],
+    offsets: impl Iterator<Item = usize>,
+    is_wanted: &dyn Fn(&Instruction) -> bool,
+) -> Vec<FileAddress> {
     let mut found = Vec::new();
-    for (first, end) in functions {
-        let Some(body) = code.get(first.wrapping_sub(start.0) as usize..(end - start.0) as usize) else { continue };
-        found.extend(decoder(body, first).into_iter().filter(is_unrepeatable).map(|own| FileAddress(own.ip())));
+    let mut decoded_to = 0;
+    for address in offsets.map(|offset| start.0 + offset as u64) {
+        if address >= decoded_to
+            && let Some(function) = image.unwound_function_at(FileAddress(address))
+            && let Some(body) = code.get(function.start.0.wrapping_sub(start.0) as usize..(function.end.0 - start.0) as usize)
+        {
+            found.extend(decoder(body, function.start.0).into_iter().filter(is_wanted).map(|own| FileAddress(own.ip())));
+            decoded_to = function.end.0;
+        }
     }
     found
 }

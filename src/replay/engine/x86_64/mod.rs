@@ -1,6 +1,7 @@
 //! All that the recorder knows of the processor.
 
 pub mod area;
+pub mod atomics;
 pub mod dataflow;
 pub mod description;
 pub mod instructions;
