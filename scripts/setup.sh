@@ -26,7 +26,7 @@ has_libcxx() {
 int main() {}' | "$compiler" -x c++ -stdlib=libc++ -fsanitize=address - -o /dev/null 2>/dev/null
 }
 
-# install NEED...: each is one of gdb, gdbserver, lldb, g++, clang, python, shellcheck, libraries and frameworks.
+# install NEED...: each is one of gdb, gdbserver, lldb, g++, clang, python, shellcheck, valgrind, libraries and frameworks.
 install() {
     local need missing=() packages=() llvm=""
     for need in "$@"; do

@@ -2,15 +2,18 @@
 
 use crate::model::{HeapBlock, Invocation, MemcheckFailure, Pid, parse_address};
 use crate::os::{self, Supervised};
+use parking_lot::Mutex;
 use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{ChildStdin, Command};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 /// It reads the debug info of the whole program first.
 const START_LIMIT: Duration = Duration::from_secs(120);
 const ENDING_LIMIT: Duration = Duration::from_secs(3);
+const LOOK_EVERY: Duration = Duration::from_millis(100);
 const ERRORS: &str = "memcheck.xml";
 const LOG: &str = "memcheck.log";
 const SOCKET: &str = "memcheck.socket";
@@ -49,6 +52,7 @@ pub struct Memcheck {
     lifeline: Option<ChildStdin>,
     pub pid: Pid,
     folder: PathBuf,
+    faulty_children: Arc<Mutex<Vec<Pid>>>,
     _relay: os::Relay,
 }
 
@@ -71,6 +75,23 @@ impl Valgrind {
         Ok(Self { path, relay: relay.map_err(|_| MemcheckFailure::NotInstalled)? })
     }
 
+    /// A forked child would wait at its first error for a debugger of its own. This goes on until `released` is dropped.
+    fn release_children(&self, folder: &Path, parent: Pid, released: &Weak<Mutex<Vec<Pid>>>) {
+        while let Some(released) = released.upgrade() {
+            for child in stubs_in(folder).into_iter().filter(|pid| *pid != parent && os::is_alive(*pid)) {
+                if !released.lock().contains(&child) {
+                    released.lock().push(child);
+                    let mut vgdb = Command::new(&self.relay);
+                    vgdb.args([option("vgdb-prefix", folder, PIPES), format!("--pid={child}")]);
+                    // It is no failure if the child has ended meanwhile.
+                    let _ = os::output_of(vgdb.args(["--wait=2", "v.set", "vgdb-error", "999999999"]), ENDING_LIMIT);
+                }
+            }
+            drop(released);
+            std::thread::sleep(LOOK_EVERY);
+        }
+    }
+
     /// Leaves the program before its first instruction. `folder` is private, and outlasts the run.
     pub fn start(&self, invocation: &Invocation, folder: &Path) -> Result<Memcheck, MemcheckFailure> {
         let pipes = option("vgdb-prefix", folder, PIPES);
@@ -80,11 +101,10 @@ impl Valgrind {
         args.extend(invocation.args.iter().cloned());
         let checked = Invocation { program: self.path.clone(), args, ..invocation.clone() };
         let launcher = os::exec_wrapper(&checked, folder).map_err(failure)?.ok_or(MemcheckFailure::OtherSystem)?;
-        let (program, lifeline, _) = Supervised::spawn(Command::new(&launcher[0]).args(&launcher[1..]), None).map_err(failure)?;
+        let (program, lifeline, _) =
+            Supervised::spawn(Command::new(&launcher[0]).args(&launcher[1..]), None).map_err(failure)?;
 
-        // It makes this pipe last.
-        let is_stub_pipe = |entry: std::fs::DirEntry| entry.file_name().to_string_lossy().starts_with(&format!("{PIPES}-from-vgdb"));
-        let has_stub = || folder.read_dir().is_ok_and(|entries| entries.flatten().any(is_stub_pipe));
+        let has_stub = || !stubs_in(folder).is_empty();
         os::poll_until(START_LIMIT, || has_stub() || program.wait(Duration::ZERO));
         let Some(pid) = program.debugger_pid().filter(|_| has_stub()) else {
             return Err(MemcheckFailure::NotStarted(last_words(folder)));
@@ -92,8 +112,18 @@ impl Valgrind {
         let mut vgdb = Command::new(&self.relay);
         vgdb.args([pipes, format!("--pid={pid}"), "--wait=10".into()]);
         let relay = os::Relay::start(&vgdb, &folder.join(SOCKET)).map_err(failure)?;
-        Ok(Memcheck { program, lifeline: Some(lifeline), pid, folder: folder.into(), _relay: relay })
+        let faulty_children = Arc::default();
+        let (own, watched, released) = (self.clone(), folder.to_owned(), Arc::downgrade(&faulty_children));
+        let watch = move || own.release_children(&watched, pid, &released);
+        std::thread::Builder::new().name("memcheck".into()).spawn(watch).map_err(failure)?;
+        Ok(Memcheck { program, lifeline: Some(lifeline), pid, folder: folder.into(), faulty_children, _relay: relay })
     }
+}
+
+/// The processes that have opened their stub.
+fn stubs_in(folder: &Path) -> Vec<Pid> {
+    let pid_in = |name: &str| name.strip_prefix(PIPES)?.strip_prefix("-from-vgdb-to-")?.split('-').next()?.parse().ok();
+    folder.read_dir().into_iter().flatten().flatten().filter_map(|entry| pid_in(entry.file_name().to_str()?)).collect()
 }
 
 fn last_words(folder: &Path) -> Vec<String> {
@@ -106,7 +136,9 @@ fn last_words(folder: &Path) -> Vec<String> {
 pub fn freed_block_in(error: &str) -> Option<HeapBlock> {
     let (_, words) = error.split_once("<auxwhat>Address ")?;
     let words: Vec<&str> = words.split('<').next()?.split(' ').collect();
-    let [address, "is", offset, "bytes", "inside", "a", "block", "of", "size", size, "free'd"] = words[..] else { return None };
+    let [address, "is", offset, "bytes", "inside", "a", "block", "of", "size", size, "free'd"] = words[..] else {
+        return None;
+    };
     let number = |digits: &str| digits.replace(',', "").parse::<u64>().ok();
     Some(HeapBlock { start: parse_address(address)?.checked_sub(number(offset)?)?, size: number(size)? })
 }
@@ -114,6 +146,11 @@ pub fn freed_block_in(error: &str) -> Option<HeapBlock> {
 impl Memcheck {
     pub fn socket(&self) -> PathBuf {
         self.folder.join(SOCKET)
+    }
+
+    /// Whether a forked child has had an error. Those are not written down.
+    pub fn has_faulty_child(&self) -> bool {
+        !self.faulty_children.lock().is_empty()
     }
 
     /// Each `<error>` element that it has written, oldest first. Leaks come at the program's end.

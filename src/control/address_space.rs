@@ -19,6 +19,8 @@ pub struct AddressSpace {
     pub memory: Option<Arc<ProcessMemory>>,
     /// The process on this machine that has the memory.
     pub host: Option<Pid>,
+    /// The program runs inside `host`, under Valgrind.
+    pub is_emulated: bool,
     /// One that is known to be free at this stop, where the allocator cannot be read.
     pub freed: Option<HeapBlock>,
     pub core: Option<Arc<CoreFile>>,
@@ -40,6 +42,7 @@ impl AddressSpace {
     pub fn emulate_in(&mut self, host: Pid) {
         self.memory = ProcessMemory::open(host).map(Arc::new);
         self.host = Some(host);
+        self.is_emulated = true;
     }
 
     /// Reads the list of modules again. `program` is the file that the debugger has loaded.

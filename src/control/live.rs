@@ -5,7 +5,7 @@ use super::lost_caller::LostCaller;
 use super::surroundings::Surroundings;
 use crate::backend::TextValue;
 use crate::inspect::{Inspector, SEARCH_DEPTH, SourceFinder};
-use crate::model::{Frame, FrameRef, FreeLists, HeapBlock, Pid, Result, Thread, ThreadId, Variable};
+use crate::model::{Frame, FrameRef, FreeLists, HeapBlock, Pid, Result, RunError, Thread, ThreadId, Variable};
 use crate::os::{self, ThreadActivity};
 use crate::platform::{Platform, Processor, Register};
 use crate::snapshot::{Debugger, DebuggerValue, Snapshot};
@@ -292,6 +292,9 @@ impl Snapshot for LiveSnapshot {
 
 impl Debugger for LiveSnapshot {
     fn evaluate(&self, frame: FrameRef, expression: &str, limit: Duration) -> Result<DebuggerValue> {
+        if self.space.is_emulated && expression.contains('(') && self.threads()?.len() > 1 {
+            return Err(RunError::CallAmongEmulatedThreads.into());
+        }
         self.fetched.take();
         self.may_be_changed.set(true);
         self.evaluate_passive(frame, expression, limit)

@@ -90,6 +90,8 @@ impl Target {
     pub fn signal_info(&self, thread: ThreadId) -> Option<SignalInfo> {
         match &self.recorded {
             Some(recorded) => recorded.signal_info(),
+            // Valgrind's stub has other things in the place of a fault's address.
+            None if self.space.is_emulated => None,
             None => self.debugger().signal_info(thread),
         }
     }

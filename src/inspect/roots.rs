@@ -4,7 +4,7 @@ use super::evaluation::Attempt;
 use super::inspector::Inspector;
 use crate::model::{FrameRef, Result, parse_address};
 use crate::symbols::NameKind;
-use crate::values::{EvalError, Evaluator, Readiness, Reader, Value};
+use crate::values::{EvalError, Evaluator, Reader, Readiness, Value};
 
 impl Inspector<'_> {
     /// Those of a frame that have a value by now.
@@ -23,7 +23,8 @@ impl Inspector<'_> {
 
     /// The user's global or static variable that `address` lies in.
     pub fn global_holding(&self, address: u64) -> Option<(String, Value)> {
-        let module = self.modules().all().iter().find(|module| !module.is_system && module.symbol_at(address).is_some())?;
+        let module =
+            self.modules().all().iter().find(|module| !module.is_system && module.symbol_at(address).is_some())?;
         let symbol = module.symbol_at(address)?;
         let variable = module.image()?.debug_info()?.find(NameKind::Variable, &symbol.name())?;
         Some((symbol.name(), Value::at(variable.value_type(), module.start_of(symbol))))

@@ -6,7 +6,7 @@ use super::session::Session;
 use crate::backend::StubKind;
 use crate::backend::memcheck::Valgrind;
 use crate::control::Target;
-use crate::model::{FrameRef, Invocation, MemcheckFailure, Motion, Pid, ProgramError, Result, RunSettings};
+use crate::model::{FrameRef, Invocation, MemcheckFailure, Motion, Note, Pid, ProgramError, Result, RunSettings};
 use crate::monitors::MemoryErrors;
 use std::ffi::OsStr;
 use std::sync::Arc;
@@ -38,7 +38,8 @@ impl Session {
         let backend = self.backend()?;
         let valgrind = valgrind_for(program, &self.settings, &self.shared.config().finder.search_path)?;
         self.active_debugger()?.is_spent = true;
-        let memcheck = Arc::new(valgrind.start(invocation, backend.process().scratch()).map_err(ProgramError::CannotCheckMemory)?);
+        let memcheck =
+            Arc::new(valgrind.start(invocation, backend.process().scratch()).map_err(ProgramError::CannotCheckMemory)?);
         self.active_debugger()?.memcheck = Some(memcheck.clone());
         let (_, thread) = backend.connect(&memcheck.socket().to_string_lossy(), StubKind::Valgrind(memcheck.pid))?;
         target.space.emulate_in(memcheck.pid);
@@ -50,6 +51,10 @@ impl Session {
 
     /// Those of the latest run, if that was checked, as Valgrind has written them.
     pub fn memory_errors(&self) -> Option<Vec<String>> {
-        Some(self.debugger.as_ref()?.memcheck.as_ref()?.errors())
+        let memcheck = self.debugger.as_ref()?.memcheck.as_ref()?;
+        if memcheck.has_faulty_child() {
+            self.note_once(Note::FaultyChild);
+        }
+        Some(memcheck.errors())
     }
 }

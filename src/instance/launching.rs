@@ -70,7 +70,10 @@ impl Session {
         if settings.thread_order.is_some() && !suits_recorder(&program) {
             return Err(ProgramError::CannotShuffle.into());
         }
-        let records_for_output = !settings.record && !settings.check_memory && self.breakpoints.waits_for_output() && suits_recorder(&program);
+        let records_for_output = !settings.record
+            && !settings.check_memory
+            && self.breakpoints.waits_for_output()
+            && suits_recorder(&program);
         settings.record |= records_for_output;
         if settings.record && !suits_recorder(&program) {
             self.revive()?.recorder()?;

@@ -5,8 +5,8 @@ use crate::control::{Controller, Monitor};
 use crate::model::{Pid, ThreadId, Variable};
 use crate::monitors::breakpoints::BreakpointMonitor;
 use crate::monitors::{
-    Aborts, Alarms, CallWatch, Children, CutCalls, DetachedDebugInfo, EntryStop, FirstChances, MemoryErrors, Recording, Restarts,
-    Sanitizers, Signals, TestMonitor, Throws, Trespasses, Unloads, Usage,
+    Aborts, Alarms, CallWatch, Children, CutCalls, DetachedDebugInfo, EntryStop, FirstChances, MemoryErrors, Recording,
+    Restarts, Sanitizers, Signals, TestMonitor, Throws, Trespasses, Unloads, Usage,
 };
 use std::path::PathBuf;
 

@@ -351,7 +351,9 @@ impl Finding {
     /// Whether it stands for a long report on stderr.
     pub fn is_digest(&self) -> bool {
         match &self.problem {
-            Problem::Sanitizer(error) => !matches!(error, SanitizerError::Memcheck(_) | SanitizerError::MemcheckLeak { .. }),
+            Problem::Sanitizer(error) => {
+                !matches!(error, SanitizerError::Memcheck(_) | SanitizerError::MemcheckLeak { .. })
+            }
             _ => false,
         }
     }

@@ -25,7 +25,9 @@ pub enum BlockHistory {
 /// A pointer may lead past the bytes that were asked for, to some that the block has all the same.
 fn followed_address(report: &BlockReport) -> u64 {
     match report.place {
-        Some(HeapPlace::Live(block) | HeapPlace::Unsure(block)) if report.address - block.start < 1 << 16 => block.start,
+        Some(HeapPlace::Live(block) | HeapPlace::Unsure(block)) if report.address - block.start < 1 << 16 => {
+            block.start
+        }
         _ => report.address,
     }
 }

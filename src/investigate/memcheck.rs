@@ -32,7 +32,8 @@ impl MemcheckReader<'_> {
     /// Valgrind gives a caller's address within its call.
     fn user_frames(&self, stack: Node<'_, '_>) -> Vec<Frame> {
         let frames = addresses(stack).into_iter().filter_map(|address| user_frame_at(self.modules, address));
-        let relocated = |frame: Frame| Frame { place: frame.place.as_ref().map(|own| self.sources.relocated(own)), ..frame };
+        let relocated =
+            |frame: Frame| Frame { place: frame.place.as_ref().map(|own| self.sources.relocated(own)), ..frame };
         frames.take(FRAMES_EACH).map(relocated).collect()
     }
 
@@ -48,7 +49,10 @@ impl MemcheckReader<'_> {
         for aside in error.children().filter(|own| own.has_tag_name("auxwhat") || own.has_tag_name("xauxwhat")) {
             let heading = words_of(aside)?.trim_end_matches(" at").to_owned();
             let stack = aside.next_sibling_element().filter(|next| next.has_tag_name("stack"));
-            finding.add(Fact::SanitizerSection { heading, is_open: false }, stack.map(|own| self.user_frames(own)).unwrap_or_default());
+            finding.add(
+                Fact::SanitizerSection { heading, is_open: false },
+                stack.map(|own| self.user_frames(own)).unwrap_or_default(),
+            );
         }
         Some(finding)
     }
@@ -61,13 +65,16 @@ impl MemcheckReader<'_> {
             let Ok(document) = Document::parse(element) else { continue };
             let error = document.root_element();
             let Some(what) = child(error, "xwhat") else { continue };
-            let Some(bytes) = child(what, "leakedbytes").and_then(|bytes| bytes.text()?.parse::<u64>().ok()) else { continue };
+            let Some(bytes) = child(what, "leakedbytes").and_then(|bytes| bytes.text()?.parse::<u64>().ok()) else {
+                continue;
+            };
             total += bytes;
             if seen.seen.len() < LISTED_LEAKS {
                 let heading = words_of(what)?.split(" in loss record").next()?.to_owned();
                 seen.add(Fact::SanitizerSection { heading, is_open: false }, self.user_frames(child(error, "stack")?));
             }
         }
-        (total > 0).then_some(Finding { problem: Problem::Sanitizer(SanitizerError::MemcheckLeak { bytes: total }), ..seen })
+        (total > 0)
+            .then_some(Finding { problem: Problem::Sanitizer(SanitizerError::MemcheckLeak { bytes: total }), ..seen })
     }
 }

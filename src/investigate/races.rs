@@ -5,7 +5,9 @@ use super::surveys::{Patience, recorder_of};
 use super::understudy::Understudy;
 use super::wait::{self, Waited};
 use crate::instance::{Instance, Registry};
-use crate::model::{Cause, Exit, ForcedSwitch, Frame, Place, Result, RunSettings, SwitchPoint, ThreadAtPoint, ThreadOrder};
+use crate::model::{
+    Cause, Exit, ForcedSwitch, Frame, Place, Result, RunSettings, SwitchPoint, ThreadAtPoint, ThreadOrder,
+};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -90,7 +92,11 @@ impl Trials<'_> {
         if waited != Waited::Settled || second.status().stop().is_some_and(|stop| stop.cause == Cause::Interrupted) {
             return Ok(Trial::OutOfTime);
         }
-        Ok(if (self.fails_alike)(second) { Trial::Failed(recorder_of(&second.session())?.switches()?) } else { Trial::Passed })
+        Ok(if (self.fails_alike)(second) {
+            Trial::Failed(recorder_of(&second.session())?.switches()?)
+        } else {
+            Trial::Passed
+        })
     }
 
     /// Drops ever smaller runs of them. Returns whether it came to the end, and whether any run has failed.
@@ -133,13 +139,17 @@ pub fn reduce(
     let deadline = Instant::now() + TIME_LIMIT.min(patience.left());
     let mut understudy = Understudy::of(registry, first, None)?;
     understudy.settings.stop_at_entry = false;
-    let (is_minimal, has_repeated) = Trials { understudy, first, seed, fails_alike, patience, deadline }.reduce(&mut switches)?;
+    let (is_minimal, has_repeated) =
+        Trials { understudy, first, seed, fails_alike, patience, deadline }.reduce(&mut switches)?;
 
     let session = first.session();
     let modules = session.last_modules();
     let place_of = |at: &ThreadAtPoint| {
         let frame = at.stack.iter().find_map(|address| user_frame_at(&modules, *address));
-        let relocated = |frame: Frame| Frame { place: frame.place.as_ref().map(|own| session.source_finder().relocated(own)), ..frame };
+        let relocated = |frame: Frame| Frame {
+            place: frame.place.as_ref().map(|own| session.source_finder().relocated(own)),
+            ..frame
+        };
         ThreadPlace { thread: at.thread, point: at.point, frame: frame.map(relocated) }
     };
     let needed = |ForcedSwitch { held, other, .. }: &ForcedSwitch| NeededSwitch {

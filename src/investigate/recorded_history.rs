@@ -74,7 +74,8 @@ impl HistorySubject {
             value: inspector.read_object(&object).1,
             is_container: inspector.length_of(&object).is_some(),
             is_on_heap: owner.is_none()
-                && Heap::of(&snapshot).is_some_and(|heap| heap.memory().iter().any(|own| own.contains(&object.address))),
+                && Heap::of(&snapshot)
+                    .is_some_and(|heap| heap.memory().iter().any(|own| own.contains(&object.address))),
             object,
             owner,
         })
@@ -183,9 +184,17 @@ impl WriteSearch<'_> {
         let _waiting = self.asker.waiting();
         let past = match reach {
             HistoryReach::Unknown => None,
-            _ => allocations::past_of(self.session, self.link, subject.object.address, waypoints, MAX_HEAP_EVENTS, &patience)?,
+            _ => allocations::past_of(
+                self.session,
+                self.link,
+                subject.object.address,
+                waypoints,
+                MAX_HEAP_EVENTS,
+                &patience,
+            )?,
         };
-        let events = past.map_or(HeapEvents::OutOfTime, |past| HeapEvents::Found(placed(past.events, &listed, waypoints)));
+        let events =
+            past.map_or(HeapEvents::OutOfTime, |past| HeapEvents::Found(placed(past.events, &listed, waypoints)));
         Ok((listed, reach, events))
     }
 

@@ -30,7 +30,11 @@ pub fn history(run: &SecondRun<'_>, settings: &RunSettings, keep: usize) -> Resu
     Ok(Some(History { address, value, writes, heap_events, is_complete, second_run: run.report(settings) }))
 }
 
-fn record_and_search(run: &SecondRun<'_>, settings: &RunSettings, keep: usize) -> Result<(Writes, HeapEvents), Shortfall> {
+fn record_and_search(
+    run: &SecondRun<'_>,
+    settings: &RunSettings,
+    keep: usize,
+) -> Result<(Writes, HeapEvents), Shortfall> {
     run.record(settings)?;
     Ok(search(run, keep)?)
 }

@@ -278,7 +278,8 @@ pub fn exit_report(session: &Session, exit: Exit) -> ExitReport {
         survivors: survivors(&status),
     };
     if let Some(errors) = session.memory_errors() {
-        report.finding = MemcheckReader { modules: &session.last_modules(), sources: session.source_finder() }.leaks(&errors);
+        report.finding =
+            MemcheckReader { modules: &session.last_modules(), sources: session.source_finder() }.leaks(&errors);
     } else if session.is_sanitized() {
         report.finding = sanitizer_digest(session).filter(|finding| finding.kind() == FindingKind::Leak);
     }

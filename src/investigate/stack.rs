@@ -153,7 +153,13 @@ pub fn user_frame_at(modules: &Modules, address: u64) -> Option<Frame> {
             None => module.place_at(address)?,
         };
         let is_user = scope.is_users() && !is_library_source(&place.file);
-        is_user.then(|| Frame { pc: address, function: Some(scope.name()), place: Some(place), is_user, ..Frame::default() })
+        is_user.then(|| Frame {
+            pc: address,
+            function: Some(scope.name()),
+            place: Some(place),
+            is_user,
+            ..Frame::default()
+        })
     })
 }
 

@@ -32,7 +32,14 @@ pub fn history(run: &SecondRun<'_>, settings: &RunSettings, keep: usize) -> Resu
         };
         let writes = watched.recorder.writes();
         let has_all = !writes.has_gap || writes.last.len() >= keep;
-        let mut found = History { address, value: first_run.value.clone(), writes, heap_events: Default::default(), is_complete, second_run };
+        let mut found = History {
+            address,
+            value: first_run.value.clone(),
+            writes,
+            heap_events: Default::default(),
+            is_complete,
+            second_run,
+        };
         if let Some(earlier) = best.take()
             && (!is_complete || (!has_all && earlier.writes.last.len() > found.writes.last.len()))
         {

@@ -23,6 +23,7 @@ pub enum Note {
     MissingPdb(PathBuf),
     MissingSplitDebugInfo(PathBuf),
     RandomAddresses,
+    FaultyChild,
     Passed(Way),
     /// With the location.
     EndsAtExecution(String),

@@ -8,8 +8,8 @@ use super::testing;
 use super::text::{LineKind, Text};
 use super::words::{count, join};
 use crate::investigate::finding::{
-    Abort, Awaited, BadAddress, BlockName, Evidence, Fact, Fault, Finding, FindingKind, Holder, Inference, ObjectName, Primitive, Problem,
-    SanitizerError, SignalOrigin,
+    Abort, Awaited, BadAddress, BlockName, Evidence, Fact, Fault, Finding, FindingKind, Holder, Inference, ObjectName,
+    Primitive, Problem, SanitizerError, SignalOrigin,
 };
 use crate::model::Access;
 use crate::model::text::{clip, quote, quote_bytes};
@@ -34,7 +34,8 @@ pub fn details(text: &mut Text, places: &mut Places, finding: &Finding) {
 }
 
 fn heap_advice(finding: &Finding) -> Option<String> {
-    let checking = format!("{LAUNCH_CHECKING} stops at the first bad access, with no rebuild; it runs about 50 times slower");
+    let checking =
+        format!("{LAUNCH_CHECKING} stops at the first bad access, with no rebuild; it runs about 50 times slower");
     let of_fact = |evidence: &Evidence| match &evidence.fact {
         Fact::FreedPointer { path, .. } => Some(format!("who freed it: {}", HEAP_BLOCK.with(quote(path)))),
         Fact::DamagedHeader { before: Some(BlockName { block, .. }), .. } => {
@@ -193,7 +194,9 @@ impl fmt::Display for Problem {
             }
             Self::Sanitizer(SanitizerError::Leak { total }) => write!(out, "LeakSanitizer: {total}"),
             Self::Sanitizer(SanitizerError::Memcheck(title)) => write!(out, "Valgrind: {}", clip(title, 300)),
-            Self::Sanitizer(SanitizerError::MemcheckLeak { bytes }) => write!(out, "Valgrind: {} leaked", count(*bytes, "byte")),
+            Self::Sanitizer(SanitizerError::MemcheckLeak { bytes }) => {
+                write!(out, "Valgrind: {} leaked", count(*bytes, "byte"))
+            }
             Self::Sanitizer(SanitizerError::Unread) => {
                 out.write_str("a sanitizer reported an error, but not on the stderr that we read")
             }

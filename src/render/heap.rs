@@ -39,18 +39,25 @@ fn within(address: u64, block: HeapBlock, what: &str) -> String {
 fn place(report: &BlockReport) -> String {
     let address = report.address;
     let class = report.class.as_ref().map(|class| format!(" (a {})", clip(class, 120))).unwrap_or_default();
-    let in_use = |block: HeapBlock| within(address, block, &format!("a block with room for {} bytes{class}", block.size));
+    let in_use =
+        |block: HeapBlock| within(address, block, &format!("a block with room for {} bytes{class}", block.size));
     match (report.place, &report.region) {
         (Some(HeapPlace::Live(block)), _) => format!("live, {}", in_use(block)),
         (Some(HeapPlace::Unsure(block)), _) => {
             format!("{}; it may be live or freed, since not all free lists can be read", in_use(block))
         }
-        (Some(HeapPlace::Freed(block)), _) => format!("freed, {}", within(address, block, &format!("{} free bytes", block.size))),
+        (Some(HeapPlace::Freed(block)), _) => {
+            format!("freed, {}", within(address, block, &format!("{} free bytes", block.size)))
+        }
         (Some(HeapPlace::Unused), _) => "in no block, but in the free room at the end of the heap".into(),
-        (Some(HeapPlace::BeyondDamage), _) => "in the heap, behind a damaged header, so its block cannot be told".into(),
+        (Some(HeapPlace::BeyondDamage), _) => {
+            "in the heap, behind a damaged header, so its block cannot be told".into()
+        }
         (Some(HeapPlace::Outside), _) if address == 0 => "a null pointer".into(),
         (Some(HeapPlace::Outside), OtherRegion::Unreadable) => "not in the heap, and not readable".into(),
-        (Some(HeapPlace::Outside), OtherRegion::Stack(thread)) => format!("not in the heap, but on the stack of thread {thread}"),
+        (Some(HeapPlace::Outside), OtherRegion::Stack(thread)) => {
+            format!("not in the heap, but on the stack of thread {thread}")
+        }
         (Some(HeapPlace::Outside), OtherRegion::Static(name)) => format!("not in the heap, but in {name}"),
         (Some(HeapPlace::Outside), OtherRegion::Unknown) => "in no block of the heap".into(),
         (None, _) => "the heap could not be read as far as that".into(),
@@ -75,10 +82,12 @@ fn referrers(text: &mut Text, places: &mut Places, report: &BlockReport, block: 
         text.quote_line(line);
     }
     for holder in report.unnamed.iter().take(LISTED_HOLDERS) {
-        let what = holder.class.as_ref().map_or(format!("{}-byte block", holder.block.size), |class| clip(class, 120).into());
+        let what =
+            holder.class.as_ref().map_or(format!("{}-byte block", holder.block.size), |class| clip(class, 120).into());
         text.quote_line(format!("the word at +{} of the {what} at {:#x}", holder.offset, holder.block.start));
     }
-    let more = report.named.len().saturating_sub(LISTED_REFERRERS) + report.unnamed.len().saturating_sub(LISTED_HOLDERS);
+    let more =
+        report.named.len().saturating_sub(LISTED_REFERRERS) + report.unnamed.len().saturating_sub(LISTED_HOLDERS);
     if more > 0 {
         text.quote_line(format!("...{more} more"));
     }
@@ -114,7 +123,12 @@ fn history(text: &mut Text, places: &mut Places, history: &BlockHistory, address
 }
 
 /// `searched` is the memory whose referrers were looked for, with the thread that was asked in.
-pub fn block(expression: &str, report: &BlockReport, searched: Option<(HeapBlock, ThreadId)>, past: Option<&BlockHistory>) -> Text {
+pub fn block(
+    expression: &str,
+    report: &BlockReport,
+    searched: Option<(HeapBlock, ThreadId)>,
+    past: Option<&BlockHistory>,
+) -> Text {
     let address = format!("{:#x}", report.address);
     let subject = if expression == address { address } else { format!("{expression} leads to {address}") };
     let mut text = Text::new(format!("{subject}: {}", place(report)));
@@ -128,13 +142,23 @@ pub fn block(expression: &str, report: &BlockReport, searched: Option<(HeapBlock
     text
 }
 
-fn shares<Likeness>(text: &mut Text, heading: &str, shares: &[HeapShare<Likeness>], mut words: impl FnMut(&Likeness) -> String) {
+fn shares<Likeness>(
+    text: &mut Text,
+    heading: &str,
+    shares: &[HeapShare<Likeness>],
+    mut words: impl FnMut(&Likeness) -> String,
+) {
     if !shares.is_empty() {
         text.line(heading);
     }
     for HeapShare { likeness, blocks, bytes: total, example } in shares.iter().take(LISTED_SHARES) {
         let at = if *blocks == 1 { "at" } else { "one at" };
-        text.quote_line(format!("{} in {} {}, {at} {example:#x}", bytes(*total), count(*blocks, "block"), words(likeness)));
+        text.quote_line(format!(
+            "{} in {} {}, {at} {example:#x}",
+            bytes(*total),
+            count(*blocks, "block"),
+            words(likeness)
+        ));
     }
     if let Some(rest @ [_, ..]) = shares.get(LISTED_SHARES..) {
         text.quote_line(format!("...{} in others", bytes(rest.iter().map(|share| share.bytes).sum())));
@@ -142,7 +166,9 @@ fn shares<Likeness>(text: &mut Text, heading: &str, shares: &[HeapShare<Likeness
 }
 
 fn unreached(text: &mut Text, places: &mut Places, census: &Census, sites: Option<&AllocationSites>) {
-    let Some(lost) = &census.unreached else { return text.line("which blocks nothing reaches could not be worked out") };
+    let Some(lost) = &census.unreached else {
+        return text.line("which blocks nothing reaches could not be worked out");
+    };
     if lost.is_empty() {
         return text.line("every block is reached by some word that looks like a pointer");
     }
@@ -162,12 +188,17 @@ fn unreached(text: &mut Text, places: &mut Places, census: &Census, sites: Optio
 /// `sites` is `None` without a recording, and has none itself if time ran out.
 pub fn census(census: &Census, sites: Option<Option<&AllocationSites>>) -> Text {
     let total = census.blocks.iter().map(|block| block.size).sum();
-    let mut text = Text::new(format!("{} in use in {}; {} free", bytes(total), count(census.blocks.len(), "block"), bytes(census.free_bytes)));
+    let mut text = Text::new(format!(
+        "{} in use in {}; {} free",
+        bytes(total),
+        count(census.blocks.len(), "block"),
+        bytes(census.free_bytes)
+    ));
     match census.end {
         WalkEnd::Whole => {}
-        WalkEnd::Damage(HeapDamage::Header { start, size_word, .. }) => text.line(format!(
-            "that is only up to {start:#x}, whose header has the impossible size {size_word:#x}"
-        )),
+        WalkEnd::Damage(HeapDamage::Header { start, size_word, .. }) => {
+            text.line(format!("that is only up to {start:#x}, whose header has the impossible size {size_word:#x}"))
+        }
         WalkEnd::Early | WalkEnd::Damage(_) => text.line("that is only a part, since not all could be read in time"),
     }
     if census.is_unsure {
@@ -180,8 +211,12 @@ pub fn census(census: &Census, sites: Option<Option<&AllocationSites>>) -> Text 
             site.map_or("from no call of yours".into(), |site| format!("from {}", places.function(&sites.frames[site])))
         });
     }
-    shares(&mut text, "by dynamic type:", &census.shares(all(), |index| census.class_of(index)), |class| format!("of {}", clip(class, 120)));
-    shares(&mut text, "by size:", &census.shares(all(), |index| Some(census.blocks[index].size)), |size| format!("of {size} B"));
+    shares(&mut text, "by dynamic type:", &census.shares(all(), |index| census.class_of(index)), |class| {
+        format!("of {}", clip(class, 120))
+    });
+    shares(&mut text, "by size:", &census.shares(all(), |index| Some(census.blocks[index].size)), |size| {
+        format!("of {size} B")
+    });
     unreached(&mut text, &mut places, census, sites.flatten());
     match sites {
         None => text.line(format!("{LAUNCH_RECORDING} adds the lines that allocated them")),

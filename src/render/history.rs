@@ -5,8 +5,8 @@ use super::places::Places;
 use super::text::Text;
 use super::words::{CONFINED, count, join};
 use crate::investigate::recorded_history::{HeapEvents, HistoryReach, RecordedHistory};
-use crate::investigate::surveys::allocations::{BlockChange, HeapEvent};
 use crate::investigate::second_run::History;
+use crate::investigate::surveys::allocations::{BlockChange, HeapEvent};
 use crate::investigate::writes::{Write, Writer, WritingThread};
 use crate::model::{Author, ConfinedRun, Variation};
 
@@ -33,7 +33,13 @@ pub fn of_this_run(expression: &str, history: &RecordedHistory) -> Text {
 
 pub fn of_second_run(expression: &str, history: &History) -> Text {
     let mut text = Text::new(second_runs_headline(expression, history));
-    list_with_heap(&mut text, expression, history.address, &Vec::from(history.writes.last.clone()), &history.heap_events);
+    list_with_heap(
+        &mut text,
+        expression,
+        history.address,
+        &Vec::from(history.writes.last.clone()),
+        &history.heap_events,
+    );
     text.line(format!("note: the program ran a second time for this, {CONFINED}; the paused one is untouched"));
     text
 }

@@ -49,10 +49,15 @@ pub fn reduction(text: &mut Text, found: &Reduction) {
         return text.line("it did not fail again with that seed, so it depends on more than the order, such as the clock or its input");
     }
     if needed == 0 && found.has_repeated.is_some() {
-        return text.line("it fails with no forced switch too, when each thread runs until it waits, and a new one starts only then");
+        return text.line(
+            "it fails with no forced switch too, when each thread runs until it waits, and a new one starts only then",
+        );
     }
     if needed == 0 || (!found.is_minimal && needed > LISTED_SWITCHES) {
-        return text.line(format!("time ran out before the switches that matter were found, among {}", count(needed, "forced one")));
+        return text.line(format!(
+            "time ran out before the switches that matter were found, among {}",
+            count(needed, "forced one")
+        ));
     }
     let rest = if found.is_minimal { "" } else { "; time ran out before each was tried without" };
     text.line(format!("it fails alike with only {needed} of its {forced} forced switches{rest}:"));

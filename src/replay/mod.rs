@@ -13,8 +13,8 @@ mod tour;
 
 pub use link::{CAN_RECORD, RecorderLink};
 pub use messages::{
-    BlockCount, Clue, ClueKind, FoundWrite, Journey, Landing, Lap, LapEnd, LapPlan, LoggedCalls, MAX_LOG_WORDS, Milestone,
-    OperandClue, RecordedThread, RecorderSetup, RecorderStatus, Sight, Sightseeing, SurveyKind, SurveyPlan,
+    BlockCount, Clue, ClueKind, FoundWrite, Journey, Landing, Lap, LapEnd, LapPlan, LoggedCalls, MAX_LOG_WORDS,
+    Milestone, OperandClue, RecordedThread, RecorderSetup, RecorderStatus, Sight, Sightseeing, SurveyKind, SurveyPlan,
 };
 pub use snapshot::RecordedSnapshot;
 pub use tour::{Footprint, FootprintKind, Tour};

@@ -2,8 +2,8 @@
 
 use super::link::{Answered, RecorderLink};
 use super::messages::{
-    BlockCount, ENTRY_RECORD_WORDS, FIRST_ENTRY_RECORD, Lap, LapPlan, RETURN_RECORD, RETURN_RECORD_WORDS, RecorderAnswer, RecorderRequest, Sight, Sightseeing,
-    SurveyPlan, TourRequest,
+    BlockCount, ENTRY_RECORD_WORDS, FIRST_ENTRY_RECORD, Lap, LapPlan, RETURN_RECORD, RETURN_RECORD_WORDS,
+    RecorderAnswer, RecorderRequest, Sight, Sightseeing, SurveyPlan, TourRequest,
 };
 use crate::model::{Pid, ReplayFailure};
 use crate::os::ProcessMemory;

@@ -48,7 +48,7 @@ pub trait Snapshot {
     /// The system call that each thread waits in. Empty where the system does not tell.
     fn activity(&self) -> Vec<ThreadActivity>;
 
-    /// All that the program can write to. `None` where the system does not tell.
+    /// What the program can write to, and memory of its own that it has protected. `None` where the system does not tell.
     fn writable_memory(&self) -> Option<Vec<Range<u64>>> {
         None
     }

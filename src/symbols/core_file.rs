@@ -110,7 +110,9 @@ impl CoreFile {
 
     pub fn writable_memory(&self) -> Option<Vec<Range<u64>>> {
         let segments = self.image.segments().filter(|_| !self.is_truncated)?;
-        let writable = segments.iter().filter(|segment| segment.kind == elf::PT_LOAD && segment.is_writable);
+        // The kernel saves what has been written, whether or not it still can be.
+        let is_saved = |bytes: &[u8]| !bytes.is_empty();
+        let writable = segments.iter().filter(|own| own.kind == elf::PT_LOAD && own.bytes.is_some_and(is_saved));
         Some(writable.map(|segment| segment.address..segment.address.saturating_add(segment.size)).collect())
     }
 

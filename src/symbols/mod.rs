@@ -46,7 +46,7 @@ pub use calls::Exits;
 pub use core_file::CoreFile;
 pub use coroutines::{FRAME_VARIABLE, coroutine_frame_among};
 pub use dwarf::Die;
-pub use image::{Malloc, Image, Symbol};
+pub use image::{Image, Malloc, Symbol};
 pub use kernel_calls::KernelCallSite;
 pub use locals::{FRAME_POINTER, Local};
 pub use locate::{Machine, SimpleLocation, VariableLocation};

@@ -13,7 +13,6 @@ const PAGE: u64 = 4096;
 pub(super) struct Segment<'a> {
     pub kind: elf::ProgramType,
     pub is_code: bool,
-    pub is_writable: bool,
     pub address: u64,
     pub offset: u64,
     pub size: u64,
@@ -46,7 +45,6 @@ fn read<Header: FileHeader<Endian = LittleEndian>>(bytes: &[u8]) -> Option<Vec<S
         segments.push(Segment {
             kind: segment.p_type(LittleEndian),
             is_code: segment.p_flags(LittleEndian).contains(elf::PF_X),
-            is_writable: segment.p_flags(LittleEndian).contains(elf::PF_W),
             address: segment.p_vaddr(LittleEndian).into(),
             offset: segment.p_offset(LittleEndian).into(),
             size: segment.p_memsz(LittleEndian).into(),

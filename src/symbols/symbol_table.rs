@@ -139,7 +139,11 @@ impl Image {
             self.address_of("malloc")?;
             // Other allocators take the name `__libc_malloc` too.
             let is_glibc = defines("__libc_malloc") && defines("__curbrk");
-            Some(if is_glibc { Malloc::Glibc { mixes_links: defines("__libc_single_threaded") } } else { Malloc::Other })
+            Some(if is_glibc {
+                Malloc::Glibc { mixes_links: defines("__libc_single_threaded") }
+            } else {
+                Malloc::Other
+            })
         })
     }
 

@@ -10,11 +10,15 @@ use crate::investigate::heap_history::{self, BlockHistory};
 use crate::investigate::surveys::allocations;
 use crate::investigate::surveys::{Patience, recorder_of};
 use crate::model::{Error, FrameRef, HeapPlace, Result, RunError};
-use crate::render::advice::ToolName::{Evaluate, Heap, Stop, ValueHistory};
+use crate::render::advice::ToolName::{Backtrace, Evaluate, Run, Stop};
 use crate::render::{self, Text};
 
 /// With no frame, the run is over, and `look` gets its last moment.
-fn inspecting<T>(session: &Session, at: Option<FrameRef>, look: impl FnOnce(&Inspector<'_>, FrameRef) -> Result<T>) -> Result<T> {
+fn inspecting<T>(
+    session: &Session,
+    at: Option<FrameRef>,
+    look: impl FnOnce(&Inspector<'_>, FrameRef) -> Result<T>,
+) -> Result<T> {
     if let Some(at) = at {
         return look(&session.paused()?, at);
     }
@@ -32,7 +36,7 @@ pub fn heap(call: &mut Call<'_>) -> ToolResult<Text> {
     let _waiting = instance.waiting();
     let patience = Patience::new(&instance, call.timeout(), call.client);
     let at = call.frame_if_paused(&instance.session())?;
-    call.hints = &[Heap, Evaluate, ValueHistory, Stop];
+    call.hints = if at.is_some() { &[Evaluate, Backtrace, Stop] } else { &[Evaluate, Run, Stop] };
     match call.args.string("expression") {
         Some(expression) => block(call, at, &expression, &patience),
         None => census(&instance.session(), at, &patience),

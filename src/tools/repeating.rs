@@ -22,7 +22,8 @@ pub fn repeat(call: &mut Call<'_>, mut settings: RunSettings, times: u64) -> Too
         Some(_) => coverage::lines_that_ran(&instance.session(), &patience).ok().flatten(),
         None => None,
     };
-    let first_seed = settings.thread_order.as_ref().map(|order| order.seed).filter(|_| call.args.flag("shuffle_threads"));
+    let first_seed =
+        settings.thread_order.as_ref().map(|order| order.seed).filter(|_| call.args.flag("shuffle_threads"));
     let mut run = 0;
     let mut difference = None;
     let (waited, is_clean) = loop {
@@ -86,9 +87,17 @@ pub fn repeat(call: &mut Call<'_>, mut settings: RunSettings, times: u64) -> Too
 }
 
 /// With a `tally`, the run has failed by being unlike the usual ones.
-fn explain_order(call: &Call<'_>, verdict: &mut Text, seed: u64, tally: Option<&ResultTally>, patience: &Patience<'_>) -> ToolResult<()> {
+fn explain_order(
+    call: &Call<'_>,
+    verdict: &mut Text,
+    seed: u64,
+    tally: Option<&ResultTally>,
+    patience: &Patience<'_>,
+) -> ToolResult<()> {
     render::races::order_of_run(verdict, seed);
-    let Some(symptom) = Symptom::of(&call.instance).filter(|_| tally.is_none_or(|tally| tally.usual_runs > 0)) else { return Ok(()) };
+    let Some(symptom) = Symptom::of(&call.instance).filter(|_| tally.is_none_or(|tally| tally.usual_runs > 0)) else {
+        return Ok(());
+    };
     let fails_alike = |other: &Instance| match tally {
         Some(tally) => RunResult::of(&other.status()).is_some_and(|result| tally.is_odd(&result)),
         None => Symptom::of(other).as_ref() == Some(&symptom),

@@ -137,7 +137,9 @@ impl ReferrerSearch<'_> {
             }
             View::Text { first, .. } => drop(self.note(from, first.address())),
             View::Sequence(sequence) => self.enter_sequence(from, &sequence),
-            View::Optional(Some(inner)) | View::Outcome { inner, is_value: true, .. } => self.add(from, path + "->", inner),
+            View::Optional(Some(inner)) | View::Outcome { inner, is_value: true, .. } => {
+                self.add(from, path + "->", inner)
+            }
             View::Variant(index, Some(inner)) => self.add(from, format!("std::get<{index}>({path})"), inner),
             View::Tuple(elements) => {
                 for (index, element) in elements.into_iter().enumerate() {
@@ -180,8 +182,14 @@ impl ReferrerSearch<'_> {
 
 impl Reader<'_> {
     /// The shortest paths come first. It looks at about `most` values, and says whether those were all.
-    pub fn referrers(&self, roots: &[(String, Value)], is_target: &dyn Fn(u64) -> bool, most: usize) -> (Vec<Referrer>, bool) {
-        let visit = |(root, (name, value)): (usize, &(String, Value))| Visit { root, path: name.clone(), value: value.clone() };
+    pub fn referrers(
+        &self,
+        roots: &[(String, Value)],
+        is_target: &dyn Fn(u64) -> bool,
+        most: usize,
+    ) -> (Vec<Referrer>, bool) {
+        let visit =
+            |(root, (name, value)): (usize, &(String, Value))| Visit { root, path: name.clone(), value: value.clone() };
         let mut search = ReferrerSearch {
             reader: self,
             is_target,

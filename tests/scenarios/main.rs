@@ -23,12 +23,15 @@ mod flows;
 mod frameworks;
 mod generated;
 mod habits;
+mod heap;
 mod inspection;
 mod leaps;
 mod meanings;
+mod memcheck;
 mod messages;
 mod processes;
 mod protocol;
+mod races;
 mod random;
 mod recordings;
 mod results;
@@ -73,6 +76,9 @@ fn scenarios() -> Vec<(String, Scenario)> {
         ("surveys", surveys::ALL),
         ("second_runs", second_runs::ALL),
         ("recordings", recordings::ALL),
+        ("races", races::ALL),
+        ("heap", heap::ALL),
+        ("memcheck", memcheck::ALL),
         ("windows", windows::ALL),
         ("frameworks", frameworks::ALL),
         ("coroutines", coroutines::ALL),

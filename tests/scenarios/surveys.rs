@@ -41,15 +41,6 @@ fn pricing(debugger: Debugger, args: &str) -> (Client, Fixture) {
     (client, program)
 }
 
-#[track_caller]
-fn in_order(reply: Reply, parts: &[&str]) -> Reply {
-    let mut rest = reply.text.as_str();
-    for part in parts {
-        rest = rest.split_once(part).unwrap_or_else(|| panic!("no {part:?} in its turn:\n{}", reply.text)).1;
-    }
-    reply
-}
-
 fn a_tree_has_arguments_results_and_the_returns_that_ran(debugger: Debugger) {
     let mut client = Client::new(debugger);
     for toolchain in [Toolchain::Gcc, Toolchain::Clang] {
@@ -59,7 +50,7 @@ fn a_tree_has_arguments_results_and_the_returns_that_ran(debugger: Debugger) {
         let parcel = "(parcel={zone=\"south\", grams=950})";
         let quote = format!("\n   quote#1{parcel} -> 207 at {}", program.at("quoted"));
         let surcharge = format!("\n    surcharge#1{parcel} -> 12 at {}", program.at("twelve"));
-        in_order(tree, &["\n  main#1(", &quote, &surcharge, "\n    postage#1(grams=950) -> 195"]);
+        tree.in_order(&["\n  main#1(", &quote, &surcharge, "\n    postage#1(grams=950) -> 195"]);
         client.call("calls", json!({ "depth": 1 })).has("[+2 calls]").lacks("postage");
         record(&mut client, &program, "sort");
         client.call("calls", json!({})).has("lighter#1(").has("by std::sort").lacks("Parcel::");
@@ -71,7 +62,7 @@ fn repeats_are_folded_around_the_odd_calls(debugger: Debugger) {
     let odd = format!("checked#418(n=417) -> -1 at {} <- a rare path", program.at("odd"));
     let thrown = "checked#641(n=640) threw std::range_error: \"no 640\"";
     let tree = client.call("calls", json!({})).within(1500);
-    in_order(tree, &["batch#1(count=1000) -> 997", "checked#1(", "...checked x415", &odd, thrown, "checked#1000("]);
+    tree.in_order(&["batch#1(count=1000) -> 997", "checked#1(", "...checked x415", &odd, thrown, "checked#1000("]);
     client.call("calls", json!({ "function": "checked" })).has("1000 calls of checked").has(thrown);
     for pick in
         [json!({ "function": "checked", "call": 418 }), json!({ "function": "checked", "condition": "n == 417" })]
@@ -85,7 +76,7 @@ fn repeats_are_folded_around_the_odd_calls(debugger: Debugger) {
 
 fn calls_that_do_not_return(debugger: Debugger) {
     let (mut client, program) = pricing(debugger, "leap");
-    in_order(client.call("calls", json!({})), &["\n   leap#1() was left by a jump", "\n   postage#1(grams=5) -> 100"]);
+    client.call("calls", json!({})).in_order(&["\n   leap#1() was left by a jump", "\n   postage#1(grams=5) -> 100"]);
     record(&mut client, &program, "crash").is("paused");
     client.call("calls", json!({})).has(") has not returned");
     let lines = client.call("calls", json!({ "function": "main", "lines": true }));
@@ -112,22 +103,29 @@ fn a_recording_is_read_without_moving(debugger: Debugger) {
 fn the_lines_of_a_call(debugger: Debugger) {
     let (mut client, program) = pricing(debugger, "quote south 950 3");
     let lines = client.call("calls", json!({ "function": "quote", "lines": true })).has("5 lines ran");
-    in_order(
-        lines,
-        &["=> extra = 12\n", "=> base = 195\n", "=> price = 207\n", "=> quotes = 1 (was 0)\n", "return price"],
-    );
+    lines.in_order(&[
+        "=> extra = 12\n",
+        "=> base = 195\n",
+        "=> price = 207\n",
+        "=> quotes = 1 (was 0)\n",
+        "return price",
+    ]);
     record(&mut client, &program, "batch");
     let lines = client.call("calls", json!({ "function": "batch", "lines": true })).has("2004 lines ran").within(1500);
-    in_order(
-        lines,
-        &["=> i = 1 (was 0)", "more, of lines", "i = 640", "=> sum = 277 (was 1277)", "more, of", "sum = 997"],
-    );
+    lines.in_order(&[
+        "=> i = 1 (was 0)",
+        "more, of lines",
+        "i = 640",
+        "=> sum = 277 (was 1277)",
+        "more, of",
+        "sum = 997",
+    ]);
 }
 
 fn the_rarest_code_comes_first(debugger: Debugger) {
     let (mut client, program) = pricing(debugger, "batch");
     let odd = format!("1 of 999: checked at {} |", program.at("odd"));
-    in_order(client.call("calls", json!({ "lines": true })), &[&odd, "1 x batch", "1000 x checked"]).lacks("quote");
+    client.call("calls", json!({ "lines": true })).in_order(&[&odd, "1 x batch", "1000 x checked"]).lacks("quote");
     record(&mut client, &program, "threads 100 y");
     client.call("calls", json!({ "lines": true })).has("1 of 3000100: work at").has("// reset").has("2 x work");
     client.call("calls", json!({})).has("other threads called work");
@@ -180,8 +178,7 @@ fn a_value_is_followed_through_a_sort(debugger: Debugger) {
     let origin = origin_of(&mut Client::new(debugger), &fixture("origins"), "sorted").has("result = 666").within(2000);
     let hops =
         ["returned kept", "kept <- given", "by memcpy: copies[223].level <- readings[223].level", "by std::sort"];
-    in_order(
-        origin,
+    origin.in_order(
         &[&hops[..], &["<- readings[17].level", "by std::vector::push_back", "// planted\n    a constant"]].concat(),
     );
 }
@@ -230,7 +227,7 @@ fn a_containers_history_is_that_of_its_size(debugger: Debugger) {
         .call("launch", json!({ "program": program.path, "args": "resized", "record": true, "breakpoints": ["done"] }));
     let history =
         client.call("value_history", json!({ "expression": "queue" })).has("2 changes of size").lacks("reserve");
-    in_order(history, &["size=3 {0, 1, 2} (was size=0)", "push_back", "size=2 {0, 9} (was size=3)", "pop_back"]);
+    history.in_order(&["size=3 {0, 1, 2} (was size=0)", "push_back", "size=2 {0, 9} (was size=3)", "pop_back"]);
 }
 
 fn compare(client: &mut Client, program: &Fixture, args: &str, other_args: &str) -> Reply {
@@ -245,12 +242,16 @@ fn two_inputs_part_at_a_branch(debugger: Debugger) {
     let found =
         compare(&mut client, &program, "quote south 950 3", "quote south 100 50").has("the runs part in surcharge");
     let only = format!("only in the first run:\n  surcharge at {}\n", program.at("twelve"));
-    in_order(
-        found,
-        &["// heavy", "parcel.grams = 950; then", "return 12", "parcel.grams = 100; then", "return 0", &only],
-    );
+    found.in_order(&[
+        "// heavy",
+        "parcel.grams = 950; then",
+        "return 12",
+        "parcel.grams = 100; then",
+        "return 0",
+        &only,
+    ]);
     let found = compare(&mut client, &program, "quote north 1 0", "quote North 1 0");
-    in_order(found, &["// north", "parcel.zone = \"north\"; then", "...return 30", "parcel.zone = \"North\""]);
+    found.in_order(&["// north", "parcel.zone = \"north\"; then", "...return 30", "parcel.zone = \"North\""]);
     compare(&mut client, &program, "quote south 950 3", "quote south 960 50").has("the same path").lacks("only in");
     compare(&mut client, &program, "crash", "leap").has("first run: crashed").has("mode = \"leap\"");
     client.refused("compare_runs", json!({ "program": program.path, "expressions": ["mode"] })).has("location");
@@ -271,7 +272,7 @@ fn two_builds_differ_in_a_result(debugger: Debugger) {
     compile(&client.file("pricing.cpp"), &client.file("new"), Toolchain::Gcc, &[]);
     let builds = json!({ "program": program.path, "other_program": "./new", "args": "quote south 950 3" });
     let found = client.call("compare_runs", builds).has("postage is the first to end differently").lacks("ran only in");
-    in_order(found, &["postage#1(grams=950) -> 195", "postage#1(grams=950) -> 186", "grams / 10", "grams / 11"]);
+    found.in_order(&["postage#1(grams=950) -> 195", "postage#1(grams=950) -> 186", "grams / 10", "grams / 11"]);
 }
 
 fn two_tests_part_at_a_branch(debugger: Debugger) {
@@ -289,7 +290,8 @@ fn two_tests_part_at_a_branch(debugger: Debugger) {
     compile(&client.file("fee.cpp"), &client.file("fee"), Toolchain::Gcc, &["-lgtest", "-lgtest_main"]);
     let found =
         client.call("compare_runs", json!({ "program": "./fee", "test": "Fee.Senior", "other_test": "Fee.Adult" }));
-    in_order(found, &["the runs part in fee", "age = 70", "age = 30", "only in the first run:\n  fee at fee.cpp:4\n"])
+    found
+        .in_order(&["the runs part in fee", "age = 70", "age = 30", "only in the first run:\n  fee at fee.cpp:4\n"])
         .lacks("fee.cpp:9");
     client.call("launch", json!({ "program": "./fee", "test": "Fee.Senior", "record": true }));
     client.call("calls", json!({})).has("\n   fee#1(age=70) -> 1 at fee.cpp:4").lacks("main#");
@@ -321,7 +323,7 @@ fn the_compilers_own_code_is_no_line_that_ran(debugger: Debugger) {
         compile(&client.file("own.cpp"), &client.file(name), toolchain, &[]);
         client.call("launch", json!({ "program": name, "record": true }));
         let tree = client.call("calls", json!({})).has("with 2 calls").lacks("lambda");
-        in_order(tree, &["Both::second#1() -> 2", "-> \"x\" at own.cpp:8"]);
+        tree.in_order(&["Both::second#1() -> 2", "-> \"x\" at own.cpp:8"]);
         client.call("calls", json!({ "function": "tail", "lines": true })).has("8 | return text;").lacks("7 |");
         client.call("calls", json!({ "lines": true })).has("Both::second at own.cpp:4, lines 4\n");
     }
@@ -343,7 +345,7 @@ fn origins_in_the_command_line_and_in_a_library(debugger: Debugger) {
     compile(&client.file("given.cpp"), &client.file("given"), Toolchain::Gcc, &[]);
     client.call("launch", json!({ "program": "./given", "args": "127", "record": true }));
     let given = client.call("value_history", json!({ "expression": "given", "follow": ["argv[1][2]"] }));
-    in_order(given, &["computed from argv[1][2] = '7'", "input: it came with the command line"]).lacks("never");
+    given.in_order(&["computed from argv[1][2] = '7'", "input: it came with the command line"]).lacks("never");
     client.call("value_history", json!({ "expression": "digits[0]", "origin": true })).has("choice is not followed");
     client.call("calls", json!({ "function": "half" })).has("half#1(whole=0.0) -> ");
     client.refused("calls", json!({ "function": "sprintf" })).has("your own functions");
@@ -373,7 +375,7 @@ fn the_odd_run_and_its_lines(debugger: Debugger) {
     compile(&client.file("a.cpp"), &client.file("a"), Toolchain::Gcc, &[]);
     let launch = |times: u64| json!({ "program": "./a", "repeat": times, "same_output": true });
     let odd = client.call("launch", launch(50)).has("run 5 of 50, and it differs from the 4 usual ones");
-    in_order(odd, &["stdout differs from line 2:\n  usual: answer=5\n  odd: answer=6\n", "\n  main at a.cpp:6\n"]);
+    odd.in_order(&["stdout differs from line 2:\n  usual: answer=5\n  odd: answer=6\n", "\n  main at a.cpp:6\n"]);
     client.call("launch", launch(3)).has("all 3 runs had the same output and exit code");
     client.refused("launch", json!({ "program": "./a", "same_output": true })).has("repeat");
 }

@@ -281,6 +281,15 @@ impl Reply {
         self
     }
 
+    #[track_caller]
+    pub fn in_order(self, parts: &[&str]) -> Self {
+        let mut rest = self.text.as_str();
+        for part in parts {
+            rest = rest.split_once(part).unwrap_or_else(|| panic!("no {part:?} in its turn:\n{}", self.text)).1;
+        }
+        self
+    }
+
     pub fn state(&self) -> &str {
         self.text.split_once("[state:").and_then(|(_, rest)| rest.split_once(']')).map_or("", |(state, _)| state)
     }

@@ -4,6 +4,7 @@ mod sample;
 mod trials;
 
 use super::console::print;
+use crate::backend::memcheck::Valgrind;
 use crate::instance::{Config, Registry};
 use crate::model::DebuggerKind;
 use crate::os;
@@ -74,6 +75,9 @@ impl Checklist {
         if sample.is_cpp {
             self.check("an uncaught exception, after a caught one", trials::exception(&server, sample), None);
         }
+        if Valgrind::find(&server.registry.config().finder.search_path).is_ok() {
+            self.check("stops at a bad access under Valgrind", trials::memory_error(&server, sample), None);
+        }
         let restriction = os::attach_obstacle().map(|obstacle| obstacle.to_string());
         self.check("attaches and detaches", trials::attach(&server, sample), restriction);
         true
@@ -95,6 +99,9 @@ pub fn run(config: &Config) -> ToolResult<u8> {
         if config.backend.is_none_or(|pinned| pinned == kind) {
             any_works |= checklist.examine(kind, config, sample.as_ref());
         }
+    }
+    if let Err(why) = Valgrind::find(&config.finder.search_path) {
+        print(format_args!("Optional: {why}"));
     }
     if let Some(restriction) = os::attach_obstacle() {
         print(format_args!("Attaching to other processes is restricted: {restriction}"));

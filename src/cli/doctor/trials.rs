@@ -59,6 +59,11 @@ pub fn crash(server: &Server, sample: &Sample) -> Tried {
     expect(server, Launch, json!({ "program": sample.path, "args": "crash" }), &wanted)
 }
 
+pub fn memory_error(server: &Server, sample: &Sample) -> Tried {
+    let arguments = json!({ "program": sample.path, "args": "crash", "check_memory": true });
+    expect(server, Launch, arguments, &["Valgrind: Invalid read of size 4", "#0 crash"])
+}
+
 pub fn exception(server: &Server, sample: &Sample) -> Tried {
     let wanted = ["uncaught std::runtime_error: \"second\"", " refuse at "];
     expect(server, Launch, json!({ "program": sample.path, "args": "throw" }), &wanted)

@@ -60,7 +60,9 @@ fn global_roots(inspector: &Inspector<'_>, reader: &Reader<'_>) -> Vec<(String, 
     for (module, image) in inspector.modules().own() {
         for symbol in image.symbols().iter().filter(|symbol| !symbol.is_function && symbol.size >= WORD) {
             let start = module.start_of(symbol);
-            if symbol.size > LOOKED_AT_BYTES || reader.up_to(start, symbol.size as usize).as_chunks().0.iter().any(is_pointer) {
+            if symbol.size > LOOKED_AT_BYTES
+                || reader.up_to(start, symbol.size as usize).as_chunks().0.iter().any(is_pointer)
+            {
                 roots.extend(inspector.global_holding(start));
             }
         }
@@ -99,15 +101,24 @@ impl BlockReport {
             is_whole: false,
         };
         match place {
-            Some(HeapPlace::Live(block) | HeapPlace::Unsure(block)) => report.class = class_of(&inspector.reader(), block),
+            Some(HeapPlace::Live(block) | HeapPlace::Unsure(block)) => {
+                report.class = class_of(&inspector.reader(), block)
+            }
             Some(HeapPlace::Outside) => report.region = region_of(inspector, address),
             _ => {}
         }
         Ok(report)
     }
 
-    pub fn find_referrers(&mut self, inspector: &Inspector<'_>, at: FrameRef, block: HeapBlock, is_wanted: &dyn Fn() -> bool) {
-        let mut threads: Vec<ThreadId> = inspector.threads().unwrap_or_default().iter().map(|thread| thread.id).collect();
+    pub fn find_referrers(
+        &mut self,
+        inspector: &Inspector<'_>,
+        at: FrameRef,
+        block: HeapBlock,
+        is_wanted: &dyn Fn() -> bool,
+    ) {
+        let mut threads: Vec<ThreadId> =
+            inspector.threads().unwrap_or_default().iter().map(|thread| thread.id).collect();
         threads.sort_by_key(|thread| *thread != at.thread);
         let reader = inspector.reader();
         let mut roots = Vec::new();
@@ -129,12 +140,22 @@ impl BlockReport {
         self.is_whole &= is_whole;
         let named_at: Vec<u64> = found.iter().filter_map(|referrer| referrer.own_address).collect();
         for referrer in found {
-            self.named.push(NamedReferrer { path: referrer.path, frame: homes[referrer.root].clone(), target: referrer.target });
+            self.named.push(NamedReferrer {
+                path: referrer.path,
+                frame: homes[referrer.root].clone(),
+                target: referrer.target,
+            });
         }
         self.find_unnamed(inspector, block, &named_at, is_wanted);
     }
 
-    fn find_unnamed(&mut self, inspector: &Inspector<'_>, block: HeapBlock, named_at: &[u64], is_wanted: &dyn Fn() -> bool) {
+    fn find_unnamed(
+        &mut self,
+        inspector: &Inspector<'_>,
+        block: HeapBlock,
+        named_at: &[u64],
+        is_wanted: &dyn Fn() -> bool,
+    ) {
         let Some(heap) = Heap::of(inspector.snapshot()) else { return };
         let live = arena_blocks(&heap, is_wanted).live;
         let named_holders: Vec<usize> = named_at.iter().filter_map(|address| index_of(&live, *address)).collect();
@@ -148,7 +169,11 @@ impl BlockReport {
                     && self.unnamed.last().is_none_or(|last| last.block != live[index])
                 {
                     let holder = live[index];
-                    self.unnamed.push(UnnamedReferrer { block: holder, offset: address - holder.start, class: class_of(&reader, holder) });
+                    self.unnamed.push(UnnamedReferrer {
+                        block: holder,
+                        offset: address - holder.start,
+                        class: class_of(&reader, holder),
+                    });
                 }
             });
         }

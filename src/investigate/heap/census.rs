@@ -43,7 +43,12 @@ fn without(memory: Vec<Range<u64>>, hole: &Range<u64>) -> Vec<Range<u64>> {
 }
 
 /// Takes the blocks that have mappings of their own out of `memory`, and returns the rest.
-fn take_mapped(heap: &Heap<'_>, memory: Vec<Range<u64>>, blocks: &mut Vec<HeapBlock>, is_wanted: &dyn Fn() -> bool) -> Option<Vec<Range<u64>>> {
+fn take_mapped(
+    heap: &Heap<'_>,
+    memory: Vec<Range<u64>>,
+    blocks: &mut Vec<HeapBlock>,
+    is_wanted: &dyn Fn() -> bool,
+) -> Option<Vec<Range<u64>>> {
     let mut rest = Vec::new();
     for mut part in memory {
         let mut page = part.start.next_multiple_of(PAGE);
@@ -71,18 +76,28 @@ fn memory_outside(inspector: &Inspector<'_>, heap: &Heap<'_>) -> Option<Vec<Rang
         let sp = inspector.sp(FrameRef::top(thread.id))?;
         // Only a stack that is a mapping of its own begins where that does. Below it is a guard, or nothing.
         let is_arena = |start: u64| heap.memory().iter().any(|own| own.contains(&start));
-        let begins_alone = |start: u64| memory.iter().all(|other| other.end != start) && inspector.modules().at(start).is_none();
-        if let Some(index) = memory.iter().position(|own| own.contains(&sp) && begins_alone(own.start) && !is_arena(sp)) {
+        let begins_alone =
+            |start: u64| memory.iter().all(|other| other.end != start) && inspector.modules().at(start).is_none();
+        if let Some(index) = memory.iter().position(|own| own.contains(&sp) && begins_alone(own.start) && !is_arena(sp))
+        {
             memory[index].start = memory[index].start.max(sp.saturating_sub(RED_ZONE));
         }
     }
+    // The loader protects these once it has filled them in.
+    let relocated = inspector.modules().all().iter().filter_map(|module| module.section_span(".data.rel.ro"));
+    memory.extend(relocated.map(|(start, size)| start..start + size));
     for own in heap.memory().iter().chain([&heap.main_arena()]) {
         memory = without(memory, own);
     }
     Some(memory)
 }
 
-fn unreached(inspector: &Inspector<'_>, blocks: &[HeapBlock], roots: Vec<Range<u64>>, is_wanted: &dyn Fn() -> bool) -> Option<Vec<usize>> {
+fn unreached(
+    inspector: &Inspector<'_>,
+    blocks: &[HeapBlock],
+    roots: Vec<Range<u64>>,
+    is_wanted: &dyn Fn() -> bool,
+) -> Option<Vec<usize>> {
     let mut is_reached = vec![false; blocks.len()];
     let mut waiting = Vec::new();
     let mut reach = |waiting: &mut Vec<usize>, word: u64| {
@@ -123,7 +138,8 @@ impl Census {
         let heap = Heap::of(inspector.snapshot()).ok_or(InvestigationError::NoKnownHeap)?;
         let found = arena_blocks(&heap, is_wanted);
         let mut blocks = found.live;
-        let roots = memory_outside(inspector, &heap).and_then(|memory| take_mapped(&heap, memory, &mut blocks, is_wanted));
+        let roots =
+            memory_outside(inspector, &heap).and_then(|memory| take_mapped(&heap, memory, &mut blocks, is_wanted));
         blocks.sort_unstable();
         let roots = roots.filter(|_| found.end == WalkEnd::Whole && !found.is_unsure);
         let mut census = Self {
@@ -164,8 +180,11 @@ impl Census {
     ) -> Vec<HeapShare<Likeness>> {
         let mut shares = HashMap::new();
         for index in indices {
-            let (Some(likeness), HeapBlock { start, size }) = (likeness_of(index), self.blocks[index]) else { continue };
-            let share = shares.entry(likeness.clone()).or_insert(HeapShare { likeness, blocks: 0, bytes: 0, example: start });
+            let (Some(likeness), HeapBlock { start, size }) = (likeness_of(index), self.blocks[index]) else {
+                continue;
+            };
+            let share =
+                shares.entry(likeness.clone()).or_insert(HeapShare { likeness, blocks: 0, bytes: 0, example: start });
             share.blocks += 1;
             share.bytes += size;
         }

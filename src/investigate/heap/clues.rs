@@ -60,7 +60,10 @@ impl<'a> Suspects<'a> {
             let Some(block) = reader.freed_block_at(referrer.target) else { continue };
             let has_bad_pointer = has_bad_pointer(block);
             if has_bad_pointer || referrer.root < self.named {
-                facts.push(((!has_bad_pointer, referrer.root >= self.named), Fact::FreedPointer { path: referrer.path, address: referrer.target, has_bad_pointer }));
+                facts.push((
+                    (!has_bad_pointer, referrer.root >= self.named),
+                    Fact::FreedPointer { path: referrer.path, address: referrer.target, has_bad_pointer },
+                ));
             }
         }
         facts.sort_by_key(|(weakness, _)| *weakness);
@@ -81,7 +84,9 @@ impl<'a> Suspects<'a> {
                 size_word,
                 before: before.map(|block| self.name_of(block)),
             },
-            Some(HeapDamage::Link { block, size }) => Fact::DamagedLink { block: block.map(|block| self.name_of(block)), size },
+            Some(HeapDamage::Link { block, size }) => {
+                Fact::DamagedLink { block: block.map(|block| self.name_of(block)), size }
+            }
             None => return,
         };
         finding.add(fact, None);
@@ -91,7 +96,9 @@ impl<'a> Suspects<'a> {
 /// `None` for a fault that a dangling pointer is no likely cause of.
 fn bad_pointer(fault: &Fault) -> Option<u64> {
     match fault {
-        Fault::BadAccess { meaning: BadAddress::StackOverflow | BadAddress::ReadOnly | BadAddress::Unbacked, .. } => None,
+        Fault::BadAccess {
+            meaning: BadAddress::StackOverflow | BadAddress::ReadOnly | BadAddress::Unbacked, ..
+        } => None,
         Fault::BadAccess { address, .. } | Fault::NoCode { pc: address } => Some(*address),
         Fault::BadCall { target } => Some(target.unwrap_or(0)),
         Fault::GeneralProtection | Fault::Unexplained => Some(0),

@@ -43,7 +43,12 @@ pub fn index_of(blocks: &[HeapBlock], address: u64) -> Option<usize> {
 }
 
 /// Gives `take` each word with its address. Returns false if `is_wanted` has said no.
-pub fn scan(inspector: &Inspector<'_>, memory: Range<u64>, is_wanted: &dyn Fn() -> bool, mut take: impl FnMut(u64, u64)) -> bool {
+pub fn scan(
+    inspector: &Inspector<'_>,
+    memory: Range<u64>,
+    is_wanted: &dyn Fn() -> bool,
+    mut take: impl FnMut(u64, u64),
+) -> bool {
     for start in (memory.start.next_multiple_of(WORD)..memory.end).step_by(PIECE as usize) {
         if !is_wanted() {
             return false;

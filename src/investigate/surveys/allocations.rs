@@ -56,7 +56,9 @@ impl AddressStory {
             }
             (BlockChange::Resized(block), Some((start, _))) if block.start == *start => self.block = None,
             (BlockChange::Allocated(block), Some((start, _))) if block.start == *start => return self.block = None,
-            (BlockChange::Freed(freed), Some((start, is_used))) if freed == *start => is_repeat = !std::mem::take(is_used),
+            (BlockChange::Freed(freed), Some((start, is_used))) if freed == *start => {
+                is_repeat = !std::mem::take(is_used)
+            }
             _ => return,
         }
         self.calls.push_back((call, is_repeat, stage));
@@ -70,7 +72,11 @@ impl AddressStory {
     }
 }
 
-fn surveyor_of_recorded<'a>(session: &'a Session, link: &'a RecorderLink, patience: &'a Patience<'a>) -> Result<Surveyor<'a>> {
+fn surveyor_of_recorded<'a>(
+    session: &'a Session,
+    link: &'a RecorderLink,
+    patience: &'a Patience<'a>,
+) -> Result<Surveyor<'a>> {
     let status = link.status()?;
     if let Some(why) = status.unrecordable.filter(|_| !status.is_past) {
         return Err(RunError::NotRecordedThisFar(why).into());
@@ -131,7 +137,12 @@ pub struct AllocationSites {
 }
 
 /// For the `blocks` that are in use at the moment that is shown, in the order of their addresses. `None` if time ran out.
-pub fn sites_of(session: &Session, link: &RecorderLink, blocks: &[HeapBlock], patience: &Patience<'_>) -> Result<Option<AllocationSites>> {
+pub fn sites_of(
+    session: &Session,
+    link: &RecorderLink,
+    blocks: &[HeapBlock],
+    patience: &Patience<'_>,
+) -> Result<Option<AllocationSites>> {
     scopeguard::defer!(link.forget_waypoints());
     let mut surveyor = surveyor_of_recorded(session, link, patience)?;
     link.add_waypoint()?;

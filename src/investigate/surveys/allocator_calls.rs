@@ -2,7 +2,9 @@
 
 use super::surveyor::Surveyor;
 use crate::model::{HeapBlock, InvestigationError, Pid, Result};
-use crate::replay::{Footprint, FootprintKind, LapEnd, LapPlan, LoggedCalls, MAX_LOG_WORDS, Sightseeing, SurveyKind, SurveyPlan};
+use crate::replay::{
+    Footprint, FootprintKind, LapEnd, LapPlan, LoggedCalls, MAX_LOG_WORDS, Sightseeing, SurveyKind, SurveyPlan,
+};
 use crate::symbols::Malloc;
 use std::collections::HashMap;
 
@@ -71,7 +73,12 @@ impl ThreadCalls {
 }
 
 /// Of a call that has returned. `inner_result` is that of the last call that it has made itself.
-fn changes(signature: Signature, [first, second, third]: [u64; 3], result: u64, inner_result: u64) -> [Option<BlockChange>; 2] {
+fn changes(
+    signature: Signature,
+    [first, second, third]: [u64; 3],
+    result: u64,
+    inner_result: u64,
+) -> [Option<BlockChange>; 2] {
     let allocated = |start, size| (start != 0).then_some(BlockChange::Allocated(HeapBlock { start, size }));
     let made = match signature {
         Signature::Size => allocated(result, first),
@@ -80,7 +87,9 @@ fn changes(signature: Signature, [first, second, third]: [u64; 3], result: u64, 
         Signature::PointerAlignmentAndSize => {
             allocated(inner_result, third).filter(|_| result as u32 == 0 && inner_result.is_multiple_of(second))
         }
-        Signature::BlockAndSize if first != 0 && result == first => Some(BlockChange::Resized(HeapBlock { start: first, size: second })),
+        Signature::BlockAndSize if first != 0 && result == first => {
+            Some(BlockChange::Resized(HeapBlock { start: first, size: second }))
+        }
         Signature::BlockAndSize => {
             let is_freed = first != 0 && (result != 0 || second == 0);
             return [is_freed.then_some(BlockChange::Freed(first)), allocated(result, second)];
@@ -95,10 +104,13 @@ impl AllocatorSurvey {
     pub fn new(surveyor: &Surveyor<'_>, follows_callers: bool) -> Result<Self> {
         let modules = &surveyor.atlas.modules;
         let mut images = modules.all().iter().filter_map(|module| Some((module, module.image()?)));
-        let (libc, image) =
-            images.find(|(_, image)| matches!(image.malloc(), Some(Malloc::Glibc { .. }))).ok_or(InvestigationError::NoKnownHeap)?;
-        let (entries, signatures) =
-            FUNCTIONS.iter().filter_map(|(name, signature)| Some((libc.loaded(image.address_of(name)?), *signature))).unzip();
+        let (libc, image) = images
+            .find(|(_, image)| matches!(image.malloc(), Some(Malloc::Glibc { .. })))
+            .ok_or(InvestigationError::NoKnownHeap)?;
+        let (entries, signatures) = FUNCTIONS
+            .iter()
+            .filter_map(|(name, signature)| Some((libc.loaded(image.address_of(name)?), *signature)))
+            .unzip();
         let own = modules.own().filter(|(_, image)| follows_callers && image.has_debug_info());
         let plan = SurveyPlan {
             kind: SurveyKind::BlocksAndResults,
@@ -117,7 +129,9 @@ impl AllocatorSurvey {
     fn take_in(&mut self, thread: Pid, footprint: Footprint, take: &mut dyn FnMut(AllocatorCall)) {
         let calls = self.threads.entry(thread).or_default();
         let site = calls.callers.last().map(|(_, site)| *site);
-        let mut tell = |change, position| take(AllocatorCall { change, moment: Sightseeing { position, address: None, thread }, site });
+        let mut tell = |change, position| {
+            take(AllocatorCall { change, moment: Sightseeing { position, address: None, thread }, site })
+        };
         match footprint.kind {
             FootprintKind::Block(number) => {
                 if let Some(Some(last_byte)) = self.user_blocks.get(number as usize) {
@@ -133,7 +147,8 @@ impl AllocatorSurvey {
                 signature => calls.open = Some((signature, arguments, footprint)),
             },
             FootprintKind::Return([result, _]) => {
-                if let Some((signature, arguments, entry)) = calls.open.take_if(|(.., entry)| entry.sp == footprint.sp) {
+                if let Some((signature, arguments, entry)) = calls.open.take_if(|(.., entry)| entry.sp == footprint.sp)
+                {
                     for change in changes(signature, arguments, result, calls.last_result).into_iter().flatten() {
                         tell(change, entry.position);
                     }
@@ -145,13 +160,22 @@ impl AllocatorSurvey {
     }
 
     /// Goes on to a waypoint. Returns false if time ran out first.
-    pub fn run_to(&mut self, surveyor: &mut Surveyor<'_>, waypoint: usize, take: &mut dyn FnMut(AllocatorCall)) -> Result<bool> {
+    pub fn run_to(
+        &mut self,
+        surveyor: &mut Surveyor<'_>,
+        waypoint: usize,
+        take: &mut dyn FnMut(AllocatorCall),
+    ) -> Result<bool> {
         let patience = surveyor.patience;
         loop {
             let plan = LapPlan { words: MAX_LOG_WORDS, last: Some(waypoint), ..LapPlan::default() };
             let lap = surveyor.tour.lap(plan, &|| patience.lasts())?;
             for (start, end) in &lap.blocks {
-                let function = if self.plan.code.iter().any(|own| own.contains(start)) { surveyor.atlas.function_at(*start) } else { None };
+                let function = if self.plan.code.iter().any(|own| own.contains(start)) {
+                    surveyor.atlas.function_at(*start)
+                } else {
+                    None
+                };
                 let is_users = function.is_some_and(|id| surveyor.atlas.functions[id].is_user);
                 self.user_blocks.push(is_users.then_some(end - 1));
             }

@@ -7,7 +7,8 @@ use crate::instance::{Instance, Session};
 use crate::investigate::client::ClientLink;
 use crate::model::{FrameRef, InvestigationError, Note, Pid, ReplayFailure, Result, RunError, Unrecordable};
 use crate::replay::{
-    LapEnd, LapPlan, LoggedCalls, MAX_LOG_WORDS, RecordedSnapshot, RecorderLink, Sightseeing, SurveyKind, SurveyPlan, Tour,
+    LapEnd, LapPlan, LoggedCalls, MAX_LOG_WORDS, RecordedSnapshot, RecorderLink, Sightseeing, SurveyKind, SurveyPlan,
+    Tour,
 };
 use std::cell::Cell;
 use std::ops::Range;
@@ -88,7 +89,11 @@ impl<'a> Surveyor<'a> {
             code.extend(self.atlas.roles.iter().map(|(address, _)| *address..address + 1));
         }
         self.tour.go_to_bookmark()?;
-        Ok(self.tour.survey(SurveyPlan { kind: kind.unwrap_or(SurveyKind::Counts), code, calls: LoggedCalls::default() })?)
+        Ok(self.tour.survey(SurveyPlan {
+            kind: kind.unwrap_or(SurveyKind::Counts),
+            code,
+            calls: LoggedCalls::default(),
+        })?)
     }
 
     /// Returns the pc, or `None` at the end of the recording.

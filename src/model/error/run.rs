@@ -12,6 +12,7 @@ pub enum RunError {
     NothingRecorded,
     NotRecordedThisFar(Unrecordable),
     AssignmentInPast,
+    CallAmongEmulatedThreads,
     /// Its recording can only be run backwards.
     Over,
     OutermostFrame(String),

@@ -201,7 +201,10 @@ fn memory_maps(pid: Pid) -> Option<procfs::process::MemoryMaps> {
 }
 
 pub fn writable_memory(pid: Pid) -> Option<Vec<std::ops::Range<u64>>> {
-    let maps = memory_maps(pid)?.into_iter().filter(|map| map.perms.contains(procfs::process::MMPermissions::WRITE));
+    use procfs::process::{MMPermissions, MemoryMap};
+    let was_writable = |map: &MemoryMap| map.pathname == MMapPath::Anonymous && map.perms.contains(MMPermissions::READ);
+    let maps =
+        memory_maps(pid)?.into_iter().filter(|map| map.perms.contains(MMPermissions::WRITE) || was_writable(map));
     Some(maps.map(|map| map.address.0..map.address.1).collect())
 }
 

@@ -6,9 +6,9 @@ mod relay;
 mod shrinking;
 mod streams;
 
-pub use relay::Relay;
 pub use keeper::Supervised;
 pub use launcher::{AWAITS_TRACER, exec_wrapper};
+pub use relay::Relay;
 pub use shrinking::survive_shrinking_files;
 pub use streams::Streams;
 

@@ -25,6 +25,9 @@ impl fmt::Display for RunError {
                 out,
                 "the recording ended before this moment, since {why}; {CONTINUE_BACKWARDS} goes to its last moment"
             ),
+            Self::CallAmongEmulatedThreads => out.write_str(
+                "under check_memory no function is called in a program with threads, since all of them would run; read the members instead",
+            ),
             Self::AssignmentInPast => {
                 write!(out, "this stop is in the past, which cannot be changed; {Continue} leads back to the present")
             }

@@ -41,7 +41,11 @@ impl Retrace {
 
     fn survey_from(&self, start: &Rc<Mark>) -> Outcome<Tourist> {
         let mut tourist = Tourist::new(start, &self.tape)?;
-        tourist.survey(SurveyPlan { kind: SurveyKind::Blocks, code: std::iter::once(0..u64::MAX).collect(), calls: Default::default() })?;
+        tourist.survey(SurveyPlan {
+            kind: SurveyKind::Blocks,
+            code: std::iter::once(0..u64::MAX).collect(),
+            calls: Default::default(),
+        })?;
         Ok(tourist)
     }
 

@@ -60,8 +60,7 @@ fn start(args: &[OsString]) -> Outcome<(Service, UnixListener)> {
     Tracee(launcher.id()).seize()?;
     drop(launcher.stdin.take());
     run_to_program(Tracee(launcher.id()), &waiter)?;
-    let target =
-        StubTarget::new(Playhead::new(Front::begin(launcher.id(), waiter.clone(), &setup)?), &setup.triple)?;
+    let target = StubTarget::new(Playhead::new(Front::begin(launcher.id(), waiter.clone(), &setup)?), &setup.triple)?;
     Ok((
         Service {
             target,

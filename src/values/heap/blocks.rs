@@ -42,7 +42,8 @@ impl Heap<'_> {
             let Some(size_word) = self.word(chunk + WORD) else { return WalkEnd::Early };
             // An arena closes what it cannot extend with chunks that are nothing but headers.
             let is_fence = size_word & !FLAGS <= HEADER && row.memory.end - chunk <= SMALLEST && chunk != row.top;
-            let is_gap = row.is_main && size_word & !FLAGS == HEADER && self.word(chunk + HEADER + WORD) == Some(HEADER | 1);
+            let is_gap =
+                row.is_main && size_word & !FLAGS == HEADER && self.word(chunk + HEADER + WORD) == Some(HEADER | 1);
             let is_sound = self.is_size_word(row, chunk, size_word, before.map(|block| block.size + WORD));
             if let Some(block) = before {
                 let is_merged = (is_sound || is_fence || is_gap) && size_word & FOLLOWS_USED == 0;
@@ -96,7 +97,8 @@ impl Heap<'_> {
     pub fn mapped_block_at(&self, page: u64) -> Option<HeapBlock> {
         let header = self.reader.snapshot.read(page, HEADER as usize);
         let [before, size_word] = <[[u8; 8]; 2]>::try_from(header.as_chunks().0).ok()?.map(u64::from_le_bytes);
-        let size = size_word.checked_sub(IS_MAPPED).filter(|size| before == 0 && *size > 0 && size.is_multiple_of(PAGE))?;
+        let size =
+            size_word.checked_sub(IS_MAPPED).filter(|size| before == 0 && *size > 0 && size.is_multiple_of(PAGE))?;
         self.word(page.checked_add(size)? - WORD)?;
         Some(HeapBlock { start: page + HEADER, size: size - HEADER })
     }
@@ -104,7 +106,8 @@ impl Heap<'_> {
     fn mapped_block_around(&self, address: u64) -> Option<HeapBlock> {
         let last = address - address % PAGE;
         let pages = (0..=MAPPED_REACH.min(last) / PAGE).map(|back| last - back * PAGE);
-        let is_plain = |page: &u64| self.reader.modules.at(*page).is_none() && !self.reader.snapshot.read(*page, 1).is_empty();
+        let is_plain =
+            |page: &u64| self.reader.modules.at(*page).is_none() && !self.reader.snapshot.read(*page, 1).is_empty();
         pages.take_while(is_plain).find_map(|page| self.mapped_block_at(page)).filter(|block| block.holds(address))
     }
 

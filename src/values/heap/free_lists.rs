@@ -125,7 +125,8 @@ impl ListWalk<'_> {
             };
             let near = pointer.saturating_sub(CACHE_REACH)..pointer.saturating_add(CACHE_REACH / 4);
             for address in near.step_by(WORD as usize) {
-                if let Some(cache) = heap.word(address).filter(|cache| *cache > CACHE_REACH && cache.is_multiple_of(HEADER))
+                if let Some(cache) =
+                    heap.word(address).filter(|cache| *cache > CACHE_REACH && cache.is_multiple_of(HEADER))
                     && heap.size_of(cache - HEADER) == Some(CACHE_SIZE)
                     && !self.lists.caches.contains(&cache)
                 {

@@ -43,7 +43,14 @@ impl Reader<'_> {
     }
 
     fn writer(&self, limits: Limits) -> ValueWriter<'_> {
-        ValueWriter { reader: self, limits, budget: limits.bytes as isize, path: Vec::new(), style: Style::default(), is_in_freed: false }
+        ValueWriter {
+            reader: self,
+            limits,
+            budget: limits.bytes as isize,
+            path: Vec::new(),
+            style: Style::default(),
+            is_in_freed: false,
+        }
     }
 }
 

@@ -105,7 +105,7 @@ fn check_program(debugger: Debugger, toolchain: Toolchain, level: &str, seed: u6
         let tally = findings.tallies.entry(what.to_owned()).or_default();
         match answer.filter(|answer| !answer.contains("optimized out") && !answer.starts_with("<no debug info")) {
             None if what == "none" => tally.agreed += 1,
-            Some(answer) if agrees(truth, answer) => tally.agreed += 1,
+            Some(answer) if agrees(truth, answer) && !answer.contains("<freed>") => tally.agreed += 1,
             Some(answer) => findings.falsehoods.push(format!("seed {seed}: {expression} is {truth}, not {answer}")),
             None => {
                 tally.refused += 1;

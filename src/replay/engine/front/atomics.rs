@@ -30,7 +30,12 @@ impl Front {
     }
 
     /// `registers` are those at the instruction, whose first byte is `first_byte`.
-    pub(super) fn on_atomic(&mut self, atomic: &Atomic, registers: General, first_byte: u8) -> Outcome<Option<Tidings>> {
+    pub(super) fn on_atomic(
+        &mut self,
+        atomic: &Atomic,
+        registers: General,
+        first_byte: u8,
+    ) -> Outcome<Option<Tidings>> {
         let object = Some(atomic.address);
         if !atomic.is_exchange {
             self.pass_point(SwitchPoint::BeforeAtomic, &registers, object);
@@ -39,7 +44,10 @@ impl Front {
         // In a library it releases a lock, and no other thread can get far before that. A thread that is held back here
         // comes to the trap a second time.
         let is_back = self.shuffler.as_mut().is_some_and(|shuffler| shuffler.before_exchange.remove(&self.current));
-        if !is_back && self.is_in_own_code(registers.pc()) && self.pass_point(SwitchPoint::BeforeAtomic, &registers, object) {
+        if !is_back
+            && self.is_in_own_code(registers.pc())
+            && self.pass_point(SwitchPoint::BeforeAtomic, &registers, object)
+        {
             if let Some(shuffler) = &mut self.shuffler {
                 shuffler.before_exchange.insert(self.current);
             }
@@ -56,7 +64,12 @@ impl Front {
         self.log_registers(after);
         self.log_memory([memory.clone()], Author::Instruction);
         self.pass_point(SwitchPoint::AfterStore, &registers, object);
-        let watch = self.thread().watches.iter().find(|own| overlap(&span(own.address, own.length), &memory).is_some()).copied();
+        let watch = self
+            .thread()
+            .watches
+            .iter()
+            .find(|own| overlap(&span(own.address, own.length), &memory).is_some())
+            .copied();
         Ok(watch.map(|watch| Tidings::Watched(self.current, watch)))
     }
 }

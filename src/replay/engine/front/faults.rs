@@ -44,7 +44,12 @@ impl Front {
     }
 
     /// Runs the instruction whose first byte the trap has taken, and records what it writes in `room`.
-    pub(super) fn run_trapped(&mut self, registers: General, first_byte: u8, room: &Range<u64>) -> Outcome<Option<Tidings>> {
+    pub(super) fn run_trapped(
+        &mut self,
+        registers: General,
+        first_byte: u8,
+        room: &Range<u64>,
+    ) -> Outcome<Option<Tidings>> {
         let thread = self.tracee();
         self.lift_breakpoints();
         let mut before = self.space.read(room);

@@ -39,7 +39,13 @@ impl Front {
         }
     }
 
-    pub(super) fn trap_in(&mut self, path: &Path, mapped: &Range<u64>, offset: u64, find: fn(&Image, FileAddress, &[u8]) -> Vec<FileAddress>) {
+    pub(super) fn trap_in(
+        &mut self,
+        path: &Path,
+        mapped: &Range<u64>,
+        offset: u64,
+        find: fn(&Image, FileAddress, &[u8]) -> Vec<FileAddress>,
+    ) {
         let Some(image) = Image::open(path) else { return };
         for segment in image.code_segments() {
             if overlap(&span(segment.offset, segment.bytes.len() as u64), &span(offset, mapped.end - mapped.start))

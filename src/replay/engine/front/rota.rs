@@ -84,7 +84,8 @@ impl Rota {
         let is_awake = |id: Pid| can_run(id) && !self.sleepers.contains_key(&id);
         // A long sleep is waited for by nobody, and counts only once it is over.
         if std::mem::take(&mut self.is_yielding)
-            && let Some(&id) = allowed.iter().find(|id| **id != current && (can_run(**id) || self.is_in_short_sleep(**id)))
+            && let Some(&id) =
+                allowed.iter().find(|id| **id != current && (can_run(**id) || self.is_in_short_sleep(**id)))
         {
             return if is_awake(id) { Some(id) } else { self.wake(id, can_run) };
         }
@@ -92,14 +93,16 @@ impl Rota {
         if let Some(id) = awaited.filter(|id| can_run(*id)) {
             return Some(id);
         }
-        let is_free = |id: &Pid| may_run(*id) && is_awake(*id) && !self.is_held(*id) && !(awaited.is_some() && *id == current);
+        let is_free =
+            |id: &Pid| may_run(*id) && is_awake(*id) && !self.is_held(*id) && !(awaited.is_some() && *id == current);
         if let Some(id) = [current].iter().chain(&allowed).copied().find(is_free) {
             return Some(id);
         }
         if awaited.is_some() {
             return None;
         }
-        let sleeper = allowed.iter().filter_map(|id| Some((self.sleepers.get(id)?.end, *id))).min_by_key(|(end, _)| *end);
+        let sleeper =
+            allowed.iter().filter_map(|id| Some((self.sleepers.get(id)?.end, *id))).min_by_key(|(end, _)| *end);
         let can_outlast = sleeper.is_some_and(|(_, id)| self.is_in_short_sleep(id));
         if let Some(&id) = allowed.iter().find(|id| is_awake(**id) && !(can_outlast && self.held.get(id) > Some(&0))) {
             return Some(id);

@@ -33,6 +33,8 @@ pub struct Shuffler {
     paths: CallPaths,
     /// By the thread's number and the path.
     passes: HashMap<(usize, u64), u64>,
+    /// By the lock or atomic.
+    uses: HashMap<u64, u64>,
     switches: Vec<ForcedSwitch>,
     /// The index of the switch that each thread is held back by.
     held_by: BTreeMap<Pid, usize>,
@@ -85,6 +87,7 @@ impl Shuffler {
             rota: Rota::default(),
             paths: CallPaths::default(),
             passes: HashMap::new(),
+            uses: HashMap::new(),
             switches: Vec::new(),
             held_by: BTreeMap::new(),
             before_exchange: BTreeSet::new(),
@@ -111,6 +114,14 @@ impl Shuffler {
             self.rota.is_yielding = true;
             self.turn = ShuffledTurn { last_seen: age, ..ShuffledTurn::default() };
         }
+    }
+
+    fn count_use(&mut self, object: u64) -> u64 {
+        if self.uses.len() >= MAX_PATHS {
+            self.uses.clear();
+        }
+        let uses = self.uses.entry(object).or_default();
+        std::mem::replace(uses, *uses + 1)
     }
 
     /// The clock does not tell a thread that spins from one that a busy machine has kept waiting.
@@ -152,6 +163,7 @@ impl Front {
         shuffler.count_point(state, self.pacing.age);
         shuffler.rota.keep_to(&ids);
         let can_run = |id: Pid| self.threads.get(&id).is_some_and(can_run);
+        let uses = object.map_or(0, |object| shuffler.count_use(object));
         let is_of_interest = path.is_in_own_code || point == SwitchPoint::ThreadStart;
         if !is_of_interest || !shuffler.rota.has_other(current, &can_run) || shuffler.passes.len() >= MAX_PATHS {
             return false;
@@ -163,7 +175,9 @@ impl Front {
         if pass == 0 && path.is_in_own_code {
             shuffler.tell_held(&here());
         }
-        let Some(id) = shuffler.strategy.switch_at(thread, key, pass).filter(|_| shuffler.switches.len() < MAX_SWITCHES) else {
+        let Some(id) =
+            shuffler.strategy.switch_at(thread, key, pass, uses).filter(|_| shuffler.switches.len() < MAX_SWITCHES)
+        else {
             return false;
         };
         shuffler.held_by.insert(current, shuffler.switches.len());
@@ -210,9 +224,15 @@ impl Front {
 
     /// Fails with when to ask again, until each thread in a call either sleeps or has returned.
     fn settle(&self) -> Result<(), Option<Instant>> {
-        let is_busy = |id: &Pid| matches!(self.threads.get(id).map(|own| &own.doing), Some(Doing::Calling(_))) && !os::is_thread_asleep(*id);
+        let is_busy = |id: &Pid| {
+            matches!(self.threads.get(id).map(|own| &own.doing), Some(Doing::Calling(_))) && !os::is_thread_asleep(*id)
+        };
         self.may_switch()?;
-        if [self.current].iter().chain(self.threads.keys()).any(is_busy) { Err(Some(Instant::now() + SETTLING)) } else { Ok(()) }
+        if [self.current].iter().chain(self.threads.keys()).any(is_busy) {
+            Err(Some(Instant::now() + SETTLING))
+        } else {
+            Ok(())
+        }
     }
 
     /// `None` unless the run is shuffled.
@@ -241,7 +261,9 @@ impl Front {
             let is_returning = matches!(self.threads[id].doing, Doing::Returning(_));
             !can_run(*id) || (is_returning && General::of(Tracee(*id)).is_ok_and(|found| found.result() == timed_out))
         });
-        let Some(next) = shuffler.rota.next(current, &can_run, &|id| orders.lets_run(id)) else { return Some(Choice::Wait(None)) };
+        let Some(next) = shuffler.rota.next(current, &can_run, &|id| orders.lets_run(id)) else {
+            return Some(Choice::Wait(None));
+        };
         shuffler.held_by.remove(&next);
         if next != current {
             shuffler.turn = ShuffledTurn { last_seen: self.pacing.age, ..ShuffledTurn::default() };

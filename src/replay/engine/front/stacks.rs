@@ -58,7 +58,9 @@ impl CallPaths {
                 own.update(&module.in_file(address).0.to_le_bytes());
                 path.is_in_own_code = true;
             }
-            let Some(caller) = module.unwind(address, &registers, &|at, length| space.memory.read(at, length)) else { break };
+            let Some(caller) = module.unwind(address, &registers, &|at, length| space.memory.read(at, length)) else {
+                break;
+            };
             let Some(returns_to) = caller.registers[pc].filter(|to| *to != 0 && !caller.is_interrupted) else { break };
             path.slots.push((caller.sp.wrapping_sub(WORD as u64), returns_to));
             registers = caller.registers;
@@ -73,7 +75,10 @@ impl CallPaths {
     pub fn of(&mut self, space: &Space, thread: Pid, registers: &General) -> (Rc<CallPath>, u64) {
         let place = (registers.pc(), registers.sp());
         let mut state = space.memory.read(registers.sp(), TOP_BYTES);
-        let word_at = |address: u64| match state.get(address.wrapping_sub(registers.sp()) as usize..).and_then(<[u8]>::first_chunk) {
+        let word_at = |address: u64| match state
+            .get(address.wrapping_sub(registers.sp()) as usize..)
+            .and_then(<[u8]>::first_chunk)
+        {
             Some(bytes) => Some(u64::from_le_bytes(*bytes)),
             None => space.word(address),
         };

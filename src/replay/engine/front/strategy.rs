@@ -8,6 +8,8 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 #[derive(Clone, Copy)]
 enum Odds {
     FirstPass(u64),
+    /// The same, except at a lock that has been used often.
+    RareObject(u64),
     /// They grow with each pass of the same path.
     EarlyPasses(u64),
     AnyPass(u64),
@@ -15,14 +17,15 @@ enum Odds {
 
 const MIX: [Odds; 8] = [
     Odds::EarlyPasses(4),
-    Odds::FirstPass(2),
-    Odds::FirstPass(4),
+    Odds::RareObject(2),
     Odds::FirstPass(3),
-    Odds::FirstPass(8),
-    Odds::FirstPass(2),
+    Odds::RareObject(3),
+    Odds::FirstPass(6),
+    Odds::RareObject(4),
     Odds::AnyPass(400),
-    Odds::FirstPass(4),
+    Odds::FirstPass(2),
 ];
+const RARE_USES: u64 = 16;
 
 pub struct Strategy(pub ThreadOrder);
 
@@ -33,11 +36,13 @@ impl Strategy {
         xxh3_64_with_seed(&bytes, self.0.seed)
     }
 
-    /// The id of the switch, if there is one at this pass of the path, of which the first is 0.
-    pub fn switch_at(&self, thread: usize, path: u64, pass: u64) -> Option<u64> {
+    /// The id of the switch, if there is one at this pass of the path, of which the first is 0. `uses` are those
+    /// of its lock or atomic so far.
+    pub fn switch_at(&self, thread: usize, path: u64, pass: u64, uses: u64) -> Option<u64> {
         let odds = match MIX[(self.0.seed % MIX.len() as u64) as usize] {
             Odds::FirstPass(odds) if pass == 0 => odds,
-            Odds::FirstPass(_) => return None,
+            Odds::RareObject(odds) if pass == 0 && uses < RARE_USES => odds,
+            Odds::FirstPass(_) | Odds::RareObject(_) => return None,
             Odds::EarlyPasses(odds) => odds * (pass + 1),
             Odds::AnyPass(odds) => odds,
         };
@@ -52,7 +57,7 @@ mod tests {
 
     fn switches(order: ThreadOrder) -> Vec<u64> {
         let strategy = Strategy(order);
-        (0..2000).filter_map(|path| strategy.switch_at(2, path, 0)).collect()
+        (0..2000).filter_map(|path| strategy.switch_at(2, path, 0, 0)).collect()
     }
 
     #[test]

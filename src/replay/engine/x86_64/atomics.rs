@@ -61,7 +61,11 @@ mod tests {
     fn an_exchange_is_carried_out_as_the_processor_would() {
         let mut registers = General::default();
         (registers[Slot::Rax], registers[Slot::Rdi]) = (0x1122_3344_5566_7788, 0x1000);
-        for (code, after) in [(&[0x86, 0x07][..], 0x1122_3344_5566_77aa), (&[0x87, 0x07], 0xaaaa_aaaa), (&[0x48, 0x87, 0x07], 0xaaaa_aaaa_aaaa_aaaa)] {
+        for (code, after) in [
+            (&[0x86, 0x07][..], 0x1122_3344_5566_77aa),
+            (&[0x87, 0x07], 0xaaaa_aaaa),
+            (&[0x48, 0x87, 0x07], 0xaaaa_aaaa_aaaa_aaaa),
+        ] {
             let atomic = Atomic::at(code, &registers).unwrap();
             let (changed, stored) = atomic.exchanged(registers, &vec![0xaa; atomic.size]).unwrap();
             assert_eq!((atomic.address, changed[Slot::Rax], changed.pc()), (0x1000, after, code.len() as u64));

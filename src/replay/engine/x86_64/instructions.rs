@@ -116,9 +116,11 @@ pub(super) fn instructions_near(
     for address in offsets.map(|offset| start.0 + offset as u64) {
         if address >= decoded_to
             && let Some(function) = image.unwound_function_at(FileAddress(address))
-            && let Some(body) = code.get(function.start.0.wrapping_sub(start.0) as usize..(function.end.0 - start.0) as usize)
+            && let Some(body) =
+                code.get(function.start.0.wrapping_sub(start.0) as usize..(function.end.0 - start.0) as usize)
         {
-            found.extend(decoder(body, function.start.0).into_iter().filter(is_wanted).map(|own| FileAddress(own.ip())));
+            found
+                .extend(decoder(body, function.start.0).into_iter().filter(is_wanted).map(|own| FileAddress(own.ip())));
             decoded_to = function.end.0;
         }
     }
