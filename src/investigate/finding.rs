@@ -197,6 +197,8 @@ pub enum Fact {
         block: Option<BlockName>,
         size: u64,
     },
+    /// Though the allocator has refused a pointer.
+    SoundHeap,
     /// The frames are those of an error that the program has gone on from.
     ErrorBehind,
     ReachedNoexcept,
@@ -312,6 +314,7 @@ pub enum Inference {
     UseAfterFree,
     WriteAfterFree,
     HeapOverflow,
+    NoBlock,
 }
 
 /// The names are part of the `diagnose` subcommand's JSON.
@@ -362,6 +365,7 @@ impl Finding {
         let is_crash = matches!(self.problem, Problem::Crash { .. });
         let from_heap = |evidence: &Evidence| match evidence.fact {
             Fact::DamagedHeader { before: Some(_), .. } => Some(Inference::HeapOverflow),
+            Fact::SoundHeap => Some(Inference::NoBlock),
             Fact::DamagedLink { .. } => Some(Inference::WriteAfterFree),
             Fact::FreedPointer { .. } | Fact::PointerFromFreed { .. } if is_crash => Some(Inference::UseAfterFree),
             _ => None,

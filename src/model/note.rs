@@ -24,6 +24,7 @@ pub enum Note {
     MissingSplitDebugInfo(PathBuf),
     RandomAddresses,
     FaultyChild,
+    OnlyOneBlockMarked,
     Passed(Way),
     /// With the location.
     EndsAtExecution(String),

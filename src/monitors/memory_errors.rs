@@ -3,7 +3,7 @@
 use crate::backend::memcheck::{Memcheck, freed_block_in};
 use crate::backend::{Halt, Reason};
 use crate::control::{Halted, Monitor, Verdict};
-use crate::model::{Cause, Result};
+use crate::model::{Cause, Note, Result};
 use std::sync::Arc;
 
 pub struct MemoryErrors {
@@ -23,6 +23,9 @@ impl Monitor for MemoryErrors {
         let errors = self.memcheck.errors();
         self.is_new = std::mem::replace(&mut self.known, errors.len()) < errors.len();
         program.target.space.freed = errors.last().filter(|_| self.is_new).and_then(|error| freed_block_in(error));
+        if program.target.space.freed.is_some() {
+            program.target.bulletin().note_once(Note::OnlyOneBlockMarked);
+        }
         for halt in halts.iter_mut().filter(|_| self.is_new) {
             if matches!(&halt.reason, Reason::Done { .. }) || halt.reason == Reason::Signal("SIGTRAP".into()) {
                 halt.reason = Reason::Hit(Vec::new());

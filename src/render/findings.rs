@@ -108,6 +108,7 @@ fn fact(fact: &Fact) -> String {
         Fact::DamagedLink { block: None, size } => {
             format!("a freed {size}-byte block had a bad link in its first 8 bytes, and has been allocated again")
         }
+        Fact::SoundHeap => "no header in the heap is damaged".into(),
         Fact::ErrorBehind => "the program has gone on since the error".into(),
         Fact::ReachedNoexcept => "it reached a noexcept function or a destructor".into(),
         Fact::LastThrow => "the stack is unwound; this thread's last throw was in".into(),
@@ -319,6 +320,7 @@ impl fmt::Display for Inference {
             Self::EarlierHeapDamage => "the damage was done earlier",
             Self::UseAfterFree => "a use after free",
             Self::WriteAfterFree => "that block was written after it was freed",
+            Self::NoBlock => "the pointer is not the start of a block in use",
             Self::HeapOverflow => "a write ran past the end of the block before it",
         })
     }

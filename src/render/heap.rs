@@ -31,6 +31,8 @@ fn within(address: u64, block: HeapBlock, what: &str) -> String {
         format!("the start of {what}")
     } else if block.holds(address) {
         format!("{} into {what} at {:#x}", count(offset, "byte"), block.start)
+    } else if offset == block.size {
+        format!("one past the end of {what} at {:#x}", block.start)
     } else {
         format!("just outside {what} at {:#x}", block.start)
     }
@@ -66,8 +68,8 @@ fn place(report: &BlockReport) -> String {
 
 fn referrers(text: &mut Text, places: &mut Places, report: &BlockReport, block: HeapBlock, asking_thread: ThreadId) {
     let searched = if report.is_whole { "" } else { ", as far as the search went" };
-    if report.named.is_empty() && report.unnamed.is_empty() {
-        return text.line(format!("no variable or other block points to it{searched}"));
+    if report.named.is_empty() && report.by_symbol.is_empty() && report.unnamed.is_empty() {
+        return text.line(format!("no pointer to it was found among the variables and the other blocks{searched}"));
     }
     text.line(format!("pointed to by{searched}:"));
     for referrer in report.named.iter().take(LISTED_REFERRERS) {
@@ -81,13 +83,19 @@ fn referrers(text: &mut Text, places: &mut Places, report: &BlockReport, block: 
         }
         text.quote_line(line);
     }
+    for variable in report.by_symbol.iter().take(LISTED_HOLDERS) {
+        let word = if variable.offset == 0 { String::new() } else { format!("the word at +{} of ", variable.offset) };
+        let owner = variable.thread.map(|thread| format!(", of thread {thread}")).unwrap_or_default();
+        text.quote_line(format!("{word}{}{owner}", clip(&variable.name, 120)));
+    }
     for holder in report.unnamed.iter().take(LISTED_HOLDERS) {
         let what =
             holder.class.as_ref().map_or(format!("{}-byte block", holder.block.size), |class| clip(class, 120).into());
         text.quote_line(format!("the word at +{} of the {what} at {:#x}", holder.offset, holder.block.start));
     }
-    let more =
-        report.named.len().saturating_sub(LISTED_REFERRERS) + report.unnamed.len().saturating_sub(LISTED_HOLDERS);
+    let more = report.named.len().saturating_sub(LISTED_REFERRERS)
+        + report.by_symbol.len().saturating_sub(LISTED_HOLDERS)
+        + report.unnamed.len().saturating_sub(LISTED_HOLDERS);
     if more > 0 {
         text.quote_line(format!("...{more} more"));
     }
@@ -177,7 +185,7 @@ fn unreached(text: &mut Text, places: &mut Places, census: &Census, sites: Optio
         let (class, site) = (census.class_of(index), sites.and_then(|sites| sites.of_blocks[index]));
         Some((class, site, (class.is_none() && site.is_none()).then_some(census.blocks[index].size)))
     };
-    let heading = format!("nothing reaches {} in {}:", bytes(total), count(lost.len(), "block"));
+    let heading = format!("nothing reaches {} in {}, by any aligned word:", bytes(total), count(lost.len(), "block"));
     shares(text, &heading, &census.shares(lost.iter().copied(), likeness), |(class, site, size)| {
         let class = class.map(|class| format!("of {}", clip(class, 120)));
         let site = site.zip(sites).map(|(site, sites)| format!("from {}", places.function(&sites.frames[site])));
@@ -199,7 +207,9 @@ pub fn census(census: &Census, sites: Option<Option<&AllocationSites>>) -> Text 
         WalkEnd::Damage(HeapDamage::Header { start, size_word, .. }) => {
             text.line(format!("that is only up to {start:#x}, whose header has the impossible size {size_word:#x}"))
         }
-        WalkEnd::Early | WalkEnd::Damage(_) => text.line("that is only a part, since not all could be read in time"),
+        WalkEnd::Early | WalkEnd::Damage(_) => {
+            text.line("that is only a part: the program has taken memory in between, as with sbrk, or time ran out")
+        }
     }
     if census.is_unsure {
         text.line("some of them may be freed, since not all free lists can be read");

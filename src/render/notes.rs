@@ -41,6 +41,7 @@ impl fmt::Display for Note {
                 file.display()
             ),
             Self::RecordingEnded(why) => write!(out, "the recording has ended, since {why}; what came before can still be replayed"),
+            Self::OnlyOneBlockMarked => out.write_str("under check_memory, only the block of the present error is marked <freed>"),
             Self::FaultyChild => out.write_str("a forked child had a memory error too, and ran on; only the program itself is stopped and reported"),
             Self::RandomAddresses => {
                 out.write_str("address randomisation cannot be switched off here, so addresses differ from run to run")

@@ -10,7 +10,7 @@ const LISTED_SWITCHES: usize = 6;
 
 pub fn nothing_failed(text: &mut Text, orders: u64, next_seed: u64) {
     text.line(format!(
-        "{} tried, which proves nothing: threads change only at locks, atomics and waits, and many orders are left. With seed={next_seed} too, it tries others",
+        "{} tried, which proves nothing: threads change only at locks, atomics and waits, and many orders are left. To try further ones, add seed={next_seed}",
         if orders == 1 { "1 thread order was".into() } else { format!("{orders} thread orders were") }
     ));
 }
@@ -50,7 +50,7 @@ pub fn reduction(text: &mut Text, found: &Reduction) {
     }
     if needed == 0 && found.has_repeated.is_some() {
         return text.line(
-            "it fails with no forced switch too, when each thread runs until it waits, and a new one starts only then",
+            "it also does that with no forced switch, when each thread runs until it waits. If it has a time limit of its own, the slower run may be the cause",
         );
     }
     if needed == 0 || (!found.is_minimal && needed > LISTED_SWITCHES) {
@@ -60,7 +60,11 @@ pub fn reduction(text: &mut Text, found: &Reduction) {
         ));
     }
     let rest = if found.is_minimal { "" } else { "; time ran out before each was tried without" };
-    text.line(format!("it fails alike with only {needed} of its {forced} forced switches{rest}:"));
+    text.line(match forced {
+        1 => format!("that takes its one forced switch{rest}:"),
+        _ if needed == forced => format!("that takes all its {forced} forced switches{rest}:"),
+        _ => format!("that takes only {needed} of its {forced} forced switches{rest}:"),
+    });
     let mut places = Places::default();
     for needed in found.needed.iter().take(LISTED_SWITCHES) {
         text.quote_line(switch(&mut places, needed));

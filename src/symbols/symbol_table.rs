@@ -101,18 +101,26 @@ impl Image {
         }))
     }
 
+    /// A program's own, each with how far from the thread pointer it is.
+    pub fn thread_local_symbols(&self) -> Vec<(Symbol, i64)> {
+        let (Some((_, distance)), Some(object)) = (self.thread_locals(), self.object()) else { return Vec::new() };
+        let placed = |own: object::Symbol<'_, '_>| {
+            let symbol = Symbol {
+                address: FileAddress(own.address()),
+                size: own.size(),
+                is_function: false,
+                mangled: own.name().ok()?.into(),
+            };
+            Some((symbol, distance.checked_add_unsigned(own.address())?))
+        };
+        object.symbols().filter(|own| own.kind() == SymbolKind::Tls && !own.is_undefined()).filter_map(placed).collect()
+    }
+
     /// How far from the thread pointer a program has the one thread-local whose name `matches`.
     pub fn thread_local_offset(&self, matches: impl Fn(&str) -> bool) -> Option<i64> {
-        let (_, distance) = self.thread_locals()?;
-        let object = self.object()?;
-        let mut offsets = BTreeSet::new();
-        for symbol in object.symbols().filter(|symbol| symbol.kind() == SymbolKind::Tls && !symbol.is_undefined()) {
-            if symbol.name().is_ok_and(&matches) {
-                offsets.insert(symbol.address());
-            }
-        }
-        let offset = offsets.pop_first().filter(|_| offsets.is_empty())?;
-        distance.checked_add_unsigned(offset)
+        let matching = self.thread_local_symbols().into_iter().filter(|(symbol, _)| matches(&symbol.mangled));
+        let mut offsets: BTreeSet<i64> = matching.map(|(_, offset)| offset).collect();
+        offsets.pop_first().filter(|_| offsets.is_empty())
     }
 
     /// Those of `names` that the file defines or imports, in any version.

@@ -58,7 +58,9 @@ fn block(call: &Call<'_>, at: Option<FrameRef>, expression: &str, patience: &Pat
     // A freed block may have been merged with others, whose pointers are not its own.
     let block = match (report.place, &past) {
         (Some(HeapPlace::Live(block) | HeapPlace::Unsure(block)), _) => Some(block),
-        (_, Some(BlockHistory::Found(past, _))) => past.last_block(),
+        (place, Some(BlockHistory::Found(past, _))) => {
+            past.last_block(report.address).or(place.and_then(HeapPlace::block))
+        }
         (place, _) => place.and_then(HeapPlace::block),
     };
     let searched = inspecting(&call.instance.session(), at, |inspector, at| {

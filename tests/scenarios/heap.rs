@@ -8,6 +8,7 @@ scenarios![
     freed_memory_is_marked,
     no_live_block_is_called_freed,
     a_block_through_every_reuse,
+    statics_and_shrunk_blocks,
     what_holds_the_memory,
     the_heap_of_a_core_file,
     another_allocator_is_not_guessed_at,
@@ -142,6 +143,20 @@ fn a_block_through_every_reuse(debugger: Debugger) {
             client.call("heap", json!({ "expression": "owner" })).has(": live, ").lacks("eve").lacks(&dismiss);
         }
     }
+}
+
+fn statics_and_shrunk_blocks(debugger: Debugger) {
+    let (mut client, program) = (Client::new(debugger), fixture("heap"));
+    client
+        .call("launch", json!({ "program": program.path, "args": "middle" }))
+        .has("not the start of a block in use")
+        .lacks("earlier");
+    client.call(
+        "launch",
+        json!({ "program": program.path, "args": "kept_apart", "breakpoints": [program.at("kept_apart")] }),
+    );
+    client.call("heap", json!({ "expression": "once" })).has("\n  once").has("\n  per_thread, of thread 1");
+    client.call("heap", json!({ "expression": "cut_off" })).has(": freed, ").has("\n  cut_off").lacks("\n  shrunk");
 }
 
 fn what_holds_the_memory(debugger: Debugger) {

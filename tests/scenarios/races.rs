@@ -34,7 +34,7 @@ fn an_odd_output_is_a_failure(debugger: Debugger) {
 fn every_thread_gets_its_turn(debugger: Debugger) {
     let (mut client, program) = (Client::new(debugger), fixture("races"));
     client.refused("launch", json!({ "program": program.path, "shuffle_threads": true })).has("give repeat too");
-    for args in ["waits", "stolen_wakeup correct"] {
+    for args in ["waits", "hot_lock", "stolen_wakeup correct"] {
         client
             .call(
                 "launch",

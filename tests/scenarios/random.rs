@@ -76,8 +76,8 @@ impl Census {
             |pid: &u32| status(*pid, "Name").is_some_and(|name| name.starts_with("gdb") || name.starts_with("lldb"));
         let is_program = |pid: &u32| {
             let Ok(file) = std::fs::read_link(format!("/proc/{pid}/exe")) else { return false };
-            // A checkpoint is a fork of the program that blocks all signals.
-            let is_checkpoint = status(*pid, "SigBlk").is_some_and(|blocked| blocked.starts_with("ffffffff"));
+            // A checkpoint is a fork of the program that has closed all its files.
+            let is_checkpoint = std::fs::read_dir(format!("/proc/{pid}/fd")).is_ok_and(|files| files.count() == 0);
             !is_checkpoint && fixtures.iter().any(|fixture| std::fs::canonicalize(&fixture.path).unwrap() == file)
         };
         Self {

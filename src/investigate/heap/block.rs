@@ -3,11 +3,13 @@
 use super::scanning::{LIST_TIME, WORD, arena_blocks, index_of, scan};
 use crate::inspect::Inspector;
 use crate::model::{Frame, FrameRef, HeapBlock, HeapPlace, InvestigationError, Result, ThreadId};
+use crate::symbols::little_endian;
 use crate::values::{Heap, Reader, Value};
 
 const SEARCHED_FRAMES: usize = 64;
 const SEARCHED_THREADS: usize = 32;
 const SEARCHED_VALUES: usize = 300_000;
+const LOOKED_AT_BYTES: u64 = 64 << 10;
 const MAX_HOLDERS: usize = 1000;
 
 pub struct BlockReport {
@@ -18,6 +20,7 @@ pub struct BlockReport {
     pub region: OtherRegion,
     pub class: Option<String>,
     pub named: Vec<NamedReferrer>,
+    pub by_symbol: Vec<SymbolReferrer>,
     /// The blocks in use that hold a pointer to it, which no name was found for.
     pub unnamed: Vec<UnnamedReferrer>,
     /// All variables were followed to their ends.
@@ -38,6 +41,13 @@ pub struct NamedReferrer {
     pub target: u64,
 }
 
+pub struct SymbolReferrer {
+    pub name: String,
+    pub offset: u64,
+    /// For a thread-local.
+    pub thread: Option<ThreadId>,
+}
+
 pub struct UnnamedReferrer {
     pub block: HeapBlock,
     pub offset: u64,
@@ -50,10 +60,9 @@ pub fn class_of(reader: &Reader<'_>, block: HeapBlock) -> Option<String> {
 
 /// Those that have a pointer in them. Looking each up in the debug info would take long in a large program.
 fn global_roots(inspector: &Inspector<'_>, reader: &Reader<'_>) -> Vec<(String, Value)> {
-    const LOOKED_AT_BYTES: u64 = 64 << 10;
     const POINTERS: std::ops::Range<u64> = 1 << 16..1 << 48;
-    let is_pointer = |word: &[u8; 8]| {
-        let address = u64::from_le_bytes(*word);
+    let is_pointer = |word: &[u8]| {
+        let address = little_endian(word) as u64;
         POINTERS.contains(&address) && inspector.modules().at(address).is_none()
     };
     let mut roots = Vec::new();
@@ -61,7 +70,7 @@ fn global_roots(inspector: &Inspector<'_>, reader: &Reader<'_>) -> Vec<(String, 
         for symbol in image.symbols().iter().filter(|symbol| !symbol.is_function && symbol.size >= WORD) {
             let start = module.start_of(symbol);
             if symbol.size > LOOKED_AT_BYTES
-                || reader.up_to(start, symbol.size as usize).as_chunks().0.iter().any(is_pointer)
+                || reader.up_to(start, symbol.size as usize).windows(WORD as usize).any(is_pointer)
             {
                 roots.extend(inspector.global_holding(start));
             }
@@ -97,6 +106,7 @@ impl BlockReport {
             region: OtherRegion::Unknown,
             class: None,
             named: Vec::new(),
+            by_symbol: Vec::new(),
             unnamed: Vec::new(),
             is_whole: false,
         };
@@ -136,7 +146,10 @@ impl BlockReport {
         roots.extend(global_roots(inspector, &reader));
         homes.resize(roots.len(), None);
 
-        let (found, is_whole) = inspector.reader().referrers(&roots, &|address| block.holds(address), SEARCHED_VALUES);
+        // A block that has shrunk is in use up to its new end.
+        let is_freed = matches!(self.place, Some(HeapPlace::Freed(_)));
+        let is_target = |address| block.holds(address) && (!is_freed || reader.is_freed(address));
+        let (found, is_whole) = inspector.reader().referrers(&roots, &is_target, SEARCHED_VALUES);
         self.is_whole &= is_whole;
         let named_at: Vec<u64> = found.iter().filter_map(|referrer| referrer.own_address).collect();
         for referrer in found {
@@ -146,7 +159,36 @@ impl BlockReport {
                 target: referrer.target,
             });
         }
+        self.find_by_symbols(inspector, &is_target, &named_at);
         self.find_unnamed(inspector, block, &named_at, is_wanted);
+    }
+
+    /// Thread-locals, the statics of functions, and variables that have no debug info.
+    fn find_by_symbols(&mut self, inspector: &Inspector<'_>, is_target: &dyn Fn(u64) -> bool, named_at: &[u64]) {
+        let threads = inspector.threads().unwrap_or_default();
+        let mut variables = Vec::new();
+        for (module, image) in inspector.modules().own() {
+            for symbol in image.symbols().iter().filter(|symbol| !symbol.is_function && symbol.size >= WORD) {
+                variables.push((symbol.clone(), module.start_of(symbol), None));
+            }
+            for (symbol, offset) in image.thread_local_symbols().into_iter().filter(|_| module.is_program) {
+                for thread in threads.iter().take(SEARCHED_THREADS) {
+                    let start = inspector.thread_pointer(thread.id).map(|pointer| pointer.wrapping_add_signed(offset));
+                    variables.extend(start.map(|start| (symbol.clone(), start, Some(thread.id))));
+                }
+            }
+        }
+        let reader = inspector.reader();
+        for (symbol, start, thread) in variables {
+            let bytes = reader.up_to(start, symbol.size.min(LOOKED_AT_BYTES) as usize);
+            let mut words =
+                (0..).step_by(WORD as usize).zip(bytes.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word)));
+            if let Some((offset, _)) = words.find(|(_, word)| is_target(*word))
+                && !named_at.iter().any(|named| named.wrapping_sub(start) < symbol.size)
+            {
+                self.by_symbol.push(SymbolReferrer { name: symbol.name(), offset, thread });
+            }
+        }
     }
 
     fn find_unnamed(

@@ -51,30 +51,39 @@ impl<'a> Suspects<'a> {
         BlockName { block, path: found.into_iter().next().map(|first| first.path), class: class_of(&reader, block) }
     }
 
-    /// Those that the line may have used, and those whose block `has_bad_pointer`.
-    fn add_freed(&self, finding: &mut Finding, has_bad_pointer: &dyn Fn(HeapBlock) -> bool) {
+    /// Those that the line may have used, and those whose block has the word that is nearest to the bad pointer.
+    fn add_freed(&self, finding: &mut Finding, distance_in: &dyn Fn(HeapBlock) -> Option<u64>) {
         let reader = self.inspector.reader();
         let (found, _) = reader.referrers(&self.roots, &|address| reader.is_freed(address), SEARCHED_VALUES);
-        let mut facts = Vec::new();
+        let mut candidates = Vec::new();
         for referrer in found {
             let Some(block) = reader.freed_block_at(referrer.target) else { continue };
-            let has_bad_pointer = has_bad_pointer(block);
-            if has_bad_pointer || referrer.root < self.named {
-                facts.push((
-                    (!has_bad_pointer, referrer.root >= self.named),
-                    Fact::FreedPointer { path: referrer.path, address: referrer.target, has_bad_pointer },
-                ));
+            let distance = distance_in(block);
+            if distance.is_some() || referrer.root < self.named {
+                candidates.push(((distance.is_none(), referrer.root >= self.named, distance), block, referrer));
             }
         }
-        facts.sort_by_key(|(weakness, _)| *weakness);
-        for (_, fact) in facts.into_iter().take(MOST_POINTERS) {
-            finding.add(fact, None);
+        candidates.sort_by_key(|(weakness, ..)| *weakness);
+        let Some(&((_, _, nearest), best, _)) = candidates.first() else { return };
+        // Neighbours have links that are alike.
+        candidates.retain(|(_, block, _)| nearest.is_none() || *block == best);
+        for (.., referrer) in candidates.into_iter().take(MOST_POINTERS) {
+            finding.add(
+                Fact::FreedPointer {
+                    path: referrer.path,
+                    address: referrer.target,
+                    has_bad_pointer: nearest.is_some(),
+                },
+                None,
+            );
         }
     }
 
     fn add_damage(&self, finding: &mut Finding, heap: &Heap<'_>, lists: &FreeLists) {
         let deadline = Instant::now() + TIME_LIMIT;
-        let in_chunks = match heap.walk(lists, &mut |_| Instant::now() < deadline) {
+        let end = heap.walk(lists, &mut |_| Instant::now() < deadline);
+        let is_refused = matches!(&finding.problem, Problem::Abort(Abort::HeapDamage { message }) if message.contains("(): invalid pointer") || message.contains("(): invalid size"));
+        let in_chunks = match end {
             WalkEnd::Damage(damage) => Some(damage),
             WalkEnd::Whole | WalkEnd::Early => None,
         };
@@ -87,6 +96,7 @@ impl<'a> Suspects<'a> {
             Some(HeapDamage::Link { block, size }) => {
                 Fact::DamagedLink { block: block.map(|block| self.name_of(block)), size }
             }
+            None if is_refused && end == WalkEnd::Whole => Fact::SoundHeap,
             None => return,
         };
         finding.add(fact, None);
@@ -120,9 +130,11 @@ pub fn with_heap(inspector: &Inspector<'_>, thread: ThreadId, mut finding: Findi
     let Some(heap) = Heap::of(inspector.snapshot()) else { return finding };
     let (lists, reader) = (heap.free_lists(TIME_LIMIT), inspector.reader());
     // The allocator keeps its own records in the first two words of a freed block.
-    let has_bad_pointer = |block: HeapBlock| {
-        let is_bad = |word: u64| bad.is_some_and(|bad| NEAR_POINTER.contains(&(bad.wrapping_sub(word) as i64)));
-        (0..2).any(|index| reader.word_at(block.start, index).is_ok_and(|word| word >= SMALLEST_LINK && is_bad(word)))
+    let distance_in = |block: HeapBlock| {
+        let words =
+            (0..2).filter_map(|index| reader.word_at(block.start, index).ok()).filter(|word| *word >= SMALLEST_LINK);
+        let distances = words.filter_map(|word| Some(bad?.wrapping_sub(word) as i64));
+        distances.filter(|distance| NEAR_POINTER.contains(distance)).map(i64::unsigned_abs).min()
     };
     let user = inspector.user_frame(thread);
     let suspects = Suspects::of(inspector, user);
@@ -130,11 +142,11 @@ pub fn with_heap(inspector: &Inspector<'_>, thread: ThreadId, mut finding: Findi
     if bad.is_none() || is_in_allocator(inspector, thread, user) {
         suspects.add_damage(&mut finding, &heap, &lists);
     }
-    if finding.seen.len() == seen_before {
-        suspects.add_freed(&mut finding, &has_bad_pointer);
+    if finding.seen[seen_before..].iter().all(|evidence| evidence.fact == Fact::SoundHeap) {
+        suspects.add_freed(&mut finding, &distance_in);
     }
     if finding.seen.len() == seen_before
-        && let Some(block) = lists.blocks.values().find(|block| has_bad_pointer(**block))
+        && let Some(block) = lists.blocks.values().find(|block| distance_in(**block).is_some())
     {
         finding.add(Fact::PointerFromFreed { example: block.start }, None);
     }

@@ -29,10 +29,10 @@ pub struct BlockPast {
 }
 
 impl BlockPast {
-    /// As it was last allocated.
-    pub fn last_block(&self) -> Option<HeapBlock> {
+    /// As it was when it last held `address`.
+    pub fn last_block(&self, address: u64) -> Option<HeapBlock> {
         self.events.iter().rev().find_map(|event| match event.change {
-            BlockChange::Allocated(block) | BlockChange::Resized(block) => Some(block),
+            BlockChange::Allocated(block) | BlockChange::Resized(block) => block.holds(address).then_some(block),
             BlockChange::Freed(_) => None,
         })
     }

@@ -52,6 +52,12 @@ impl CodeOverlay {
         self.bytes.clear();
     }
 
+    pub fn lift_at(&mut self, memory: &ProcessMemory, address: u64) {
+        if let Some((own, _)) = self.bytes.remove(&address) {
+            let _ = memory.write(address, &[own]);
+        }
+    }
+
     /// For memory that is gone.
     pub fn forget(&mut self, range: &Range<u64>) {
         self.bytes.retain(|address, _| !range.contains(address));

@@ -75,10 +75,11 @@ impl Heap<'_> {
 
     /// Gives `visit` the blocks of the arenas, for as long as it returns true.
     pub fn walk(&self, lists: &FreeLists, visit: &mut dyn FnMut(HeapPlace) -> bool) -> WalkEnd {
-        let (rows, is_whole) = self.rows();
+        let (rows, mut is_whole) = self.rows();
         for row in &rows {
             match self.walk_row(row, lists, visit) {
                 WalkEnd::Whole => {}
+                WalkEnd::Early => is_whole = false,
                 end => return end,
             }
         }

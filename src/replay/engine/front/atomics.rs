@@ -7,6 +7,7 @@ use crate::replay::engine::ranges::{overlap, span};
 use crate::replay::engine::space::{maps_of, path_of, range_of};
 use crate::replay::engine::waiter::Outcome;
 use crate::replay::engine::x86_64::atomics::{Atomic, atomics_in};
+use crate::replay::engine::x86_64::instructions::{MAX_LENGTH, TRAP};
 use crate::replay::engine::x86_64::registers::General;
 use procfs::process::MMPermissions;
 use std::ops::Range;
@@ -29,6 +30,26 @@ impl Front {
         Ok(())
     }
 
+    fn lift_if_hot(&mut self, address: u64) {
+        if self.shuffler.as_mut().is_some_and(|shuffler| shuffler.heat.lifts(address)) {
+            self.discard_breakpoints();
+            self.patches.lift_at(&self.space.memory, address);
+            self.log_memory([span(address, 1)], Author::Recorder);
+        }
+    }
+
+    pub(super) fn put_back_traps(&mut self) {
+        for address in self.shuffler.as_mut().map(|shuffler| shuffler.heat.cool()).unwrap_or_default() {
+            self.discard_breakpoints();
+            // Its library may have been unloaded.
+            if self.is_recording()
+                && Atomic::at(&self.space.memory.read(address, MAX_LENGTH), &General::default().at(address)).is_some()
+            {
+                self.patch(address, &[TRAP]);
+            }
+        }
+    }
+
     /// `registers` are those at the instruction, whose first byte is `first_byte`.
     pub(super) fn on_atomic(
         &mut self,
@@ -39,6 +60,7 @@ impl Front {
         let object = Some(atomic.address);
         if !atomic.is_exchange {
             self.pass_point(SwitchPoint::BeforeAtomic, &registers, object);
+            self.lift_if_hot(registers.pc());
             return Ok(None);
         }
         // In a library it releases a lock, and no other thread can get far before that. A thread that is held back here
@@ -64,6 +86,7 @@ impl Front {
         self.log_registers(after);
         self.log_memory([memory.clone()], Author::Instruction);
         self.pass_point(SwitchPoint::AfterStore, &registers, object);
+        self.lift_if_hot(registers.pc());
         let watch = self
             .thread()
             .watches

@@ -18,7 +18,7 @@ use std::path::Path;
 const HOT_FILE: u32 = 100;
 
 impl Front {
-    fn patch(&mut self, address: u64, bytes: &[u8]) {
+    pub(super) fn patch(&mut self, address: u64, bytes: &[u8]) {
         self.discard_breakpoints();
         if self.patches.put(&self.space.memory, address, bytes) {
             self.log_memory([span(address, bytes.len() as u64)], Author::Recorder);

@@ -6,6 +6,7 @@ mod calling;
 mod checkpoints;
 mod editing;
 mod faults;
+mod heat;
 mod hooks;
 mod mappings;
 mod motion;

@@ -1,5 +1,6 @@
 //! A run whose threads change places where a seed says, and nowhere else that can be helped.
 
+use super::heat::TrapHeat;
 use super::rota::Rota;
 use super::scheduling::{Choice, can_run};
 use super::stacks::CallPaths;
@@ -44,6 +45,8 @@ pub struct Shuffler {
     /// A call has been made, which may have woken threads that have yet to say so.
     is_unsettled: bool,
     turn: ShuffledTurn,
+    pub heat: TrapHeat,
+    has_called: bool,
 }
 
 #[derive(Default)]
@@ -94,6 +97,8 @@ impl Shuffler {
             after_call: BTreeMap::new(),
             is_unsettled: false,
             turn: ShuffledTurn::default(),
+            heat: TrapHeat::default(),
+            has_called: false,
         }
     }
 
@@ -158,17 +163,19 @@ impl Front {
     pub(super) fn pass_point(&mut self, point: SwitchPoint, registers: &General, object: Option<u64>) -> bool {
         let (current, thread) = (self.current, self.thread().state.number);
         let ids = self.thread_ids();
-        let Some(shuffler) = self.shuffler.as_mut().filter(|_| ids.len() > 1) else { return false };
+        let Some(shuffler) = self.shuffler.as_mut() else { return false };
         let (path, state) = shuffler.paths.of(&self.space, current, registers);
         shuffler.count_point(state, self.pacing.age);
         shuffler.rota.keep_to(&ids);
         let can_run = |id: Pid| self.threads.get(&id).is_some_and(can_run);
         let uses = object.map_or(0, |object| shuffler.count_use(object));
         let is_of_interest = path.is_in_own_code || point == SwitchPoint::ThreadStart;
-        if !is_of_interest || !shuffler.rota.has_other(current, &can_run) || shuffler.passes.len() >= MAX_PATHS {
+        let (key, has_other) = (path.hash.wrapping_add(point as u64), shuffler.rota.has_other(current, &can_run));
+        let is_usable = is_of_interest && has_other && shuffler.passes.len() < MAX_PATHS;
+        shuffler.heat.count(has_other, is_usable && !shuffler.passes.contains_key(&(thread, key)));
+        if !is_usable {
             return false;
         }
-        let key = path.hash.wrapping_add(point as u64);
         let passes = shuffler.passes.entry((thread, key)).or_default();
         let pass = std::mem::replace(passes, *passes + 1);
         let here = || ThreadAtPoint { thread, point, stack: path.calls.clone(), object };
@@ -190,7 +197,7 @@ impl Front {
     pub(super) fn note_call(&mut self, plan: &PlannedCall) {
         let Some(shuffler) = &mut self.shuffler else { return };
         let PlannedCall { call, blocking, .. } = plan;
-        shuffler.is_unsettled = true;
+        (shuffler.is_unsettled, shuffler.has_called) = (true, true);
         if let Some((length, futex)) = sleep_of(call, &self.space) {
             shuffler.rota.begin_sleep(self.current, length, futex);
         }
@@ -212,6 +219,9 @@ impl Front {
 
     /// For the current thread, before it runs. Returns whether it is held back.
     pub(super) fn pass_end_of_call(&mut self) -> Outcome<bool> {
+        if !self.has_run && self.shuffler.as_mut().is_some_and(|shuffler| std::mem::take(&mut shuffler.has_called)) {
+            self.put_back_traps();
+        }
         let Some(point) = self.shuffler.as_mut().and_then(|shuffler| shuffler.after_call.remove(&self.current)) else {
             return Ok(false);
         };
@@ -219,7 +229,7 @@ impl Front {
             self.trap_all_atomics()?;
         }
         let registers = self.registers();
-        Ok(self.pass_point(point, &registers, None))
+        Ok(self.threads.len() > 1 && self.pass_point(point, &registers, None))
     }
 
     /// Fails with when to ask again, until each thread in a call either sleeps or has returned.
