@@ -90,6 +90,9 @@ pub struct ThreadOrder {
 }
 
 impl ThreadOrder {
+    /// The seed that forces no switch.
+    pub const UNFORCED: u64 = 0;
+
     pub fn of_seed(seed: u64) -> Self {
         Self { seed, kept: None }
     }

@@ -24,13 +24,17 @@ pub fn repeat(call: &mut Call<'_>, mut settings: RunSettings, times: u64) -> Too
     };
     let first_seed =
         settings.thread_order.as_ref().map(|order| order.seed).filter(|_| call.args.flag("shuffle_threads"));
+    // Shuffled runs can go wrong more often than right, so two with no forced switch say what is usual.
+    let unforced = if tally.is_some() { 2 } else { 0 };
+    let seed_of =
+        |first: u64, run: u64| if run <= unforced { ThreadOrder::UNFORCED } else { first + run - unforced - 1 };
     let mut run = 0;
     let mut difference = None;
     let (waited, is_clean) = loop {
         run += 1;
         call.client.set_progress(CallProgress::Run { number: run, of: times });
         if let Some(first) = first_seed {
-            settings.thread_order = Some(ThreadOrder::of_seed(first + run - 1));
+            settings.thread_order = Some(ThreadOrder::of_seed(seed_of(first, run)));
         }
         instance.session().run(settings.clone())?;
         let waited = wait::wait(&instance, patience.left(), call.client)?;
@@ -69,14 +73,14 @@ pub fn repeat(call: &mut Call<'_>, mut settings: RunSettings, times: u64) -> Too
         (None, _) => render::repeats::by_exit(&mut verdict, run, times, is_clean),
     }
     if let Some(first) = first_seed {
-        let seed = first + run - 1;
+        let (seed, orders) = (seed_of(first, run), run.saturating_sub(unforced / 2).max(1));
         match tally.as_ref().and_then(ResultTally::earlier_odd_one).filter(|_| is_clean) {
-            Some((odd, _)) => render::races::order_of_odd_run(&mut verdict, first + odd - 1),
-            None if is_clean => render::races::nothing_failed(&mut verdict, run, seed + 1),
+            Some((odd, _)) => render::races::order_of_odd_run(&mut verdict, seed_of(first, odd)),
+            None if is_clean => render::races::nothing_failed(&mut verdict, orders, first.max(seed + 1)),
             // The time has run out in the midst of a run, which may be as sound as those before it.
-            None if matches!(waited, Waited::TimedOut(_)) && run > 1 => {
+            None if matches!(waited, Waited::TimedOut(_)) && orders > 1 => {
                 render::races::order_of_run(&mut verdict, seed);
-                render::races::nothing_failed(&mut verdict, run - 1, seed);
+                render::races::nothing_failed(&mut verdict, orders - 1, first.max(seed));
             }
             None => explain_order(call, &mut verdict, seed, tally.as_ref().filter(|_| is_odd), &patience)?,
         }

@@ -28,7 +28,7 @@ fn an_odd_output_is_a_failure(debugger: Debugger) {
     let arguments = json!({
         "program": program.path, "args": "lost_update", "repeat": 500, "shuffle_threads": true, "same_output": true, "timeout": 200,
     });
-    client.call("launch", arguments).has(": total 1").has(": total 2").has("its thread order is seed=");
+    client.call("launch", arguments).has("odd: total 1").has("usual: total 2").has("its thread order is seed=");
 }
 
 fn every_thread_gets_its_turn(debugger: Debugger) {

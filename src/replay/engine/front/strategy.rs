@@ -40,6 +40,7 @@ impl Strategy {
     /// of its lock or atomic so far.
     pub fn switch_at(&self, thread: usize, path: u64, pass: u64, uses: u64) -> Option<u64> {
         let odds = match MIX[(self.0.seed % MIX.len() as u64) as usize] {
+            _ if self.0.seed == ThreadOrder::UNFORCED => return None,
             Odds::FirstPass(odds) if pass == 0 => odds,
             Odds::RareObject(odds) if pass == 0 && uses < RARE_USES => odds,
             Odds::FirstPass(_) | Odds::RareObject(_) => return None,
@@ -62,7 +63,7 @@ mod tests {
 
     #[test]
     fn dropping_a_switch_leaves_the_others() {
-        for seed in 0..MIX.len() as u64 {
+        for seed in 1..=MIX.len() as u64 {
             let all = switches(ThreadOrder::of_seed(seed));
             let kept = all[1..].to_vec();
             assert_eq!(switches(ThreadOrder { seed, kept: Some(kept.clone()) }), kept);
