@@ -11,6 +11,8 @@ pub enum Activity {
     Held,
     PassingBreakpoints {
         passes: u64,
+        /// During the wait.
+        per_second: u64,
     },
     Blocked(Waits),
     Busy {
@@ -31,10 +33,10 @@ impl Activity {
     }
 
     /// `cpu_percent` is the share of a core that the program got, if that is known.
-    pub fn judge(passes: u64, waits: Waits, cpu_percent: Option<f64>) -> Self {
+    pub fn judge(passes: u64, per_second: u64, waits: Waits, cpu_percent: Option<f64>) -> Self {
         let is_running = blocking::any_runs(&waits);
         if is_running && passes > 0 {
-            return Self::PassingBreakpoints { passes };
+            return Self::PassingBreakpoints { passes, per_second };
         }
         match cpu_percent {
             Some(percent) if percent > BUSY_PERCENT => {

@@ -159,7 +159,8 @@ impl<'a> OngoingWait<'a> {
         if status.passes == 0 && !blocking::any_runs(&waits) && status.local_pid().is_some_and(os::is_held) {
             return Activity::Held;
         }
-        Activity::judge(status.passes, waits, self.cpu_percent(status))
+        let per_second = status.passes.saturating_sub(self.before.passes) as f64 / self.start.elapsed().as_secs_f64();
+        Activity::judge(status.passes, per_second as u64, waits, self.cpu_percent(status))
     }
 
     /// The share of a core that the program has had during the wait.

@@ -1,6 +1,6 @@
 //! What logpoints and traces record, and how fast.
 
-use super::error::{Error, Result};
+use super::error::{Error, Result, Unfit};
 use super::program::ThreadId;
 use super::shown::Shown;
 
@@ -17,6 +17,8 @@ pub enum LogEntry<'a> {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Compilation {
     Compiled,
+    /// A pass at which the compiled terms hold is a stop, for this reason.
+    Partly(Unfit),
     Refused(Error),
     /// It is hot, and has not been passed during a continue since.
     AwaitsContinue,

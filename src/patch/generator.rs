@@ -3,10 +3,10 @@
 use super::completion::Completion;
 use super::injector::SystemCallConvention;
 use super::trampoline::{Addresses, PatchSite, ProbeJob, Trampoline};
-use crate::model::{Sieve, Unfit};
+use crate::model::{Place, Sieve, Unfit};
 use crate::platform::{Architecture, Register};
 use crate::snapshot::FilledSnapshot;
-use crate::symbols::{Modules, Type};
+use crate::symbols::{Modules, Scope, Type};
 use crate::values::{FrameScope, Reader};
 
 pub trait CodeGenerator: Sync {
@@ -62,11 +62,26 @@ pub trait CodeGenerator: Sync {
         in_scope_at(modules, address, job, |frame| self.build_sieve_in(frame, address, job, at, stack))
     }
 
+    /// Whether the job's expressions can be compiled there, whatever the code at `address` is like.
+    fn check_expressions(&self, modules: &Modules, address: u64, job: &ProbeJob<'_>) -> Result<(), Unfit> {
+        let nearby = Addresses { code: address, enabled: 0, counters: 0, rows: 0 };
+        self.build_sieve(modules, address, job, &nearby, address).map(drop)
+    }
+
     /// A dry run, so that nothing is mapped for a job that cannot be compiled.
     fn check(&self, modules: &Modules, address: u64, job: &ProbeJob<'_>) -> Result<PatchSite, Unfit> {
         let nearby = Addresses { code: address ^ 0x10000, enabled: 0, counters: 0, rows: 0 };
         Ok(self.build(modules, address, job, &nearby)?.0)
     }
+}
+
+/// Of calls that are inlined into each other, that of the function which was declared last before the line.
+fn owner_of<'a>(line: Option<&Place>, scopes: &'a [Scope]) -> Option<&'a Scope> {
+    let line = line?;
+    let declared_before = |scope: &Scope| {
+        scope.declared_at().filter(|own| own.file.file_name() == line.file.file_name() && own.line <= line.line).map(|own| own.line)
+    };
+    scopes.iter().filter(|scope| declared_before(scope).is_some()).max_by_key(|scope| declared_before(scope))
 }
 
 fn in_scope_at<T>(
@@ -77,10 +92,8 @@ fn in_scope_at<T>(
 ) -> Result<T, Unfit> {
     let module = modules.at(address).ok_or(Unfit::NotLoaded)?;
     let scopes = module.scopes_at(address);
-    let scope = scopes.first().ok_or(Unfit::InlinedOrNoDebugInfo)?;
-    if scopes.len() > 1 && !job.only_counts() {
-        return Err(Unfit::InlinedOrNoDebugInfo);
-    }
+    let scope = if scopes.len() > 1 && !job.only_counts() { owner_of(job.line, &scopes) } else { scopes.first() };
+    let scope = scope.ok_or(Unfit::InlinedOrNoDebugInfo)?;
     if module.is_before_arguments(address) {
         return Err(Unfit::BeforeArguments);
     }

@@ -1,12 +1,15 @@
 //! The code that runs in place of a breakpoint, and the place that jumps to it.
 
 use super::ring::Ring;
+use crate::model::Place;
 use crate::symbols::Type;
 use crate::values::expression::Expr;
 use std::ops::Range;
 
 pub struct ProbeJob<'a> {
     pub number: u32,
+    /// Tells the function that is meant from the others that are inlined at the site.
+    pub line: Option<&'a Place>,
     pub condition: Option<&'a Expr>,
     pub until: Option<&'a Expr>,
     /// With any of these, the code reads the thread's id from the C library's thread block. Check that it is there.
@@ -14,7 +17,7 @@ pub struct ProbeJob<'a> {
 }
 
 impl ProbeJob<'_> {
-    pub const COUNTING: Self = Self { number: 0, condition: None, until: None, columns: &[] };
+    pub const COUNTING: Self = Self { number: 0, line: None, condition: None, until: None, columns: &[] };
 
     pub fn only_counts(&self) -> bool {
         self.condition.is_none() && self.until.is_none() && self.columns.is_empty()
@@ -70,6 +73,8 @@ pub struct Trampoline {
     pub column_types: Vec<Type>,
     /// Where the registers have been saved.
     pub body: u64,
+    /// From `body` up to here it changes nothing, so a thread can be sent on to `bail`.
+    pub tested: u64,
     /// From here to the end, the code restores the registers and leaves the hit to the debugger.
     pub bail: u64,
     /// An instruction that does nothing, reached with the program's own registers, and followed by a jump to the site.

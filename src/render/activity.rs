@@ -80,7 +80,7 @@ impl fmt::Display for Activity {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (busy, waits) = match self {
             Self::Held => return out.write_str("the debugger is holding it at this moment"),
-            Self::PassingBreakpoints { passes } => {
+            Self::PassingBreakpoints { passes, .. } => {
                 return write!(out, "busy, and has passed breakpoints {}", count(*passes, "time"));
             }
             Self::Blocked(waits) => return write!(out, "blocked: {}", tally(waits)),

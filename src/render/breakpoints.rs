@@ -2,6 +2,7 @@
 
 use super::places::Places;
 use super::words::count;
+use crate::model::{Compilation, Error, PatchError, Unfit};
 use crate::instance::Session;
 use crate::model::text::clip;
 use crate::model::{Access, BreakpointSite, Frame, Location, names};
@@ -149,4 +150,21 @@ fn state(session: &Session, breakpoint: &Breakpoint) -> String {
         state += &format!("; number {number} in raw commands");
     }
     state
+}
+
+/// For a timeout, the busiest breakpoint at which passes are stops. They come at `rate` a second.
+pub fn slow(text: &mut Text, session: &Session, rate: u64) {
+    let is_slow = |compilation: &Compilation| matches!(compilation, Compilation::Refused(_) | Compilation::Partly(_));
+    let slow = session.breakpoints().filter(|own| own.enabled).filter_map(|own| Some((own, session.compilation(own).filter(is_slow)?)));
+    let Some((breakpoint, compilation)) = slow.max_by_key(|(own, _)| own.passes) else { return };
+    let remedy = match &compilation {
+        Compilation::Refused(Error::Patch(PatchError::Unfit(Unfit::BranchInSite | Unfit::BranchIntoSite | Unfit::NoRoomForJump))) => {
+            "; a line next to it may be fast"
+        }
+        Compilation::Refused(Error::Patch(PatchError::Unfit(_))) | Compilation::Partly(_) => {
+            "; a plain term that seldom holds, as in `i > 5000 && ...`, is tested first and fast"
+        }
+        _ => "",
+    };
+    text.line(format!("only {rate} passes a second: breakpoint {} is {compilation}{remedy}", breakpoint.id));
 }

@@ -29,6 +29,7 @@ impl fmt::Display for Compilation {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Compiled => out.write_str("compiled into the program"),
+            Self::Partly(why) => write!(out, "partly compiled, so a pass is a stop where the other terms hold: {why}"),
             Self::Refused(why) => write!(out, "not compiled, so each pass is a stop: {why}"),
             Self::AwaitsContinue => out.write_str("not compiled yet; that happens only during a continue"),
             Self::NotHot => out.write_str("not compiled, since it is not hot"),

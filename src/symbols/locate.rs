@@ -35,18 +35,9 @@ impl VariableLocation {
 }
 
 /// A location that needs no program to work out.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum SimpleLocation {
-    Register(u16),
-    /// In memory, at a register plus an offset.
-    Relative(u16, i64),
-    Static(u64),
-    Constant(u64),
-}
-
 impl Die {
     /// The location expression that holds at an address.
-    fn expression_at(&self, attribute: gimli::DwAt, address: FileAddress) -> Option<(Expression<Bytes>, Self)> {
+    pub(super) fn expression_at(&self, attribute: gimli::DwAt, address: FileAddress) -> Option<(Expression<Bytes>, Self)> {
         let owner = self.origins().find(|die| die.entry.has_attr(attribute))?;
         let value = owner.own(attribute)?;
         if let AttributeValue::Exprloc(expression) = value {
@@ -168,20 +159,6 @@ impl Die {
         Some(module.loaded(FileAddress(address)))
     }
 
-    pub fn simple_location(&self, module: &Module, scope: &Scope) -> Option<SimpleLocation> {
-        let Some((expression, owner)) = self.expression_at(dw::DW_AT_location, scope.address) else {
-            return Some(SimpleLocation::Constant(little_endian(&self.constant_bytes()?) as u64));
-        };
-        Some(match only_operation(expression, &owner)? {
-            Operation::Register { register } => SimpleLocation::Register(register.0),
-            Operation::RegisterOffset { register, offset, .. } => SimpleLocation::Relative(register.0, offset),
-            Operation::FrameOffset { offset } => {
-                let (register, base) = frame_base(module, scope)?;
-                SimpleLocation::Relative(register, base.wrapping_add(offset))
-            }
-            _ => SimpleLocation::Static(self.static_address(module)?),
-        })
-    }
 }
 
 fn only_operation(expression: Expression<Bytes>, owner: &Die) -> Option<Operation<Bytes>> {
@@ -191,7 +168,7 @@ fn only_operation(expression: Expression<Bytes>, owner: &Die) -> Option<Operatio
 }
 
 /// The frame base, as a register and an offset.
-fn frame_base(module: &Module, scope: &Scope) -> Option<(u16, i64)> {
+pub(super) fn frame_base(module: &Module, scope: &Scope) -> Option<(u16, i64)> {
     let (expression, owner) = scope.concrete.expression_at(dw::DW_AT_frame_base, scope.address)?;
     match only_operation(expression, &owner)? {
         Operation::Register { register } => Some((register.0, 0)),

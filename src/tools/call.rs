@@ -4,6 +4,7 @@ use super::args::Args;
 use super::failure::{ToolResult, refuse};
 use super::turn::Ticket;
 use crate::instance::{Instance, Registry, Session, Status};
+use crate::investigate::activity::Activity;
 use crate::investigate::client::ClientLink;
 use crate::investigate::surveys::Patience;
 use crate::investigate::wait::{self, Waited};
@@ -21,6 +22,8 @@ use std::time::Duration;
 
 /// For the state line, a notice or two, notes and `next`.
 const ENVELOPE_BYTES: usize = 450;
+/// Passes a second. No debugger stops as often as this.
+const SLOW_RATE: u64 = 50_000;
 const NEW_LINES: u64 = 12;
 
 pub struct Call<'a> {
@@ -260,8 +263,11 @@ impl<'a> Call<'a> {
             }
             Waited::TimedOut(activity) => {
                 let mut text = Text::new("still running");
-                if let Some(activity) = activity {
+                if let Some(activity) = &activity {
                     text.headline += &format!("; {activity}");
+                }
+                if let Some(Activity::PassingBreakpoints { per_second: rate @ 1..SLOW_RATE, .. }) = activity {
+                    render::breakpoints::slow(&mut text, &self.instance.session(), rate);
                 }
                 text.is_timeout = !self.repeats_output || self.args.seconds("wait").is_some_and(|wait| !wait.is_zero());
                 text

@@ -59,7 +59,7 @@ pub use limits::{Format, Limits};
 pub use macros::with_macros_expanded;
 pub use natvis::Visualisers;
 pub use path::Sought;
-pub use printers::{Bounds, bounds_of};
+pub use printers::{Entries, Links, Recipe, SequenceKind, recipe_of};
 pub use reader::{Reader, Value};
 pub use referrers::Referrer;
 pub use rewrite::Lowered;

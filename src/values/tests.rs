@@ -5,7 +5,7 @@ use super::error::EvalError;
 use super::evaluate::Evaluator;
 use super::expression::parse;
 use super::limits::Limits;
-use super::printers::bounds_of;
+use super::printers::recipe_of;
 use super::reader::{Reader, Value};
 use crate::model::{Damage, InspectionError, Misspelling, Unreadable};
 use crate::platform::Platform;
@@ -131,10 +131,12 @@ fn an_unknown_layout_is_shown_by_its_members() {
 }
 
 #[test]
-fn only_a_plain_vector_offers_its_bounds() {
-    assert!(bounds_of(&gnu_vector()).iter().any(|bounds| bounds.begin == "_M_impl._M_start"));
+fn only_a_plain_vector_has_a_recipe_for_elements() {
+    let snapshot = FilledSnapshot::zeroed(&Default::default());
+    let reader = Reader::new(&snapshot);
+    assert!(recipe_of(&reader, &gnu_vector()).is_some());
     for other in [opaque("std::vector<bool>", 5), opaque("vector<long>", 3), gnu_list()] {
-        assert!(bounds_of(&other).is_empty(), "{}", other.name());
+        assert!(recipe_of(&reader, &other).is_none(), "{}", other.name());
     }
 }
 

@@ -14,7 +14,6 @@ pub enum Unfit {
     RecordsText,
     Calls,
     UnusualRegister,
-    MayBeCaptured,
     NoFixedOffset,
     StructInRegisters,
     TooDeep,

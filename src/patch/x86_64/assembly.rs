@@ -50,7 +50,7 @@ fn assemble(
     code.cmp(byte_ptr(rax), 0)?;
     code.je(leave)?;
 
-    let (column_types, uses_floats) = decide(&mut code, frame, job, at, bail, None)?;
+    let Decided { column_types, uses_floats, tested } = decide(&mut code, frame, job, at, bail, None)?;
 
     code.set_label(&mut leave)?;
     restore(&mut code, saves_floats)?;
@@ -80,6 +80,7 @@ fn assemble(
         jump: jump(site.patched.address, at.code)?,
         column_types,
         body: built.label_ip(&body)?,
+        tested: built.label_ip(&tested)?,
         bail: built.label_ip(&bail)?,
         trap: built.label_ip(&trap)?,
         displaced,
@@ -89,8 +90,14 @@ fn assemble(
     Ok((trampoline, uses_floats))
 }
 
-/// Tests, counts and records, and goes on unless it bails out. Returns the types of the columns, and whether it uses the
-/// vector registers.
+pub(super) struct Decided {
+    pub column_types: Vec<Type>,
+    pub uses_floats: bool,
+    /// Nothing is counted or recorded before this.
+    pub tested: CodeLabel,
+}
+
+/// Tests, counts and records, and goes on unless it bails out.
 pub(super) fn decide(
     code: &mut CodeAssembler,
     frame: &FrameScope<'_>,
@@ -98,7 +105,7 @@ pub(super) fn decide(
     at: &Addresses,
     bail: CodeLabel,
     saved_sp: Option<i32>,
-) -> Result<(Vec<Type>, bool), Unfit> {
+) -> Result<Decided, Unfit> {
     let mut passed = code.create_label();
     let mut compiler = Compiler::new(code, frame, bail);
     compiler.saved_sp = saved_sp;
@@ -117,6 +124,8 @@ pub(super) fn decide(
     }
     let uses_floats = compiler.uses_floats;
 
+    let mut tested = code.create_label();
+    code.set_label(&mut tested)?;
     count_hit(code, at.counters, bail)?;
     if !job.columns.is_empty() {
         write_row(code, job, at.rows, bail)?;
@@ -124,7 +133,7 @@ pub(super) fn decide(
     code.set_label(&mut passed)?;
     code.mov(rcx, at.counters)?;
     code.lock().inc(qword_ptr(rcx + PASSES))?;
-    Ok((column_types, uses_floats))
+    Ok(Decided { column_types, uses_floats, tested })
 }
 
 fn jump(from: u64, to: u64) -> Result<Vec<u8>, Unfit> {

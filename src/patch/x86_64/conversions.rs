@@ -3,22 +3,24 @@
 use super::compiler::{Compiled, Compiler, Operand, fits_register};
 use crate::model::Unfit;
 use crate::symbols::{Type, TypeKind};
+use crate::values::Recipe;
 use iced_x86::code_asm::*;
 
 impl Compiler<'_> {
-    pub(super) fn load(&mut self, Operand { ty, is_address }: Operand) -> Compiled<Type> {
+    pub(super) fn load(&mut self, operand: Operand) -> Compiled<Type> {
+        let operand = self.unwrapped(operand)?;
+        if let Some(Recipe::Pointer(target, ty)) = self.recipe(&operand) {
+            self.term_of_object(&target)?;
+            return Ok(ty.pointer(8));
+        }
+        let Operand { ty, is_address, .. } = operand;
         match ty.kind() {
             TypeKind::Array(element, _) if is_address => return Ok(element.pointer(8)),
             _ if !fits_register(&ty) => return Err(Unfit::NotScalar),
             _ if !is_address => return Ok(ty),
             _ => {}
         }
-        match ty.size() {
-            1 => self.code.movzx(eax, byte_ptr(rax))?,
-            2 => self.code.movzx(eax, word_ptr(rax))?,
-            4 => self.code.mov(eax, dword_ptr(rax))?,
-            _ => self.code.mov(rax, qword_ptr(rax))?,
-        }
+        self.load_bytes(ty.size())?;
         self.widen(&ty)?;
         Ok(ty)
     }

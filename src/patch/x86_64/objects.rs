@@ -1,48 +1,71 @@
-//! Finds variables, members and elements.
+//! Finds variables and members.
 
-use super::compiler::{Compiled, Compiler, Operand, address, value};
-use super::stack_frame::{FRAME, SAVED, SAVED_XMM};
-use crate::model::Unfit;
-use crate::symbols::{Die, Module, NameKind, SimpleLocation, Type};
+use super::compiler::{Compiled, Compiler, Operand, address, fits_register, value};
+use super::terms::TermSlots;
+use crate::model::{Term, Unfit};
+use crate::symbols::{Die, Field, Module, NameKind, Type, TypeKind, VariableTerm};
 use crate::values::expression::Expr;
-use crate::values::{MemberMeaning, Value, bounds_of};
+use crate::values::{MemberMeaning, Recipe, Value};
 use iced_x86::code_asm::*;
 
-/// By DWARF number.
-const GENERAL: [AsmRegister64; 16] = [rax, rdx, rcx, rbx, rsi, rdi, rbp, rsp, r8, r9, r10, r11, r12, r13, r14, r15];
-const VECTOR: [AsmRegisterXmm; 16] =
-    [xmm0, xmm1, xmm2, xmm3, xmm4, xmm5, xmm6, xmm7, xmm8, xmm9, xmm10, xmm11, xmm12, xmm13, xmm14, xmm15];
+const INT_BITS: u64 = 32;
+
+fn has_virtual_base(ty: &Type) -> bool {
+    ty.fields().iter().any(|field| field.virtual_base.is_some() || (field.is_base && has_virtual_base(&field.ty.get())))
+}
+
+/// The members of that name, also of bases and anonymous structs, each with the offset of what it is part of.
+fn fields_named(ty: &Type, name: &str, offset: u64) -> Vec<(u64, Type, Option<(u64, u64)>)> {
+    let own = |field: &Field| match field.name.as_str() {
+        "" => fields_named(&field.ty.get(), name, offset + field.offset),
+        own if own == name => Vec::from([(offset + field.offset, field.ty.get(), field.bits)]),
+        _ => Vec::new(),
+    };
+    ty.fields().iter().flat_map(own).collect()
+}
 
 impl Compiler<'_> {
+    fn has_member(&self, class: &Type, name: &str) -> bool {
+        self.frame.reader.look_up_member(&Value::at(class.clone(), 0), name).is_some()
+    }
+
+    /// The name and type of the member in which a closure has a capture. GCC puts two underscores before it.
+    fn capture(&self, closure: &Type, name: &str) -> Option<(String, Type)> {
+        let member = |name: String| Some((name.clone(), fields_named(closure, &name, 0).pop()?.1));
+        member(format!("__{name}")).or_else(|| member(name.into()))
+    }
+
+    /// In the order in which the evaluator looks for it.
     pub(super) fn name(&mut self, name: &str) -> Compiled {
         let frame = self.frame;
-        let this = frame.local("this").or(frame.local("__closure"));
-        let class = this.and_then(|this| this.die.value_type().target()).unwrap_or_else(Type::void);
-        let is_in_lambda = class.name().ends_with("<lambda>");
-        if name == "this" && is_in_lambda {
-            return Err(Unfit::MayBeCaptured);
+        let class_of = |this: &Die| this.value_type().target().unwrap_or_else(Type::void);
+        let implicit = ["this", "__closure"].into_iter().filter_map(|name| Some(&frame.local(name)?.die));
+        let (closures, objects): (Vec<&Die>, Vec<&Die>) = implicit.partition(|this| class_of(this).name().ends_with("<lambda>"));
+        let closure = closures.first().map(|closure| (*closure, class_of(closure)));
+        let capture = |compiler: &Self, name: &str| closure.as_ref().and_then(|(die, class)| Some((*die, compiler.capture(class, name)?)));
+        let local = frame.local(name).or_else(|| frame.early_local(name));
+        // GCC also describes each capture as a local, which the optimiser may drop while the closure is still there.
+        let is_capture = name == "this" || local.is_none_or(|local| local.is_artificial && local.die.term(&frame.module, &frame.scope).is_none());
+        if let Some((closure, (member, ty))) = capture(self, name).filter(|_| is_capture) {
+            let closure = self.variable(closure, &frame.module)?;
+            let captured = self.member(closure, &member)?;
+            return if name == "this" && ty.record().is_some() { value(ty.pointer(8)) } else { Ok(captured) };
         }
-        if let Some(local) = frame.local(name).or_else(|| frame.early_local(name)) {
+        if let Some(local) = local {
             return self.variable(&local.die, &frame.module);
         }
         if let Some(enumerator) = frame.local_enumerator(name) {
             return self.constant(&enumerator);
         }
-        if let Some(this) = this {
-            let has = |name: &str| frame.reader.look_up_member(&Value::at(class.clone(), 0), name).is_some();
-            if has(name) {
-                let pointer = self.variable(&this.die, &frame.module)?;
-                return self.member(pointer, name);
-            }
-            if is_in_lambda && [&format!("__{name}"), "this", "__this"].into_iter().any(has) {
-                return Err(Unfit::MayBeCaptured);
-            }
+        let captured_class = capture(self, "this").map(|(_, (_, ty))| ty.target().unwrap_or(ty));
+        if objects.iter().map(|this| class_of(this)).chain(captured_class).any(|class| self.has_member(&class, name)) {
+            let this = self.name("this")?;
+            return self.member(this, name);
         }
         if let Some((die, module)) = frame.find(NameKind::Variable, name) {
             return self.variable(&die, &module);
         }
-        let enumerator = frame.enumerator(name).ok_or_else(|| Unfit::UnknownName(name.into()))?;
-        self.constant(&enumerator)
+        self.known_constant(&Expr::Name(name.into())).ok_or_else(|| Unfit::UnknownName(name.into()))?
     }
 
     fn variable(&mut self, die: &Die, module: &Module) -> Compiled {
@@ -50,133 +73,72 @@ impl Compiler<'_> {
             return Err(Unfit::NoFixedOffset);
         }
         let ty = die.value_type();
-        match die.simple_location(module, &self.frame.scope) {
-            Some(SimpleLocation::Static(at)) => self.code.mov(rax, at)?,
-            Some(SimpleLocation::Relative(register, offset)) => {
-                self.register(register)?;
-                self.code.lea(rax, rax + offset)?;
+        match die.term(module, &self.frame.scope) {
+            Some(VariableTerm::Address(term)) => {
+                self.term(&term, TermSlots::default())?;
+                address(ty)
             }
-            Some(SimpleLocation::Register(register)) => {
-                self.register(register)?;
+            Some(VariableTerm::Value(term)) if fits_register(&ty) => {
+                self.term(&term, TermSlots::default())?;
                 self.widen(&ty)?;
-                return value(ty);
+                value(ty)
             }
-            Some(SimpleLocation::Constant(bits)) => return self.constant(&Value::from_bits(ty, bits)),
-            None => {
-                return Err(Unfit::NoSimpleLocation { variable: die.name().unwrap_or_default() });
-            }
+            Some(VariableTerm::Value(_)) => Err(Unfit::StructInRegisters),
+            None => Err(Unfit::NoSimpleLocation { variable: die.name().unwrap_or_default() }),
         }
-        address(ty)
-    }
-
-    fn register(&mut self, number: u16) -> Compiled<()> {
-        let number = usize::from(number);
-        self.uses_floats |= number > 16;
-        match number {
-            0..=2 => self.code.mov(rax, rsp + SAVED[number].1)?,
-            7 => match self.saved_sp {
-                Some(slot) => self.code.mov(rax, rsp + slot)?,
-                None => self.code.lea(rax, rsp + FRAME)?,
-            },
-            3..=15 => self.code.mov(rax, GENERAL[number])?,
-            17 | 18 => self.code.mov(rax, rsp + SAVED_XMM + (number as i32 - 17) * 16)?,
-            19..=32 => self.code.movq(rax, VECTOR[number - 17])?,
-            _ => return Err(Unfit::UnusualRegister),
-        }
-        Ok(())
     }
 
     pub(super) fn dereference(&mut self, pointer: Operand) -> Compiled {
+        let pointer = self.unwrapped(pointer)?;
+        if let Some(Recipe::Optional(has_value, inner)) = self.recipe(&pointer) {
+            self.term_of_object(&Term::Object.provided(has_value))?;
+            return address(inner);
+        }
         address(self.load(pointer)?.target().ok_or(Unfit::NotScalar)?)
     }
 
     pub(super) fn member(&mut self, owner: Operand, name: &str) -> Compiled {
-        let owner = if owner.ty.is_pointer() { self.dereference(owner)? } else { owner };
-        let member = match self.frame.reader.look_up_member(&Value::at(owner.ty.clone(), 0), name) {
-            Some(MemberMeaning::Static(qualified)) => return self.name(&qualified),
-            Some(MemberMeaning::Field(Ok(member))) if !has_virtual_base(&owner.ty) => member,
+        let meaning = self.frame.reader.look_up_member(&Value::at(owner.ty.clone(), 0), name);
+        let member = match (meaning, self.recipe(&owner)) {
+            (Some(MemberMeaning::Static(qualified)), _) => return self.name(&qualified),
+            (Some(MemberMeaning::Field(Ok(member))), _) if owner.is_address && !has_virtual_base(&owner.ty) => member,
+            (None, Some(Recipe::Transparent(..))) => {
+                let inner = self.unwrapped(owner)?;
+                return self.member(inner, name);
+            }
+            (None, recipe) if owner.ty.is_pointer() || matches!(recipe, Some(Recipe::Pointer(..))) => {
+                let target = self.dereference(owner)?;
+                return if target.ty.record().is_some() { self.member(target, name) } else { Err(Unfit::NotScalar) };
+            }
             _ => return Err(Unfit::NoFixedOffset),
         };
-        let offset = member.address().and_then(|offset| i32::try_from(offset).ok()).ok_or(Unfit::NoFixedOffset)?;
-        if !owner.is_address {
-            return Err(Unfit::StructInRegisters);
+        match (member.address(), &fields_named(&owner.ty, name, 0)[..]) {
+            (Some(offset), _) => {
+                self.code.lea(rax, rax + i32::try_from(offset).map_err(|_| Unfit::NoFixedOffset)?)?;
+                address(member.ty)
+            }
+            (None, [(offset, ty, Some(bits))]) => self.bit_field(*offset, ty, *bits),
+            _ => Err(Unfit::NoFixedOffset),
+        }
+    }
+
+    /// A number that an `int` can hold becomes one, as in C.
+    fn bit_field(&mut self, offset: u64, ty: &Type, (first, width): (u64, u64)) -> Compiled {
+        let (Ok(offset), 1..=64) = (i32::try_from(offset), first + width) else { return Err(Unfit::NoFixedOffset) };
+        if !fits_register(ty) || ty.is_character() && !self.is_condition {
+            return Err(Unfit::NoFixedOffset);
         }
         self.code.lea(rax, rax + offset)?;
-        address(member.ty)
-    }
-
-    /// The offset and type of the member at a path such as `a.b`.
-    fn layout(&self, owner: &Type, path: &str) -> Option<(i32, Type)> {
-        if has_virtual_base(owner) {
-            return None;
+        self.load_bytes((first + width).div_ceil(8).next_power_of_two())?;
+        self.code.shl(rax, (64 - first - width) as u32)?;
+        if ty.is_signed() {
+            self.code.sar(rax, (64 - width) as u32)?;
+        } else {
+            self.code.shr(rax, (64 - width) as u32)?;
         }
-        let member = self.frame.reader.nested_member(&Value::at(owner.clone(), 0), path)?;
-        Some((i32::try_from(member.address()?).ok()?, member.ty))
-    }
-
-    pub(super) fn index(&mut self, container: &Expr, index: &Expr) -> Compiled {
-        if self.scalar(index)?.is_float() {
-            return Err(Unfit::NotScalar);
-        }
-        self.with_temporary(|compiler, slot| {
-            compiler.code.mov(rsp + slot, rax)?;
-            let container = compiler.operand(container)?;
-            let element = if container.ty.record().is_some() {
-                let element = compiler.vector(&container)?;
-                compiler.code.cmp(rax, rsp + slot)?;
-                compiler.code.jbe(compiler.bail)?;
-                compiler.code.mov(rax, rcx)?;
-                element
-            } else {
-                compiler.dereference(container)?.ty
-            };
-            compiler.code.mov(rcx, element.size().max(1))?;
-            compiler.code.imul_2(rcx, rsp + slot)?;
-            compiler.code.add(rax, rcx)?;
-            address(element)
+        value(match ty.kind() {
+            TypeKind::Int { signed } | TypeKind::Char { signed } if width <= INT_BITS => Type::int(4, *signed || width < INT_BITS),
+            _ => ty.clone(),
         })
     }
-
-    pub(super) fn size(&mut self, owner: &Expr, only_whether_empty: bool) -> Compiled {
-        let vector = self.operand(owner)?;
-        self.vector(&vector)?;
-        if !only_whether_empty {
-            return value(Type::int(8, false));
-        }
-        self.convert(&Type::int(8, false), &Type::boolean())?;
-        self.code.xor(eax, 1)?;
-        value(Type::boolean())
-    }
-
-    /// From a vector's address: its first element in `rcx`, and its length in `rax`.
-    fn vector(&mut self, vector: &Operand) -> Compiled<Type> {
-        let candidates = bounds_of(&vector.ty);
-        if !vector.is_address || candidates.is_empty() {
-            return Err(Unfit::NotScalar);
-        }
-        let bounds = candidates
-            .iter()
-            .find(|bounds| self.layout(&vector.ty, bounds.begin).is_some())
-            .ok_or(Unfit::NoFixedOffset)?;
-        let (begin, pointer) = self.layout(&vector.ty, bounds.begin).ok_or(Unfit::NoFixedOffset)?;
-        let (end, _) = self.layout(&vector.ty, bounds.end).ok_or(Unfit::NoFixedOffset)?;
-        let Some(element) = pointer.target().filter(|element| element.size() > 0) else { return Err(Unfit::NotScalar) };
-        self.code.mov(rcx, rax + begin)?;
-        self.code.mov(rax, rax + end)?;
-        self.code.sub(rax, rcx)?;
-        self.code.jb(self.bail)?;
-        self.with_temporary(|compiler, slot| {
-            compiler.code.mov(rdx, element.size())?;
-            compiler.code.mov(rsp + slot, rdx)?;
-            compiler.code.xor(edx, edx)?;
-            compiler.code.div(qword_ptr(rsp + slot))?;
-            compiler.code.test(rdx, rdx)?;
-            Ok(compiler.code.jnz(compiler.bail)?)
-        })?;
-        Ok(element)
-    }
-}
-
-fn has_virtual_base(ty: &Type) -> bool {
-    ty.fields().iter().any(|field| field.virtual_base.is_some() || (field.is_base && has_virtual_base(&field.ty.get())))
 }

@@ -1,6 +1,6 @@
 //! Unary and binary operators. The right operand of a binary one is in `rcx`.
 
-use super::compiler::{Compiled, Compiler, value};
+use super::compiler::{Compiled, Compiler, Parked, is_comparison, value};
 use crate::model::Unfit;
 use crate::symbols::Type;
 use crate::values::expression::Expr;
@@ -37,27 +37,42 @@ impl Compiler<'_> {
     }
 
     pub(super) fn binary(&mut self, operator: &str, left: &Expr, right: &Expr) -> Compiled {
-        let left_type = self.scalar(left)?;
+        let (left, right) = (self.parked(left)?, self.parked(right)?);
+        self.operate(operator, &left, &right)
+    }
+
+    /// The operands' slots stay as they are.
+    pub(super) fn operate(&mut self, operator: &str, left: &Parked, right: &Parked) -> Compiled {
+        if let Some(result) = self.optional_equality(operator, left, right) {
+            return result;
+        }
+        if self.is_text(&left.operand) || self.is_text(&right.operand) {
+            return if is_comparison(operator) { self.compare_text(operator, left, right) } else { Err(Unfit::NotScalar) };
+        }
+        let left = self.fetch(left)?;
+        let left_type = self.load(left)?;
+        let slot = self.keep(rax)?;
+        let right = self.fetch(right)?;
+        let right_type = self.load(right)?;
+        if matches!(operator, "+" | "-") && left_type.is_pointer() && !right_type.is_pointer() && !right_type.is_float() {
+            self.code.mov(rcx, left_type.target().map_or(1, |target| target.size().max(1)))?;
+            self.code.imul_2(rcx, rax)?;
+            self.code.mov(rax, rsp + slot)?;
+            return self.integer_operation(operator, left_type);
+        }
         let is_shift = matches!(operator, "<<" | ">>");
-        let ty = self.with_temporary(|compiler, slot| {
-            compiler.code.mov(rsp + slot, rax)?;
-            let right_type = compiler.scalar(right)?;
-            let is_pointer_arithmetic =
-                matches!(operator, "+" | "-") && (left_type.is_pointer() || right_type.is_pointer());
-            let common = if is_shift { promoted(&left_type) } else { common_type(&left_type, &right_type) };
-            if is_pointer_arithmetic || may_move_pointer(&left_type, &right_type) || (is_shift && right_type.is_float())
-            {
-                return Err(Unfit::PointerArithmetic);
-            }
-            let ty = common.ok_or(Unfit::PointerArithmetic)?;
-            if !is_shift {
-                compiler.convert(&right_type, &ty)?;
-            }
-            compiler.code.mov(rcx, rax)?;
-            compiler.code.mov(rax, rsp + slot)?;
-            compiler.convert(&left_type, &ty)?;
-            Ok(ty)
-        })?;
+        let is_pointer_arithmetic = matches!(operator, "+" | "-") && (left_type.is_pointer() || right_type.is_pointer());
+        if is_pointer_arithmetic || may_move_pointer(&left_type, &right_type) || (is_shift && right_type.is_float()) {
+            return Err(Unfit::PointerArithmetic);
+        }
+        let common = if is_shift { promoted(&left_type) } else { common_type(&left_type, &right_type) };
+        let ty = common.ok_or(Unfit::PointerArithmetic)?;
+        if !is_shift {
+            self.convert(&right_type, &ty)?;
+        }
+        self.code.mov(rcx, rax)?;
+        self.code.mov(rax, rsp + slot)?;
+        self.convert(&left_type, &ty)?;
         if ty.is_float() { self.float_operation(operator, ty) } else { self.integer_operation(operator, ty) }
     }
 
@@ -66,7 +81,7 @@ impl Compiler<'_> {
         value(Type::boolean())
     }
 
-    fn integer_operation(&mut self, operator: &str, ty: Type) -> Compiled {
+    pub(super) fn integer_operation(&mut self, operator: &str, ty: Type) -> Compiled {
         let code = &mut *self.code;
         let signed = ty.is_signed();
         match operator {

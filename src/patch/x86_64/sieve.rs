@@ -2,7 +2,7 @@
 //!
 //! It runs on a stack of its own. A replay has to find the program's memory as it was, also below the stack pointer.
 
-use super::assembly::decide;
+use super::assembly::{Decided, decide};
 use super::stack_frame::{FRAME, restore, save};
 use crate::model::{Sieve, Unfit};
 use crate::patch::trampoline::{Addresses, ProbeJob};
@@ -34,7 +34,7 @@ pub(super) fn build(
         code.add_instruction(Instruction::with2(Code::Mov_rm64_r64, near(program_sp), Register::RSP)?)?;
         code.mov(rsp, program_sp)?;
         save(&mut code, saves_floats)?;
-        let (column_types, uses_floats) = decide(&mut code, frame, job, at, bail, Some(FRAME))?;
+        let Decided { column_types, uses_floats, .. } = decide(&mut code, frame, job, at, bail, Some(FRAME))?;
         if uses_floats && !saves_floats {
             saves_floats = true;
             continue;

@@ -1,8 +1,9 @@
 //! LLVM's standard library. Its members have been renamed over the years, so many have several paths.
 
-use super::libcxx_string::string;
+use super::libcxx_string::{string, string_recipe};
 use super::position::{Movement, Position};
 use super::printer::{Bounds, Printer};
+use super::recipe::{self, Recipe};
 use super::sequence::{Arrangement, Links, SequenceKind};
 use super::standard::{self, HASH_MAPS, HASH_SETS, MAPS, MUTEXES, Nodes, SETS, SPANS, TreeLayout, VariantLayout};
 use super::subject::{Miss, Reading, Subject, sequence};
@@ -17,30 +18,29 @@ const VARIANT: VariantLayout = VariantLayout {
 };
 
 pub const PRINTERS: &[Printer] = &[
-    Printer::new(&["std::basic_string"], string).only_if(standard::is_in_libcxx),
-    Printer::new(&["std::basic_string_view"], string_view),
+    Printer::new(&["std::basic_string"], string).only_if(standard::is_in_libcxx).with_recipe(string_recipe),
+    Printer::new(&["std::basic_string_view"], string_view).with_recipe(|view| recipe::text_view(view, "__data_|__data", "__size_|__size")),
     Printer::new(&["std::vector"], |vector| vector.bits(vector.number("__begin_")?, vector.number("__size_")?))
         .only_if(standard::is_of_bool),
     Printer::new(&["std::vector"], |vector| standard::vector(vector, VECTOR, "__end_cap_.__value_|__cap_|__end_cap_"))
-        .only_if(|record| !standard::is_of_bool(record))
-        .with_bounds(VECTOR),
-    Printer::new(&["std::array"], |array| array.view_of("__elems_")),
-    Printer::new(SPANS, |span| standard::span(span, "__data_|__begin_", "__size_")),
-    Printer::new(&["std::deque"], deque),
+        .only_if(|record| !standard::is_of_bool(record)).with_recipe(|vector| recipe::between(vector, VECTOR.begin, VECTOR.end)),
+    Printer::new(&["std::array"], |array| array.view_of("__elems_")).with_recipe(|array| recipe::array(array, "__elems_")),
+    Printer::new(SPANS, |span| standard::span(span, "__data_|__begin_", "__size_")).with_recipe(|span| recipe::span(span, "__data_|__begin_", "__size_")),
+    Printer::new(&["std::deque"], deque).with_recipe(deque_recipe),
     Printer::new(&["std::list"], |list| {
         standard::list(list, "__end_", "__size_alloc_.__value_|__size_", list.words(1))
-    }),
+    }).with_recipe(|list| recipe::counted(list, "__size_alloc_.__value_|__size_")),
     Printer::new(&["std::forward_list"], forward_list),
-    Printer::new(MAPS, |map| tree(map, SequenceKind::Map)),
-    Printer::new(SETS, |set| tree(set, SequenceKind::Set)),
-    Printer::new(HASH_MAPS, |map| hash_table(map, SequenceKind::Map)),
-    Printer::new(HASH_SETS, |set| hash_table(set, SequenceKind::Set)),
-    Printer::new(&["std::optional"], |optional| standard::optional(optional, "__engaged_")),
+    Printer::new(MAPS, |map| tree(map, SequenceKind::Map)).with_recipe(tree_recipe),
+    Printer::new(SETS, |set| tree(set, SequenceKind::Set)).with_recipe(tree_recipe),
+    Printer::new(HASH_MAPS, |map| hash_table(map, SequenceKind::Map)).with_recipe(hash_table_recipe),
+    Printer::new(HASH_SETS, |set| hash_table(set, SequenceKind::Set)).with_recipe(hash_table_recipe),
+    Printer::new(&["std::optional"], |optional| standard::optional(optional, "__engaged_")).with_recipe(|optional| recipe::optional(optional, "__engaged_")),
     Printer::new(&["std::variant"], |variant| standard::variant(variant, VARIANT)),
-    Printer::new(&["std::unique_ptr"], unique_pointer),
-    Printer::new(&["std::shared_ptr"], |pointer| shared_pointer(pointer, PointerKind::Shared)),
+    Printer::new(&["std::unique_ptr"], unique_pointer).with_recipe(|pointer| recipe::pointer(pointer, "__ptr_.__value_|__ptr_")),
+    Printer::new(&["std::shared_ptr"], |pointer| shared_pointer(pointer, PointerKind::Shared)).with_recipe(|pointer| recipe::pointer(pointer, "__ptr_")),
     Printer::new(&["std::weak_ptr"], |pointer| shared_pointer(pointer, PointerKind::Weak)),
-    Printer::new(&["std::reference_wrapper"], |wrapper| Ok(View::Transparent(wrapper.target("__f_")?))),
+    Printer::new(&["std::reference_wrapper"], |wrapper| Ok(View::Transparent(wrapper.target("__f_")?))).with_recipe(|wrapper| recipe::reference(wrapper, "__f_")),
     Printer::new(MUTEXES, |mutex| standard::mutex(mutex, "__m_")),
     Printer::new(&["std::__wrap_iter"], |iterator| {
         standard::iterator_to(iterator.target("__i_|__i")?, Movement::Adjacent)
@@ -88,6 +88,12 @@ fn deque(deque: &Subject<'_>) -> Reading<View> {
     sequence(Some(length), element, Arrangement::Blocks { table, per_block, skipped }, SequenceKind::List)
 }
 
+fn deque_recipe(deque: &Subject<'_>) -> Reading<Recipe> {
+    let element = deque.element(SequenceKind::List)?;
+    let (per_block, length) = (block_length(element.size()), deque.stored("__size_.__value_|__size_")?);
+    Ok(recipe::in_blocks(element, per_block, deque.stored("__map_.__begin_")?, deque.stored("__start_")?, length))
+}
+
 fn forward_list(list: &Subject<'_>) -> Reading<View> {
     let first = list.number("__before_begin_.__value_.__next_|__before_begin_.__next_")?;
     list.chain(None, first, list.words(1), SequenceKind::List)
@@ -118,6 +124,17 @@ fn hash_table(table: &Subject<'_>, kind: SequenceKind) -> Reading<View> {
     let length = table.number("__table_.__p2_.__value_|__table_.__size_")?;
     let first = table.number("__table_.__p1_.__value_.__next_|__table_.__first_node_.__next_")?;
     table.chain(Some(length), first, table.words(2), kind)
+}
+
+/// The root hangs from the left of the end node.
+fn tree_recipe(tree: &Subject<'_>) -> Reading<Recipe> {
+    let root = tree.place_of("__tree_.__pair1_|__tree_.__end_node_")?.word();
+    recipe::keyed(tree, "__tree_.__pair3_.__value_|__tree_.__size_", root, tree_header(tree), Some(tree_links(tree)))
+}
+
+fn hash_table_recipe(table: &Subject<'_>) -> Reading<Recipe> {
+    let first = table.stored("__table_.__p1_.__value_.__next_|__table_.__first_node_.__next_")?;
+    recipe::keyed(table, "__table_.__p2_.__value_|__table_.__size_", first, table.words(2), None)
 }
 
 fn unique_pointer(pointer: &Subject<'_>) -> Reading<View> {

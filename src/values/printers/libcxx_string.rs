@@ -3,10 +3,11 @@
 //! In the usual one, a long string is a capacity, a length and a pointer, and the first bit says that it is long. A short
 //! one has its length in the rest of the first byte, before its characters. The alternate layout is the mirror image.
 
+use super::recipe::Recipe;
 use super::standard;
 use super::subject::{Miss, Reading, Subject, require};
 use super::view::View;
-use crate::model::Damage;
+use crate::model::{Damage, Term};
 use crate::symbols::Type;
 use crate::values::reader::Value;
 
@@ -31,6 +32,21 @@ pub fn string(string: &Subject<'_>) -> Reading<View> {
     };
     let (first, length) = read(string, &character, layout)?;
     string.text(first, length)
+}
+
+/// Only for the usual layout. Where that is not stated, it is taken for granted in the usual namespace alone.
+pub fn string_recipe(string: &Subject<'_>) -> Reading<Recipe> {
+    let character = standard::character_type(string)?;
+    let is_usual = stated_layout(string).map_or(string.record.raw_name.starts_with("std::__1::"), |own| own == StringLayout::Usual);
+    if string.value.ty.size() != string.words(3) || !is_usual {
+        return Err(Miss::UnknownLayout);
+    }
+    let is_long = Term::Object.load(1).with("&", 1);
+    Ok(Recipe::Text {
+        first: is_long.clone().choosing(string.stored_word(2), Term::Object + character.size()),
+        length: is_long.choosing(string.stored_word(1), Term::Object.load(1).with(">>", 1)),
+        character,
+    })
 }
 
 fn stated_layout(string: &Subject<'_>) -> Option<StringLayout> {

@@ -2,11 +2,12 @@
 
 use super::position::{Movement, Position};
 use super::printer::{Bounds, Printer};
+use super::recipe::{self, Recipe};
 use super::sequence::{Arrangement, Links, SequenceKind};
 use super::standard::{self, HASH_MAPS, HASH_SETS, MAPS, MUTEXES, Nodes, SETS, SPANS, TreeLayout, VariantLayout};
 use super::subject::{Miss, Reading, Subject, require, sequence};
 use super::view::{PointerKind, View};
-use crate::model::Damage;
+use crate::model::{Damage, Term};
 use crate::platform::System;
 use crate::symbols::{Type, TypeKind};
 use crate::values::reader::Value;
@@ -20,27 +21,26 @@ const DEQUE_BLOCK_BYTES: u64 = 512;
 const TREE_HEADER_WORDS: u64 = 4;
 
 pub const PRINTERS: &[Printer] = &[
-    Printer::new(&["std::basic_string"], string).only_if(|record| !standard::is_in_libcxx(record)),
-    Printer::new(&["std::basic_string_view"], |view| view.text(view.target("_M_str")?, view.number("_M_len")?)),
+    Printer::new(&["std::basic_string"], string).only_if(|record| !standard::is_in_libcxx(record)).with_recipe(string_recipe),
+    Printer::new(&["std::basic_string_view"], |view| view.text(view.target("_M_str")?, view.number("_M_len")?)).with_recipe(|view| recipe::text_view(view, "_M_str", "_M_len")),
     Printer::new(&["std::vector"], bit_vector).only_if(standard::is_of_bool),
     Printer::new(&["std::vector"], |vector| standard::vector(vector, VECTOR, "_M_impl._M_end_of_storage"))
-        .only_if(|record| !standard::is_of_bool(record))
-        .with_bounds(VECTOR),
-    Printer::new(&["std::array"], |array| array.view_of("_M_elems")),
-    Printer::new(SPANS, |span| standard::span(span, "_M_ptr|_M_array", "_M_extent._M_extent_value|_M_len")),
-    Printer::new(&["std::deque"], deque),
-    Printer::new(&["std::list"], |list| standard::list(list, "_M_impl._M_node", "_M_impl._M_node._M_size", 0)),
+        .only_if(|record| !standard::is_of_bool(record)).with_recipe(|vector| recipe::between(vector, VECTOR.begin, VECTOR.end)),
+    Printer::new(&["std::array"], |array| array.view_of("_M_elems")).with_recipe(|array| recipe::array(array, "_M_elems")),
+    Printer::new(SPANS, |span| standard::span(span, "_M_ptr|_M_array", "_M_extent._M_extent_value|_M_len")).with_recipe(|span| recipe::span(span, "_M_ptr|_M_array", "_M_extent._M_extent_value|_M_len")),
+    Printer::new(&["std::deque"], deque).with_recipe(deque_recipe),
+    Printer::new(&["std::list"], |list| standard::list(list, "_M_impl._M_node", "_M_impl._M_node._M_size", 0)).with_recipe(|list| recipe::counted(list, "_M_impl._M_node._M_size")),
     Printer::new(&["std::forward_list"], forward_list),
-    Printer::new(MAPS, |map| tree(map, SequenceKind::Map)),
-    Printer::new(SETS, |set| tree(set, SequenceKind::Set)),
-    Printer::new(HASH_MAPS, |map| hash_table(map, SequenceKind::Map)),
-    Printer::new(HASH_SETS, |set| hash_table(set, SequenceKind::Set)),
-    Printer::new(&["std::optional"], |optional| standard::optional(optional, "_M_payload._M_engaged")),
+    Printer::new(MAPS, |map| tree(map, SequenceKind::Map)).with_recipe(tree_recipe),
+    Printer::new(SETS, |set| tree(set, SequenceKind::Set)).with_recipe(tree_recipe),
+    Printer::new(HASH_MAPS, |map| hash_table(map, SequenceKind::Map)).with_recipe(hash_table_recipe),
+    Printer::new(HASH_SETS, |set| hash_table(set, SequenceKind::Set)).with_recipe(hash_table_recipe),
+    Printer::new(&["std::optional"], |optional| standard::optional(optional, "_M_payload._M_engaged")).with_recipe(|optional| recipe::optional(optional, "_M_payload._M_engaged")),
     Printer::new(&["std::variant"], |variant| standard::variant(variant, VARIANT)),
-    Printer::new(&["std::unique_ptr"], unique_pointer),
-    Printer::new(&["std::shared_ptr"], |pointer| shared_pointer(pointer, PointerKind::Shared)),
+    Printer::new(&["std::unique_ptr"], unique_pointer).with_recipe(unique_pointer_recipe),
+    Printer::new(&["std::shared_ptr"], |pointer| shared_pointer(pointer, PointerKind::Shared)).with_recipe(|pointer| recipe::pointer(pointer, "_M_ptr")),
     Printer::new(&["std::weak_ptr"], |pointer| shared_pointer(pointer, PointerKind::Weak)),
-    Printer::new(&["std::reference_wrapper"], |wrapper| Ok(View::Transparent(wrapper.target("_M_data")?))),
+    Printer::new(&["std::reference_wrapper"], |wrapper| Ok(View::Transparent(wrapper.target("_M_data")?))).with_recipe(|wrapper| recipe::reference(wrapper, "_M_data")),
     Printer::new(MUTEXES, |mutex| standard::mutex(mutex, "_M_mutex")),
     Printer::new(MUTEXES, mingw_mutex),
     Printer::new(&["std::__normal_iterator"], |iterator| {
@@ -80,6 +80,16 @@ fn string(string: &Subject<'_>) -> Reading<View> {
     string.text(Value::at(character, string.word(0)?), length)
 }
 
+fn string_recipe(string: &Subject<'_>) -> Reading<Recipe> {
+    let first = string.stored_word(0).provided(string.stored_word(0));
+    let length = match string.value.ty.size() {
+        size if size == string.words(1) => (first.clone() - string.words(3)).word(),
+        size if size == string.words(2) + LOCAL_STRING_BYTES => string.stored_word(1),
+        _ => return Err(Miss::UnknownLayout),
+    };
+    Ok(Recipe::Text { first, length, character: standard::character_type(string)? })
+}
+
 fn bit_vector(vector: &Subject<'_>) -> Reading<View> {
     let base = vector.number("_M_impl._M_start._M_p")?;
     let whole_bytes = vector.number("_M_impl._M_finish._M_p")?.wrapping_sub(base);
@@ -96,6 +106,18 @@ fn deque(deque: &Subject<'_>) -> Reading<View> {
     let whole_blocks = (last_block - table) / deque.words(1);
     let length = whole_blocks.saturating_mul(per_block).saturating_add(used).wrapping_sub(skipped);
     sequence(Some(length), element, Arrangement::Blocks { table, per_block, skipped }, SequenceKind::List)
+}
+
+fn deque_recipe(deque: &Subject<'_>) -> Reading<Recipe> {
+    let element = deque.element(SequenceKind::List)?;
+    let per_block = (DEQUE_BLOCK_BYTES / element.size()).max(1);
+    let position = |end: &str| -> Reading<(Term, Term)> {
+        let part = |name: &str| deque.stored(&format!("_M_impl.{end}.{name}"));
+        Ok((part("_M_node")?, (part("_M_cur")? - part("_M_first")?) / element.size()))
+    };
+    let ((table, skipped), (last_block, used)) = (position("_M_start")?, position("_M_finish")?);
+    let length = (last_block - table.clone()) / deque.words(1) * per_block + used - skipped.clone();
+    Ok(recipe::in_blocks(element, per_block, table, skipped, length))
 }
 
 /// One end's entry in the table of blocks, and its index in that block.
@@ -139,6 +161,22 @@ fn hash_table(table: &Subject<'_>, kind: SequenceKind) -> Reading<View> {
     let length = table.number("_M_h._M_element_count")?;
     let header = link_bytes(table, &table.element(kind)?);
     table.chain(Some(length), table.number("_M_h._M_before_begin._M_nxt")?, header, kind)
+}
+
+fn tree_recipe(tree: &Subject<'_>) -> Reading<Recipe> {
+    let root = tree.stored("_M_t._M_impl._M_header._M_parent")?;
+    recipe::keyed(tree, "_M_t._M_impl._M_node_count", root, tree.words(TREE_HEADER_WORDS), Some(tree_links(tree)))
+}
+
+fn hash_table_recipe(table: &Subject<'_>) -> Reading<Recipe> {
+    recipe::keyed(table, "_M_h._M_element_count", table.stored("_M_h._M_before_begin._M_nxt")?, table.words(1), None)
+}
+
+fn unique_pointer_recipe(pointer: &Subject<'_>) -> Reading<Recipe> {
+    let pointer_and_deleter = standard::tuple_elements(pointer, &pointer.member("_M_t._M_t")?)?;
+    let own = pointer_and_deleter.first().filter(|own| own.ty.is_pointer());
+    let (offset, target) = own.and_then(|own| own.address().zip(own.ty.target())).ok_or(Miss::UnknownLayout)?;
+    Ok(Recipe::Pointer((Term::Object + offset).word(), target))
 }
 
 fn unique_pointer(pointer: &Subject<'_>) -> Reading<View> {

@@ -1,5 +1,5 @@
 //! Printers, which know how a library builds its types. Each turns an object into a [`View`], and that is all that
-//! display and expressions see of it.
+//! display and expressions see of it. One that also has a [`Recipe`] can be used in compiled conditions.
 //!
 //! To add a library, write a file that lists its printers, and name that list in `registry.rs`.
 
@@ -23,6 +23,7 @@ mod protobuf;
 mod qt;
 mod qt_containers;
 mod ranges;
+mod recipe;
 mod registry;
 mod sequence;
 mod slices;
@@ -35,8 +36,8 @@ mod view;
 
 pub use grid::grid;
 pub use position::{Movement, Position};
-pub use printer::Bounds;
-pub use registry::{bounds_of, has_printer, known_view};
+pub use recipe::{Entries, Recipe};
+pub use registry::{has_printer, known_view, recipe_of};
 pub use sequence::{Arrangement, Links, Sequence, SequenceKind, Visited};
 pub use slices::slice_view;
 pub use subject::MAX_LENGTH;

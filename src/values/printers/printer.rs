@@ -1,6 +1,7 @@
 //! One printer: the types that it is for, and how it reads them.
 
-use super::subject::{Reading, Subject};
+use super::recipe::Recipe;
+use super::subject::{Miss, Reading, Subject};
 use super::view::View;
 use crate::symbols::RecordType;
 
@@ -9,11 +10,10 @@ pub struct Printer {
     pub names: &'static [&'static str],
     pub condition: fn(&RecordType) -> bool,
     pub view: fn(&Subject<'_>) -> Reading<View>,
-    pub bounds: Option<Bounds>,
+    pub recipe: fn(&Subject<'_>) -> Reading<Recipe>,
 }
 
-/// The paths of the two pointers between which a container has its elements. With them, a compiled condition can
-/// index it and take its size.
+/// The paths of the two pointers between which a container has its elements.
 #[derive(Clone, Copy)]
 pub struct Bounds {
     pub begin: &'static str,
@@ -22,14 +22,14 @@ pub struct Bounds {
 
 impl Printer {
     pub const fn new(names: &'static [&'static str], view: fn(&Subject<'_>) -> Reading<View>) -> Self {
-        Self { names, condition: |_| true, view, bounds: None }
+        Self { names, condition: |_| true, view, recipe: |_| Err(Miss::UnknownLayout) }
     }
 
     pub const fn only_if(self, condition: fn(&RecordType) -> bool) -> Self {
         Self { condition, ..self }
     }
 
-    pub const fn with_bounds(self, bounds: Bounds) -> Self {
-        Self { bounds: Some(bounds), ..self }
+    pub const fn with_recipe(self, recipe: fn(&Subject<'_>) -> Reading<Recipe>) -> Self {
+        Self { recipe, ..self }
     }
 }

@@ -1,6 +1,7 @@
 //! All the printers. Of those that recognise a type, the first that finds the members it expects is used.
 
-use super::printer::{Bounds, Printer};
+use super::printer::Printer;
+use super::recipe::Recipe;
 use super::subject::{Miss, Subject};
 use super::view::View;
 use super::{
@@ -63,10 +64,10 @@ pub fn has_printer(record: &RecordType) -> bool {
     printers_for(record).next().is_some()
 }
 
-/// The ways in which a container of this type may keep its bounds. Whichever names members that it has is right.
-pub fn bounds_of(ty: &Type) -> Vec<Bounds> {
-    let Some(record) = ty.record() else { return Vec::new() };
-    printers_for(record).filter_map(|printer| printer.bounds).collect()
+pub fn recipe_of(reader: &Reader<'_>, ty: &Type) -> Option<Recipe> {
+    let record = ty.record()?;
+    let subject = Subject { reader, value: &Value::at(ty.clone(), 0), record };
+    printers_for(record).find_map(|printer| (printer.recipe)(&subject).ok())
 }
 
 /// By a printer that knows the type's name.

@@ -3,10 +3,11 @@
 use super::nodes::payload_offset;
 use super::position::{Movement, Position};
 use super::printer::{Bounds, Printer};
+use super::recipe::Recipe;
 use super::sequence::{Arrangement, Links, SequenceKind};
 use super::subject::{Miss, Reading, Subject, require, sequence};
 use super::view::{PointerKind, View};
-use crate::model::Damage;
+use crate::model::{Damage, Term};
 use crate::symbols::{RecordType, Type};
 use crate::values::reader::Value;
 
@@ -14,7 +15,7 @@ pub const PRINTERS: &[Printer] = &[
     Printer::new(&["std::array"], |_| Ok(View::Tuple(Vec::new()))).only_if(has_no_elements),
     Printer::new(&["std::stack", "std::queue", "std::priority_queue"], |adaptor| adaptor.view_of("c")),
     Printer::new(&["std::tuple"], |tuple| Ok(View::Tuple(tuple_elements(tuple, tuple.value)?))),
-    Printer::new(&["std::atomic"], |atomic| Ok(View::Transparent(atomic.value.part(atomic.argument(0)?, 0)))),
+    Printer::new(&["std::atomic"], |atomic| Ok(View::Transparent(atomic.value.part(atomic.argument(0)?, 0)))).with_recipe(|atomic| Ok(Recipe::Transparent(Term::Object, atomic.argument(0)?))),
     Printer::new(&["std::lock_guard", "std::unique_lock", "std::scoped_lock", "std::condition_variable"], name_only),
 ];
 

@@ -51,7 +51,9 @@ impl Probes {
                 Some(sieves) => sieves,
                 None => self.sieves.insert(Sieves::new(recorded.link.clone(), program.target.space.executions)?),
             };
-            return sieves.attempt(&self.policy, id, table, program, thread);
+            let attempt = sieves.attempt(&self.policy, id, table, program, thread);
+            self.left_overs.insert(id, sieves.left_over(id));
+            return attempt;
         }
         if obstacle.is_none() && !self.patched.as_ref().is_some_and(|patched| patched.probes.contains_key(&id)) {
             match self.build(id, table, program, thread) {

@@ -46,12 +46,12 @@ impl Probes {
             return Err(PatchError::TooMany(MAX_PROBES).into());
         }
 
-        let parsed = ParsedJob::of(breakpoint, program, thread)?;
-        let job = parsed.job(number);
+        let parsed = ParsedJob::of(generator, breakpoint, program, thread)?;
+        self.left_overs.insert(id, parsed.left_over.clone());
         let modules = program.target.modules().clone();
         let first = breakpoint.sites.first().ok_or(PatchError::NoPlace)?.address;
         for site in &breakpoint.sites {
-            generator.check(&modules, site.address, &job).map_err(PatchError::Unfit)?;
+            generator.check(&modules, site.address, &parsed.job(number, site)).map_err(PatchError::Unfit)?;
         }
 
         let patched = match &mut self.patched {
@@ -62,7 +62,7 @@ impl Probes {
         for site in &breakpoint.sites {
             let addresses = patched.arena.addresses(number);
             let (site, trampoline) =
-                generator.build(&modules, site.address, &job, &addresses).map_err(PatchError::Unfit)?;
+                generator.build(&modules, site.address, &parsed.job(number, site), &addresses).map_err(PatchError::Unfit)?;
             patched.arena.add(&patched.memory, &trampoline)?;
             let trap = program.target.plant(Location::Address(trampoline.trap))?;
             patches.push(Patch { site, trampoline, trap });

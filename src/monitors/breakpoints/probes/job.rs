@@ -1,7 +1,7 @@
 //! What a breakpoint asks of its probe, and whether it can have one.
 
 use crate::control::Halted;
-use crate::model::{Location, Mode, PatchError, Pid, Result, ThreadId};
+use crate::model::{BreakpointSite, Location, Mode, PatchError, Pid, Result, ThreadId, Unfit};
 use crate::monitors::breakpoints::breakpoint::Breakpoint;
 use crate::monitors::breakpoints::spec::Action;
 use crate::patch::{CodeGenerator, ProbeJob, code_generator, layout};
@@ -59,11 +59,20 @@ pub(super) struct ParsedJob {
     condition: Option<Expr>,
     until: Option<Expr>,
     columns: Vec<Expr>,
+    /// Why only some terms of the condition are compiled. A pass at which those hold is then left to the evaluator.
+    pub left_over: Option<Unfit>,
+}
+
+fn terms_of(condition: &Expr) -> Vec<&Expr> {
+    match condition {
+        Expr::Binary("&&", left, right) => [terms_of(left), terms_of(right)].concat(),
+        _ => Vec::from([condition]),
+    }
 }
 
 impl ParsedJob {
     /// `thread` is at the breakpoint.
-    pub fn of(breakpoint: &Breakpoint, program: &Halted<'_>, thread: ThreadId) -> Result<Self> {
+    pub fn of(generator: &dyn CodeGenerator, breakpoint: &Breakpoint, program: &Halted<'_>, thread: ThreadId) -> Result<Self> {
         let spec = &breakpoint.spec;
         let condition = spec.condition.as_deref().map(parse).transpose()?;
         let until = spec.until().map(|text| parse(text)).transpose()?;
@@ -71,11 +80,20 @@ impl ParsedJob {
         if !columns.is_empty() && !keeps_thread_id(program, thread)? {
             return Err(PatchError::NoThreadId.into());
         }
-        Ok(Self { condition, until, columns })
+        let check = |parsed: &Self| {
+            let modules = program.target.modules();
+            breakpoint.sites.iter().try_for_each(|site| generator.check_expressions(modules, site.address, &parsed.job(0, site)))
+        };
+        let whole = Self { condition, until, columns, left_over: None };
+        let Err(why) = check(&whole) else { return Ok(whole) };
+        let filter = |condition: Expr| Self { condition: Some(condition), until: Some(Expr::Bool(true)), columns: Vec::new(), left_over: Some(why.clone()) };
+        let terms = whole.condition.iter().flat_map(terms_of).filter(|term| check(&filter((*term).clone())).is_ok());
+        let fit = terms.cloned().reduce(|left, right| Expr::Binary("&&", left.into(), right.into()));
+        Ok(filter(fit.ok_or(PatchError::Unfit(why.clone()))?))
     }
 
-    pub fn job(&self, number: u32) -> ProbeJob<'_> {
-        ProbeJob { number, condition: self.condition.as_ref(), until: self.until.as_ref(), columns: &self.columns }
+    pub fn job<'a>(&'a self, number: u32, site: &'a BreakpointSite) -> ProbeJob<'a> {
+        ProbeJob { number, line: site.place.as_ref(), condition: self.condition.as_ref(), until: self.until.as_ref(), columns: &self.columns }
     }
 }
 

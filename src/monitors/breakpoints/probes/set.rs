@@ -6,7 +6,7 @@ use super::sieving::Sieves;
 use super::standing::Standing;
 use crate::backend::Halt;
 use crate::control::{Halted, Target, Trap, Traps};
-use crate::model::{BreakpointId, Compilation, Pid, Result, ThreadId};
+use crate::model::{Unfit, BreakpointId, Compilation, Pid, Result, ThreadId};
 use crate::monitors::breakpoints::breakpoint::Breakpoint;
 use crate::monitors::breakpoints::table::Table;
 use crate::os::ProcessMemory;
@@ -19,6 +19,8 @@ pub struct Probes {
     pub(super) policy: PatchPolicy,
     /// Each hot breakpoint's. They stay when the process has gone, for the list of breakpoints.
     pub(super) standings: BTreeMap<BreakpointId, Standing>,
+    /// Why a probe has only some terms of its condition.
+    pub(super) left_overs: BTreeMap<BreakpointId, Option<Unfit>>,
     pub(super) patched: Option<PatchedProcess>,
     /// Under our recorder, these stand for it.
     pub(super) sieves: Option<Sieves>,
@@ -121,7 +123,11 @@ impl Probes {
         if spec.condition.is_none() && spec.ignore_count == 0 && spec.columns().is_empty() {
             return None;
         }
-        Some(Standing::compilation(self.standings.get(&breakpoint.id), breakpoint.passes, table.removals))
+        let said = Standing::compilation(self.standings.get(&breakpoint.id), breakpoint.passes, table.removals);
+        Some(match (said, self.left_overs.get(&breakpoint.id)) {
+            (Compilation::Compiled, Some(Some(why))) => Compilation::Partly(why.clone()),
+            (said, _) => said,
+        })
     }
 
     fn is_armed(&self, id: BreakpointId) -> bool {

@@ -4,7 +4,7 @@ use super::collecting::{Collected, collect};
 use super::job::{ParsedJob, PatchPolicy, check_can_patch, hits_without_stop};
 use super::standing::PatchAttempt;
 use crate::control::{Halted, Target};
-use crate::model::{BreakpointId, PatchError, Pid, Result, Sieve, SieveRoom, ThreadId};
+use crate::model::{BreakpointId, PatchError, Pid, Result, Sieve, SieveRoom, ThreadId, Unfit};
 use crate::monitors::breakpoints::breakpoint::Breakpoint;
 use crate::monitors::breakpoints::table::Table;
 use crate::os;
@@ -32,6 +32,7 @@ struct CompiledSieves {
     column_types: Vec<Type>,
     counted: Counts,
     is_in_use: bool,
+    left_over: Option<Unfit>,
 }
 
 impl Sieves {
@@ -66,20 +67,21 @@ impl Sieves {
         if number == MAX_PROBES {
             return Err(PatchError::TooMany(MAX_PROBES).into());
         }
-        let parsed = ParsedJob::of(breakpoint, program, thread)?;
+        let parsed = ParsedJob::of(generator, breakpoint, program, thread)?;
         let mut compiled = CompiledSieves {
             number,
             sieves: Vec::new(),
             column_types: Vec::new(),
             counted: self.ring.counts(number),
             is_in_use: false,
+            left_over: parsed.left_over.clone(),
         };
         for site in &breakpoint.sites {
             let at = Addresses::in_ring(self.next_code, self.room.ring, number);
             let built = generator.build_sieve(
                 program.target.modules(),
                 site.address,
-                &parsed.job(number),
+                &parsed.job(number, site),
                 &at,
                 self.room.stack,
             );
@@ -136,6 +138,10 @@ impl Sieves {
             self.hand_over()?;
         }
         Ok(PatchAttempt::JumpsWritten)
+    }
+
+    pub fn left_over(&self, id: BreakpointId) -> Option<Unfit> {
+        self.compiled.get(&id)?.left_over.clone()
     }
 
     fn hand_over(&self) -> Result<()> {

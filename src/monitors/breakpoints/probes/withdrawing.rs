@@ -10,6 +10,8 @@ use crate::os;
 use crate::patch::code_generator;
 
 const MAX_STEPS_OUT: usize = 2000;
+/// A test with a loop can take many more. The evaluator then makes it instead.
+const STEPS_IN_TEST: usize = 60;
 
 fn is_watched_write(halt: &Halt) -> bool {
     matches!(&halt.reason, Reason::Hit(natives) if matches!(natives[..], [NativeId::Watchpoint(_), ..]))
@@ -150,8 +152,12 @@ impl PatchedProcess {
             }
         }
         let mut has_bailed = false;
-        for _ in 0..MAX_STEPS_OUT {
+        for steps in 0..MAX_STEPS_OUT {
             let Some((_, patch)) = self.patch_at(pc) else { break };
+            if steps >= STEPS_IN_TEST && (patch.trampoline.body..patch.trampoline.tested).contains(&pc) {
+                pc = patch.trampoline.bail;
+                program.set_pc(thread, pc)?;
+            }
             has_bailed = pc >= patch.trampoline.bail;
             pc = self.step_in_trampoline(table, program, thread, pc, hits)?;
         }
