@@ -79,7 +79,10 @@ pub trait CodeGenerator: Sync {
 fn owner_of<'a>(line: Option<&Place>, scopes: &'a [Scope]) -> Option<&'a Scope> {
     let line = line?;
     let declared_before = |scope: &Scope| {
-        scope.declared_at().filter(|own| own.file.file_name() == line.file.file_name() && own.line <= line.line).map(|own| own.line)
+        scope
+            .declared_at()
+            .filter(|own| own.file.file_name() == line.file.file_name() && own.line <= line.line)
+            .map(|own| own.line)
     };
     scopes.iter().filter(|scope| declared_before(scope).is_some()).max_by_key(|scope| declared_before(scope))
 }

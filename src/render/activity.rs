@@ -135,7 +135,7 @@ mod tests {
     use super::*;
 
     fn describe_activity(passes: u64, waits: &Waits, share: Option<f64>) -> String {
-        Activity::judge(passes, waits.clone(), share).to_string()
+        Activity::judge(passes, 0, waits.clone(), share).to_string()
     }
 
     #[test]

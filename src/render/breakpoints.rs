@@ -1,11 +1,11 @@
 //! A breakpoint or watchpoint on one line.
 
 use super::places::Places;
+use super::text::Text;
 use super::words::count;
-use crate::model::{Compilation, Error, PatchError, Unfit};
 use crate::instance::Session;
 use crate::model::text::clip;
-use crate::model::{Access, BreakpointSite, Frame, Location, names};
+use crate::model::{Access, BreakpointSite, Compilation, Error, Frame, Location, PatchError, Unfit, names};
 use crate::monitors::breakpoints::{Action, Breakpoint, Trigger};
 
 pub const MAY_MISS_HITS: &str = "the code is optimised, and can run without a hit";
@@ -155,12 +155,15 @@ fn state(session: &Session, breakpoint: &Breakpoint) -> String {
 /// For a timeout, the busiest breakpoint at which passes are stops. They come at `rate` a second.
 pub fn slow(text: &mut Text, session: &Session, rate: u64) {
     let is_slow = |compilation: &Compilation| matches!(compilation, Compilation::Refused(_) | Compilation::Partly(_));
-    let slow = session.breakpoints().filter(|own| own.enabled).filter_map(|own| Some((own, session.compilation(own).filter(is_slow)?)));
+    let slow = session
+        .breakpoints()
+        .filter(|own| own.enabled)
+        .filter_map(|own| Some((own, session.compilation(own).filter(is_slow)?)));
     let Some((breakpoint, compilation)) = slow.max_by_key(|(own, _)| own.passes) else { return };
     let remedy = match &compilation {
-        Compilation::Refused(Error::Patch(PatchError::Unfit(Unfit::BranchInSite | Unfit::BranchIntoSite | Unfit::NoRoomForJump))) => {
-            "; a line next to it may be fast"
-        }
+        Compilation::Refused(Error::Patch(PatchError::Unfit(
+            Unfit::BranchInSite | Unfit::BranchIntoSite | Unfit::NoRoomForJump,
+        ))) => "; a line next to it may be fast",
         Compilation::Refused(Error::Patch(PatchError::Unfit(_))) | Compilation::Partly(_) => {
             "; a plain term that seldom holds, as in `i > 5000 && ...`, is tested first and fast"
         }

@@ -37,7 +37,11 @@ impl VariableLocation {
 /// A location that needs no program to work out.
 impl Die {
     /// The location expression that holds at an address.
-    pub(super) fn expression_at(&self, attribute: gimli::DwAt, address: FileAddress) -> Option<(Expression<Bytes>, Self)> {
+    pub(super) fn expression_at(
+        &self,
+        attribute: gimli::DwAt,
+        address: FileAddress,
+    ) -> Option<(Expression<Bytes>, Self)> {
         let owner = self.origins().find(|die| die.entry.has_attr(attribute))?;
         let value = owner.own(attribute)?;
         if let AttributeValue::Exprloc(expression) = value {
@@ -158,7 +162,6 @@ impl Die {
         };
         Some(module.loaded(FileAddress(address)))
     }
-
 }
 
 fn only_operation(expression: Expression<Bytes>, owner: &Die) -> Option<Operation<Bytes>> {

@@ -34,7 +34,11 @@ impl Die {
         let mut is_value = false;
         for _ in 0..MAX_OPERATIONS {
             let Some(operation) = operations.next().ok()? else {
-                return Some(if is_value { VariableTerm::Value(stack.pop()?) } else { VariableTerm::Address(stack.pop()?) });
+                return Some(if is_value {
+                    VariableTerm::Value(stack.pop()?)
+                } else {
+                    VariableTerm::Address(stack.pop()?)
+                });
             };
             let mut combined = |operator| {
                 let right = stack.pop()?;
@@ -50,7 +54,9 @@ impl Die {
                     is_value = true;
                     stack.pop()?
                 }
-                Operation::RegisterOffset { register, offset, base_type } if base_type.0 == 0 => relative(register.0, offset),
+                Operation::RegisterOffset { register, offset, base_type } if base_type.0 == 0 => {
+                    relative(register.0, offset)
+                }
                 Operation::FrameOffset { offset } => {
                     let (register, base) = frame_base(module, scope)?;
                     relative(register, base.wrapping_add(offset))
@@ -58,7 +64,9 @@ impl Die {
                 Operation::UnsignedConstant { value } => value.into(),
                 Operation::SignedConstant { value } => (value as u64).into(),
                 Operation::PlusConstant { value } => stack.pop()? + value,
-                Operation::Deref { size: size @ (1 | 2 | 4 | 8), space: false, base_type } if base_type.0 == 0 => stack.pop()?.load(size),
+                Operation::Deref { size: size @ (1 | 2 | 4 | 8), space: false, base_type } if base_type.0 == 0 => {
+                    stack.pop()?.load(size)
+                }
                 Operation::Neg => Term::Number(0) - stack.pop()?,
                 Operation::Plus => combined("+")?,
                 Operation::Minus => combined("-")?,

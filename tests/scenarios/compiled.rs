@@ -9,6 +9,9 @@ scenarios![
     what_is_not_compiled_says_why,
     what_is_held_back_says_why_until_it_is_compiled,
     generated_conditions_agree,
+    the_librarys_types_agree,
+    ordinary_conditions_are_compiled,
+    the_plain_terms_are_tested_first,
     the_program_is_undisturbed
 ];
 
@@ -68,7 +71,7 @@ fn what_is_not_compiled_says_why(debugger: Debugger) {
     let series = fixture("series");
     for (flags, condition, why) in [
         (&["--no-code-patching"][..], "i == 100", "--no-code-patching"),
-        (&[], "i == 100 && \"a\" == \"a\"", "more than numbers"),
+        (&[], "(i == 100 ? 1 : 0)", "more than numbers"),
         (&[], "i == 3", "it is not hot"),
     ] {
         let mut client = Client::with(debugger, flags);
@@ -126,31 +129,88 @@ impl Generator {
     }
 }
 
-/// Each expression is logged three ways: compiled, by our evaluator, and by the C++ compiler itself.
 fn generated_conditions_agree(debugger: Debugger) {
-    const ROUNDS: usize = 160;
     let mut generator = Generator(Random(std::env::var("SEED").map_or(debugger as u64, |seed| seed.parse().unwrap())));
-    let operands = fixture("operands");
     for _ in 0..3 {
         let expressions: Vec<String> = (0..8).map(|_| generator.integer(3)).collect();
-        let rows = |flags: &[&str], how: &str| {
-            let mut client = Client::with(debugger, &[flags, &["--max-reply-bytes=2000000"]].concat());
-            client.call("launch", json!({ "program": operands.path, "args": [ROUNDS], "stop_at_entry": true }));
-            client.call("set_breakpoint", json!({ "location": operands.at("look"), "log": expressions }));
-            client.call("continue", json!({})).has("exited with code 0");
-            client.call("list_breakpoints", json!({})).has(format!("{ROUNDS} hits; {how}"));
-            client
-                .call("get_program_output", json!({ "stream": "log" }))
-                .text
-                .lines()
-                .skip(2)
-                .map(|line| line.trim_start().to_owned())
-                .collect::<Vec<_>>()
-        };
-        let (compiled, evaluated) = (rows(&[], "compiled"), rows(&["--no-code-patching"], "not compiled"));
-        assert_eq!((compiled.len(), &compiled), (ROUNDS, &evaluated));
-        check_against_the_compiler(&operands, &expressions, &evaluated);
+        check_three_ways(debugger, &fixture("operands"), &expressions);
     }
+}
+
+fn the_librarys_types_agree(debugger: Debugger) {
+    const GROUPS: [&str; 3] = [
+        r#"text=="ab" text<other "b">=view text!=plain text.size() text.starts_with(other) text.ends_with("a") text.find("b")
+           text.find('n')==std::string::npos text.compare(view)<0 strcmp(plain,"ab")>0 strncmp(plain,fixed,2)==0 strlen(fixed)
+           memcmp(text.c_str(),plain,1)<0 text.empty()||text[0]=='a' view.length()"#,
+        r#"maybe.has_value() maybe==1 2!=maybe !maybe maybe&&*maybe owned&&owned->id%2 owned==nullptr shared->size() three[round%3]
+           part.size() counter+1 counter.load() flags.low-9 flags.signed_bits flags.wide flags.on"#,
+        r#"queue.size() queue.back().id queue.front().id queue[round/2].id by_name.size() by_name.count(text) by_name.contains("ab")
+           by_name.count(other)&&by_name.at(other)>50 by_id.count(round%9)&&by_id[round%9]%2 numbers.count(round-80) chain.size()
+           per_thread steps this->steps *(plain+0)+0 sizeof(flags)"#,
+    ];
+    let toolchain = if debugger == Debugger::Gdb { Toolchain::Gcc } else { Toolchain::ClangLibcxx };
+    for group in GROUPS {
+        let expressions: Vec<String> = group.split_whitespace().map(String::from).collect();
+        check_three_ways(debugger, &fixture_with("containers", toolchain, &[]), &expressions);
+    }
+}
+
+fn ordinary_conditions_are_compiled(debugger: Debugger) {
+    let (mut client, program) = (Client::new(debugger), fixture_with("conditions", Toolchain::Gcc, &[]));
+    for row in std::fs::read_to_string(repository("tests/fixtures/conditions.txt")).unwrap().lines() {
+        let (marker, condition) = row.split_once('\t').unwrap();
+        // Nothing calls that function, so the program has no code for it.
+        if condition.contains("book.count()") {
+            continue;
+        }
+        let breakpoints = [format!("{} if {condition}", program.at(marker))];
+        client
+            .call("launch", json!({ "program": program.path, "args": "0", "breakpoints": breakpoints }))
+            .at(program.at(marker));
+        // Two are about what the bad order adds, which they see one pass later.
+        let is_later = condition.starts_with("sum") || condition.starts_with("pos_.size");
+        let passes = if is_later { 200_052 } else { 200_051 };
+        client.call("list_breakpoints", json!({})).has(format!("1 hit in {passes} passes; compiled into the program"));
+    }
+}
+
+fn the_plain_terms_are_tested_first(debugger: Debugger) {
+    let (mut client, program) = (Client::new(debugger), fixture("conditions"));
+    let mut launch = |condition: &str, timeout: u64| {
+        let breakpoints = [format!("{} if {condition}", program.at("last"))];
+        client.call(
+            "launch",
+            json!({ "program": program.path, "args": "0", "breakpoints": breakpoints, "timeout": timeout }),
+        )
+    };
+    launch("(o.qty ? 0 : 1)", 5).has("passes a second: breakpoint 1 is not compiled").has("is tested first");
+    launch("fee(&o, 1) == 0 && i >= 200049", 60).has("i = 200050\n");
+    client
+        .call("list_breakpoints", json!({}))
+        .has("1 hit in 200051 passes; partly compiled")
+        .has("it calls a function");
+}
+
+/// Each expression is logged three ways: compiled, by our evaluator, and by the C++ compiler itself.
+fn check_three_ways(debugger: Debugger, operands: &Fixture, expressions: &[String]) {
+    const ROUNDS: usize = 160;
+    let rows = |flags: &[&str], how: &str| {
+        let mut client = Client::with(debugger, &[flags, &["--max-reply-bytes=2000000"]].concat());
+        client.call("launch", json!({ "program": operands.path, "args": [ROUNDS], "stop_at_entry": true }));
+        client.call("set_breakpoint", json!({ "location": operands.at("look"), "log": expressions }));
+        client.call("continue", json!({})).has("exited with code 0");
+        client.call("list_breakpoints", json!({})).has(format!("{ROUNDS} hits; {how}"));
+        client
+            .call("get_program_output", json!({ "stream": "log" }))
+            .text
+            .lines()
+            .skip(2)
+            .map(|line| line.trim_start().to_owned())
+            .collect::<Vec<_>>()
+    };
+    let (compiled, evaluated) = (rows(&[], "compiled"), rows(&["--no-code-patching"], "not compiled"));
+    assert_eq!((compiled.len(), &compiled), (ROUNDS, &evaluated));
+    check_against_the_compiler(operands, expressions, &evaluated);
 }
 
 /// What the evaluator refused, such as a division by zero, is undefined in C++ and is left out.

@@ -67,7 +67,16 @@ pub(super) fn address(ty: Type) -> Compiled {
 
 impl<'a> Compiler<'a> {
     pub fn new(code: &'a mut CodeAssembler, frame: &'a FrameScope<'a>, bail: CodeLabel) -> Self {
-        Self { code, uses_floats: false, frame, bail, saved_sp: None, is_condition: true, absent: None, next_temporary: TEMPORARIES.start }
+        Self {
+            code,
+            uses_floats: false,
+            frame,
+            bail,
+            saved_sp: None,
+            is_condition: true,
+            absent: None,
+            next_temporary: TEMPORARIES.start,
+        }
     }
 
     /// Leaves 0 or 1 in `rax`, and the zero flag to match.

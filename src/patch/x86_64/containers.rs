@@ -15,7 +15,9 @@ pub(super) fn size_type() -> Type {
 /// Its length, and the address and type of an element.
 fn elements_of(recipe: Recipe) -> Option<(Term, Option<(Term, Type)>)> {
     match recipe {
-        Recipe::Text { first, length, character } => Some((length, Some((first + Term::Index * character.size(), character)))),
+        Recipe::Text { first, length, character } => {
+            Some((length, Some((first + Term::Index * character.size(), character))))
+        }
         Recipe::Elements { length, element } => Some((length, element)),
         Recipe::Keyed { length, .. } => Some((length, None)),
         Recipe::Transparent(..) | Recipe::Pointer(..) | Recipe::Optional(..) => None,
@@ -63,7 +65,11 @@ impl Compiler<'_> {
             && entries.kind == SequenceKind::Map
         {
             self.find_entry(container, entries, index)?;
-            let absent = if self.is_condition { *self.absent.get_or_insert_with(|| self.code.create_label()) } else { self.bail };
+            let absent = if self.is_condition {
+                *self.absent.get_or_insert_with(|| self.code.create_label())
+            } else {
+                self.bail
+            };
             self.code.test(rax, rax)?;
             self.code.jz(absent)?;
             return self.member(address(entries.entry.clone())?, "second");
@@ -100,7 +106,8 @@ impl Compiler<'_> {
                 let optional = self.fetch(&owner)?;
                 self.dereference(optional)
             }
-            (Recipe::Pointer(target, ty), "get", []) | (Recipe::Text { first: target, character: ty, .. }, "c_str" | "data", []) => {
+            (Recipe::Pointer(target, ty), "get", [])
+            | (Recipe::Text { first: target, character: ty, .. }, "c_str" | "data", []) => {
                 self.of_object(&owner, &target, ty.pointer(8))
             }
             (Recipe::Text { .. }, "starts_with" | "ends_with" | "contains" | "find" | "compare", [sought]) => {
@@ -111,7 +118,9 @@ impl Compiler<'_> {
                 self.convert(&size_type(), &Type::boolean())?;
                 value(if name == "count" { size_type() } else { Type::boolean() })
             }
-            (Recipe::Text { .. } | Recipe::Elements { .. } | Recipe::Keyed { .. }, "at", [index]) => self.index(&owner, index),
+            (Recipe::Text { .. } | Recipe::Elements { .. } | Recipe::Keyed { .. }, "at", [index]) => {
+                self.index(&owner, index)
+            }
             (recipe, _, []) => self.method_of_elements(&owner, elements_of(recipe).ok_or(Unfit::Calls)?.0, name),
             _ => Err(Unfit::Calls),
         }

@@ -13,11 +13,16 @@ const MAX_CHAIN: u64 = 4096;
 impl Compiler<'_> {
     fn key_type(&self, entries: &Entries) -> Compiled<Type> {
         let key = match entries.kind {
-            SequenceKind::Map => entries.entry.fields().iter().find(|field| field.name == "first").map(|field| field.ty.get()),
+            SequenceKind::Map => {
+                entries.entry.fields().iter().find(|field| field.name == "first").map(|field| field.ty.get())
+            }
             _ => Some(entries.entry.clone()),
         };
         let is_known = |key: &Type| {
-            matches!(key.kind(), TypeKind::Int { .. } | TypeKind::Char { .. } | TypeKind::Enum { .. } | TypeKind::Record(_))
+            matches!(
+                key.kind(),
+                TypeKind::Int { .. } | TypeKind::Char { .. } | TypeKind::Enum { .. } | TypeKind::Record(_)
+            )
         };
         key.filter(is_known).ok_or(Unfit::NotScalar)
     }
@@ -26,9 +31,14 @@ impl Compiler<'_> {
     pub(super) fn find_entry(&mut self, container: &Parked, entries: &Entries, sought: &Parked) -> Compiled<()> {
         let key_type = self.key_type(entries)?;
         let payload = i32::try_from(entries.payload).map_err(|_| Unfit::NoFixedOffset)?;
-        let (mut next, mut found, mut done) = (self.code.create_label(), self.code.create_label(), self.code.create_label());
+        let (mut next, mut found, mut done) =
+            (self.code.create_label(), self.code.create_label(), self.code.create_label());
         // The tree is ordered as its keys are, so the one that is sought has to be one.
-        let sought = if key_type.record().is_some() { Parked { operand: sought.operand.clone(), slot: sought.slot } } else { self.as_key(sought, &key_type)? };
+        let sought = if key_type.record().is_some() {
+            Parked { operand: sought.operand.clone(), slot: sought.slot }
+        } else {
+            self.as_key(sought, &key_type)?
+        };
         self.code.mov(rax, if entries.links.is_some() { Links::MAX_DEPTH as u64 } else { MAX_CHAIN })?;
         let (left_to_go, node) = (self.keep(rax)?, self.keep(rax)?);
         let key = self.park(address(key_type)?)?;

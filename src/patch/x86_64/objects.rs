@@ -40,12 +40,16 @@ impl Compiler<'_> {
         let frame = self.frame;
         let class_of = |this: &Die| this.value_type().target().unwrap_or_else(Type::void);
         let implicit = ["this", "__closure"].into_iter().filter_map(|name| Some(&frame.local(name)?.die));
-        let (closures, objects): (Vec<&Die>, Vec<&Die>) = implicit.partition(|this| class_of(this).name().ends_with("<lambda>"));
+        let (closures, objects): (Vec<&Die>, Vec<&Die>) =
+            implicit.partition(|this| class_of(this).name().ends_with("<lambda>"));
         let closure = closures.first().map(|closure| (*closure, class_of(closure)));
-        let capture = |compiler: &Self, name: &str| closure.as_ref().and_then(|(die, class)| Some((*die, compiler.capture(class, name)?)));
+        let capture = |compiler: &Self, name: &str| {
+            closure.as_ref().and_then(|(die, class)| Some((*die, compiler.capture(class, name)?)))
+        };
         let local = frame.local(name).or_else(|| frame.early_local(name));
         // GCC also describes each capture as a local, which the optimiser may drop while the closure is still there.
-        let is_capture = name == "this" || local.is_none_or(|local| local.is_artificial && local.die.term(&frame.module, &frame.scope).is_none());
+        let is_capture = name == "this"
+            || local.is_none_or(|local| local.is_artificial && local.die.term(&frame.module, &frame.scope).is_none());
         if let Some((closure, (member, ty))) = capture(self, name).filter(|_| is_capture) {
             let closure = self.variable(closure, &frame.module)?;
             let captured = self.member(closure, &member)?;
@@ -137,7 +141,9 @@ impl Compiler<'_> {
             self.code.shr(rax, (64 - width) as u32)?;
         }
         value(match ty.kind() {
-            TypeKind::Int { signed } | TypeKind::Char { signed } if width <= INT_BITS => Type::int(4, *signed || width < INT_BITS),
+            TypeKind::Int { signed } | TypeKind::Char { signed } if width <= INT_BITS => {
+                Type::int(4, *signed || width < INT_BITS)
+            }
             _ => ty.clone(),
         })
     }

@@ -47,21 +47,27 @@ impl Compiler<'_> {
             return result;
         }
         if self.is_text(&left.operand) || self.is_text(&right.operand) {
-            return if is_comparison(operator) { self.compare_text(operator, left, right) } else { Err(Unfit::NotScalar) };
+            return if is_comparison(operator) {
+                self.compare_text(operator, left, right)
+            } else {
+                Err(Unfit::NotScalar)
+            };
         }
         let left = self.fetch(left)?;
         let left_type = self.load(left)?;
         let slot = self.keep(rax)?;
         let right = self.fetch(right)?;
         let right_type = self.load(right)?;
-        if matches!(operator, "+" | "-") && left_type.is_pointer() && !right_type.is_pointer() && !right_type.is_float() {
+        if matches!(operator, "+" | "-") && left_type.is_pointer() && !right_type.is_pointer() && !right_type.is_float()
+        {
             self.code.mov(rcx, left_type.target().map_or(1, |target| target.size().max(1)))?;
             self.code.imul_2(rcx, rax)?;
             self.code.mov(rax, rsp + slot)?;
             return self.integer_operation(operator, left_type);
         }
         let is_shift = matches!(operator, "<<" | ">>");
-        let is_pointer_arithmetic = matches!(operator, "+" | "-") && (left_type.is_pointer() || right_type.is_pointer());
+        let is_pointer_arithmetic =
+            matches!(operator, "+" | "-") && (left_type.is_pointer() || right_type.is_pointer());
         if is_pointer_arithmetic || may_move_pointer(&left_type, &right_type) || (is_shift && right_type.is_float()) {
             return Err(Unfit::PointerArithmetic);
         }

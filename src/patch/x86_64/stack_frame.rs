@@ -13,7 +13,7 @@ const MXCSR: i32 = 32;
 pub(super) const SAVED_XMM: i32 = 40;
 pub(super) const VALUES: i32 = 72;
 const VALUES_END: i32 = VALUES + MAX_COLUMNS as i32 * 8;
-pub(super) const TEMPORARIES: Range<i32> = VALUES_END..VALUES_END + 32 * 8;
+pub(super) const TEMPORARIES: Range<i32> = VALUES_END..VALUES_END + 48 * 8;
 pub(super) const FRAME: i32 = TEMPORARIES.end + amd64::LINUX.red_zone as i32;
 
 pub(super) fn save(code: &mut CodeAssembler, with_floats: bool) -> Result<(), IcedError> {

@@ -64,7 +64,9 @@ impl Compiler<'_> {
         self.term(left, slots)?;
         match (operator, right) {
             // A division takes as long as all the rest of a pass.
-            ("/", Term::Number(number)) if number.is_power_of_two() => return Ok(self.code.shr(rax, number.ilog2())?),
+            ("/", Term::Number(number)) if number.is_power_of_two() => {
+                return Ok(self.code.shr(rax, number.ilog2())?);
+            }
             (_, Term::Number(number)) => self.code.mov(rcx, *number)?,
             _ => self.with_slots(|compiler| {
                 let slot = compiler.keep(rax)?;

@@ -58,7 +58,8 @@ impl Compiler<'_> {
                 let pointer = self.fetch(text)?;
                 self.load(pointer)?;
                 let first = self.keep(rax)?;
-                self.code.mov(rax, if let TypeKind::Array(_, Some(length)) = ty.kind() { *length } else { u64::MAX })?;
+                self.code
+                    .mov(rax, if let TypeKind::Array(_, Some(length)) = ty.kind() { *length } else { u64::MAX })?;
                 ByteSlots { first, length: self.keep(rax)? }
             }
             _ => return Err(Unfit::NotScalar),
@@ -146,7 +147,8 @@ impl Compiler<'_> {
 
     /// The first index at which `sought` is, from the one in the slot `start` up to that in `last`, or else -1.
     fn search(&mut self, text: ByteSlots, sought: ByteSlots, start: i32, last: i32) -> Compiled<()> {
-        let (mut next, mut missing, mut done) = (self.code.create_label(), self.code.create_label(), self.code.create_label());
+        let (mut next, mut missing, mut done) =
+            (self.code.create_label(), self.code.create_label(), self.code.create_label());
         let part = ByteSlots { first: self.keep(rax)?, length: sought.length };
         self.code.mov(rax, rsp + text.length)?;
         self.code.cmp(rax, rsp + sought.length)?;

@@ -19,28 +19,37 @@ const VARIANT: VariantLayout = VariantLayout {
 
 pub const PRINTERS: &[Printer] = &[
     Printer::new(&["std::basic_string"], string).only_if(standard::is_in_libcxx).with_recipe(string_recipe),
-    Printer::new(&["std::basic_string_view"], string_view).with_recipe(|view| recipe::text_view(view, "__data_|__data", "__size_|__size")),
+    Printer::new(&["std::basic_string_view"], string_view)
+        .with_recipe(|view| recipe::text_view(view, "__data_|__data", "__size_|__size")),
     Printer::new(&["std::vector"], |vector| vector.bits(vector.number("__begin_")?, vector.number("__size_")?))
         .only_if(standard::is_of_bool),
     Printer::new(&["std::vector"], |vector| standard::vector(vector, VECTOR, "__end_cap_.__value_|__cap_|__end_cap_"))
-        .only_if(|record| !standard::is_of_bool(record)).with_recipe(|vector| recipe::between(vector, VECTOR.begin, VECTOR.end)),
-    Printer::new(&["std::array"], |array| array.view_of("__elems_")).with_recipe(|array| recipe::array(array, "__elems_")),
-    Printer::new(SPANS, |span| standard::span(span, "__data_|__begin_", "__size_")).with_recipe(|span| recipe::span(span, "__data_|__begin_", "__size_")),
+        .only_if(|record| !standard::is_of_bool(record))
+        .with_recipe(|vector| recipe::between(vector, VECTOR.begin, VECTOR.end)),
+    Printer::new(&["std::array"], |array| array.view_of("__elems_"))
+        .with_recipe(|array| recipe::array(array, "__elems_")),
+    Printer::new(SPANS, |span| standard::span(span, "__data_|__begin_", "__size_"))
+        .with_recipe(|span| recipe::span(span, "__data_|__begin_", "__size_")),
     Printer::new(&["std::deque"], deque).with_recipe(deque_recipe),
     Printer::new(&["std::list"], |list| {
         standard::list(list, "__end_", "__size_alloc_.__value_|__size_", list.words(1))
-    }).with_recipe(|list| recipe::counted(list, "__size_alloc_.__value_|__size_")),
+    })
+    .with_recipe(|list| recipe::counted(list, "__size_alloc_.__value_|__size_")),
     Printer::new(&["std::forward_list"], forward_list),
     Printer::new(MAPS, |map| tree(map, SequenceKind::Map)).with_recipe(tree_recipe),
     Printer::new(SETS, |set| tree(set, SequenceKind::Set)).with_recipe(tree_recipe),
     Printer::new(HASH_MAPS, |map| hash_table(map, SequenceKind::Map)).with_recipe(hash_table_recipe),
     Printer::new(HASH_SETS, |set| hash_table(set, SequenceKind::Set)).with_recipe(hash_table_recipe),
-    Printer::new(&["std::optional"], |optional| standard::optional(optional, "__engaged_")).with_recipe(|optional| recipe::optional(optional, "__engaged_")),
+    Printer::new(&["std::optional"], |optional| standard::optional(optional, "__engaged_"))
+        .with_recipe(|optional| recipe::optional(optional, "__engaged_")),
     Printer::new(&["std::variant"], |variant| standard::variant(variant, VARIANT)),
-    Printer::new(&["std::unique_ptr"], unique_pointer).with_recipe(|pointer| recipe::pointer(pointer, "__ptr_.__value_|__ptr_")),
-    Printer::new(&["std::shared_ptr"], |pointer| shared_pointer(pointer, PointerKind::Shared)).with_recipe(|pointer| recipe::pointer(pointer, "__ptr_")),
+    Printer::new(&["std::unique_ptr"], unique_pointer)
+        .with_recipe(|pointer| recipe::pointer(pointer, "__ptr_.__value_|__ptr_")),
+    Printer::new(&["std::shared_ptr"], |pointer| shared_pointer(pointer, PointerKind::Shared))
+        .with_recipe(|pointer| recipe::pointer(pointer, "__ptr_")),
     Printer::new(&["std::weak_ptr"], |pointer| shared_pointer(pointer, PointerKind::Weak)),
-    Printer::new(&["std::reference_wrapper"], |wrapper| Ok(View::Transparent(wrapper.target("__f_")?))).with_recipe(|wrapper| recipe::reference(wrapper, "__f_")),
+    Printer::new(&["std::reference_wrapper"], |wrapper| Ok(View::Transparent(wrapper.target("__f_")?)))
+        .with_recipe(|wrapper| recipe::reference(wrapper, "__f_")),
     Printer::new(MUTEXES, |mutex| standard::mutex(mutex, "__m_")),
     Printer::new(&["std::__wrap_iter"], |iterator| {
         standard::iterator_to(iterator.target("__i_|__i")?, Movement::Adjacent)

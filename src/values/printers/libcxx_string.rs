@@ -37,7 +37,8 @@ pub fn string(string: &Subject<'_>) -> Reading<View> {
 /// Only for the usual layout. Where that is not stated, it is taken for granted in the usual namespace alone.
 pub fn string_recipe(string: &Subject<'_>) -> Reading<Recipe> {
     let character = standard::character_type(string)?;
-    let is_usual = stated_layout(string).map_or(string.record.raw_name.starts_with("std::__1::"), |own| own == StringLayout::Usual);
+    let is_usual = stated_layout(string)
+        .map_or(string.record.raw_name.starts_with("std::__1::"), |own| own == StringLayout::Usual);
     if string.value.ty.size() != string.words(3) || !is_usual {
         return Err(Miss::UnknownLayout);
     }

@@ -21,26 +21,36 @@ const DEQUE_BLOCK_BYTES: u64 = 512;
 const TREE_HEADER_WORDS: u64 = 4;
 
 pub const PRINTERS: &[Printer] = &[
-    Printer::new(&["std::basic_string"], string).only_if(|record| !standard::is_in_libcxx(record)).with_recipe(string_recipe),
-    Printer::new(&["std::basic_string_view"], |view| view.text(view.target("_M_str")?, view.number("_M_len")?)).with_recipe(|view| recipe::text_view(view, "_M_str", "_M_len")),
+    Printer::new(&["std::basic_string"], string)
+        .only_if(|record| !standard::is_in_libcxx(record))
+        .with_recipe(string_recipe),
+    Printer::new(&["std::basic_string_view"], |view| view.text(view.target("_M_str")?, view.number("_M_len")?))
+        .with_recipe(|view| recipe::text_view(view, "_M_str", "_M_len")),
     Printer::new(&["std::vector"], bit_vector).only_if(standard::is_of_bool),
     Printer::new(&["std::vector"], |vector| standard::vector(vector, VECTOR, "_M_impl._M_end_of_storage"))
-        .only_if(|record| !standard::is_of_bool(record)).with_recipe(|vector| recipe::between(vector, VECTOR.begin, VECTOR.end)),
-    Printer::new(&["std::array"], |array| array.view_of("_M_elems")).with_recipe(|array| recipe::array(array, "_M_elems")),
-    Printer::new(SPANS, |span| standard::span(span, "_M_ptr|_M_array", "_M_extent._M_extent_value|_M_len")).with_recipe(|span| recipe::span(span, "_M_ptr|_M_array", "_M_extent._M_extent_value|_M_len")),
+        .only_if(|record| !standard::is_of_bool(record))
+        .with_recipe(|vector| recipe::between(vector, VECTOR.begin, VECTOR.end)),
+    Printer::new(&["std::array"], |array| array.view_of("_M_elems"))
+        .with_recipe(|array| recipe::array(array, "_M_elems")),
+    Printer::new(SPANS, |span| standard::span(span, "_M_ptr|_M_array", "_M_extent._M_extent_value|_M_len"))
+        .with_recipe(|span| recipe::span(span, "_M_ptr|_M_array", "_M_extent._M_extent_value|_M_len")),
     Printer::new(&["std::deque"], deque).with_recipe(deque_recipe),
-    Printer::new(&["std::list"], |list| standard::list(list, "_M_impl._M_node", "_M_impl._M_node._M_size", 0)).with_recipe(|list| recipe::counted(list, "_M_impl._M_node._M_size")),
+    Printer::new(&["std::list"], |list| standard::list(list, "_M_impl._M_node", "_M_impl._M_node._M_size", 0))
+        .with_recipe(|list| recipe::counted(list, "_M_impl._M_node._M_size")),
     Printer::new(&["std::forward_list"], forward_list),
     Printer::new(MAPS, |map| tree(map, SequenceKind::Map)).with_recipe(tree_recipe),
     Printer::new(SETS, |set| tree(set, SequenceKind::Set)).with_recipe(tree_recipe),
     Printer::new(HASH_MAPS, |map| hash_table(map, SequenceKind::Map)).with_recipe(hash_table_recipe),
     Printer::new(HASH_SETS, |set| hash_table(set, SequenceKind::Set)).with_recipe(hash_table_recipe),
-    Printer::new(&["std::optional"], |optional| standard::optional(optional, "_M_payload._M_engaged")).with_recipe(|optional| recipe::optional(optional, "_M_payload._M_engaged")),
+    Printer::new(&["std::optional"], |optional| standard::optional(optional, "_M_payload._M_engaged"))
+        .with_recipe(|optional| recipe::optional(optional, "_M_payload._M_engaged")),
     Printer::new(&["std::variant"], |variant| standard::variant(variant, VARIANT)),
     Printer::new(&["std::unique_ptr"], unique_pointer).with_recipe(unique_pointer_recipe),
-    Printer::new(&["std::shared_ptr"], |pointer| shared_pointer(pointer, PointerKind::Shared)).with_recipe(|pointer| recipe::pointer(pointer, "_M_ptr")),
+    Printer::new(&["std::shared_ptr"], |pointer| shared_pointer(pointer, PointerKind::Shared))
+        .with_recipe(|pointer| recipe::pointer(pointer, "_M_ptr")),
     Printer::new(&["std::weak_ptr"], |pointer| shared_pointer(pointer, PointerKind::Weak)),
-    Printer::new(&["std::reference_wrapper"], |wrapper| Ok(View::Transparent(wrapper.target("_M_data")?))).with_recipe(|wrapper| recipe::reference(wrapper, "_M_data")),
+    Printer::new(&["std::reference_wrapper"], |wrapper| Ok(View::Transparent(wrapper.target("_M_data")?)))
+        .with_recipe(|wrapper| recipe::reference(wrapper, "_M_data")),
     Printer::new(MUTEXES, |mutex| standard::mutex(mutex, "_M_mutex")),
     Printer::new(MUTEXES, mingw_mutex),
     Printer::new(&["std::__normal_iterator"], |iterator| {

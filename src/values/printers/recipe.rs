@@ -13,11 +13,21 @@ pub enum Recipe {
     Pointer(Term, Type),
     /// With whether it has a value, which is at its start.
     Optional(Term, Type),
-    Text { first: Term, length: Term, character: Type },
+    Text {
+        first: Term,
+        length: Term,
+        character: Type,
+    },
     /// With the address of the one at [`Term::Index`], unless they have to be walked.
-    Elements { length: Term, element: Option<(Term, Type)> },
+    Elements {
+        length: Term,
+        element: Option<(Term, Type)>,
+    },
     /// A set or a map in which each key is once.
-    Keyed { length: Term, entries: Entries },
+    Keyed {
+        length: Term,
+        entries: Entries,
+    },
 }
 
 pub struct Entries {
@@ -39,7 +49,11 @@ impl Subject<'_> {
 
     pub fn stored(&self, paths: &str) -> Reading<Term> {
         let size = self.member(paths)?.ty.size();
-        if matches!(size, 1 | 2 | 4 | 8) { Ok(self.place_of(paths)?.load(size as u8)) } else { Err(Miss::UnknownLayout) }
+        if matches!(size, 1 | 2 | 4 | 8) {
+            Ok(self.place_of(paths)?.load(size as u8))
+        } else {
+            Err(Miss::UnknownLayout)
+        }
     }
 
     pub fn stored_word(&self, index: u64) -> Term {
@@ -101,7 +115,9 @@ pub fn keyed(container: &Subject<'_>, length: &str, first: Term, header: u64, li
     let name = container.record.standard.as_deref().unwrap_or_default();
     let kind = if name.ends_with("map") { SequenceKind::Map } else { SequenceKind::Set };
     let order = container.record.spelt_arguments().get(if kind == SequenceKind::Map { 2 } else { 1 }).copied();
-    let is_less = |order: &str| order.starts_with("std::") && order.split('<').next().is_some_and(|name| name.ends_with("::less"));
+    let is_less = |order: &str| {
+        order.starts_with("std::") && order.split('<').next().is_some_and(|name| name.ends_with("::less"))
+    };
     if name.contains("multi") || (links.is_some() && !order.is_none_or(is_less)) {
         return counted(container, length);
     }

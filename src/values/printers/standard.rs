@@ -15,7 +15,8 @@ pub const PRINTERS: &[Printer] = &[
     Printer::new(&["std::array"], |_| Ok(View::Tuple(Vec::new()))).only_if(has_no_elements),
     Printer::new(&["std::stack", "std::queue", "std::priority_queue"], |adaptor| adaptor.view_of("c")),
     Printer::new(&["std::tuple"], |tuple| Ok(View::Tuple(tuple_elements(tuple, tuple.value)?))),
-    Printer::new(&["std::atomic"], |atomic| Ok(View::Transparent(atomic.value.part(atomic.argument(0)?, 0)))).with_recipe(|atomic| Ok(Recipe::Transparent(Term::Object, atomic.argument(0)?))),
+    Printer::new(&["std::atomic"], |atomic| Ok(View::Transparent(atomic.value.part(atomic.argument(0)?, 0))))
+        .with_recipe(|atomic| Ok(Recipe::Transparent(Term::Object, atomic.argument(0)?))),
     Printer::new(&["std::lock_guard", "std::unique_lock", "std::scoped_lock", "std::condition_variable"], name_only),
 ];
 

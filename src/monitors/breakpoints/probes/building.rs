@@ -61,8 +61,9 @@ impl Probes {
         let mut patches = Vec::new();
         for site in &breakpoint.sites {
             let addresses = patched.arena.addresses(number);
-            let (site, trampoline) =
-                generator.build(&modules, site.address, &parsed.job(number, site), &addresses).map_err(PatchError::Unfit)?;
+            let (site, trampoline) = generator
+                .build(&modules, site.address, &parsed.job(number, site), &addresses)
+                .map_err(PatchError::Unfit)?;
             patched.arena.add(&patched.memory, &trampoline)?;
             let trap = program.target.plant(Location::Address(trampoline.trap))?;
             patches.push(Patch { site, trampoline, trap });

@@ -72,7 +72,12 @@ fn terms_of(condition: &Expr) -> Vec<&Expr> {
 
 impl ParsedJob {
     /// `thread` is at the breakpoint.
-    pub fn of(generator: &dyn CodeGenerator, breakpoint: &Breakpoint, program: &Halted<'_>, thread: ThreadId) -> Result<Self> {
+    pub fn of(
+        generator: &dyn CodeGenerator,
+        breakpoint: &Breakpoint,
+        program: &Halted<'_>,
+        thread: ThreadId,
+    ) -> Result<Self> {
         let spec = &breakpoint.spec;
         let condition = spec.condition.as_deref().map(parse).transpose()?;
         let until = spec.until().map(|text| parse(text)).transpose()?;
@@ -82,18 +87,32 @@ impl ParsedJob {
         }
         let check = |parsed: &Self| {
             let modules = program.target.modules();
-            breakpoint.sites.iter().try_for_each(|site| generator.check_expressions(modules, site.address, &parsed.job(0, site)))
+            breakpoint
+                .sites
+                .iter()
+                .try_for_each(|site| generator.check_expressions(modules, site.address, &parsed.job(0, site)))
         };
         let whole = Self { condition, until, columns, left_over: None };
         let Err(why) = check(&whole) else { return Ok(whole) };
-        let filter = |condition: Expr| Self { condition: Some(condition), until: Some(Expr::Bool(true)), columns: Vec::new(), left_over: Some(why.clone()) };
+        let filter = |condition: Expr| Self {
+            condition: Some(condition),
+            until: Some(Expr::Bool(true)),
+            columns: Vec::new(),
+            left_over: Some(why.clone()),
+        };
         let terms = whole.condition.iter().flat_map(terms_of).filter(|term| check(&filter((*term).clone())).is_ok());
         let fit = terms.cloned().reduce(|left, right| Expr::Binary("&&", left.into(), right.into()));
         Ok(filter(fit.ok_or(PatchError::Unfit(why.clone()))?))
     }
 
     pub fn job<'a>(&'a self, number: u32, site: &'a BreakpointSite) -> ProbeJob<'a> {
-        ProbeJob { number, line: site.place.as_ref(), condition: self.condition.as_ref(), until: self.until.as_ref(), columns: &self.columns }
+        ProbeJob {
+            number,
+            line: site.place.as_ref(),
+            condition: self.condition.as_ref(),
+            until: self.until.as_ref(),
+            columns: &self.columns,
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use super::sieving::Sieves;
 use super::standing::Standing;
 use crate::backend::Halt;
 use crate::control::{Halted, Target, Trap, Traps};
-use crate::model::{Unfit, BreakpointId, Compilation, Pid, Result, ThreadId};
+use crate::model::{BreakpointId, Compilation, Pid, Result, ThreadId, Unfit};
 use crate::monitors::breakpoints::breakpoint::Breakpoint;
 use crate::monitors::breakpoints::table::Table;
 use crate::os::ProcessMemory;
