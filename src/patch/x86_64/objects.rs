@@ -14,11 +14,19 @@ fn has_virtual_base(ty: &Type) -> bool {
     ty.fields().iter().any(|field| field.virtual_base.is_some() || (field.is_base && has_virtual_base(&field.ty.get())))
 }
 
-/// The members of that name, also of bases and anonymous structs, each with the offset of what it is part of.
-fn fields_named(ty: &Type, name: &str, offset: u64) -> Vec<(u64, Type, Option<(u64, u64)>)> {
+struct PlacedField {
+    offset: u64,
+    ty: Type,
+    bits: Option<(u64, u64)>,
+}
+
+/// The members of that name, also of bases and anonymous structs, with their offsets in the whole.
+fn fields_named(ty: &Type, name: &str, offset: u64) -> Vec<PlacedField> {
     let own = |field: &Field| match field.name.as_str() {
         "" => fields_named(&field.ty.get(), name, offset + field.offset),
-        own if own == name => Vec::from([(offset + field.offset, field.ty.get(), field.bits)]),
+        own if own == name => {
+            Vec::from([PlacedField { offset: offset + field.offset, ty: field.ty.get(), bits: field.bits }])
+        }
         _ => Vec::new(),
     };
     ty.fields().iter().flat_map(own).collect()
@@ -31,7 +39,7 @@ impl Compiler<'_> {
 
     /// The name and type of the member in which a closure has a capture. GCC puts two underscores before it.
     fn capture(&self, closure: &Type, name: &str) -> Option<(String, Type)> {
-        let member = |name: String| Some((name.clone(), fields_named(closure, &name, 0).pop()?.1));
+        let member = |name: String| Some((name.clone(), fields_named(closure, &name, 0).pop()?.ty));
         member(format!("__{name}")).or_else(|| member(name.into()))
     }
 
@@ -121,7 +129,7 @@ impl Compiler<'_> {
                 self.code.lea(rax, rax + i32::try_from(offset).map_err(|_| Unfit::NoFixedOffset)?)?;
                 address(member.ty)
             }
-            (None, [(offset, ty, Some(bits))]) => self.bit_field(*offset, ty, *bits),
+            (None, [PlacedField { offset, ty, bits: Some(bits) }]) => self.bit_field(*offset, ty, *bits),
             _ => Err(Unfit::NoFixedOffset),
         }
     }
