@@ -5,7 +5,7 @@ use super::error::EvalError;
 use super::evaluate::Evaluator;
 use super::expression::parse;
 use super::limits::Limits;
-use super::printers::recipe_of;
+use super::printers::{Recipe, recipe_of};
 use super::reader::{Reader, Value};
 use crate::model::{Damage, InspectionError, Misspelling, Unreadable};
 use crate::platform::Platform;
@@ -134,8 +134,9 @@ fn an_unknown_layout_is_shown_by_its_members() {
 fn only_a_plain_vector_has_a_recipe_for_elements() {
     let snapshot = FilledSnapshot::zeroed(&Default::default());
     let reader = Reader::new(&snapshot);
-    assert!(recipe_of(&reader, &gnu_vector()).is_some());
-    for other in [opaque("std::vector<bool>", 5), opaque("vector<long>", 3), gnu_list()] {
+    assert!(matches!(recipe_of(&reader, &gnu_vector()), Some(Recipe::Elements { element: Some(_), .. })));
+    assert!(matches!(recipe_of(&reader, &gnu_list()), Some(Recipe::Elements { element: None, .. })));
+    for other in [opaque("std::vector<bool>", 5), opaque("vector<long>", 3)] {
         assert!(recipe_of(&reader, &other).is_none(), "{}", other.name());
     }
 }

@@ -9,7 +9,7 @@ use crate::symbols::Malloc;
 use std::collections::HashMap;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Signature {
+enum AllocatorSignature {
     Size,
     CountAndSize,
     AlignmentAndSize,
@@ -19,16 +19,16 @@ enum Signature {
     Block,
 }
 
-const FUNCTIONS: [(&str, Signature); 9] = [
-    ("malloc", Signature::Size),
-    ("valloc", Signature::Size),
-    ("pvalloc", Signature::Size),
-    ("calloc", Signature::CountAndSize),
-    ("memalign", Signature::AlignmentAndSize),
-    ("aligned_alloc", Signature::AlignmentAndSize),
-    ("posix_memalign", Signature::PointerAlignmentAndSize),
-    ("realloc", Signature::BlockAndSize),
-    ("free", Signature::Block),
+const FUNCTIONS: [(&str, AllocatorSignature); 9] = [
+    ("malloc", AllocatorSignature::Size),
+    ("valloc", AllocatorSignature::Size),
+    ("pvalloc", AllocatorSignature::Size),
+    ("calloc", AllocatorSignature::CountAndSize),
+    ("memalign", AllocatorSignature::AlignmentAndSize),
+    ("aligned_alloc", AllocatorSignature::AlignmentAndSize),
+    ("posix_memalign", AllocatorSignature::PointerAlignmentAndSize),
+    ("realloc", AllocatorSignature::BlockAndSize),
+    ("free", AllocatorSignature::Block),
 ];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -51,7 +51,7 @@ pub struct AllocatorCall {
 #[derive(Default)]
 struct ThreadCalls {
     /// The allocator's calls of itself are part of the outermost.
-    open: Option<(Signature, [u64; 3], Footprint)>,
+    open: Option<(AllocatorSignature, [u64; 3], Footprint)>,
     last_result: u64,
     /// For each of the user's calls, outermost first: its stack pointer and the last byte of its latest block.
     callers: Vec<(u32, u64)>,
@@ -59,7 +59,7 @@ struct ThreadCalls {
 
 pub struct AllocatorSurvey {
     plan: SurveyPlan,
-    signatures: Vec<Signature>,
+    signatures: Vec<AllocatorSignature>,
     threads: HashMap<Pid, ThreadCalls>,
     /// The last byte of each block, if it is of a function of the user's.
     user_blocks: Vec<Option<u64>>,
@@ -74,27 +74,27 @@ impl ThreadCalls {
 
 /// Of a call that has returned. `inner_result` is that of the last call that it has made itself.
 fn changes(
-    signature: Signature,
+    signature: AllocatorSignature,
     [first, second, third]: [u64; 3],
     result: u64,
     inner_result: u64,
 ) -> [Option<BlockChange>; 2] {
     let allocated = |start, size| (start != 0).then_some(BlockChange::Allocated(HeapBlock { start, size }));
     let made = match signature {
-        Signature::Size => allocated(result, first),
-        Signature::CountAndSize => allocated(result, first.wrapping_mul(second)),
-        Signature::AlignmentAndSize => allocated(result, second),
-        Signature::PointerAlignmentAndSize => {
+        AllocatorSignature::Size => allocated(result, first),
+        AllocatorSignature::CountAndSize => allocated(result, first.wrapping_mul(second)),
+        AllocatorSignature::AlignmentAndSize => allocated(result, second),
+        AllocatorSignature::PointerAlignmentAndSize => {
             allocated(inner_result, third).filter(|_| result as u32 == 0 && inner_result.is_multiple_of(second))
         }
-        Signature::BlockAndSize if first != 0 && result == first => {
+        AllocatorSignature::BlockAndSize if first != 0 && result == first => {
             Some(BlockChange::Resized(HeapBlock { start: first, size: second }))
         }
-        Signature::BlockAndSize => {
+        AllocatorSignature::BlockAndSize => {
             let is_freed = first != 0 && (result != 0 || second == 0);
             return [is_freed.then_some(BlockChange::Freed(first)), allocated(result, second)];
         }
-        Signature::Block => None,
+        AllocatorSignature::Block => None,
     };
     [made, None]
 }
@@ -142,8 +142,8 @@ impl AllocatorSurvey {
             FootprintKind::Entry(..) if calls.open.is_some() => {}
             // A bad free does not return.
             FootprintKind::Entry(index, arguments) => match self.signatures[index] {
-                Signature::Block if arguments[0] == 0 => {}
-                Signature::Block => tell(BlockChange::Freed(arguments[0]), footprint.position),
+                AllocatorSignature::Block if arguments[0] == 0 => {}
+                AllocatorSignature::Block => tell(BlockChange::Freed(arguments[0]), footprint.position),
                 signature => calls.open = Some((signature, arguments, footprint)),
             },
             FootprintKind::Return([result, _]) => {

@@ -24,7 +24,7 @@ const CACHE_SIZE: u64 = HEADER + CACHE_LISTS * (2 + WORD);
 /// The pointer to it is among the thread-locals this near to the thread pointer.
 const CACHE_REACH: u64 = 8192;
 
-struct ListWalk<'a> {
+struct FreeListWalk<'a> {
     heap: &'a Heap<'a>,
     lists: FreeLists,
     deadline: Instant,
@@ -35,7 +35,7 @@ pub(super) fn block_of(chunk: u64, size: u64) -> HeapBlock {
     HeapBlock { start: chunk + HEADER, size: size - WORD }
 }
 
-impl ListWalk<'_> {
+impl FreeListWalk<'_> {
     /// Returns false if it is there already, or there are too many.
     fn add(&mut self, block: HeapBlock) -> bool {
         let count = self.lists.blocks.len();
@@ -143,7 +143,7 @@ impl Heap<'_> {
     /// Those that were freed last come first.
     pub fn free_lists(&self, limit: Duration) -> FreeLists {
         let lists = FreeLists { is_whole: true, ..FreeLists::default() };
-        let mut walk = ListWalk { heap: self, lists, deadline: Instant::now() + limit };
+        let mut walk = FreeListWalk { heap: self, lists, deadline: Instant::now() + limit };
         walk.add_caches();
         for arena in &self.arenas {
             walk.add_arena(*arena);

@@ -1,6 +1,6 @@
 //! The start of a recording, at a program's first instruction, and its end.
 
-use super::shuffling::Shuffler;
+use super::shuffler::Shuffler;
 use super::state::{Front, LiveThread};
 use crate::model::{Pid, ReplayFailure, Unrecordable};
 use crate::os::{Leash, ProcessMemory, Tracee, Wakeup};

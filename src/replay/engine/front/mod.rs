@@ -13,6 +13,7 @@ mod motion;
 mod offspring;
 mod rota;
 mod scheduling;
+mod shuffler;
 mod shuffling;
 mod signals;
 mod stacks;

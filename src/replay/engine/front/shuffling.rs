@@ -1,12 +1,9 @@
 //! A run whose threads change places where a seed says, and nowhere else that can be helped.
 
-use super::heat::TrapHeat;
-use super::rota::Rota;
 use super::scheduling::{Choice, can_run};
-use super::stacks::CallPaths;
+use super::shuffler::MAX_PATHS;
 use super::state::{Doing, Front};
-use super::strategy::Strategy;
-use crate::model::{ForcedSwitch, Pid, SwitchPoint, Syscall, ThreadAtPoint, ThreadOrder};
+use crate::model::{ForcedSwitch, Pid, SwitchPoint, Syscall, ThreadAtPoint};
 use crate::os::{self, Tracee};
 use crate::replay::engine::calls::{Blocking, PlannedCall};
 use crate::replay::engine::orders::Orders;
@@ -15,48 +12,10 @@ use crate::replay::engine::waiter::Outcome;
 use crate::replay::engine::x86_64::registers::{General, WORD};
 use libc::{FUTEX_CLOCK_REALTIME, FUTEX_CMD_MASK, FUTEX_WAIT, FUTEX_WAIT_BITSET, FUTEX_WAKE, FUTEX_WAKE_BITSET};
 use nix::time::{ClockId, clock_gettime};
-use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::{Duration, Instant};
 
-/// A thread gives way after this many points, or after it has been in the same state at this many.
-const LONGEST_TURN: u32 = 20_000;
-const SHORT_POLL: u32 = 100;
-/// A thread that passes no point is looked at this often, and gives way once it has had this much of a processor.
-const LOOK_EVERY: Duration = Duration::from_millis(10);
-const SPIN_SECONDS: f64 = 0.015;
 const SETTLING: Duration = Duration::from_micros(50);
 const MAX_SWITCHES: usize = 300;
-const MAX_PATHS: usize = 1 << 20;
-
-pub struct Shuffler {
-    strategy: Strategy,
-    rota: Rota,
-    paths: CallPaths,
-    /// By the thread's number and the path.
-    passes: HashMap<(usize, u64), u64>,
-    /// By the lock or atomic.
-    uses: HashMap<u64, u64>,
-    switches: Vec<ForcedSwitch>,
-    /// The index of the switch that each thread is held back by.
-    held_by: BTreeMap<Pid, usize>,
-    pub before_exchange: BTreeSet<Pid>,
-    /// The point at the end of each thread's present call.
-    after_call: BTreeMap<Pid, SwitchPoint>,
-    /// A call has been made, which may have woken threads that have yet to say so.
-    is_unsettled: bool,
-    turn: ShuffledTurn,
-    pub heat: TrapHeat,
-    has_called: bool,
-}
-
-#[derive(Default)]
-struct ShuffledTurn {
-    points: u32,
-    states: HashMap<u64, u32>,
-    /// The program's age at the latest point or look, and its processor time at the first look since a point.
-    last_seen: Duration,
-    seconds_at_look: Option<f64>,
-}
 
 /// How long a call is to sleep at most, and the futex that can wake it.
 fn sleep_of(call: &Syscall, space: &Space) -> Option<(Duration, Option<u64>)> {
@@ -81,73 +40,6 @@ fn sleep_of(call: &Syscall, space: &Space) -> Option<(Duration, Option<u64>)> {
         }
         _ => return None,
     })
-}
-
-impl Shuffler {
-    pub fn new(order: ThreadOrder) -> Self {
-        Self {
-            strategy: Strategy(order),
-            rota: Rota::default(),
-            paths: CallPaths::default(),
-            passes: HashMap::new(),
-            uses: HashMap::new(),
-            switches: Vec::new(),
-            held_by: BTreeMap::new(),
-            before_exchange: BTreeSet::new(),
-            after_call: BTreeMap::new(),
-            is_unsettled: false,
-            turn: ShuffledTurn::default(),
-            heat: TrapHeat::default(),
-            has_called: false,
-        }
-    }
-
-    /// The age at which a thread that has passed no point is looked at.
-    pub fn next_look(&self) -> Duration {
-        self.turn.last_seen + LOOK_EVERY
-    }
-
-    fn count_point(&mut self, state: u64, age: Duration) {
-        // A loop whose counter is not on the stack looks like polling, so some seeds let it be.
-        let longest_poll = if self.strategy.dice(&[]).is_multiple_of(3) { LONGEST_TURN } else { SHORT_POLL };
-        let turn = &mut self.turn;
-        (turn.last_seen, turn.seconds_at_look) = (age, None);
-        turn.points += 1;
-        let alike = turn.states.entry(state).or_default();
-        *alike += 1;
-        if *alike >= longest_poll || turn.points >= LONGEST_TURN {
-            self.rota.is_yielding = true;
-            self.turn = ShuffledTurn { last_seen: age, ..ShuffledTurn::default() };
-        }
-    }
-
-    fn count_use(&mut self, object: u64) -> u64 {
-        if self.uses.len() >= MAX_PATHS {
-            self.uses.clear();
-        }
-        let uses = self.uses.entry(object).or_default();
-        std::mem::replace(uses, *uses + 1)
-    }
-
-    /// The clock does not tell a thread that spins from one that a busy machine has kept waiting.
-    fn look_for_spin(&mut self, process: Pid, age: Duration) {
-        let seconds = os::cpu_seconds(process).unwrap_or(0.0);
-        self.turn.last_seen = age;
-        if seconds - *self.turn.seconds_at_look.get_or_insert(seconds) >= SPIN_SECONDS {
-            self.rota.is_yielding = true;
-            self.turn.seconds_at_look = None;
-        }
-    }
-
-    /// Another thread has come to a place for the first time.
-    fn tell_held(&mut self, news: &ThreadAtPoint) {
-        for index in self.held_by.values() {
-            let ForcedSwitch { held, other, .. } = &mut self.switches[*index];
-            if !other.as_ref().is_some_and(|other| other.object.is_some() && other.object == held.object) {
-                *other = Some(news.clone());
-            }
-        }
-    }
 }
 
 impl Front {
@@ -276,7 +168,7 @@ impl Front {
         };
         shuffler.held_by.remove(&next);
         if next != current {
-            shuffler.turn = ShuffledTurn { last_seen: self.pacing.age, ..ShuffledTurn::default() };
+            shuffler.begin_turn(self.pacing.age);
         }
         Some(Choice::Run(next))
     }

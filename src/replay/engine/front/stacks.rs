@@ -3,7 +3,7 @@
 use crate::model::Pid;
 use crate::os;
 use crate::replay::engine::space::Space;
-use crate::replay::engine::x86_64::registers::{DWARF_SLOTS, General, Slot, WORD};
+use crate::replay::engine::x86_64::registers::{DWARF_PC, DWARF_SP, General, WORD};
 use crate::symbols::{FrameRegisters, Modules};
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -45,8 +45,6 @@ impl CallPaths {
     }
 
     fn unwind(&mut self, space: &Space, thread: Pid, top: &General) -> CallPath {
-        let number_of = |slot| DWARF_SLOTS.iter().position(|own| *own == slot).unwrap_or(0);
-        let (sp, pc) = (number_of(Slot::Rsp), number_of(Slot::Rip));
         let mut registers: FrameRegisters = top.for_unwinding().into_iter().map(Some).collect();
         let mut path = CallPath { calls: vec![top.pc()], hash: 0, is_in_own_code: false, slots: Vec::new() };
         let mut own = Xxh3::new();
@@ -61,10 +59,12 @@ impl CallPaths {
             let Some(caller) = module.unwind(address, &registers, &|at, length| space.memory.read(at, length)) else {
                 break;
             };
-            let Some(returns_to) = caller.registers[pc].filter(|to| *to != 0 && !caller.is_interrupted) else { break };
+            let Some(returns_to) = caller.registers[DWARF_PC].filter(|to| *to != 0 && !caller.is_interrupted) else {
+                break;
+            };
             path.slots.push((caller.sp.wrapping_sub(WORD as u64), returns_to));
             registers = caller.registers;
-            registers[sp] = Some(caller.sp);
+            registers[DWARF_SP] = Some(caller.sp);
             address = returns_to - 1;
             path.calls.push(address);
         }

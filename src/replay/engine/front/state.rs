@@ -1,6 +1,6 @@
 //! What the recorder knows of the running program.
 
-use super::shuffling::Shuffler;
+use super::shuffler::Shuffler;
 use crate::model::{Author, Pid, Unrecordable};
 use crate::os::{Leash, Tracee, Wakeup};
 use crate::replay::engine::calls::PlannedCall;

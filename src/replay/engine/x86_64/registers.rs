@@ -53,6 +53,8 @@ pub const DWARF_SLOTS: [Slot; 17] = {
     use Slot::*;
     [Rax, Rdx, Rcx, Rbx, Rsi, Rdi, Rbp, Rsp, R8, R9, R10, R11, R12, R13, R14, R15, Rip]
 };
+pub const DWARF_SP: usize = 7;
+pub const DWARF_PC: usize = 16;
 const ARGUMENT_SLOTS: [Slot; 6] = [Slot::Rdi, Slot::Rsi, Slot::Rdx, Slot::R10, Slot::R8, Slot::R9];
 pub const STATUS_FLAGS: u64 = 0x8d5;
 const DIRECTION_FLAG: u64 = 0x400;
