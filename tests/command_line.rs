@@ -90,7 +90,7 @@ fn each_client_gets_a_configuration() {
 fn doctor_debugs_with_both_and_gives_fixes() {
     let (code, said) = run(&["doctor"]);
     assert!(code == 0 && said.matches("ok    hardware watchpoints").count() == 2, "{said}");
-    assert!(said.matches("\n  ok  ").count() == 16 && !said.contains("FAIL"), "{said}");
+    assert!(said.matches("\n  ok  ").count() == 18 && !said.contains("FAIL"), "{said}");
     let denied = Command::new(fixture("deny").path).args(["ptrace", BINARY, "doctor"]).output().unwrap();
     assert!(
         denied.status.code() == Some(1) && String::from_utf8_lossy(&denied.stdout).contains("--cap-add=SYS_PTRACE")
