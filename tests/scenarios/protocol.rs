@@ -33,7 +33,7 @@ fn answers_while_a_call_waits(debugger: Debugger) {
     let launch = client.send("launch", json!({ "program": gate.path, "args": "never" }));
     client.await_output("at the gate").is("running");
     assert_eq!(client.request("ping", json!({}))["result"], json!({}));
-    assert_eq!(client.request("tools/list", json!({}))["result"]["tools"].as_array().unwrap().len(), 39);
+    assert_eq!(client.request("tools/list", json!({}))["result"]["tools"].as_array().unwrap().len(), 40);
     client.call("get_pending_output", json!({})).is("running");
     assert!(client.unread.is_empty());
     client

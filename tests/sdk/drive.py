@@ -38,7 +38,7 @@ async def connect(server):
 
 async def drive(backend):
     async with connect(mcp.StdioServerParameters(command=sys.argv[1], args=["--backend", backend])) as client:
-        assert len((await client.list_tools()).tools) == 39
+        assert len((await client.list_tools()).tools) == 40
         assert len((await client.list_prompts()).prompts) == 3
         for tool, arguments, expected in RUN:
             text = (await client.call_tool(tool, arguments)).content[0].text
