@@ -135,6 +135,9 @@ impl Sieves {
             return Ok(PatchAttempt::Unfit(PatchError::NoRoom.into()));
         }
         if !std::mem::replace(&mut compiled.is_in_use, true) {
+            // The program may end before the first rows are collected, and then there are no threads to ask for.
+            let threads = program.inspect().threads()?;
+            self.thread_numbers.extend(threads.iter().filter_map(|thread| Some((thread.os_id?, thread.id))));
             self.hand_over()?;
         }
         Ok(PatchAttempt::JumpsWritten)
