@@ -31,10 +31,9 @@ fn addresses(stack: Node<'_, '_>) -> Vec<u64> {
 impl MemcheckReader<'_> {
     /// Valgrind gives a caller's address within its call.
     fn user_frames(&self, stack: Node<'_, '_>) -> Vec<Frame> {
-        let frames = addresses(stack).into_iter().filter_map(|address| user_frame_at(self.modules, address));
-        let relocated =
-            |frame: Frame| Frame { place: frame.place.as_ref().map(|own| self.sources.relocated(own)), ..frame };
-        frames.take(FRAMES_EACH).map(relocated).collect()
+        let frames =
+            addresses(stack).into_iter().filter_map(|address| user_frame_at(self.modules, &self.sources, address));
+        frames.take(FRAMES_EACH).collect()
     }
 
     /// `pc` is where the program is now, which a step may have taken it on to.

@@ -145,12 +145,8 @@ pub fn reduce(
     let session = first.session();
     let modules = session.last_modules();
     let place_of = |at: &ThreadAtPoint| {
-        let frame = at.stack.iter().find_map(|address| user_frame_at(&modules, *address));
-        let relocated = |frame: Frame| Frame {
-            place: frame.place.as_ref().map(|own| session.source_finder().relocated(own)),
-            ..frame
-        };
-        ThreadPlace { thread: at.thread, point: at.point, frame: frame.map(relocated) }
+        let frame = at.stack.iter().find_map(|address| user_frame_at(&modules, &session.source_finder(), *address));
+        ThreadPlace { thread: at.thread, point: at.point, frame }
     };
     let needed = |ForcedSwitch { held, other, .. }: &ForcedSwitch| NeededSwitch {
         held: place_of(held),

@@ -1,6 +1,6 @@
 //! Stacks as a reader wants them: library frames and recursion folded, and equal threads grouped.
 
-use crate::inspect::Inspector;
+use crate::inspect::{Inspector, SourceFinder};
 use crate::model::{Frame, FrameRef, InvestigationError, Place, Result, Thread, ThreadId, Variable};
 use crate::symbols::{Modules, is_library_source};
 use crate::values::Limits;
@@ -145,7 +145,7 @@ pub fn frame_at(modules: &Modules, pc: u64) -> Option<Frame> {
 }
 
 /// The user's innermost frame among the calls that are inlined at `address`.
-pub fn user_frame_at(modules: &Modules, address: u64) -> Option<Frame> {
+pub fn user_frame_at(modules: &Modules, sources: &SourceFinder<'_>, address: u64) -> Option<Frame> {
     let module = modules.at(address).filter(|module| !module.is_system)?;
     module.scopes_at(address).iter().rev().find_map(|scope| {
         let place = match scope.call_line {
@@ -156,7 +156,7 @@ pub fn user_frame_at(modules: &Modules, address: u64) -> Option<Frame> {
         is_user.then(|| Frame {
             pc: address,
             function: Some(scope.name()),
-            place: Some(place),
+            place: Some(sources.relocated(&place)),
             is_user,
             ..Frame::default()
         })

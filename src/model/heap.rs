@@ -14,6 +14,12 @@ impl HeapBlock {
     pub fn holds(&self, address: u64) -> bool {
         address.checked_sub(self.start).is_some_and(|offset| offset < self.size.max(1))
     }
+
+    /// The one that holds `address`, of `blocks` that are in the order of their addresses.
+    pub fn index_among(blocks: &[Self], address: u64) -> Option<usize> {
+        let index = blocks.partition_point(|block| block.start <= address).checked_sub(1)?;
+        blocks[index].holds(address).then_some(index)
+    }
 }
 
 /// What an address is to the allocator.

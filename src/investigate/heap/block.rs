@@ -1,6 +1,6 @@
 //! One block: its bounds, its state, and what points to it.
 
-use super::scanning::{LIST_TIME, WORD, arena_blocks, index_of, scan};
+use super::scanning::{LIST_TIME, WORD, arena_blocks, scan};
 use crate::inspect::Inspector;
 use crate::model::{Frame, FrameRef, HeapBlock, HeapPlace, InvestigationError, Result, ThreadId};
 use crate::symbols::little_endian;
@@ -200,13 +200,15 @@ impl BlockReport {
     ) {
         let Some(heap) = Heap::of(inspector.snapshot()) else { return };
         let live = arena_blocks(&heap, is_wanted).live;
-        let named_holders: Vec<usize> = named_at.iter().filter_map(|address| index_of(&live, *address)).collect();
+        let named_holders: Vec<usize> =
+            named_at.iter().filter_map(|address| HeapBlock::index_among(&live, *address)).collect();
         let reader = inspector.reader();
         for memory in heap.memory() {
             self.is_whole &= scan(inspector, memory, is_wanted, |address, word| {
                 if block.holds(word)
                     && self.unnamed.len() < MAX_HOLDERS
-                    && let Some(index) = index_of(&live, address).filter(|index| !named_holders.contains(index))
+                    && let Some(index) =
+                        HeapBlock::index_among(&live, address).filter(|index| !named_holders.contains(index))
                     && live[index] != block
                     && self.unnamed.last().is_none_or(|last| last.block != live[index])
                 {

@@ -1,6 +1,6 @@
 //! What holds the memory, and the blocks that nothing reaches.
 
-use super::scanning::{arena_blocks, index_of, scan};
+use super::scanning::{arena_blocks, scan};
 use crate::inspect::Inspector;
 use crate::model::{FrameRef, HeapBlock, InvestigationError, Result};
 use crate::values::{Heap, Reader, WalkEnd};
@@ -101,7 +101,7 @@ fn unreached(
     let mut is_reached = vec![false; blocks.len()];
     let mut waiting = Vec::new();
     let mut reach = |waiting: &mut Vec<usize>, word: u64| {
-        if let Some(index) = index_of(blocks, word)
+        if let Some(index) = HeapBlock::index_among(blocks, word)
             && !std::mem::replace(&mut is_reached[index], true)
         {
             waiting.push(index);

@@ -36,12 +36,6 @@ pub fn arena_blocks(heap: &Heap<'_>, is_wanted: &dyn Fn() -> bool) -> ArenaBlock
     ArenaBlocks { live, free_bytes, is_unsure: !lists.is_whole, end }
 }
 
-/// Among blocks that are in the order of their addresses.
-pub fn index_of(blocks: &[HeapBlock], address: u64) -> Option<usize> {
-    let index = blocks.partition_point(|block| block.start <= address).checked_sub(1)?;
-    blocks[index].holds(address).then_some(index)
-}
-
 /// Gives `take` each word with its address. Returns false if `is_wanted` has said no.
 pub fn scan(
     inspector: &Inspector<'_>,

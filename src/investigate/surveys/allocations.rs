@@ -151,8 +151,7 @@ pub fn sites_of(
     let mut addresses = vec![None; blocks.len()];
     let mut take = |call: AllocatorCall| {
         if let BlockChange::Allocated(made) | BlockChange::Resized(made) = call.change
-            && let Some(index) = blocks.partition_point(|block| block.start <= made.start).checked_sub(1)
-            && blocks[index].holds(made.start)
+            && let Some(index) = HeapBlock::index_among(blocks, made.start)
         {
             addresses[index] = call.site;
         }
@@ -164,8 +163,7 @@ pub fn sites_of(
     let mut known = HashMap::new();
     let mut index_of = |address: u64| {
         *known.entry(address).or_insert_with(|| {
-            let mut frame = user_frame_at(&surveyor.atlas.modules, address)?;
-            frame.place = frame.place.map(|place| session.source_finder().relocated(&place));
+            let frame = user_frame_at(&surveyor.atlas.modules, &session.source_finder(), address)?;
             let same_line = frames.iter().position(|other| other.place == frame.place);
             frames.extend(same_line.is_none().then_some(frame));
             same_line.or(Some(frames.len() - 1))

@@ -109,7 +109,7 @@ fn bit_vector(vector: &Subject<'_>) -> Reading<View> {
 
 fn deque(deque: &Subject<'_>) -> Reading<View> {
     let element = deque.element(SequenceKind::List)?;
-    let per_block = (DEQUE_BLOCK_BYTES / element.size()).max(1);
+    let per_block = block_length(element.size());
     let (table, skipped) = deque_position(deque, "_M_start", element.size())?;
     let (last_block, used) = deque_position(deque, "_M_finish", element.size())?;
     require(table != 0 && table <= last_block && skipped < per_block && used < per_block, Damage::PointersDisagree)?;
@@ -118,9 +118,13 @@ fn deque(deque: &Subject<'_>) -> Reading<View> {
     sequence(Some(length), element, Arrangement::Blocks { table, per_block, skipped }, SequenceKind::List)
 }
 
+fn block_length(element_size: u64) -> u64 {
+    (DEQUE_BLOCK_BYTES / element_size).max(1)
+}
+
 fn deque_recipe(deque: &Subject<'_>) -> Reading<Recipe> {
     let element = deque.element(SequenceKind::List)?;
-    let per_block = (DEQUE_BLOCK_BYTES / element.size()).max(1);
+    let per_block = block_length(element.size());
     let position = |end: &str| -> Reading<(Term, Term)> {
         let part = |name: &str| deque.stored(&format!("_M_impl.{end}.{name}"));
         Ok((part("_M_node")?, (part("_M_cur")? - part("_M_first")?) / element.size()))
@@ -222,7 +226,7 @@ fn deque_iterator(iterator: &Subject<'_>) -> Reading<View> {
     let target = iterator.target("_M_cur")?;
     let size = target.ty.size().max(1);
     let index = iterator.number("_M_cur")?.wrapping_sub(iterator.number("_M_first")?) / size;
-    let per_block = (DEQUE_BLOCK_BYTES / size).max(1);
+    let per_block = block_length(size);
     standard::iterator_to(target, Movement::Blocks { entry: iterator.number("_M_node")?, index, per_block })
 }
 

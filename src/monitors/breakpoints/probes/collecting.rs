@@ -2,7 +2,7 @@
 
 use crate::control::Target;
 use crate::inspect::CELL;
-use crate::model::{BreakpointId, Cell, Pid, ThreadId};
+use crate::model::{BreakpointId, Cell, Pid, Thread, ThreadId};
 use crate::monitors::breakpoints::hits;
 use crate::monitors::breakpoints::spec::Action;
 use crate::monitors::breakpoints::table::Table;
@@ -19,6 +19,10 @@ pub(super) struct Collected<'a> {
     pub column_types: &'a [Type],
     /// The counters as they were last read.
     pub counted: &'a mut Counts,
+}
+
+pub(super) fn note_numbers(thread_numbers: &mut HashMap<Pid, ThreadId>, threads: &[Thread]) {
+    thread_numbers.extend(threads.iter().filter_map(|thread| Some((thread.os_id?, thread.id))));
 }
 
 /// It needs no process, so it also works after the exit.
@@ -54,7 +58,7 @@ pub(super) fn collect(
         if !thread_numbers.contains_key(&row.os_id) && !has_listed_threads {
             has_listed_threads = true;
             let threads = target.debugger().threads().unwrap_or_default();
-            thread_numbers.extend(threads.iter().filter_map(|thread| Some((thread.os_id?, thread.id))));
+            note_numbers(thread_numbers, &threads);
         }
         // A thread that came and went between two stops never got a number from us, and keeps the system's.
         let thread = thread_numbers.get(&row.os_id).copied().unwrap_or(row.os_id);

@@ -1,6 +1,6 @@
 //! The probes of one run.
 
-use super::collecting::{Collected, collect};
+use super::collecting::{Collected, collect, note_numbers};
 use super::job::PatchPolicy;
 use super::sieving::Sieves;
 use super::standing::Standing;
@@ -81,11 +81,10 @@ impl PatchedProcess {
     }
 
     pub fn thread_pcs(&mut self, program: &Halted<'_>) -> Result<Vec<(ThreadId, u64)>> {
+        let threads = program.inspect().threads()?;
+        note_numbers(&mut self.thread_numbers, &threads);
         let mut pcs = Vec::new();
-        for thread in program.inspect().threads()? {
-            if let Some(os_id) = thread.os_id {
-                self.thread_numbers.insert(os_id, thread.id);
-            }
+        for thread in threads {
             if let Some(pc) = program.pc(thread.id) {
                 pcs.push((thread.id, pc));
             }

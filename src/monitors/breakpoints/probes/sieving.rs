@@ -1,6 +1,6 @@
 //! Probes under our recorder. It gets only their tests, and neither the debugger nor the recording sees them run.
 
-use super::collecting::{Collected, collect};
+use super::collecting::{Collected, collect, note_numbers};
 use super::job::{ParsedJob, PatchPolicy, check_can_patch, hits_without_stop};
 use super::standing::PatchAttempt;
 use crate::control::{Halted, Target};
@@ -136,8 +136,7 @@ impl Sieves {
         }
         if !std::mem::replace(&mut compiled.is_in_use, true) {
             // The program may end before the first rows are collected, and then there are no threads to ask for.
-            let threads = program.inspect().threads()?;
-            self.thread_numbers.extend(threads.iter().filter_map(|thread| Some((thread.os_id?, thread.id))));
+            note_numbers(&mut self.thread_numbers, &program.inspect().threads()?);
             self.hand_over()?;
         }
         Ok(PatchAttempt::JumpsWritten)
