@@ -16,5 +16,6 @@ pub use data::{
     Setup, StubKind, TextValue,
 };
 pub use traits::{
-    Backend, Breakpoints, Console, Debuggee, Evaluation, Execution, Inspection, Loading, LocalProcess, Recorder, Waiter,
+    Backend, Breakpoints, Console, Debuggee, Evaluation, Execution, Filters, Inspection, Loading, LocalProcess,
+    Recorder, Waiter,
 };

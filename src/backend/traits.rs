@@ -2,9 +2,11 @@
 
 use super::data::{Code, ForkHook, Identity, Instruction, NativeBreakpoint, NativeId, RawOutcome, StubKind, TextValue};
 use crate::model::{
-    Access, Frame, FrameRef, Invocation, Location, Mapping, Motion, Pid, Result, SignalInfo, Thread, ThreadId, Variable,
+    Access, Frame, FrameRef, Invocation, Location, Mapping, Motion, Pid, Result, SignalInfo, Term, Thread, ThreadId,
+    Variable,
 };
 use crate::os::Supervised;
+use crate::platform::Platform;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -32,11 +34,29 @@ pub trait Recorder {
 pub trait Breakpoints {
     /// A location that does not exist yet gives a breakpoint with no sites.
     fn set_breakpoint(&self, location: &Location) -> Result<NativeBreakpoint>;
+    /// At an address of the program that lies so far from `main`, wherever a run comes to load that.
+    fn set_breakpoint_in_program(&self, address: u64, _from_main: i64) -> Result<NativeBreakpoint> {
+        self.set_breakpoint(&Location::Address(address))
+    }
     /// `size` is 1, 2, 4 or 8, and `address` a multiple of it.
     fn set_watchpoint(&self, address: u64, size: u64, access: Access) -> Result<NativeId>;
     fn enable(&self, id: NativeId, enabled: bool) -> Result<()>;
     fn delete(&self, id: NativeId) -> Result<()>;
     fn breakpoints(&self) -> Result<Vec<NativeBreakpoint>>;
+    /// `None` where a test of the debugger's own is no faster than a stop.
+    fn filters(&self) -> Option<&dyn Filters> {
+        None
+    }
+}
+
+/// The debugger tests a term at each pass of a breakpoint, and does not report those at which it is 0.
+pub trait Filters {
+    fn can_test(&self, term: &Term, platform: Platform) -> bool;
+    /// With a term for each site.
+    fn set_filter(&self, id: NativeId, terms: &[(u64, Term)], platform: Platform) -> Result<()>;
+    fn remove_filter(&self, id: NativeId) -> Result<()>;
+    /// Since it was set.
+    fn filtered_passes(&self, id: NativeId) -> Result<u64>;
 }
 
 pub trait Inspection {

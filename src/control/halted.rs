@@ -59,6 +59,13 @@ impl<'a> Halted<'a> {
 
     /// Hands the program to the debugger. Its stop is an event, and until then nothing may look at it.
     pub(super) fn start(&mut self, frame: FrameRef, motion: Motion) -> Result<()> {
+        let (frame, motion) = match motion {
+            // Where the debugger sees nothing of a call, the next line is past it.
+            Motion::Out => {
+                self.inspect().snapshot().debuggers_frame(frame).map_or((frame, Motion::Over), |own| (own, motion))
+            }
+            _ => (frame, motion),
+        };
         self.look_again();
         if let Some(recorded) = self.target.recorded.as_ref().filter(|recorded| recorded.link.is_past()) {
             recorded.link.restore()?;

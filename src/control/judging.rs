@@ -28,6 +28,7 @@ pub struct Judge {
 
 struct LastHit {
     pc: u64,
+    unseen_passes: u64,
     has_run_handler: bool,
 }
 
@@ -78,10 +79,14 @@ impl Judge {
 
     /// Whether a signal came before the thread had left a breakpoint, and its handler has returned there.
     fn is_repeated_hit(&mut self, program: &Halted<'_>, halt: &Halt) -> bool {
-        let last = self.last_hits.remove(&halt.thread).filter(|last| last.pc == halt.pc);
+        let unseen_passes = program.target.unseen_passes;
+        let last = self
+            .last_hits
+            .remove(&halt.thread)
+            .filter(|last| (last.pc, last.unseen_passes) == (halt.pc, unseen_passes));
         match (&halt.reason, last) {
             (Reason::Hit(_), last) => {
-                self.last_hits.insert(halt.thread, LastHit { pc: halt.pc, has_run_handler: false });
+                self.last_hits.insert(halt.thread, LastHit { pc: halt.pc, unseen_passes, has_run_handler: false });
                 last.is_some_and(|last| last.has_run_handler)
             }
             (Reason::Signal(name), Some(mut last)) => {

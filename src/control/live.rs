@@ -2,14 +2,17 @@
 
 use super::address_space::AddressSpace;
 use super::lost_caller::LostCaller;
+use super::statement_frames::StatementFrames;
 use super::surroundings::Surroundings;
 use crate::backend::TextValue;
 use crate::inspect::{Inspector, SEARCH_DEPTH, SourceFinder};
-use crate::model::{Frame, FrameRef, FreeLists, HeapBlock, Pid, Result, RunError, Thread, ThreadId, Variable};
+use crate::model::{
+    Frame, FrameRef, FreeLists, HeapBlock, InspectionError, Pid, Result, RunError, Thread, ThreadId, Variable,
+};
 use crate::os::{self, ThreadActivity};
 use crate::platform::{Platform, Processor, Register};
 use crate::snapshot::{Debugger, DebuggerValue, Snapshot};
-use crate::symbols::{Modules, Type};
+use crate::symbols::{Modules, Statement, Type};
 use crate::values::Reader;
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
@@ -27,6 +30,7 @@ pub struct LiveSnapshot {
     space: AddressSpace,
     context: StopContext,
     fetched: RefCell<Fetched>,
+    statements: RefCell<HashMap<ThreadId, Arc<Statement>>>,
     /// What the debugger changes in the past is in a copy, which only it can read.
     may_be_changed: Cell<bool>,
 }
@@ -62,7 +66,8 @@ struct KnownStack {
 
 impl LiveSnapshot {
     pub fn new(surroundings: Arc<Surroundings>, space: AddressSpace, context: StopContext) -> Self {
-        Self { surroundings, space, context, fetched: RefCell::default(), may_be_changed: Cell::new(false) }
+        let (fetched, statements) = Default::default();
+        Self { surroundings, space, context, fetched, statements, may_be_changed: Cell::new(false) }
     }
 
     pub fn inspect(&self) -> Inspector<'_> {
@@ -122,6 +127,53 @@ impl LiveSnapshot {
         }
     }
 
+    fn debuggers_frames(&self, thread: ThreadId, start: usize, count: usize) -> Result<Vec<Frame>> {
+        let (known, is_whole) =
+            self.fetched.borrow().stacks.get(&thread).map_or((0, false), |own| (own.frames.len(), own.is_whole));
+        let end = start.saturating_add(count);
+        if !is_whole && start > known + SEARCH_DEPTH {
+            return self.unwind(thread, start, count);
+        }
+        if !is_whole && end > known {
+            let wanted = (end - known).max(FRAME_BATCH);
+            let mut more = self.unwind(thread, known, wanted)?;
+            if known == 0
+                && let Some(caller) = LostCaller::find(self, thread, &more)
+            {
+                self.fetched.borrow_mut().stacks.entry(thread).or_default().lost_caller = Some(caller);
+                more.truncate(1);
+                more.extend(self.unwind(thread, 1, wanted - 1)?);
+            }
+            let mut fetched = self.fetched.borrow_mut();
+            let stack = fetched.stacks.entry(thread).or_default();
+            stack.is_whole = more.len() < wanted;
+            stack.frames.extend(more);
+        }
+        let fetched = self.fetched.borrow();
+        Ok(fetched
+            .stacks
+            .get(&thread)
+            .into_iter()
+            .flat_map(|stack| &stack.frames)
+            .skip(start)
+            .take(count)
+            .cloned()
+            .collect())
+    }
+
+    fn statement_frames(&self, thread: ThreadId) -> Option<StatementFrames> {
+        let statement = self.shown_statement(thread)?;
+        let pc = self.debuggers_frames(thread, 0, 1).ok()?.first()?.pc;
+        let scopes = self.modules().at(pc)?.scopes_at(pc);
+        StatementFrames::of(&statement, &self.debuggers_frames(thread, 0, scopes.len()).ok()?, &scopes)
+    }
+
+    fn frame_for_registers(&self, frame: FrameRef) -> FrameRef {
+        let own_frames = self.shown_statement(frame.thread).map_or(0, |statement| statement.frames.len());
+        let top = FrameRef::top(frame.thread);
+        if frame.index < own_frames { top } else { self.debuggers_frame(frame).unwrap_or(top) }
+    }
+
     pub fn note_pc(&self, thread: ThreadId, pc: u64) {
         if pc != 0 {
             self.fetched.borrow_mut().pcs.insert(thread, pc);
@@ -167,40 +219,31 @@ impl Snapshot for LiveSnapshot {
     }
 
     fn frames(&self, thread: ThreadId, start: usize, count: usize) -> Result<Vec<Frame>> {
-        let (known, is_whole) =
-            self.fetched.borrow().stacks.get(&thread).map_or((0, false), |own| (own.frames.len(), own.is_whole));
-        let end = start.saturating_add(count);
-        if !is_whole && start > known + SEARCH_DEPTH {
-            return self.unwind(thread, start, count);
+        let Some(shown) = self.statement_frames(thread) else { return self.debuggers_frames(thread, start, count) };
+        let mut frames: Vec<Frame> = shown.own().skip(start).take(count).cloned().collect();
+        if frames.len() < count
+            && let Some(next) = shown.debuggers_index(start + frames.len())
+        {
+            frames.extend(self.debuggers_frames(thread, next, count - frames.len())?);
         }
-        if !is_whole && end > known {
-            let wanted = (end - known).max(FRAME_BATCH);
-            let mut more = self.unwind(thread, known, wanted)?;
-            if known == 0
-                && let Some(caller) = LostCaller::find(self, thread, &more)
-            {
-                self.fetched.borrow_mut().stacks.entry(thread).or_default().lost_caller = Some(caller);
-                more.truncate(1);
-                more.extend(self.unwind(thread, 1, wanted - 1)?);
-            }
-            let mut fetched = self.fetched.borrow_mut();
-            let stack = fetched.stacks.entry(thread).or_default();
-            stack.is_whole = more.len() < wanted;
-            stack.frames.extend(more);
-        }
-        let fetched = self.fetched.borrow();
-        Ok(fetched
-            .stacks
-            .get(&thread)
-            .into_iter()
-            .flat_map(|stack| &stack.frames)
-            .skip(start)
-            .take(count)
-            .cloned()
-            .collect())
+        Ok(frames.into_iter().zip(start..).map(|(frame, index)| Frame { index, ..frame }).collect())
+    }
+
+    fn show_statement(&self, thread: ThreadId, statement: Arc<Statement>) {
+        self.statements.borrow_mut().insert(thread, statement);
+    }
+
+    fn debuggers_frame(&self, frame: FrameRef) -> Option<FrameRef> {
+        let Some(shown) = self.statement_frames(frame.thread) else { return Some(frame) };
+        Some(FrameRef { index: shown.debuggers_index(frame.index)?, ..frame })
+    }
+
+    fn shown_statement(&self, thread: ThreadId) -> Option<Arc<Statement>> {
+        self.statements.borrow().get(&thread).cloned()
     }
 
     fn register(&self, frame: FrameRef, register: Register) -> Option<u64> {
+        let frame = self.frame_for_registers(frame);
         let lost_caller = self.lost_caller(frame.thread).filter(|_| frame.index > 0);
         let mut fetched = self.fetched.borrow_mut();
         if let Some(known) = fetched.registers.get(&(frame, register)) {
@@ -226,7 +269,7 @@ impl Snapshot for LiveSnapshot {
     }
 
     fn whole_register(&self, frame: FrameRef, register: Register) -> Option<u128> {
-        let read = self.surroundings.debugger.whole_register(frame, register.name());
+        let read = self.surroundings.debugger.whole_register(self.frame_for_registers(frame), register.name());
         read.inspect_err(|error| tracing::debug!("a register was not read: {error:?}")).ok()?
     }
 
@@ -301,13 +344,16 @@ impl Debugger for LiveSnapshot {
     }
 
     fn evaluate_passive(&self, frame: FrameRef, expression: &str, limit: Duration) -> Result<DebuggerValue> {
+        let frame = self.debuggers_frame(frame).ok_or(InspectionError::FrameUnknownToDebugger)?;
         let TextValue { text, type_name, address } =
             self.surroundings.debugger.evaluate(Some(frame), expression, limit)?;
         Ok(DebuggerValue { text, type_name, address })
     }
 
     fn variables(&self, frame: FrameRef) -> Result<Vec<Variable>> {
-        self.surroundings.debugger.variables(frame)
+        self.surroundings
+            .debugger
+            .variables(self.debuggers_frame(frame).ok_or(InspectionError::FrameUnknownToDebugger)?)
     }
 
     fn format(&self, ty: &Type, address: u64) -> Option<String> {

@@ -25,6 +25,7 @@ mod returns;
 mod rewind;
 mod selection;
 mod state;
+mod statement_frames;
 mod step;
 mod surroundings;
 mod target;

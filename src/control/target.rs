@@ -27,6 +27,8 @@ pub struct Target {
     pub recorded: Option<RecordedRun>,
     /// The id that the process has or had, also on another machine or in a core file.
     pub reported_pid: Option<Pid>,
+    /// How often breakpoints have been passed without a halt.
+    pub unseen_passes: u64,
     /// The frame that inspection and stepping start from.
     pub(super) focus: FrameRef,
     /// The latest resume went backwards.
@@ -50,6 +52,7 @@ impl Target {
             is_recording: false,
             recorded: None,
             reported_pid: None,
+            unseen_passes: 0,
             focus: FrameRef::default(),
             is_reversing: false,
             process: None,

@@ -6,7 +6,7 @@ use crate::model::{Result, names};
 use crate::platform::System;
 use crate::symbols::{Scope, Type, TypeKind};
 use crate::values::expression::Expr;
-use crate::values::{Evaluator, FrameScope, Lowered, Reader, Value, is_same_scalar, promoted};
+use crate::values::{Evaluator, FrameScope, Lowered, Reader, Value, is_exactly, promoted};
 
 const POINTER: &str = "void*";
 
@@ -23,20 +23,8 @@ struct ChosenFunction {
     is_unknown_to_debugger: bool,
 }
 
-fn referred(ty: &Type) -> Type {
-    if let TypeKind::Reference(target) = ty.kind() { target.get() } else { ty.clone() }
-}
-
 fn is_text_type(ty: &Type) -> bool {
     is_narrow(ty, "basic_string") || is_narrow(ty, "basic_string_view")
-}
-
-fn is_exactly(argument: &Type, parameter: &Type) -> bool {
-    match (argument.record(), argument.target().zip(parameter.target())) {
-        (Some(_), _) => argument.is_same_class(parameter),
-        (_, Some((own, wanted))) => is_exactly(&own, &wanted),
-        _ => is_same_scalar(argument, parameter),
-    }
 }
 
 impl CallLowering<'_, '_> {
@@ -47,7 +35,7 @@ impl CallLowering<'_, '_> {
         let Some(function) = self.resolve(callee, &values) else { return Ok(None) };
         let mut made = Vec::new();
         for (value, parameter) in values.iter().zip(&function.parameters) {
-            made.push(self.converted_text(value.as_ref(), &referred(parameter))?);
+            made.push(self.converted_text(value.as_ref(), &parameter.referred())?);
         }
         if !function.is_unknown_to_debugger && made.iter().all(Option::is_none) {
             return Ok(None);
@@ -83,7 +71,7 @@ impl CallLowering<'_, '_> {
         // Which overload or instance a conversion would choose is for a compiler to say.
         if candidates.len() > 1 || is_deduced {
             let fits = |(value, parameter): (&Option<Value>, &Type)| {
-                let (Some(value), parameter) = (value, referred(parameter)) else { return false };
+                let (Some(value), parameter) = (value, parameter.referred()) else { return false };
                 is_exactly(&value.ty, &parameter) || (is_text_type(&parameter) && is_text(value))
             };
             candidates.retain(|(_, function)| values.iter().zip(&function.parameter_types()[implicit..]).all(fits));
@@ -115,12 +103,7 @@ impl CallLowering<'_, '_> {
     fn methods_of(&self, owner: &Value, name: &str) -> Vec<(u64, Scope)> {
         let class =
             if owner.ty.is_pointer() { owner.ty.target().unwrap_or(owner.ty.clone()) } else { owner.ty.clone() };
-        let mut found = self.frame.reader.modules.own_functions(name);
-        found.retain(|(_, method)| {
-            let is_own = method.class().is_some_and(|own| own.is_same_class(&class) || class.derives_from(&own));
-            is_own && method.name().ends_with(&format!("::{name}"))
-        });
-        found
+        self.frame.methods_named(&class, name)
     }
 
     /// `cl` is `operator()` in a symbol. Closures have no names, and are told apart by their entries.
@@ -208,7 +191,7 @@ impl CallLowering<'_, '_> {
         parameter: &Type,
         earlier: usize,
     ) -> Result<Option<Vec<u64>>> {
-        let (reader, wanted) = (self.frame.reader, referred(parameter));
+        let (reader, wanted) = (self.frame.reader, parameter.referred());
         let is_reference = matches!(parameter.kind(), TypeKind::Reference(_));
         let Some(value) = value else { return Ok(None) };
         Ok(match (value.address().filter(|_| is_exactly(&value.ty, &wanted)), reader.number(value)) {

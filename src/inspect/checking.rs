@@ -1,6 +1,7 @@
 //! Catches mistakes in an expression before the program gets to where it is evaluated.
 
-use crate::model::{InspectionError, Misspelling, Result, names};
+use super::places;
+use crate::model::{InspectionError, Location, Misspelling, Result, names};
 use crate::snapshot::FilledSnapshot;
 use crate::symbols::Modules;
 use crate::values::expression::{self, Expr, ParseError};
@@ -20,13 +21,13 @@ pub fn parse_passive(text: &str) -> Result<Option<Expr>> {
 ///
 /// Each site is looked up in the first of `layouts` that has code there. After a run, the debugger may give either the
 /// addresses of the file or those that the process had.
-pub fn check_expression(layouts: &[&Modules], text: &str, sites: &[u64]) -> Result<()> {
+pub fn check_expression(layouts: &[&Modules], text: &str, sites: &[u64], place: Option<&Location>) -> Result<()> {
     let Some(parsed) = parse_passive(text)? else { return Ok(()) };
     let mut first = None;
     for &site in sites {
         let has_code = |modules: &&&Modules| modules.at(site).is_some_and(|module| !module.scopes_at(site).is_empty());
         let Some(modules) = layouts.iter().find(has_code) else { return Ok(()) };
-        let Some(mistake) = mistake_at(modules, &parsed, site) else { return Ok(()) };
+        let Some(mistake) = mistake_at(modules, &parsed, site, place) else { return Ok(()) };
         first.get_or_insert(mistake);
     }
     match first {
@@ -36,13 +37,15 @@ pub fn check_expression(layouts: &[&Modules], text: &str, sites: &[u64]) -> Resu
 }
 
 /// The mistake in the innermost scope at `site`, if there is one in every scope there.
-pub fn mistake_at(modules: &Modules, parsed: &Expr, site: u64) -> Option<Misspelling> {
+fn mistake_at(modules: &Modules, parsed: &Expr, site: u64, place: Option<&Location>) -> Option<Misspelling> {
     let module = modules.at(site)?;
     let snapshot = FilledSnapshot::zeroed(modules);
     let reader = Reader::new(&snapshot);
     let mut innermost = None;
-    for scope in module.scopes_at(site).iter() {
-        let frame = FrameScope::unreached(&reader, module.clone(), scope.clone());
+    for scope in
+        places::statement_scope(module, site, place).map_or_else(|| module.scopes_at(site).to_vec(), |own| vec![own])
+    {
+        let frame = FrameScope::unreached(&reader, module.clone(), scope);
         innermost = Some(mistake_in(modules, &frame, parsed)?);
     }
     innermost

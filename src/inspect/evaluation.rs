@@ -4,8 +4,8 @@ use super::calls::CallLowering;
 use super::inspector::{Inspector, logged};
 use super::temporaries::{Temporaries, is_narrow};
 use crate::model::{
-    Error, EvaluationFailure, FrameRef, InspectionError, Misspelling, NearbyLocal, Result, RunError, Shown, ValueNote,
-    names, parse_address, text,
+    Error, EvaluationFailure, FrameRef, InspectionError, Misspelling, NearbyLocal, Result, RunError, Shown, Unreadable,
+    ValueNote, names, parse_address, text,
 };
 use crate::snapshot::DebuggerValue;
 use crate::symbols::{NameKind, TypeKind};
@@ -80,6 +80,21 @@ impl Inspector<'_> {
 
     pub fn holds(&self, at: FrameRef, condition: &str) -> Result<bool> {
         self.holds_with_alias(at, condition, None)
+    }
+
+    /// If an expression has failed for a variable that is optimized out, says which, and which others are there.
+    pub fn naming_missing(&self, at: FrameRef, text: &str, error: Error) -> Error {
+        const MAX_OTHERS: usize = 12;
+        let reader = self.reader();
+        let is_its_kind = error == InspectionError::Unreadable(Unreadable::OptimizedOut).into();
+        let Some(frame) = self.frame_scope(&reader, at).filter(|_| is_its_kind) else { return error };
+        let exists = |name: &&str| frame.local(name).map(|local| local.die.exists_in(&frame.scope));
+        let Some(name) = expression::leading_names(text).into_iter().find(|name| exists(name) == Some(false)) else {
+            return error;
+        };
+        let names = frame.locals.iter().rev().filter(|local| !local.is_hidden).map(|local| local.name.as_str());
+        let others = names.filter(|name| exists(name) == Some(true)).take(MAX_OTHERS).map(String::from).collect();
+        InspectionError::OptimizedOut { name: name.into(), others }.into()
     }
 
     /// Short values for one row of a trace.

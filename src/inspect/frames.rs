@@ -169,6 +169,13 @@ impl Inspector<'_> {
     /// The frame that a breakpoint at `location` was meant for. Where other calls are inlined at its address, that need
     /// not be the innermost.
     pub fn frame_of_hit(&self, thread: ThreadId, pc: u64, location: Option<&Location>) -> FrameRef {
+        if let Some(Location::Line { file, line }) = location
+            && let Some(module) = self.modules().at(pc).filter(|module| !module.is_system)
+            && let Some(statement) = module.statement_at(pc, file.as_ref(), *line)
+        {
+            self.snapshot().show_statement(thread, statement);
+            return FrameRef::top(thread);
+        }
         let scopes = match self.modules().at(pc) {
             Some(module) if !module.is_system => module.scopes_at(pc).len(),
             _ => 0,

@@ -83,6 +83,11 @@ impl<'a> Inspector<'a> {
         Ok(frame.ok_or(InspectionError::NoFrame { thread: at.thread, index: at.index })?)
     }
 
+    /// The same frame by the debugger's count, or else one with the same registers.
+    pub fn frame_for_debugger(&self, frame: FrameRef) -> FrameRef {
+        self.snapshot.debuggers_frame(frame).unwrap_or(FrameRef::top(frame.thread))
+    }
+
     pub fn register(&self, frame: FrameRef, register: Register) -> Option<u64> {
         self.snapshot.register(frame, register)
     }

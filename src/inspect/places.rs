@@ -1,7 +1,7 @@
 //! The source files and functions that a typed name can mean.
 
-use crate::model::{InspectionError, Result, names};
-use crate::symbols::{Module, Modules, Symbol, source};
+use crate::model::{BreakpointSite, InspectionError, Location, Result, names};
+use crate::symbols::{Module, Modules, Scope, Symbol, source};
 use std::path::{Path, PathBuf};
 
 const MAX_INSTANCES: usize = 1000;
@@ -91,4 +91,29 @@ fn symbols_named<'a>(modules: &'a Modules, typed: &str) -> Vec<(&'a Module, &'a 
         meant.extend(image.symbols().iter().filter(is_meant).take(MAX_INSTANCES).map(|symbol| (&**module, symbol)));
     }
     meant
+}
+
+/// What a breakpoint on a line of optimised code has in scope at one of its sites.
+pub fn statement_scope(module: &Module, site: u64, location: Option<&Location>) -> Option<Scope> {
+    let Location::Line { file, line } = location? else { return None };
+    Some(module.statement_at(site, file.as_ref(), *line)?.scope().clone())
+}
+
+/// The scope that any breakpoint means. Of calls that are inlined into each other, it is that of the function which it
+/// names, or else of the one that was declared last before its line.
+pub fn scope_of_site(module: &Module, site: &BreakpointSite, location: Option<&Location>) -> Option<Scope> {
+    let scopes = module.scopes_at(site.address);
+    let is_named = |scope: &&Scope| matches!(location, Some(Location::Function { name, .. }) if scope.name().ends_with(&names::tidy_function(name)));
+    let declared_before = |scope: &&Scope| {
+        let (own, line) = (scope.declared_at()?, site.place.as_ref()?);
+        (own.file.file_name() == line.file.file_name() && own.line <= line.line).then_some(own.line)
+    };
+    statement_scope(module, site.address, location).or_else(|| match &scopes[..] {
+        [only] => Some(only.clone()),
+        inlined => {
+            let by_line =
+                || inlined.iter().filter(|scope| declared_before(scope).is_some()).max_by_key(declared_before);
+            inlined.iter().rfind(is_named).or_else(by_line).cloned()
+        }
+    })
 }

@@ -1,9 +1,9 @@
 //! Matches a frame, as it was unwound, to a scope in the debug info.
 
 use super::inspector::{Inspector, logged};
-use crate::model::{Frame, FrameRef, ThreadId, names, parse_address};
+use crate::model::{Frame, FrameRef, Term, ThreadId, names, parse_address};
 use crate::symbols::{Module, Scope};
-use crate::values::{FrameScope, FrameState, Reader};
+use crate::values::{FrameScope, FrameState, Reader, interpret};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,6 +11,10 @@ const LOOK_UP_LIMIT: Duration = Duration::from_secs(2);
 
 impl Inspector<'_> {
     pub fn scope_of(&self, at: FrameRef) -> Option<(Arc<Module>, Scope)> {
+        if let Some(scope) = self.statement_scope(at) {
+            let pc = self.snapshot().known_pc(at.thread).or_else(|| self.pc(FrameRef::top(at.thread)))?;
+            return Some((self.modules().at(pc)?.clone(), scope));
+        }
         // At a hit the pc is known, and asking the debugger for the frame would double the cost.
         if at.index == 0
             && let Some(pc) = self.snapshot().known_pc(at.thread)
@@ -20,6 +24,15 @@ impl Inspector<'_> {
             return Some((module.clone(), only.clone()));
         }
         self.scope_in(at.thread, &logged(self.raw_frame(at))?)
+    }
+
+    fn statement_scope(&self, at: FrameRef) -> Option<Scope> {
+        Some(self.snapshot().shown_statement(at.thread)?.frames.iter().rev().nth(at.index)?.0.clone())
+    }
+
+    /// Works a term out in a thread's innermost frame. `None` if it is left to the evaluator.
+    pub fn interpret(&self, thread: ThreadId, term: &Term) -> Option<u64> {
+        interpret(term, &self.reader(), &StoppedFrame { inspector: *self, at: FrameRef::top(thread) })
     }
 
     /// What names mean in the frame, if we can read that ourselves.
@@ -58,6 +71,9 @@ impl Inspector<'_> {
 
     pub(super) fn scope_in(&self, thread: ThreadId, frame: &Frame) -> Option<(Arc<Module>, Scope)> {
         let module = self.modules().at(frame.pc)?;
+        if let Some(scope) = self.statement_scope(FrameRef { thread, index: frame.index }) {
+            return Some((module.clone(), scope));
+        }
         let pc = if self.is_innermost(thread, frame) { frame.pc } else { frame.pc.wrapping_sub(1) };
         let scopes = module.scopes_at(pc);
         let scope = match &scopes[..] {
@@ -69,6 +85,9 @@ impl Inspector<'_> {
 
     /// Whether the frame's registers are the thread's own, and its pc no return address.
     fn is_innermost(&self, thread: ThreadId, frame: &Frame) -> bool {
+        if let Some(statement) = self.snapshot().shown_statement(thread) {
+            return frame.index < statement.frames.len();
+        }
         if frame.index == 0 {
             return true;
         }

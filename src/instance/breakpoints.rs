@@ -72,7 +72,7 @@ impl Session {
             }
         };
         if let Some(condition) = &condition {
-            self.check_expression(condition, &[])?;
+            self.check_expression(condition, &[], None)?;
         }
         let id = self.add(Spec { condition, ..Spec::new(expression.to_owned(), Trigger::Data(watch)) }, true)?;
         self.finish_adding(id, |session| match (session.halted(), return_point) {

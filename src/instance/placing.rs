@@ -154,15 +154,15 @@ impl Session {
     fn check_expressions_of(&self, id: BreakpointId, sites: &[u64]) -> Result<()> {
         let Some(Breakpoint { spec, .. }) = self.breakpoint(id) else { return Ok(()) };
         for expression in spec.condition.iter().chain(spec.until()).chain(spec.columns()) {
-            self.check_expression(expression, sites)?;
+            self.check_expression(expression, sites, spec.location())?;
         }
         Ok(())
     }
 
     /// Refuses an expression that is sure to fail at every one of `sites`.
-    pub(super) fn check_expression(&self, text: &str, sites: &[u64]) -> Result<()> {
+    pub(super) fn check_expression(&self, text: &str, sites: &[u64], place: Option<&Location>) -> Result<()> {
         // After a run, the debugger may still give the addresses that the process had.
-        checking::check_expression(&[&self.modules(), self.process_modules()], text, sites)
+        checking::check_expression(&[&self.modules(), self.process_modules()], text, sites, place)
     }
 
     /// The first place in the code that a location stands for.

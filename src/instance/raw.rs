@@ -20,9 +20,13 @@ impl Session {
         let backend = self.revive()?;
         self.prepare_for_raw_command()?;
         self.note_pitfalls(command);
-        let frame = if self.shared.state() == State::Paused { Some(self.focus()) } else { None };
+        let frame = (self.shared.state() == State::Paused).then(|| self.focus());
+        let frame = frame.map(|focus| self.paused().map_or(focus, |paused| paused.frame_for_debugger(focus)));
         if let (Some(mut program), _) = self.halted() {
             program.look_again();
+        }
+        if let Some(frame) = frame {
+            self.select(frame);
         }
         match backend.raw(frame, command, limit)? {
             RawOutcome::Finished { output, selected } => {

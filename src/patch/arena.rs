@@ -1,13 +1,17 @@
 //! The memory that probes need inside the program: code near theirs, and the ring that they share with us.
 
 use super::injector::Injector;
-use super::ring::{RING_BYTES, Ring};
+use super::layout::RING_BYTES;
+use super::ring::Ring;
 use super::trampoline::{Addresses, Trampoline};
 use crate::model::{PatchError, Result};
 use crate::os::ProcessMemory;
+use std::ops::Range;
 use std::path::Path;
 
 pub const ARENA_CODE_BYTES: u64 = 256 << 10;
+/// A jump reaches further, which leaves room for the data of the code that is moved.
+const REACH: u64 = 3 << 29;
 const PAGE: u64 = 4096;
 const CACHE_LINE: u64 = 64;
 
@@ -22,7 +26,8 @@ const READ_WRITE_CLOEXEC: u64 = 0x8_0002;
 pub struct Arena {
     /// The first page holds the flag that enables the probes.
     start: u64,
-    next_code: u64,
+    /// What is left of each mapping for code.
+    free: Vec<Range<u64>>,
     /// Where the program has the ring.
     ring_start: u64,
     pub ring: Ring,
@@ -33,8 +38,7 @@ impl Arena {
     pub fn map(injector: &mut Injector<'_>, memory: &ProcessMemory, start: u64, scratch: &Path) -> Result<Self> {
         let calls = injector.convention;
         let (ring, path) = Ring::create(scratch).map_err(|error| PatchError::NoFile(error.to_string()))?;
-        let start = injector
-            .call(calls.mmap, &[start, ARENA_CODE_BYTES, READ_EXECUTE, PRIVATE_ANONYMOUS_NOREPLACE, NO_FILE, 0])?;
+        let start = map_code(injector, start)?;
         injector.call(calls.madvise, &[start, PAGE, WIPE_ON_FORK])?;
         let flag_and_path = [&[1], path.as_os_str().as_encoded_bytes(), &[0]].concat();
         write_code(memory, start, &flag_and_path)?;
@@ -43,23 +47,39 @@ impl Arena {
         let below = start.saturating_sub(RING_BYTES);
         let mapped = injector.call(calls.mmap, &[below, RING_BYTES, READ_WRITE, SHARED, descriptor, 0]);
         injector.call(calls.close, &[descriptor])?;
-        Ok(Self { start, next_code: start + PAGE, ring_start: mapped?, ring })
+        Ok(Self {
+            start,
+            free: Vec::from_iter(Some(start + PAGE..start + ARENA_CODE_BYTES)),
+            ring_start: mapped?,
+            ring,
+        })
     }
 
-    /// Where the next trampoline goes, and what it uses if it is that probe's.
-    pub fn addresses(&self, probe: u32) -> Addresses {
-        Addresses { enabled: self.start, ..Addresses::in_ring(self.next_code, self.ring_start, probe) }
+    /// Maps more room for code at `start`, which must be free.
+    pub fn grow(&mut self, injector: &mut Injector<'_>, start: u64) -> Result<()> {
+        let start = map_code(injector, start)?;
+        self.free.push(start..start + ARENA_CODE_BYTES);
+        Ok(())
+    }
+
+    /// Where a trampoline of up to `size` bytes can go that `site` jumps to, and what it uses if it is that probe's.
+    pub fn addresses(&self, probe: u32, site: u64, size: u64) -> Option<Addresses> {
+        let room = self.free.iter().find(|room| room.end - room.start >= size && room.start.abs_diff(site) < REACH)?;
+        Some(Addresses { enabled: self.start, ..Addresses::in_ring(room.start, self.ring_start, probe) })
     }
 
     /// Puts in a trampoline that was built for [`Self::addresses`]. Nothing jumps to it yet.
     pub fn add(&mut self, memory: &ProcessMemory, trampoline: &Trampoline) -> Result<()> {
         let end = (trampoline.start + trampoline.code.len() as u64).next_multiple_of(CACHE_LINE);
-        if end > self.start + ARENA_CODE_BYTES {
-            return Err(PatchError::ArenaFull.into());
-        }
-        self.next_code = end;
+        let room = self.free.iter_mut().find(|room| room.start == trampoline.start && end <= room.end);
+        room.ok_or(PatchError::ArenaFull)?.start = end;
         write_code(memory, trampoline.start, &trampoline.code)
     }
+}
+
+fn map_code(injector: &mut Injector<'_>, start: u64) -> Result<u64> {
+    let arguments = [start, ARENA_CODE_BYTES, READ_EXECUTE, PRIVATE_ANONYMOUS_NOREPLACE, NO_FILE, 0];
+    injector.call(injector.convention.mmap, &arguments)
 }
 
 pub fn write_code(memory: &ProcessMemory, address: u64, code: &[u8]) -> Result<()> {

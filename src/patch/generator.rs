@@ -2,12 +2,11 @@
 
 use super::completion::Completion;
 use super::injector::SystemCallConvention;
-use super::trampoline::{Addresses, PatchSite, ProbeJob, Trampoline};
-use crate::model::{Place, Sieve, Unfit};
+use super::job::ProbeJob;
+use super::trampoline::{Addresses, Trampoline};
+use crate::model::{Sieve, Unfit};
 use crate::platform::{Architecture, Register};
-use crate::snapshot::FilledSnapshot;
-use crate::symbols::{Modules, Scope, Type};
-use crate::values::{FrameScope, Reader};
+use crate::symbols::Modules;
 
 pub trait CodeGenerator: Sync {
     fn architecture(&self) -> &'static Architecture;
@@ -16,91 +15,31 @@ pub trait CodeGenerator: Sync {
 
     fn completion(&self) -> Result<Completion, Unfit>;
 
-    /// As [`Self::build`], with `frame` the scope at `address`.
-    fn build_in(
-        &self,
-        frame: &FrameScope<'_>,
-        address: u64,
-        job: &ProbeJob<'_>,
-        at: &Addresses,
-    ) -> Result<(PatchSite, Trampoline), Unfit>;
+    /// Compiles `job` for the breakpoint at `address`.
+    fn build(&self, modules: &Modules, address: u64, job: &ProbeJob, at: &Addresses) -> Result<Trampoline, Unfit>;
 
-    /// As [`Self::build_sieve`], with `frame` the scope at `address`.
-    fn build_sieve_in(
+    /// The same for our recorder. `stack` is the top of the sieves' stack.
+    fn build_sieve(
         &self,
-        frame: &FrameScope<'_>,
+        modules: &Modules,
         address: u64,
-        job: &ProbeJob<'_>,
+        job: &ProbeJob,
         at: &Addresses,
         stack: u64,
-    ) -> Result<(Sieve, Vec<Type>), Unfit>;
+    ) -> Result<Sieve, Unfit>;
 
     /// The registers to set in a thread that faulted at `pc` in our own code, to send it to the ordinary breakpoint.
     /// A fault of a displaced instruction is the program's: see [`Trampoline::origin_of`].
     fn mend_fault(&self, trampoline: &Trampoline, pc: u64, sp: u64) -> Vec<(Register, u64)>;
 
-    /// Compiles `job` for the breakpoint at `address`.
-    fn build(
-        &self,
-        modules: &Modules,
-        address: u64,
-        job: &ProbeJob<'_>,
-        at: &Addresses,
-    ) -> Result<(PatchSite, Trampoline), Unfit> {
-        in_scope_at(modules, address, job, |frame| self.build_in(frame, address, job, at))
-    }
-
-    /// The same for our recorder, with the types of the columns. `stack` is the top of the sieves' stack.
-    fn build_sieve(
-        &self,
-        modules: &Modules,
-        address: u64,
-        job: &ProbeJob<'_>,
-        at: &Addresses,
-        stack: u64,
-    ) -> Result<(Sieve, Vec<Type>), Unfit> {
-        in_scope_at(modules, address, job, |frame| self.build_sieve_in(frame, address, job, at, stack))
-    }
-
-    /// Whether the job's expressions can be compiled there, whatever the code at `address` is like.
-    fn check_expressions(&self, modules: &Modules, address: u64, job: &ProbeJob<'_>) -> Result<(), Unfit> {
-        let nearby = Addresses { code: address, enabled: 0, counters: 0, rows: 0 };
-        self.build_sieve(modules, address, job, &nearby, address).map(drop)
+    /// Whether the job can be compiled, whatever the code at `address` is like.
+    fn check_terms(&self, modules: &Modules, address: u64, job: &ProbeJob) -> Result<(), Unfit> {
+        self.build_sieve(modules, address, job, &Addresses::in_ring(address, 0, 0), address).map(drop)
     }
 
     /// A dry run, so that nothing is mapped for a job that cannot be compiled.
-    fn check(&self, modules: &Modules, address: u64, job: &ProbeJob<'_>) -> Result<PatchSite, Unfit> {
-        let nearby = Addresses { code: address ^ 0x10000, enabled: 0, counters: 0, rows: 0 };
-        Ok(self.build(modules, address, job, &nearby)?.0)
+    fn check(&self, modules: &Modules, address: u64, job: &ProbeJob) -> Result<Trampoline, Unfit> {
+        const FAR_ENOUGH: u64 = 1 << 24;
+        self.build(modules, address, job, &Addresses::in_ring(address.wrapping_add(FAR_ENOUGH), 0, 0))
     }
-}
-
-/// Of calls that are inlined into each other, that of the function which was declared last before the line.
-fn owner_of<'a>(line: Option<&Place>, scopes: &'a [Scope]) -> Option<&'a Scope> {
-    let line = line?;
-    let declared_before = |scope: &Scope| {
-        scope
-            .declared_at()
-            .filter(|own| own.file.file_name() == line.file.file_name() && own.line <= line.line)
-            .map(|own| own.line)
-    };
-    scopes.iter().filter(|scope| declared_before(scope).is_some()).max_by_key(|scope| declared_before(scope))
-}
-
-fn in_scope_at<T>(
-    modules: &Modules,
-    address: u64,
-    job: &ProbeJob<'_>,
-    build: impl FnOnce(&FrameScope<'_>) -> Result<T, Unfit>,
-) -> Result<T, Unfit> {
-    let module = modules.at(address).ok_or(Unfit::NotLoaded)?;
-    let scopes = module.scopes_at(address);
-    let scope = if scopes.len() > 1 && !job.only_counts() { owner_of(job.line, &scopes) } else { scopes.first() };
-    let scope = scope.ok_or(Unfit::InlinedOrNoDebugInfo)?;
-    if module.is_before_arguments(address) {
-        return Err(Unfit::BeforeArguments);
-    }
-    let snapshot = FilledSnapshot::zeroed(modules);
-    let reader = Reader::new(&snapshot);
-    build(&FrameScope::unreached(&reader, module.clone(), scope.clone()))
 }

@@ -3,6 +3,7 @@
 use super::places::Places;
 use super::text::Text;
 use super::words::count;
+use crate::inspect::places::scope_of_site;
 use crate::instance::Session;
 use crate::model::text::clip;
 use crate::model::{Access, BreakpointSite, Compilation, Error, Frame, Location, PatchError, Unfit, names};
@@ -36,6 +37,9 @@ pub fn describe(session: &Session, breakpoint: &Breakpoint, places: &mut Places,
         && breakpoint.sites.iter().all(|site| site.place.as_ref().is_some_and(|place| place.line != *asked))
     {
         line += &format!(" (moved from line {asked}, which has no code to stop at)");
+    }
+    if breakpoint.is_later_in_line {
+        line += " (later in the line, where its variables exist)";
     }
     for condition in spec.condition.iter().chain(&breakpoint.native_condition) {
         line += &format!(" if {condition}");
@@ -98,7 +102,7 @@ fn sites(session: &Session, breakpoint: &Breakpoint, places: &mut Places) -> Vec
         |own: &Signature| signatures.iter().flatten().any(|other| other.name == own.name && other.whole != own.whole);
     let mut listed = Vec::new();
     for (index, site) in shown.iter().enumerate() {
-        let frame = frame_of(session, site, &breakpoint.spec.typed);
+        let frame = frame_of(session, site, breakpoint.spec.location());
         if let Some(Some(own)) = signatures.get(index)
             && frame.function.as_ref() == Some(&own.name)
             && has_namesake(own)
@@ -118,17 +122,14 @@ fn signature_at(session: &Session, address: u64) -> Option<Signature> {
     Some(Signature { name: symbol.name(), whole: names::tidy_type(&names::demangle(&symbol.mangled)) })
 }
 
-fn frame_of(session: &Session, site: &BreakpointSite, typed: &str) -> Frame {
+fn frame_of(session: &Session, site: &BreakpointSite, location: Option<&Location>) -> Frame {
     let mut function = site.function.as_deref().map(names::tidy_function);
     if let Some(module) = session.modules().at(site.address)
         && !module.is_system
+        && let Some(scope) =
+            scope_of_site(module, site, location).or_else(|| module.scopes_at(site.address).last().cloned())
     {
-        let scopes: Vec<String> = module.scopes_at(site.address).iter().map(|scope| scope.name()).collect();
-        // Other calls may be inlined at the address.
-        let wanted = names::tidy_function(typed);
-        if let Some(own) = scopes.iter().find(|name| name.ends_with(&wanted)).or(scopes.last()) {
-            function = Some(own.clone());
-        }
+        function = Some(scope.name());
     }
     let place = site.place.as_ref().map(|place| session.source_finder().relocated(place));
     Frame { pc: site.address, function, place, ..Frame::default() }

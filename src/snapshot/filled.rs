@@ -86,7 +86,10 @@ impl Snapshot for FilledSnapshot {
     }
 
     fn read(&self, address: u64, length: usize) -> Vec<u8> {
-        (address..=u64::MAX).take(length).map_while(|at| self.byte_at(at)).collect()
+        match self.pages.get(&address) {
+            Some(page) if page.len() == length => page.clone(),
+            _ => (address..=u64::MAX).take(length).map_while(|at| self.byte_at(at)).collect(),
+        }
     }
 
     fn read_code(&self, address: u64, length: usize) -> Result<Vec<u8>> {

@@ -3,7 +3,7 @@
 use crate::model::{Frame, FrameRef, FreeLists, Pid, Result, Thread, ThreadId, Variable};
 use crate::os::ThreadActivity;
 use crate::platform::{Platform, Register};
-use crate::symbols::{Modules, Type};
+use crate::symbols::{Modules, Statement, Type};
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
@@ -41,6 +41,18 @@ pub trait Snapshot {
 
     /// The thread's pc, if that can be had for nothing.
     fn known_pc(&self, thread: ThreadId) -> Option<u64>;
+
+    /// Until the thread moves, its innermost frames are those of the statement, whatever the debugger takes them for.
+    fn show_statement(&self, _thread: ThreadId, _statement: Arc<Statement>) {}
+
+    fn shown_statement(&self, _thread: ThreadId) -> Option<Arc<Statement>> {
+        None
+    }
+
+    /// The debugger's number for the frame. `None` for a call of such a statement that it does not see.
+    fn debuggers_frame(&self, frame: FrameRef) -> Option<FrameRef> {
+        Some(frame)
+    }
 
     /// Where a thread's control block is, with its thread-locals just below.
     fn thread_pointer(&self, thread: ThreadId) -> Option<u64>;

@@ -36,6 +36,12 @@ impl Module {
             && self.symbol_at(pc).is_some_and(is_thunk)
     }
 
+    /// The linker's name for the function that a stub of the linkage table leads to.
+    pub fn import_of_stub(&self, stub: u64) -> Option<String> {
+        let image = self.image()?;
+        Some(import_of(image, image.platform().processor()?, self.in_file(stub))?.0)
+    }
+
     /// Clang's belong to no line, and LLDB steps over whatever is called through one.
     pub fn has_thunks_without_lines(&self) -> bool {
         let Some(image) = self.image() else { return false };
@@ -155,8 +161,11 @@ impl Module {
     }
 }
 
+fn import_of(image: &Image, processor: &dyn Processor, stub: FileAddress) -> Option<(String, Option<FileAddress>)> {
+    image.import_at(FileAddress(processor.linkage_slot(image.code(stub, STUB_BYTES)?, stub.0)?))
+}
+
 /// In a shared library, even its own templates are called through the linkage table.
 fn stub_target(image: &Image, processor: &dyn Processor, stub: FileAddress) -> Option<FileAddress> {
-    let slot = processor.linkage_slot(image.code(stub, STUB_BYTES)?, stub.0)?;
-    image.own_function_for(FileAddress(slot))
+    import_of(image, processor, stub)?.1
 }

@@ -50,8 +50,7 @@ impl Module {
             line_starts.entry(row.line).or_insert(row.address);
         }
         let last_start = line_starts.into_values().max().filter(|start| *start > scope.address)?;
-        // A debugger would put a breakpoint at an address into whatever the program goes on to execute.
-        if image.mentions(|symbol| symbol.starts_with(b"execv") || symbol.starts_with(b"execl")) {
+        if image.may_execute_another() {
             return None;
         }
         let closing = rows.iter().find(|row| row.line == here.line && row.address > last_start)?;

@@ -86,33 +86,60 @@ impl Unit {
         rows.get(start..end).unwrap_or_default()
     }
 
+    pub(super) fn producer(self: &Arc<Self>) -> String {
+        let root = self.die(self.raw.header.root_offset().0);
+        root.and_then(|root| self.string(root.own(dw::DW_AT_producer)?)).unwrap_or_default()
+    }
+
+    pub(super) fn is_from_gcc(self: &Arc<Self>) -> bool {
+        self.producer().starts_with("GNU")
+    }
+
     pub fn place_of(&self, row: &LineRow) -> Option<Place> {
         Some(Place { file: self.lines().files.get(row.file as usize)?.clone(), line: row.line })
     }
 }
 
 impl Die {
+    fn file_in(&self, attribute: gimli::DwAt) -> Option<PathBuf> {
+        let AttributeValue::FileIndex(index) = self.own(attribute)? else { return None };
+        self.unit.lines().files.get(index as usize).cloned()
+    }
+
     pub fn declared_at(&self) -> Option<Place> {
-        let file = self.origins().find_map(|die| match die.own(dw::DW_AT_decl_file)? {
-            AttributeValue::FileIndex(index) => die.unit.lines().files.get(index as usize).cloned(),
-            _ => None,
-        });
-        Some(Place { file: file?, line: self.number(dw::DW_AT_decl_line)? as u32 })
+        let file = self.origins().find_map(|die| die.file_in(dw::DW_AT_decl_file))?;
+        Some(Place { file, line: self.number(dw::DW_AT_decl_line)? as u32 })
+    }
+
+    /// GCC gives a lambda's place only to its class.
+    pub(super) fn function_declared_at(&self) -> Option<Place> {
+        self.declared_at().or_else(|| self.parent()?.declared_at())
+    }
+
+    /// For an inlined call.
+    pub(super) fn called_at(&self) -> Option<Place> {
+        Some(Place { line: self.own_number(dw::DW_AT_call_line)? as u32, file: self.file_in(dw::DW_AT_call_file)? })
     }
 }
 
 impl DebugInfo {
-    /// Where the statements begin of the first line from `line` on that has any, in the order of their addresses.
-    pub(super) fn statements_from(self: &Arc<Self>, file: &Path, line: u32) -> Vec<FileAddress> {
+    /// Those that have a line.
+    pub(super) fn rows_of_file(self: &Arc<Self>, file: &Path) -> Vec<LineRow> {
         let mut found = Vec::new();
         for key in self.unit_offsets.iter().map(|offset| UnitKey::Offset(*offset)) {
             let has_file = self.parse_unit(key).is_some_and(|unit| unit.read_files().iter().any(|own| own == file));
             let Some(unit) = has_file.then(|| self.unit(key)).flatten() else { continue };
             let LineTable { files, rows } = unit.lines();
-            let is_in_file = |row: &&LineRow| files.get(row.file as usize).is_some_and(|own| own == file);
-            let later = rows.iter().filter(|row| row.is_statement && row.line >= line).filter(is_in_file);
-            found.extend(later.map(|row| (row.line, row.address)));
+            let is_file: Vec<bool> = files.iter().map(|own| own == file).collect();
+            found.extend(rows.iter().filter(|row| row.line != 0 && is_file.get(row.file as usize) == Some(&true)));
         }
+        found
+    }
+
+    /// Where the statements begin of the first line from `line` on that has any, in the order of their addresses.
+    pub(super) fn statements_from(self: &Arc<Self>, file: &Path, line: u32) -> Vec<FileAddress> {
+        let later = self.rows_of_file(file).into_iter().filter(|row| row.is_statement && row.line >= line);
+        let mut found: Vec<_> = later.map(|row| (row.line, row.address)).collect();
         found.sort();
         found.iter().take_while(|(own, _)| *own == found[0].0).map(|(_, address)| *address).collect()
     }

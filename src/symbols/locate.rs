@@ -34,14 +34,23 @@ impl VariableLocation {
     }
 }
 
-/// A location that needs no program to work out.
 impl Die {
+    pub(super) fn location_in(&self, scope: &Scope) -> Option<(Expression<Bytes>, Self)> {
+        match scope.views.clone().and_then(|views| self.location_at_views(scope.address, views)) {
+            Some(expression) => Some((expression?, self.clone())),
+            None => self.expression_at(dw::DW_AT_location, scope.address),
+        }
+    }
+
+    /// Whether the optimiser has left it a place or a value there.
+    pub fn exists_in(&self, scope: &Scope) -> bool {
+        let Some((expression, owner)) = self.location_in(scope) else { return self.has_true_constant() };
+        let first = expression.operations(owner.unit.raw.encoding()).next();
+        !matches!(first, Ok(None | Some(Operation::ImplicitPointer { .. })))
+    }
+
     /// The location expression that holds at an address.
-    pub(super) fn expression_at(
-        &self,
-        attribute: gimli::DwAt,
-        address: FileAddress,
-    ) -> Option<(Expression<Bytes>, Self)> {
+    fn expression_at(&self, attribute: gimli::DwAt, address: FileAddress) -> Option<(Expression<Bytes>, Self)> {
         let owner = self.origins().find(|die| die.entry.has_attr(attribute))?;
         let value = owner.own(attribute)?;
         if let AttributeValue::Exprloc(expression) = value {
@@ -81,7 +90,7 @@ impl Die {
     }
 
     pub fn location(&self, module: &Module, scope: &Scope, machine: &dyn Machine) -> VariableLocation {
-        if let Some((expression, owner)) = self.expression_at(dw::DW_AT_location, scope.address) {
+        if let Some((expression, owner)) = self.location_in(scope) {
             let Some(pieces) = pieces::split(&expression, owner.unit.raw.encoding()) else {
                 let size = || owner.value_type().size();
                 return evaluate(expression, size, &owner, module, scope, machine).unwrap_or(VariableLocation::Unknown);

@@ -4,7 +4,7 @@ use super::address::FileAddress;
 use super::call_frames::HandlerTable;
 use super::dwarf::Die;
 use super::image::{Image, Symbol};
-use super::scope::Scope;
+use super::scope::{Scope, Statement};
 use super::symbol_table::is_runtime_library;
 use super::tables::NameKind;
 use super::unwinding::{FrameRegisters, UnwoundCaller};
@@ -35,6 +35,8 @@ pub struct Module {
     image: OnceLock<Option<Arc<Image>>>,
     bias: OnceLock<u64>,
     scopes: Mutex<HashMap<u64, Arc<[Scope]>>>,
+    /// By address and line. Only breakpoints ask for these.
+    pub(super) statements: Mutex<HashMap<(u64, u32), Option<Arc<Statement>>>>,
 }
 
 fn is_system_library(path: &Path) -> bool {
@@ -72,6 +74,7 @@ impl Module {
             image,
             bias: OnceLock::new(),
             scopes: Mutex::default(),
+            statements: Mutex::default(),
         }
     }
 

@@ -21,8 +21,22 @@ pub struct Scope {
     /// The enclosing blocks, outermost first.
     blocks: Vec<Die>,
     pub address: FileAddress,
-    /// The line at which the next scope was inlined, if there is one.
+    /// The line that it is at, if that need not be the address's own: as where the next scope was inlined.
     pub call_line: Option<u32>,
+    /// Those of a statement that begins at the address, where that is what is meant.
+    pub(super) views: Option<Range<usize>>,
+}
+
+/// A line at one address of optimised code.
+pub struct Statement {
+    /// Outermost first, each with the line that it is at. The last is the line's own.
+    pub frames: Vec<(Scope, Place)>,
+}
+
+impl Statement {
+    pub fn scope(&self) -> &Scope {
+        &self.frames[self.frames.len() - 1].0
+    }
 }
 
 impl Image {
@@ -31,35 +45,34 @@ impl Image {
         let Some(concrete) = self.debug_info().and_then(|info| info.unit_at(address)?.function_at(address)) else {
             return Vec::new();
         };
-        let scope = |function: &Die| Scope {
-            concrete: concrete.clone(),
-            function: function.clone(),
-            blocks: Vec::new(),
-            address,
-            call_line: None,
-        };
-        let mut scopes = Vec::new();
-        let mut current = scope(&concrete);
-        let mut enclosing = concrete.clone();
         let holds_address = |die: &Die| {
             matches!(die.tag(), dw::DW_TAG_lexical_block | dw::DW_TAG_inlined_subroutine)
                 && die.ranges().iter().any(|range| range.contains(&address))
         };
-        while let Some(inner) = enclosing.children().into_iter().find(holds_address) {
-            if inner.tag() == dw::DW_TAG_lexical_block {
-                current.blocks.push(inner.clone());
-            } else {
-                current.call_line = inner.own_number(dw::DW_AT_call_line).map(|line| line as u32);
-                scopes.push(std::mem::replace(&mut current, scope(&inner)));
-            }
-            enclosing = inner;
-        }
-        scopes.push(current);
-        scopes
+        let way =
+            std::iter::successors(Some(concrete), |enclosing| enclosing.children().into_iter().find(holds_address));
+        Scope::along(&way.collect::<Vec<_>>(), address)
     }
 }
 
 impl Scope {
+    /// `way` leads from a machine function through blocks and inlined calls.
+    pub(super) fn along(way: &[Die], address: FileAddress) -> Vec<Self> {
+        let mut scopes: Vec<Self> = Vec::new();
+        for die in way {
+            if let Some(outer) = scopes.last_mut() {
+                if die.tag() == dw::DW_TAG_lexical_block {
+                    outer.blocks.push(die.clone());
+                    continue;
+                }
+                outer.call_line = die.own_number(dw::DW_AT_call_line).map(|line| line as u32);
+            }
+            let (concrete, function) = (way[0].clone(), die.clone());
+            scopes.push(Self { concrete, function, blocks: Vec::new(), address, call_line: None, views: None });
+        }
+        scopes
+    }
+
     pub fn name(&self) -> String {
         let name = names::tidy_function(&self.function.qualified_name());
         // GCC declares some lambdas outside the function that has them, which only their symbols name.
@@ -88,8 +101,16 @@ impl Scope {
     }
 
     pub fn declared_at(&self) -> Option<Place> {
-        // GCC gives a lambda's place only to its class.
-        self.function.declared_at().or_else(|| self.function.parent()?.declared_at())
+        self.function.function_declared_at()
+    }
+
+    pub(super) fn called_at(&self) -> Option<Place> {
+        self.function.called_at()
+    }
+
+    /// Tells the scopes at one address apart.
+    pub fn entry_offset(&self) -> usize {
+        self.function.entry.offset().0
     }
 
     pub fn return_type(&self) -> Type {
@@ -108,6 +129,14 @@ impl Scope {
         Some(Type::of(Some(&parent)))
     }
 
+    pub fn has_this(&self) -> bool {
+        self.function.has(dw::DW_AT_object_pointer)
+    }
+
+    pub fn is_virtual(&self) -> bool {
+        self.function.number(dw::DW_AT_virtuality).is_some_and(|virtuality| virtuality != 0)
+    }
+
     /// False if the optimiser has changed how the function is called.
     pub fn keeps_calling_convention(&self) -> bool {
         let is_changed = |die: Die| matches!(die.own(dw::DW_AT_calling_convention), Some(AttributeValue::CallingConvention(own)) if own != dw::DW_CC_normal);
@@ -123,10 +152,8 @@ impl Scope {
 
     /// GCC records its flags. Clang describes a function's calls only when it optimises.
     pub fn is_optimised(&self) -> bool {
-        let unit = self.unit();
-        let root = unit.die(unit.raw.header.root_offset().0);
-        let producer = root.and_then(|root| unit.string(root.own(dw::DW_AT_producer)?)).unwrap_or_default();
-        if producer.starts_with("GNU") {
+        if self.unit().is_from_gcc() {
+            let producer = self.unit().producer();
             return producer.split(' ').rfind(|flag| flag.starts_with("-O")).is_some_and(|level| level != "-O0");
         }
         self.concrete.has(dw::DW_AT_call_all_calls) || self.concrete.has(dw::DW_AT_GNU_all_call_sites)

@@ -81,13 +81,13 @@ impl Image {
         (address.0 - nearest.address.0 < nearest.size.max(1)).then_some(nearest)
     }
 
-    /// The function of this file that the dynamic linker would put in the table entry at `slot`.
-    pub(super) fn own_function_for(&self, slot: FileAddress) -> Option<FileAddress> {
+    /// The name of what the dynamic linker puts in the table entry at `slot`, and its address if this file has one.
+    pub(super) fn import_at(&self, slot: FileAddress) -> Option<(String, Option<FileAddress>)> {
         let object = self.object()?;
         let (_, relocation) = object.dynamic_relocations()?.find(|(address, _)| *address == slot.0)?;
         let object::RelocationTarget::Symbol(index) = relocation.target() else { return None };
-        let address = object.dynamic_symbol_table()?.symbol_by_index(index).ok()?.address();
-        (address != 0).then_some(FileAddress(address))
+        let symbol = object.dynamic_symbol_table()?.symbol_by_index(index).ok()?;
+        Some((symbol.name().ok()?.into(), Some(FileAddress(symbol.address())).filter(|address| address.0 != 0)))
     }
 
     /// The address of a symbol, by its exact name. Cheaper than [`Self::symbols`] for one look-up.
@@ -167,6 +167,11 @@ impl Image {
             return in_file;
         }
         self.symbols().iter().find_map(|symbol| frameworks::of_symbol(symbol.mangled.as_bytes()))
+    }
+
+    /// A debugger would put a breakpoint at an address into whatever the program goes on to execute.
+    pub fn may_execute_another(&self) -> bool {
+        self.mentions(|symbol| symbol.starts_with(b"execv") || symbol.starts_with(b"execl"))
     }
 
     /// Whether the file defines or imports a symbol that `matches`.

@@ -304,6 +304,11 @@ impl Type {
         self.inherited(&|entry| entry.constant(name), 0)
     }
 
+    /// What a reference refers to. Any other type stays as it is.
+    pub fn referred(&self) -> Self {
+        if let TypeKind::Reference(target) = self.kind() { target.get() } else { self.clone() }
+    }
+
     pub fn is_pointer(&self) -> bool {
         matches!(self.kind(), TypeKind::Pointer(_))
     }

@@ -30,7 +30,7 @@ pub fn variables(call: &mut Call<'_>) -> ToolResult<Text> {
     let mut text = Text::new(frames::heading(at, &frame));
     let (variables, total) = match call.args.text("scope") {
         Some("registers") => {
-            add_registers(&mut text, &session, at)?;
+            add_registers(&mut text, &session, paused.frame_for_debugger(at))?;
             return Ok(text);
         }
         Some("globals") => paused.globals(at, limits, 200)?,

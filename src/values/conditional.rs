@@ -72,3 +72,12 @@ pub fn is_same_scalar(left: &Type, right: &Type) -> bool {
         _ => traits(left) == traits(right),
     }
 }
+
+/// Whether an argument needs no conversion.
+pub fn is_exactly(argument: &Type, parameter: &Type) -> bool {
+    match (argument.record(), argument.target().zip(parameter.target())) {
+        (Some(_), _) => argument.is_same_class(parameter),
+        (_, Some((own, wanted))) => is_exactly(&own, &wanted),
+        _ => is_same_scalar(argument, parameter),
+    }
+}

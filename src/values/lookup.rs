@@ -216,6 +216,16 @@ impl FrameScope<'_> {
         Vec::new()
     }
 
+    /// Those of the class and of its bases.
+    pub fn methods_named(&self, class: &Type, name: &str) -> Vec<(u64, Scope)> {
+        let mut found = self.reader.modules.own_functions(name);
+        found.retain(|(_, method)| {
+            let is_own = method.class().is_some_and(|own| own.is_same_class(class) || class.derives_from(&own));
+            is_own && method.name().ends_with(&format!("::{name}"))
+        });
+        found
+    }
+
     fn find_qualified(&self, kind: NameKind, name: &str) -> Option<(Die, Arc<Module>)> {
         match self.scope.unit().find(kind, name) {
             Some(die) if !die.is_declaration() => Some((die, self.module.clone())),

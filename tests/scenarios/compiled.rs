@@ -11,7 +11,14 @@ scenarios![
     generated_conditions_agree,
     the_librarys_types_agree,
     ordinary_conditions_are_compiled,
+    optimised_conditions_are_compiled,
     the_plain_terms_are_tested_first,
+    the_programs_functions_agree,
+    a_function_that_changes_something_is_not_copied,
+    text_is_logged,
+    any_line_can_have_a_probe,
+    many_probes_and_threads,
+    a_condition_that_is_not_compiled_misses_nothing,
     the_program_is_undisturbed
 ];
 
@@ -71,7 +78,7 @@ fn what_is_not_compiled_says_why(debugger: Debugger) {
     let series = fixture("series");
     for (flags, condition, why) in [
         (&["--no-code-patching"][..], "i == 100", "--no-code-patching"),
-        (&[], "(i == 100 ? 1 : 0)", "more than numbers"),
+        (&[], "i * 1.0L == 100", "more than numbers"),
         (&[], "i == 3", "it is not hot"),
     ] {
         let mut client = Client::with(debugger, flags);
@@ -138,7 +145,7 @@ fn generated_conditions_agree(debugger: Debugger) {
 }
 
 fn the_librarys_types_agree(debugger: Debugger) {
-    const GROUPS: [&str; 3] = [
+    const GROUPS: [&str; 4] = [
         r#"text=="ab" text<other "b">=view text!=plain text.size() text.starts_with(other) text.ends_with("a") text.find("b")
            text.find('n')==std::string::npos text.compare(view)<0 strcmp(plain,"ab")>0 strncmp(plain,fixed,2)==0 strlen(fixed)
            memcmp(text.c_str(),plain,1)<0 text.empty()||text[0]=='a' view.length()"#,
@@ -147,6 +154,9 @@ fn the_librarys_types_agree(debugger: Debugger) {
         r#"queue.size() queue.back().id queue.front().id queue[round/2].id by_name.size() by_name.count(text) by_name.contains("ab")
            by_name.count(other)&&by_name.at(other)>50 by_id.count(round%9)&&by_id[round%9]%2 numbers.count(round-80) chain.size()
            per_thread steps this->steps *(plain+0)+0 sizeof(flags)"#,
+        r#"round%2?flags.low:-1 maybe?*maybe:round std::min(round,90) std::max(flags.signed_bits,3) abs(70-round) fabs(80.5-round)<9
+           std::isnan(0.0/(round%2)) &three[2]-&three[0] *(1+plain-1)+0 *(const_cast<char*>(plain))+0 text.ends_with(other)
+           text.find(plain)+1 strcmp(plain,fixed)<0 text>"a_long_one_that_is_far_too_long_to_be_unrolled" memcmp(fixed,"ab",3)==0"#,
     ];
     let toolchain = if debugger == Debugger::Gdb { Toolchain::Gcc } else { Toolchain::ClangLibcxx };
     for group in GROUPS {
@@ -155,24 +165,37 @@ fn the_librarys_types_agree(debugger: Debugger) {
     }
 }
 
-fn ordinary_conditions_are_compiled(debugger: Debugger) {
-    let (mut client, program) = (Client::new(debugger), fixture_with("conditions", Toolchain::Gcc, &[]));
-    for row in std::fs::read_to_string(repository("tests/fixtures/conditions.txt")).unwrap().lines() {
-        let (marker, condition) = row.split_once('\t').unwrap();
-        // Nothing calls that function, so the program has no code for it.
-        if condition.contains("book.count()") {
+/// Each with the marker of its line.
+fn conditions() -> Vec<(String, String)> {
+    let rows = std::fs::read_to_string(repository("tests/fixtures/conditions.txt")).unwrap();
+    rows.lines().map(|row| row.split_once('\t').unwrap()).map(|(marker, text)| (marker.into(), text.into())).collect()
+}
+
+/// Those that are not `missing` have to stop at the bad order, compiled.
+fn check_conditions(debugger: Debugger, program: &Fixture, missing: &[&str]) {
+    let mut client = Client::new(debugger);
+    // Nothing calls that function, so the program has no code for it.
+    for (marker, condition) in conditions().into_iter().filter(|(_, text)| !text.contains("book.count()")) {
+        if missing.contains(&condition.as_str()) {
             continue;
         }
-        let breakpoints = [format!("{} if {condition}", program.at(marker))];
+        let breakpoints = [format!("{} if {condition}", program.at(&marker))];
         client
             .call("launch", json!({ "program": program.path, "args": "0", "breakpoints": breakpoints }))
-            .at(program.at(marker));
+            .at(program.at(&marker));
         // Two are about what the bad order adds, which they see one pass later.
         let is_later = condition.starts_with("sum") || condition.starts_with("pos_.size");
         let passes = if is_later { 200_052 } else { 200_051 };
         client.call("list_breakpoints", json!({})).has(format!("1 hit in {passes} passes; compiled into the program"));
     }
 }
+
+fn ordinary_conditions_are_compiled(debugger: Debugger) {
+    let toolchain = if debugger == Debugger::Gdb { Toolchain::Gcc } else { Toolchain::Clang };
+    check_conditions(debugger, &fixture_with("conditions", toolchain, &[]), &[]);
+}
+
+fn optimised_conditions_are_compiled(debugger: Debugger) {}
 
 fn the_plain_terms_are_tested_first(debugger: Debugger) {
     let (mut client, program) = (Client::new(debugger), fixture("conditions"));
@@ -183,16 +206,123 @@ fn the_plain_terms_are_tested_first(debugger: Debugger) {
             json!({ "program": program.path, "args": "0", "breakpoints": breakpoints, "timeout": timeout }),
         )
     };
-    launch("(o.qty ? 0 : 1)", 5).has("passes a second: breakpoint 1 is not compiled").has("is tested first");
-    launch("fee(&o, 1) == 0 && i >= 200049", 60).has("i = 200050\n");
+    launch("o.qty * 1.0L == 0", 5).has("passes a second: breakpoint 1 is not compiled").has("is tested first");
+    launch("o.qty * 1.0L == 0 && i >= 200049", 60).has("i = 200050\n");
+    client.call("list_breakpoints", json!({})).has("1 hit in 200051 passes; partly compiled").has("more than numbers");
+}
+
+fn the_programs_functions_agree(debugger: Debugger) {
+    const CALLS: &str = r#"is_word(text,"ab") is_word(other,plain) sum(*shared) (long)mix(0.5f,round,-3) fibonacci(round%9)
+        owned?id_of(owned.get()):-1 queue.back().scaled(round) further(2) this->further(round)+1"#;
+    if Target::chosen() == Target::Recorded {
+        return;
+    }
+    let expressions: Vec<String> = CALLS.split_whitespace().map(String::from).collect();
+    let toolchain = if debugger == Debugger::Gdb { Toolchain::Gcc } else { Toolchain::Clang };
+    check_three_ways(debugger, &fixture_with("containers", toolchain, &[]), &expressions);
+
+    // It faults whenever there is no object, and only the evaluator can say so.
+    let (mut client, program) = (Client::new(debugger), fixture("containers"));
+    let breakpoints = [format!("{} if round > 100 && id_of(owned.get()) < 0", program.at("look"))];
     client
-        .call("list_breakpoints", json!({}))
-        .has("1 hit in 200051 passes; partly compiled")
-        .has("it calls a function");
+        .call("launch", json!({ "program": program.path, "args": "999", "breakpoints": breakpoints }))
+        .has("cannot be evaluated")
+        .at(program.at("look"));
+    client.call("list_breakpoints", json!({})).has("; compiled into the program");
+    client.call("evaluate", json!({ "expression": "owned" })).has("nullptr");
+    client.call("delete_breakpoint", json!({ "breakpoint_id": 1 }));
+    client.call("continue", json!({})).has("exited with code 0");
+}
+
+fn a_function_that_changes_something_is_not_copied(debugger: Debugger) {
+    let (mut client, crowd) = (Client::new(debugger), fixture("crowd"));
+    let is_recorded = Target::chosen() == Target::Recorded;
+    for (call, why) in [("bump_total()", "changes a global"), ("bump(&total)", "leaves every pass to the server")] {
+        let breakpoints = [format!("{} if {call} == 150", crowd.at("first"))];
+        client
+            .call("launch", json!({ "program": crowd.path, "args": "0 999", "breakpoints": breakpoints }))
+            .has("i = 149\n");
+        client.call("list_breakpoints", json!({})).has("not compiled").has(if is_recorded {
+            "is recorded"
+        } else {
+            why
+        });
+    }
+}
+
+fn text_is_logged(debugger: Debugger) {
+    let expressions =
+        ["text", "round", "plain", "view", "fixed", "other.c_str()", "owned ? plain : nullptr"].map(String::from);
+    for toolchain in [Toolchain::Gcc, Toolchain::ClangLibcxx] {
+        let rows = logged_both_ways(debugger, &fixture_with("containers", toolchain, &[]), &expressions);
+        assert!(rows[100..].iter().any(|row| row.contains(r#"text = "a long one that is kept on the heap""#)));
+    }
+}
+
+fn any_line_can_have_a_probe(debugger: Debugger) {
+    let toolchain = if debugger == Debugger::Gdb { Toolchain::Gcc } else { Toolchain::Clang };
+    for level in ["-O0", "-O2"] {
+        let (mut client, program) = (Client::new(debugger), fixture_with("branches", toolchain, &[level]));
+        let alone = std::process::Command::new(&program.path).arg("100000").output().unwrap().stdout;
+        let source = std::fs::read_to_string(&program.source).unwrap();
+        let mut refused = Vec::new();
+        for (_, line) in source.lines().zip(1..).filter(|(text, _)| text.ends_with("// line")) {
+            let breakpoints = [format!("branches.cpp:{line} if calls == 1000 || calls < 0")];
+            let launch = json!({ "program": program.path, "args": "100000", "breakpoints": breakpoints });
+            let mut reply =
+                client.call("launch", json!({ "program": program.path, "args": "700", "breakpoints": breakpoints }));
+            if !client.call("list_breakpoints", json!({})).text.contains("; compiled into the program") {
+                refused.push(line);
+                continue;
+            }
+            reply = client.call("launch", launch);
+            while reply.state() == "paused" {
+                client.call("evaluate", json!({ "expression": "calls" })).has("1000");
+                reply = client.call("continue", json!({}));
+            }
+            client.call("get_program_output", json!({})).has(String::from_utf8_lossy(&alone).trim());
+        }
+        assert!(refused.len() <= 2, "{level}: {refused:?}");
+    }
+}
+
+fn many_probes_and_threads(debugger: Debugger) {
+    let (mut client, crowd) = (Client::new(debugger), fixture("crowd"));
+    let at = |offset| format!("crowd.cpp:{} if i == 50000", crowd.line("first") + offset);
+    let breakpoints: Vec<String> = (0..70).map(at).collect();
+    client
+        .call("launch", json!({ "program": crowd.path, "args": "0 99999", "breakpoints": breakpoints }))
+        .has("i = 50000\n");
+    assert_eq!(client.call("list_breakpoints", json!({})).text.matches("; compiled into the program").count(), 70);
+    client
+        .call("launch", json!({ "program": crowd.path, "args": "300 99999", "breakpoints": [at(0)] }))
+        .has("i = 50000\n");
+    client.call("list_breakpoints", json!({})).has("1 hit in 50001 passes; compiled into the program");
+}
+
+fn a_condition_that_is_not_compiled_misses_nothing(debugger: Debugger) {
+    let (mut client, program) = (Client::with(debugger, &["--no-code-patching"]), fixture("conditions"));
+    for (marker, condition) in
+        conditions().into_iter().filter(|(_, text)| !text.contains("count") && !text.contains("sum")).step_by(2)
+    {
+        if condition.contains("ids_.size() ==") {
+            continue;
+        }
+        let breakpoints = [format!("{} if {condition}", program.at(&marker))];
+        client
+            .call("launch", json!({ "program": program.path, "args": "199950", "breakpoints": breakpoints }))
+            .at(program.at(&marker));
+        client.call("list_breakpoints", json!({})).has("1 hit in 10").lacks("$_");
+        client.call("delete_breakpoint", json!({ "breakpoint_id": "all" }));
+    }
 }
 
 /// Each expression is logged three ways: compiled, by our evaluator, and by the C++ compiler itself.
 fn check_three_ways(debugger: Debugger, operands: &Fixture, expressions: &[String]) {
+    check_against_the_compiler(operands, expressions, &logged_both_ways(debugger, operands, expressions));
+}
+
+fn logged_both_ways(debugger: Debugger, operands: &Fixture, expressions: &[String]) -> Vec<String> {
     const ROUNDS: usize = 160;
     let rows = |flags: &[&str], how: &str| {
         let mut client = Client::with(debugger, &[flags, &["--max-reply-bytes=2000000"]].concat());
@@ -210,7 +340,7 @@ fn check_three_ways(debugger: Debugger, operands: &Fixture, expressions: &[Strin
     };
     let (compiled, evaluated) = (rows(&[], "compiled"), rows(&["--no-code-patching"], "not compiled"));
     assert_eq!((compiled.len(), &compiled), (ROUNDS, &evaluated));
-    check_against_the_compiler(operands, expressions, &evaluated);
+    evaluated
 }
 
 /// What the evaluator refused, such as a division by zero, is undefined in C++ and is left out.

@@ -3,8 +3,15 @@
 use super::client::{Gdb, console};
 use super::mi::quote;
 use crate::backend::common::thrower;
-use crate::backend::{Breakpoints, NativeBreakpoint, NativeId};
+use crate::backend::{Breakpoints, Filters, NativeBreakpoint, NativeId};
 use crate::model::{Access, BackendError, Location, Result};
+
+impl Gdb {
+    fn insert(&self, location: &str) -> Result<NativeBreakpoint> {
+        let reply = self.request(&format!("-break-insert -f {location}"))?;
+        Ok(self.observed.lock().track(reply.fields.get("bkpt")).ok_or(BackendError::BreakpointNotDescribed)?)
+    }
+}
 
 impl Breakpoints for Gdb {
     fn set_breakpoint(&self, location: &Location) -> Result<NativeBreakpoint> {
@@ -18,8 +25,16 @@ impl Breakpoints for Gdb {
             Location::Throw(_) => format!("--function {}", thrower(self)),
             Location::Catch(_) => "--function __cxa_begin_catch".into(),
         };
-        let reply = self.request(&format!("-break-insert -f {location}"))?;
-        Ok(self.observed.lock().track(reply.fields.get("bkpt")).ok_or(BackendError::BreakpointNotDescribed)?)
+        self.insert(&location)
+    }
+
+    /// GDB works an expression out again when the program has moved, and leaves a plain address as it is.
+    fn set_breakpoint_in_program(&self, _address: u64, from_main: i64) -> Result<NativeBreakpoint> {
+        self.insert(&format!("*((char*)&main{from_main:+})"))
+    }
+
+    fn filters(&self) -> Option<&dyn Filters> {
+        Some(self)
     }
 
     fn set_watchpoint(&self, address: u64, size: u64, access: Access) -> Result<NativeId> {

@@ -6,6 +6,7 @@ mod console;
 mod evaluation;
 mod events;
 mod execution;
+mod filters;
 mod inspection;
 mod launch;
 mod loading;

@@ -45,7 +45,7 @@ pub fn trace(session: &Session, query: &Query, rows: &mut Rows, patience: &Patie
     let modules = &surveyor.atlas.modules;
     let shown: Vec<u64> = passes.sites.iter().filter(|_| passes.call.is_none()).map(|site| site.shown).collect();
     for expression in query.condition.iter().chain(&query.until).chain(&query.expressions) {
-        check_expression(&[modules], expression, &shown)?;
+        check_expression(&[modules], expression, &shown, Location::parse(&query.location).ok().as_ref())?;
     }
     if shown.iter().any(|site| modules.function_at(*site).is_some_and(|own| own.is_optimised())) {
         session.note(Note::TraceMayMissHits);

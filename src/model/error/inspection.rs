@@ -12,6 +12,12 @@ pub enum InspectionError {
     },
     /// Only a debugger could answer, and the snapshot has none.
     NoDebugger,
+    FrameUnknownToDebugger,
+    /// With some of the variables that are not.
+    OptimizedOut {
+        name: String,
+        others: Vec<String>,
+    },
     GlobalsNeedDebugInfo,
     AmbiguousFile {
         typed: String,

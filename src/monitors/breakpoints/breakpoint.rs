@@ -4,9 +4,14 @@ use super::output::SeenOutput;
 use super::spec::Spec;
 use crate::backend::{Halt, NativeId, Reason};
 use crate::control::{Target, Trap};
-use crate::model::{BreakpointId, BreakpointSite, Location, Result, ThreadId};
+use crate::model::{BreakpointId, BreakpointSite, Location, Place, Result, Term, ThreadId};
+use crate::symbols::Module;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
+
+/// Compiling costs about as much as this many ordinary passes.
+pub(super) const HOT_PASSES: u64 = 64;
 
 pub struct Breakpoint {
     pub id: BreakpointId,
@@ -23,7 +28,13 @@ pub struct Breakpoint {
     pub first_addresses: Vec<u64>,
     /// A condition given by a raw command, which the debugger tests before we see the hit.
     pub native_condition: Option<String>,
+    /// Some of its sites are after the line's start, since a variable that it needs is missing there.
+    pub is_later_in_line: bool,
     pub(super) natives: Vec<NativeId>,
+    /// Its line, if we have chosen the addresses. The debugger may give those to other lines.
+    pub(super) own_place: Option<Place>,
+    /// For each site that is hot, what has to hold for the condition to.
+    pub(super) bound_conditions: BTreeMap<u64, BoundCondition>,
     /// A raw command has given it commands or a count of its own.
     pub(super) has_commands: bool,
     /// Set aside for the length of an investigation.
@@ -35,6 +46,12 @@ pub struct Breakpoint {
     pub(super) output: SeenOutput,
     /// For each site that has been looked at: whether the debugger has put it in code that only has the line's number.
     pub(super) detours: BTreeMap<u64, Option<Detour>>,
+}
+
+pub(super) struct BoundCondition {
+    /// It means nothing once another is at the address.
+    pub module: Arc<Module>,
+    pub term: Option<Term>,
 }
 
 /// A trap where the line really is, unless another site is there already.
@@ -85,7 +102,10 @@ impl Breakpoint {
             sites: Vec::new(),
             first_addresses: Vec::new(),
             native_condition: None,
+            is_later_in_line: false,
             natives: Vec::new(),
+            own_place: None,
+            bound_conditions: BTreeMap::new(),
             has_commands: false,
             is_suspended: false,
             watched: None,
@@ -94,6 +114,11 @@ impl Breakpoint {
             output: SeenOutput::default(),
             detours: BTreeMap::new(),
         }
+    }
+
+    pub(super) fn set_sites(&mut self, sites: Vec<BreakpointSite>) {
+        let placed = |site: BreakpointSite| BreakpointSite { place: self.own_place.clone().or(site.place), ..site };
+        self.sites = sites.into_iter().map(placed).collect();
     }
 
     /// The debugger's number for it, if that is not our id.

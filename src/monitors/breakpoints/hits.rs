@@ -1,9 +1,9 @@
 //! What a hit of one of the user's breakpoints means: a stop to report, or something to record before going on.
 
-use super::kernel_events;
 use super::spec::{Action, Spec, Trace, Trigger};
 use super::table::Table;
 use super::watches;
+use super::{binding, kernel_events};
 use crate::backend::Halt;
 use crate::control::{Bulletin, Claim, Halted};
 use crate::inspect::Inspector;
@@ -26,7 +26,7 @@ pub fn on_hit(table: &mut Table, id: BreakpointId, program: &mut Halted<'_>, hal
         event = Some(cause);
     }
     if matches!(spec.action, Action::Reach) {
-        return Ok(Some(Claim { cause: event.unwrap_or(Cause::Reached), breakpoint: Some(id), location: None }));
+        return Ok(Some(claim(id, &spec, event.unwrap_or(Cause::Reached))));
     }
     match &spec.trigger {
         Trigger::Data(_) => {
@@ -43,6 +43,9 @@ pub fn on_hit(table: &mut Table, id: BreakpointId, program: &mut Halted<'_>, hal
     table.count_passes(id, 1);
 
     let inspector = program.inspect();
+    if table.entries.get_mut(&id).is_some_and(|breakpoint| binding::is_sure_to_fail(breakpoint, &inspector, halt)) {
+        return Ok(None);
+    }
     let frame = if event.is_some()
         && (spec.condition.is_some() || spec.kernel_event().is_some() || matches!(spec.action, Action::Log(_)))
     {
@@ -54,7 +57,13 @@ pub fn on_hit(table: &mut Table, id: BreakpointId, program: &mut Halted<'_>, hal
         match condition_holds(&inspector, &spec, frame, condition) {
             Ok(true) => {}
             Ok(false) => return Ok(None),
-            Err(error) => return Ok(Some(claim(id, &spec, condition_failed(id, condition, error)))),
+            Err(error) => {
+                return Ok(Some(claim(
+                    id,
+                    &spec,
+                    condition_failed(id, condition, inspector.naming_missing(frame, condition, error)),
+                )));
+            }
         }
     }
 
@@ -94,9 +103,7 @@ pub fn on_hit(table: &mut Table, id: BreakpointId, program: &mut Halted<'_>, hal
 }
 
 fn claim(id: BreakpointId, spec: &Spec, cause: Cause) -> Claim {
-    let names_place = matches!(cause, Cause::Breakpoint { .. } | Cause::ConditionFailed { .. });
-    let location = if names_place { spec.location().cloned() } else { None };
-    Claim { cause, breakpoint: Some(id), location }
+    Claim { cause, breakpoint: Some(id), location: spec.location().filter(|_| spec.is_in_code()).cloned() }
 }
 
 fn condition_failed(id: BreakpointId, condition: &str, error: Error) -> Cause {

@@ -3,11 +3,13 @@
 //! The debugger only stops at an address. Conditions, counts and logging are ours, so that they mean the same on
 //! both debuggers, can read standard containers, and never fail silently.
 
+mod binding;
 mod breakpoint;
 mod hits;
 mod kernel_events;
 mod libraries;
 mod monitor;
+mod optimised;
 mod output;
 mod probes;
 mod rewinding;

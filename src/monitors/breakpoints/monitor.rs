@@ -325,7 +325,7 @@ impl Monitor for BreakpointMonitor {
     }
 
     fn on_release(&mut self, _program: &mut Halted<'_>) -> Result<()> {
-        self.probes.disarm_all(&self.table)?;
+        self.probes.disarm_all(&mut self.table)?;
         self.remove_those_of_run()
     }
 

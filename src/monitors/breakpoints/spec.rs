@@ -95,6 +95,11 @@ impl Spec {
         matches!(self.location(), Some(Location::Line { .. } | Location::Function { .. }))
     }
 
+    /// Whether its expressions are evaluated where the program stops.
+    pub fn is_in_code(&self) -> bool {
+        self.is_by_name() || matches!(self.location(), Some(Location::Address(_)))
+    }
+
     /// What is recorded at each hit.
     pub fn columns(&self) -> &[String] {
         match &self.action {

@@ -1,12 +1,15 @@
 //! The table of breakpoints, and their counterparts in the debugger.
 
 use super::breakpoint::Breakpoint;
+use super::optimised::{OwnSites, own_sites};
 use super::spec::{Action, Spec, Trigger};
 use crate::backend::{Debuggee, NativeBreakpoint, NativeId};
+use crate::control::Traps;
 use crate::inspect::places::linker_names;
 use crate::model::{BreakpointError, BreakpointId, Death, Error, FIRST_UNLISTED_ID, Location, Result};
 use crate::symbols::Modules;
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 const MAX_BREAKPOINTS: usize = 10_000;
@@ -51,6 +54,16 @@ impl Table {
         self.entries.values().filter(|breakpoint| is_wanted(breakpoint)).map(|breakpoint| breakpoint.id).collect()
     }
 
+    /// Whether another breakpoint or a trap is in that code.
+    pub fn has_other_in(&self, code: &Range<u64>, id: BreakpointId, traps: &Traps) -> bool {
+        let others = self.entries.values().filter(|other| other.id != id && other.is_active());
+        others.flat_map(|other| &other.sites).any(|site| code.contains(&site.address)) || traps.is_any_in(code)
+    }
+
+    pub fn shares_a_site(&self, breakpoint: &Breakpoint, traps: &Traps) -> bool {
+        breakpoint.sites.iter().any(|site| self.has_other_in(&(site.address..site.address + 1), breakpoint.id, traps))
+    }
+
     pub fn count_passes(&mut self, id: BreakpointId, passes: u64) {
         self.passes += passes;
         if let Some(breakpoint) = self.entries.get_mut(&id) {
@@ -63,9 +76,16 @@ impl Table {
         let debugger = self.debugger()?;
         let Some(breakpoint) = self.entries.get_mut(&id) else { return Ok(()) };
         let Some(location) = breakpoint.spec.location() else { return Ok(()) };
-        let natives = set_natives(&*debugger, location, modules)?;
+        let mut natives = set_natives(&*debugger, location, modules)?;
+        (breakpoint.own_place, breakpoint.is_later_in_line) = (None, false);
+        if let Some(own) = own_sites(modules, &breakpoint.spec, &natives[0].sites)
+            && let Some(better) = set_own_sites(&*debugger, &own)?
+        {
+            debugger.delete(std::mem::replace(&mut natives, better)[0].id)?;
+            (breakpoint.own_place, breakpoint.is_later_in_line) = (Some(own.place), own.is_later_in_line);
+        }
         breakpoint.natives = natives.iter().map(|native| native.id).collect();
-        breakpoint.sites = natives.into_iter().flat_map(|native| native.sites).collect();
+        breakpoint.set_sites(natives.into_iter().flat_map(|native| native.sites).collect());
         breakpoint.first_addresses = breakpoint.sites.iter().map(|site| site.address).collect();
         if !breakpoint.is_active() {
             self.enable_natives(id, false)?;
@@ -86,6 +106,7 @@ impl Table {
         let Some(breakpoint) = self.entries.get_mut(&id) else { return Ok(()) };
         breakpoint.watched = None;
         breakpoint.detours.clear();
+        breakpoint.bound_conditions.clear();
         for native in std::mem::take(&mut breakpoint.natives) {
             self.debugger()?.delete(native)?;
         }
@@ -119,7 +140,7 @@ impl Table {
     }
 
     /// Takes in the debugger's list, since it binds breakpoints late and obeys raw commands. A breakpoint that
-    /// `is_compiled` is disabled there by us, and not by the user.
+    /// `is_compiled` is disabled or given a condition there by us, and not by the user.
     pub fn sync(
         &mut self,
         mut natives: BTreeMap<NativeId, NativeBreakpoint>,
@@ -129,14 +150,14 @@ impl Table {
             let mut own: Vec<_> = breakpoint.natives.iter().filter_map(|id| natives.remove(id)).collect();
             let sites: Vec<_> = own.iter_mut().flat_map(|native| std::mem::take(&mut native.sites)).collect();
             let Some(native) = own.into_iter().next() else { return breakpoint.natives.is_empty() };
-            if !breakpoint.is_suspended && !is_compiled(*id) {
-                breakpoint.enabled = native.enabled;
+            if !is_compiled(*id) {
+                breakpoint.enabled = if breakpoint.is_suspended { breakpoint.enabled } else { native.enabled };
+                breakpoint.native_condition = native.condition;
             }
             // A library's breakpoints are unbound again when the process ends, and that says nothing of the run.
             if !sites.is_empty() {
-                breakpoint.sites = sites;
+                breakpoint.set_sites(sites);
             }
-            breakpoint.native_condition = native.condition;
             breakpoint.has_commands = native.has_commands;
             true
         });
@@ -165,4 +186,23 @@ fn set_natives(debugger: &dyn Debuggee, location: &Location, modules: &Modules) 
         }
     }
     Ok(natives)
+}
+
+/// `None` if the debugger puts any of them elsewhere.
+fn set_own_sites(debugger: &dyn Debuggee, own: &OwnSites) -> Result<Option<Vec<NativeBreakpoint>>> {
+    const PAGE: u64 = 4096;
+    let mut natives = Vec::new();
+    let mut are_right = true;
+    for (address, from_main) in &own.addresses {
+        let native = debugger.set_breakpoint_in_program(*address, *from_main).ok();
+        // After a run, it may give the address that the process had.
+        let sites = native.as_ref().map_or(&[][..], |native| &native.sites);
+        are_right &= matches!(sites, [site] if site.address % PAGE == address % PAGE);
+        natives.extend(native);
+    }
+    if are_right {
+        return Ok(Some(natives));
+    }
+    natives.into_iter().try_for_each(|native| debugger.delete(native.id))?;
+    Ok(None)
 }

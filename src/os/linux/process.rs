@@ -217,8 +217,10 @@ pub fn room_for_code(pid: Pid, near: u64, size: u64) -> Option<u64> {
     let maps = procfs::process::Process::new(pid as i32).ok()?.maps().ok()?;
     // Far below first, so that later mappings land where they would have.
     for distance in [1 << 30, 1 << 28, 1 << 24, 1 << 21, 1 << 20] {
-        let start = near.saturating_sub(distance) & !0xfff;
-        if start >= 1 << 16 && maps.iter().all(|map| map.address.1 <= start || map.address.0 >= start + size) {
+        let first = near.saturating_sub(distance) & !0xfff;
+        let mut starts = (first..first + distance / 2).step_by(size as usize).filter(|_| first >= 1 << 16);
+        let is_free = |start: &u64| maps.iter().all(|map| map.address.1 <= *start || map.address.0 >= start + size);
+        if let Some(start) = starts.find(is_free) {
             return Some(start);
         }
     }

@@ -1,15 +1,15 @@
 //! Ties this folder's files to the trait.
 
-use super::{assembly, completion, sieve, site, stack_frame, system_calls};
+use super::{assembly, completion, sieve, site, system_calls};
 use crate::model::{Sieve, Unfit};
 use crate::patch::completion::Completion;
 use crate::patch::generator::CodeGenerator;
 use crate::patch::injector::SystemCallConvention;
-use crate::patch::trampoline::{Addresses, PatchSite, ProbeJob, Trampoline};
+use crate::patch::job::ProbeJob;
+use crate::patch::trampoline::{Addresses, Trampoline};
 use crate::platform::x86::amd64;
 use crate::platform::{Architecture, Register};
-use crate::symbols::Type;
-use crate::values::FrameScope;
+use crate::symbols::Modules;
 
 const NOP_BYTES: u64 = 1;
 
@@ -28,27 +28,20 @@ impl CodeGenerator for Generator {
         Ok(completion::build()?)
     }
 
-    fn build_in(
-        &self,
-        frame: &FrameScope<'_>,
-        address: u64,
-        job: &ProbeJob<'_>,
-        at: &Addresses,
-    ) -> Result<(PatchSite, Trampoline), Unfit> {
-        let site = site::examine(&frame.module, &frame.scope, address)?;
-        let trampoline = assembly::build(frame, &site, job, at)?;
-        Ok((site.patched, trampoline))
+    fn build(&self, modules: &Modules, address: u64, job: &ProbeJob, at: &Addresses) -> Result<Trampoline, Unfit> {
+        let windows = site::windows(modules.at(address).ok_or(Unfit::NotLoaded)?, address)?;
+        assembly::build(modules, &windows, job, at)
     }
 
-    fn build_sieve_in(
+    fn build_sieve(
         &self,
-        frame: &FrameScope<'_>,
+        modules: &Modules,
         address: u64,
-        job: &ProbeJob<'_>,
+        job: &ProbeJob,
         at: &Addresses,
         stack: u64,
-    ) -> Result<(Sieve, Vec<Type>), Unfit> {
-        sieve::build(frame, address, job, at, stack)
+    ) -> Result<Sieve, Unfit> {
+        sieve::build(modules, address, job, at, stack)
     }
 
     fn mend_fault(&self, trampoline: &Trampoline, pc: u64, sp: u64) -> Vec<(Register, u64)> {
@@ -57,6 +50,6 @@ impl CodeGenerator for Generator {
             return vec![(registers.pc, trampoline.bail)];
         }
         // Before the body, only the first store can fault: the stack is nearly full.
-        vec![(registers.sp, sp + stack_frame::FRAME as u64), (registers.pc, trampoline.trap + NOP_BYTES)]
+        vec![(registers.sp, sp + trampoline.frame_bytes), (registers.pc, trampoline.trap + NOP_BYTES)]
     }
 }

@@ -1,19 +1,16 @@
 //! Probes as x86-64 code.
 
 mod assembly;
-mod compiler;
+mod callees;
 mod completion;
-mod containers;
-mod conversions;
+mod displacing;
 mod generator;
-mod keys;
-mod objects;
-mod operators;
+mod recording;
+mod routines;
 mod sieve;
 mod site;
 mod stack_frame;
 mod system_calls;
 mod terms;
-mod text;
 
 pub use generator::Generator;

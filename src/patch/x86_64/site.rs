@@ -1,50 +1,148 @@
-//! Whether a jump can safely take the place of the instructions at an address.
+//! Which instructions a jump can safely take the place of.
+//!
+//! Nothing may land in the middle of the jump. A branch that would is given a jump of its own, and its copy leads to the
+//! copy of its target.
 
 use crate::model::Unfit;
-use crate::patch::trampoline::PatchSite;
-use crate::symbols::{Module, Scope};
-use iced_x86::{Decoder, FlowControl, Instruction};
+use crate::symbols::{Module, Scope, little_endian};
+use iced_x86::{Decoder, FlowControl, Instruction, Mnemonic, OpKind};
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 pub(super) const JUMP_BYTES: u64 = 5;
+const MAX_WINDOWS: usize = 8;
+const MAX_TABLE_ENTRIES: u64 = 4096;
+const FUNCTION_ALIGNMENT: u64 = 16;
 
-pub(super) struct DecodedSite {
-    pub patched: PatchSite,
+pub(super) struct DecodedWindow {
+    pub span: Range<u64>,
+    pub bytes: Vec<u8>,
     pub instructions: Vec<Instruction>,
 }
 
-pub(super) fn examine(module: &Module, scope: &Scope, address: u64) -> Result<DecodedSite, Unfit> {
-    let mut function = Vec::new();
-    for range in module.ranges_of(scope) {
-        let code = module.code(range.start, range.end.wrapping_sub(range.start)).ok_or(Unfit::UnreadableCode)?;
-        function.extend(Decoder::with_ip(64, code, range.start, 0));
+struct DecodedFunction<'a> {
+    module: &'a Module,
+    instructions: BTreeMap<u64, Instruction>,
+    /// Where branches lead, each with those that lead there.
+    landings: BTreeMap<u64, Vec<u64>>,
+    /// Where a jump through a table or a pointer may lead.
+    computed_landings: BTreeSet<u64>,
+}
+
+fn is_padding(instruction: &Instruction) -> bool {
+    matches!(instruction.mnemonic(), Mnemonic::Nop | Mnemonic::Int3)
+}
+
+impl<'a> DecodedFunction<'a> {
+    fn of(module: &'a Module, scope: &Scope) -> Result<Self, Unfit> {
+        let mut instructions = BTreeMap::new();
+        for range in module.ranges_of(scope) {
+            let code = module.code(range.start, range.end.wrapping_sub(range.start)).ok_or(Unfit::UnreadableCode)?;
+            instructions.extend(Decoder::with_ip(64, code, range.start, 0).into_iter().map(|own| (own.ip(), own)));
+            let gap = module.code(range.end, range.end.wrapping_neg() % FUNCTION_ALIGNMENT).unwrap_or_default();
+            let is_spare = |own: &Instruction| is_padding(own) && module.symbol_at(own.ip()).is_none();
+            let spare = Decoder::with_ip(64, gap, range.end, 0).into_iter().take_while(is_spare);
+            instructions.extend(spare.map(|own| (own.ip(), own)));
+        }
+        if instructions.values().any(Instruction::is_invalid) {
+            return Err(Unfit::UnreadableCode);
+        }
+        let mut function = Self { module, instructions, landings: BTreeMap::new(), computed_landings: BTreeSet::new() };
+        for branch in function.instructions.values().filter(|own| own.op0_kind() == OpKind::NearBranch64) {
+            function.landings.entry(branch.near_branch_target()).or_default().push(branch.ip());
+        }
+        if function.instructions.values().any(|own| own.flow_control() == FlowControl::IndirectBranch) {
+            function.computed_landings = function.table_entries();
+            // A table of labels may be filled in by the loader, but a label begins a statement.
+            let statements = scope.rows().filter(|row| row.is_statement);
+            function.computed_landings.extend(statements.map(|row| module.loaded(row.address)));
+        }
+        Ok(function)
     }
 
-    let mut instructions = Vec::new();
-    let mut end = address;
-    for instruction in function.iter().skip_while(|instruction| instruction.ip() != address) {
-        if end - address >= JUMP_BYTES || instruction.ip() != end {
-            break;
+    /// Takes whatever the code refers to for a table of a `switch`, for as long as its entries lead into the function.
+    fn table_entries(&self) -> BTreeSet<u64> {
+        let mut entries = BTreeSet::new();
+        for table in BTreeSet::from_iter(self.instructions.values().map(Instruction::memory_displacement64)) {
+            let entry = |index: u64, size: u64| {
+                let bits = little_endian(self.module.code(table.checked_add(index * size)?, size)?) as u64;
+                let target =
+                    if size == size_of::<u64>() as u64 { bits } else { table.wrapping_add(bits as i32 as u64) };
+                self.instructions.contains_key(&target).then_some(target)
+            };
+            for size in [size_of::<i32>(), size_of::<u64>()] {
+                entries.extend((0..MAX_TABLE_ENTRIES).map_while(|index| entry(index, size as u64)));
+            }
+            entries.insert(table);
         }
-        end = instruction.next_ip();
-        let is_last = end - address >= JUMP_BYTES;
-        match instruction.flow_control() {
-            FlowControl::Next => {}
-            FlowControl::ConditionalBranch | FlowControl::UnconditionalBranch if is_last => {}
-            _ => return Err(Unfit::BranchInSite),
-        }
-        instructions.push(*instruction);
+        entries
     }
 
-    let can_land_inside = |instruction: &Instruction| match instruction.flow_control() {
-        FlowControl::IndirectBranch => instructions.len() > 1,
-        _ => instruction.is_invalid() || (address + 1..end).contains(&instruction.near_branch_target()),
-    };
-    if function.iter().any(can_land_inside) {
-        return Err(Unfit::BranchIntoSite);
+    /// The fewest instructions from `start` on that make room for a jump and take in the one at `last`.
+    fn window(&self, start: u64, last: u64) -> Result<DecodedWindow, Unfit> {
+        let mut instructions: Vec<Instruction> = Vec::new();
+        let mut end = start;
+        let mut is_dead = false;
+        while end - start < JUMP_BYTES || end <= last {
+            let instruction = *self.instructions.get(&end).ok_or(Unfit::NoRoomForJump)?;
+            end = instruction.next_ip();
+            // What follows a jump or a return may be where an exception lands.
+            if is_dead && !is_padding(&instruction) {
+                return Err(Unfit::BranchInSite);
+            }
+            match instruction.flow_control() {
+                _ if is_dead => {}
+                FlowControl::Next | FlowControl::ConditionalBranch => {}
+                FlowControl::UnconditionalBranch | FlowControl::IndirectBranch | FlowControl::Return => is_dead = true,
+                FlowControl::Call | FlowControl::IndirectCall
+                    if instruction.mnemonic() == Mnemonic::Call && end - start >= JUMP_BYTES && end > last => {}
+                _ => return Err(Unfit::BranchInSite),
+            }
+            instructions.push(instruction);
+        }
+        let inside = start + 1..end;
+        let is_mid_instruction = |landing: &u64| !self.instructions.contains_key(landing);
+        if self.computed_landings.range(inside.clone()).next().is_some()
+            || self.landings.range(inside).any(|(landing, _)| is_mid_instruction(landing))
+        {
+            return Err(Unfit::BranchIntoSite);
+        }
+        let bytes = self.module.code(start, end - start).ok_or(Unfit::NoRoomForJump)?.to_vec();
+        Ok(DecodedWindow { span: start..end, bytes, instructions })
     }
-    if end - address < JUMP_BYTES {
-        return Err(Unfit::NoRoomForJump);
+
+    fn branches_into(&self, window: &DecodedWindow) -> Vec<u64> {
+        self.landings.range(window.span.start + 1..window.span.end).flat_map(|(_, from)| from).copied().collect()
     }
-    let original = module.code(address, end - address).ok_or(Unfit::NoRoomForJump)?.to_vec();
-    Ok(DecodedSite { patched: PatchSite { address, original, instruction_count: instructions.len() }, instructions })
+
+    /// Of those that overlap none of `taken`, the one that the fewest branches lead into.
+    fn window_around(&self, branch: u64, taken: &[DecodedWindow]) -> Option<DecodedWindow> {
+        let starts = self.instructions.range(..=branch).rev().take(JUMP_BYTES as usize);
+        let windows = starts.filter_map(|(start, _)| self.window(*start, branch).ok());
+        let is_free = |own: &DecodedWindow| {
+            taken.iter().all(|other| other.span.end <= own.span.start || own.span.end <= other.span.start)
+        };
+        windows.filter(is_free).min_by_key(|own| self.branches_into(own).len())
+    }
+}
+
+/// The first is at `address`.
+pub(super) fn windows(module: &Module, address: u64) -> Result<Vec<DecodedWindow>, Unfit> {
+    let function = DecodedFunction::of(module, module.scopes_at(address).first().ok_or(Unfit::InlinedOrNoDebugInfo)?)?;
+    let mut windows = vec![function.window(address, address)?];
+    while windows.len() <= MAX_WINDOWS {
+        let is_moved = |branch: &u64| windows.iter().any(|window| window.span.contains(branch));
+        let mut branches = windows.iter().flat_map(|window| function.branches_into(window));
+        let Some(branch) = branches.find(|branch| !is_moved(branch)) else { return Ok(windows) };
+        match function.window_around(branch, &windows) {
+            Some(window) => windows.push(window),
+            // It comes just after one, as at the end of a short loop.
+            None => {
+                let before = windows.iter_mut().filter(|own| own.span.start < branch).max_by_key(|own| own.span.start);
+                let before = before.filter(|own| branch - own.span.end < JUMP_BYTES).ok_or(Unfit::BranchIntoSite)?;
+                *before = function.window(before.span.start, branch).map_err(|_| Unfit::BranchIntoSite)?;
+            }
+        }
+    }
+    Err(Unfit::BranchIntoSite)
 }

@@ -18,6 +18,9 @@ impl fmt::Display for InspectionError {
                 write!(out, "thread {thread} has no frame {index}; {} lists them", ToolName::Backtrace)
             }
             Self::NoDebugger => out.write_str("only the debugger can answer that, and it needs a paused program; in a recording, call and assign nothing"),
+            Self::FrameUnknownToDebugger => out.write_str("only the debugger can answer that, and it sees nothing of this inlined call here; name variables and members alone"),
+            Self::OptimizedOut { name, others } if others.is_empty() => write!(out, "`{name}` is optimized out there, as is every other local; build with -O0, or use a global"),
+            Self::OptimizedOut { name, others } => write!(out, "`{name}` is optimized out there; these are not: {}", others.join(", ")),
             Self::GlobalsNeedDebugInfo => write!(
                 out,
                 "globals can be listed only from a frame with debug info; name one in {}",

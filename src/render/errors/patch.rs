@@ -25,7 +25,10 @@ impl fmt::Display for PatchError {
             Self::LogsWithCount => out.write_str("it logs, and is temporary or still has hits to ignore"),
             Self::WatchpointSet => out.write_str("a watchpoint is set, which the added code would set off"),
             Self::CoversBreakpoint => out.write_str("another breakpoint is in the code that it would replace"),
-            Self::TooManyThreads(limit) => write!(out, "the program has more than {limit} threads"),
+            Self::LeavesEveryPass => out.write_str(
+                "its compiled code leaves every pass to the server, as for a long text or a function that writes memory",
+            ),
+            Self::TypesDiffer => out.write_str("its values have different types at its places"),
             Self::ThreadInTheWay => out
                 .write_str("a thread is in the code that it would replace, or may return there from a signal handler"),
             Self::DebuggersBreakpoint => out.write_str("the debugger has a breakpoint of its own there"),

@@ -1,12 +1,13 @@
 //! Compiles a breakpoint, and puts the code into the program. Nothing jumps to it yet.
 
-use super::job::{ParsedJob, PatchPolicy, check_can_patch};
+use super::job::{PatchPolicy, bind_jobs, check_can_patch, columns_and_left_over};
 use super::set::{Patch, PatchedProcess, Probe, Probes};
 use crate::control::{Halted, Target};
 use crate::model::{BreakpointId, Location, PatchError, Result, ThreadId};
 use crate::monitors::breakpoints::table::Table;
 use crate::os;
-use crate::patch::{ARENA_CODE_BYTES, Arena, CodeGenerator, Counts, Injector, MAX_PROBES, ProbeJob, code_generator};
+use crate::patch::layout::MAX_PROBES;
+use crate::patch::{ARENA_CODE_BYTES, Arena, CodeGenerator, Counts, Injector, ProbeJob, Window, code_generator};
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
@@ -21,13 +22,23 @@ impl Probes {
             return None;
         }
         let generator = code_generator(target.space.platform())?;
-        let covered = |address| Some(generator.check(target.modules(), address, &ProbeJob::COUNTING).ok()?.covered());
-        let mut taken = Vec::new();
+        let windows = |address| {
+            let is_after_prologue = !target.modules().at(address)?.is_before_arguments(address);
+            Some(
+                generator
+                    .check(target.modules(), address, &ProbeJob::default())
+                    .ok()
+                    .filter(|_| is_after_prologue)?
+                    .windows,
+            )
+        };
+        let mut taken: Vec<Range<u64>> = Vec::new();
         for site in table.entries.values().flat_map(|other| &other.sites) {
-            taken.push(covered(site.address).unwrap_or(site.address..site.address + 1));
+            taken.push(site.address..site.address + 1);
+            taken.extend(windows(site.address).iter().flatten().map(Window::covered));
         }
-        let is_free = |own: Range<u64>| taken.iter().all(|other| other.end <= own.start || own.end <= other.start);
-        (pc.saturating_sub(NEARBY_BYTES)..=pc).rev().find(|address| covered(*address).is_some_and(is_free))
+        let are_free = |own: Vec<Window>| own.iter().all(|window| !taken.iter().any(|other| window.overlaps(other)));
+        (pc.saturating_sub(NEARBY_BYTES)..=pc).rev().find(|address| windows(*address).is_some_and(are_free))
     }
 
     /// `thread` is at the breakpoint.
@@ -46,36 +57,66 @@ impl Probes {
             return Err(PatchError::TooMany(MAX_PROBES).into());
         }
 
-        let parsed = ParsedJob::of(generator, breakpoint, program, thread)?;
-        self.left_overs.insert(id, parsed.left_over.clone());
+        let jobs = bind_jobs(generator, breakpoint, program, thread)?;
         let modules = program.target.modules().clone();
-        let first = breakpoint.sites.first().ok_or(PatchError::NoPlace)?.address;
-        for site in &breakpoint.sites {
-            generator.check(&modules, site.address, &parsed.job(number, site)).map_err(PatchError::Unfit)?;
+        let mut sizes = Vec::new();
+        for bound in &jobs {
+            // The code is longer where what it refers to is further away.
+            sizes.push(
+                2 * generator.check(&modules, bound.site, &bound.job).map_err(PatchError::Unfit)?.code.len() as u64,
+            );
         }
 
         let patched = match &mut self.patched {
             Some(patched) => patched,
-            None => self.patched.insert(prepare_process(&self.policy, generator, program, thread, first)?),
+            None => self.patched.insert(prepare_process(&self.policy, generator, program, thread, jobs[0].site)?),
         };
         let mut patches = Vec::new();
-        for site in &breakpoint.sites {
-            let addresses = patched.arena.addresses(number);
-            let (site, trampoline) = generator
-                .build(&modules, site.address, &parsed.job(number, site), &addresses)
-                .map_err(PatchError::Unfit)?;
+        for (bound, size) in jobs.iter().zip(sizes) {
+            if patched.arena.addresses(number, bound.site, size).is_none() {
+                with_room_near(bound.site, generator, program, thread, |injector, start| {
+                    patched.arena.grow(injector, start)
+                })?;
+            }
+            let addresses = patched.arena.addresses(number, bound.site, size).ok_or(PatchError::ArenaFull)?;
+            let trampoline =
+                generator.build(&modules, bound.site, &bound.job, &addresses).map_err(PatchError::Unfit)?;
             patched.arena.add(&patched.memory, &trampoline)?;
             let trap = program.target.plant(Location::Address(trampoline.trap))?;
-            patches.push(Patch { site, trampoline, trap });
+            patches.push(Patch { trampoline, trap });
         }
         // Having moved this thread for the system calls, the debugger would take its return to the site for a new hit.
         let pc = program.pc(thread);
-        if let Some(patch) = patches.iter().find(|patch| Some(patch.site.address) == pc) {
+        if let Some(patch) = patches.iter().find(|patch| Some(patch.trampoline.site()) == pc) {
             program.set_pc(thread, patch.trampoline.resume_address())?;
         }
-        patched.probes.insert(id, Probe { number, patches, is_armed: false, counted: Counts::default() });
+        let (columns, left_over) = columns_and_left_over(&jobs);
+        let counted = Counts::default();
+        patched
+            .probes
+            .insert(id, Probe { number, patches, columns, left_over, is_armed: false, fruitless: (0, 0), counted });
         Ok(())
     }
+}
+
+/// Lends `thread` out to `map` memory for code, at the address that it is given.
+fn with_room_near<T>(
+    near: u64,
+    generator: &dyn CodeGenerator,
+    program: &mut Halted<'_>,
+    thread: ThreadId,
+    map: impl FnOnce(&mut Injector<'_>, u64) -> Result<T>,
+) -> Result<T> {
+    let target = &*program.target;
+    let pid = target.pid().ok_or(PatchError::Unsupported)?;
+    let start = os::room_for_code(pid, near, ARENA_CODE_BYTES).ok_or(PatchError::NoRoom)?;
+    let convention = generator.system_calls();
+    let getpid = target.modules().libc_symbol("getpid").ok_or(PatchError::NoCLibrary)?;
+    let code = target.debugger().read_memory(getpid, SEARCHED_BYTES)?;
+    let offset = memchr::memmem::find(&code, convention.instruction).ok_or(PatchError::UnusualCLibrary)?;
+    let instruction = getpid + offset as u64;
+    let mut lent = program.lend(thread, instruction + convention.instruction.len() as u64)?;
+    map(&mut Injector::new(&mut lent, convention, instruction)?, start)
 }
 
 /// Has `thread` map the arena, near the code at `near`.
@@ -86,22 +127,9 @@ fn prepare_process(
     thread: ThreadId,
     near: u64,
 ) -> Result<PatchedProcess> {
-    let target = &*program.target;
-    let (Some(pid), Some(memory)) = (target.pid(), target.space.memory.clone()) else {
-        return Err(PatchError::Unsupported.into());
-    };
-    let start = os::room_for_code(pid, near, ARENA_CODE_BYTES).ok_or(PatchError::NoRoom)?;
-    let convention = generator.system_calls();
-    let getpid = target.modules().libc_symbol("getpid").ok_or(PatchError::NoCLibrary)?;
-    let code = target.debugger().read_memory(getpid, SEARCHED_BYTES)?;
-    let offset = memchr::memmem::find(&code, convention.instruction).ok_or(PatchError::UnusualCLibrary)?;
-    let instruction = getpid + offset as u64;
-
-    let arena = {
-        let mut lent = program.lend(thread, instruction + convention.instruction.len() as u64)?;
-        let mut injector = Injector::new(&mut lent, convention, instruction)?;
-        Arena::map(&mut injector, &memory, start, &policy.scratch)?
-    };
+    let memory = program.target.space.memory.clone().ok_or(PatchError::Unsupported)?;
+    let map = |injector: &mut Injector<'_>, start| Arena::map(injector, &memory, start, &policy.scratch);
+    let arena = with_room_near(near, generator, program, thread, map)?;
     let mut unpatch_traps = Vec::new();
     for name in ["execve", "dlclose"] {
         if let Some(address) = program.target.modules().libc_symbol(name) {

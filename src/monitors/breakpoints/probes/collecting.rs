@@ -8,15 +8,14 @@ use crate::monitors::breakpoints::spec::Action;
 use crate::monitors::breakpoints::table::Table;
 use crate::patch::{Counts, Ring};
 use crate::snapshot::FilledSnapshot;
-use crate::symbols::Type;
-use crate::values::{Reader, Value};
+use crate::values::{BoundColumn, Reader};
 use std::collections::HashMap;
 
 /// One probe, of whichever kind.
 pub(super) struct Collected<'a> {
     pub id: BreakpointId,
     pub number: u32,
-    pub column_types: &'a [Type],
+    pub columns: &'a [BoundColumn],
     /// The counters as they were last read.
     pub counted: &'a mut Counts,
 }
@@ -33,6 +32,7 @@ pub(super) fn collect(
     table: &mut Table,
     target: &Target,
 ) {
+    probes.retain(|probe| table.entries.contains_key(&probe.id));
     for probe in &mut probes {
         let now = ring.counts(probe.number);
         if now.passes < probe.counted.passes {
@@ -49,8 +49,7 @@ pub(super) fn collect(
         }
     }
 
-    let snapshot = FilledSnapshot::zeroed(target.modules());
-    let reader = Reader::new(&snapshot);
+    let mut snapshot = FilledSnapshot::zeroed(target.modules());
     let mut has_listed_threads = false;
     ring.take_rows(|row| {
         let Some(probe) = probes.iter().find(|probe| probe.number == row.probe) else { return };
@@ -62,10 +61,15 @@ pub(super) fn collect(
         }
         // A thread that came and went between two stops never got a number from us, and keeps the system's.
         let thread = thread_numbers.get(&row.os_id).copied().unwrap_or(row.os_id);
-        let mut cells = Vec::new();
-        for (ty, bits) in probe.column_types.iter().zip(row.values) {
-            cells.push(Cell(Ok(reader.show(&Value::from_bits(ty.clone(), *bits), CELL))));
+        snapshot.pages.clear();
+        if probe.columns.iter().any(BoundColumn::is_text) {
+            for (address, bytes) in row.blocks(probe.columns.len()) {
+                snapshot.write(address, &bytes);
+            }
         }
+        let reader = Reader::new(&snapshot);
+        let shown = |(column, bits): (&BoundColumn, &u64)| Cell(Ok(reader.show(&column.value(*bits), CELL)));
+        let cells = probe.columns.iter().zip(&row.cells).map(shown).collect();
         hits::record(&breakpoint.spec, thread, cells, target.bulletin());
         breakpoint.hits += 1;
     });

@@ -1,14 +1,15 @@
 //! What a breakpoint asks of its probe, and whether it can have one.
 
 use crate::control::Halted;
-use crate::model::{BreakpointSite, Location, Mode, PatchError, Pid, Result, ThreadId, Unfit};
+use crate::model::{Mode, PatchError, Pid, Result, ThreadId, Unfit};
+use crate::monitors::breakpoints::binding::{BoundJob, bind};
 use crate::monitors::breakpoints::breakpoint::Breakpoint;
 use crate::monitors::breakpoints::spec::Action;
 use crate::patch::{CodeGenerator, ProbeJob, code_generator, layout};
-use crate::values::expression::{self, Expr};
+use crate::values::BoundColumn;
 use std::path::PathBuf;
 
-const MAX_SITES: usize = 16;
+pub(super) const MAX_SITES: usize = 64;
 
 #[derive(Default)]
 pub struct PatchPolicy {
@@ -36,7 +37,7 @@ pub fn check_can_patch(
     if target.is_recording && target.recorded.is_none() {
         return Err(PatchError::Recording);
     }
-    if !breakpoint.spec.is_by_name() && !matches!(breakpoint.spec.location(), Some(Location::Address(_))) {
+    if !breakpoint.spec.is_in_code() {
         return Err(PatchError::NotInCode);
     }
     if breakpoint.native_condition.is_some() || breakpoint.has_commands {
@@ -51,69 +52,42 @@ pub fn check_can_patch(
     Ok(generator)
 }
 
-fn parse(text: &str) -> Result<Expr, PatchError> {
-    expression::parse(text).map_err(|_| PatchError::OnlyDebuggerReads(text.to_owned()))
-}
-
-pub(super) struct ParsedJob {
-    condition: Option<Expr>,
-    until: Option<Expr>,
-    columns: Vec<Expr>,
-    /// Why only some terms of the condition are compiled. A pass at which those hold is then left to the evaluator.
-    pub left_over: Option<Unfit>,
-}
-
-fn terms_of(condition: &Expr) -> Vec<&Expr> {
-    match condition {
-        Expr::Binary("&&", left, right) => [terms_of(left), terms_of(right)].concat(),
-        _ => Vec::from([condition]),
+/// One for each site. `thread` is at the breakpoint.
+pub(super) fn bind_jobs(
+    generator: &dyn CodeGenerator,
+    breakpoint: &Breakpoint,
+    program: &Halted<'_>,
+    thread: ThreadId,
+) -> Result<Vec<BoundJob>> {
+    if !breakpoint.spec.columns().is_empty() && !keeps_thread_id(program, thread)? {
+        return Err(PatchError::NoThreadId.into());
     }
-}
-
-impl ParsedJob {
-    /// `thread` is at the breakpoint.
-    pub fn of(
-        generator: &dyn CodeGenerator,
-        breakpoint: &Breakpoint,
-        program: &Halted<'_>,
-        thread: ThreadId,
-    ) -> Result<Self> {
-        let spec = &breakpoint.spec;
-        let condition = spec.condition.as_deref().map(parse).transpose()?;
-        let until = spec.until().map(|text| parse(text)).transpose()?;
-        let columns = spec.columns().iter().map(|text| parse(text)).collect::<Result<Vec<_>, _>>()?;
-        if !columns.is_empty() && !keeps_thread_id(program, thread)? {
-            return Err(PatchError::NoThreadId.into());
+    let modules = program.target.modules();
+    let check = |site, job: &ProbeJob| {
+        // The recorder has to step a thread out of our code, which a function could make endless.
+        if program.target.recorded.is_some() && !job.functions().is_empty() {
+            return Err(Unfit::CallsWhileRecorded);
         }
-        let check = |parsed: &Self| {
-            let modules = program.target.modules();
-            breakpoint
-                .sites
-                .iter()
-                .try_for_each(|site| generator.check_expressions(modules, site.address, &parsed.job(0, site)))
-        };
-        let whole = Self { condition, until, columns, left_over: None };
-        let Err(why) = check(&whole) else { return Ok(whole) };
-        let filter = |condition: Expr| Self {
-            condition: Some(condition),
-            until: Some(Expr::Bool(true)),
-            columns: Vec::new(),
-            left_over: Some(why.clone()),
-        };
-        let terms = whole.condition.iter().flat_map(terms_of).filter(|term| check(&filter((*term).clone())).is_ok());
-        let fit = terms.cloned().reduce(|left, right| Expr::Binary("&&", left.into(), right.into()));
-        Ok(filter(fit.ok_or(PatchError::Unfit(why.clone()))?))
+        generator.check_terms(modules, site, job)
+    };
+    let jobs = breakpoint.sites.iter().map(|site| bind(&breakpoint.spec, site, modules, &check));
+    let jobs = jobs.collect::<Result<Vec<_>, _>>()?;
+    // A row does not say which site it is from.
+    let mut rows = jobs.iter().map(|bound| &bound.job.columns).filter(|columns| !columns.is_empty());
+    let first = rows.next();
+    if jobs.is_empty() {
+        return Err(PatchError::NoPlace.into());
     }
+    if first.is_some_and(|first| !rows.all(|other| first.iter().zip(other).all(|(own, other)| own.is_like(other)))) {
+        return Err(PatchError::TypesDiffer.into());
+    }
+    Ok(jobs)
+}
 
-    pub fn job<'a>(&'a self, number: u32, site: &'a BreakpointSite) -> ProbeJob<'a> {
-        ProbeJob {
-            number,
-            line: site.place.as_ref(),
-            condition: self.condition.as_ref(),
-            until: self.until.as_ref(),
-            columns: &self.columns,
-        }
-    }
+/// What the rows of a probe with these jobs are made of, and why it has only some terms of its condition.
+pub(super) fn columns_and_left_over(jobs: &[BoundJob]) -> (Vec<BoundColumn>, Option<Unfit>) {
+    let columns = jobs.iter().map(|bound| &bound.job.columns).find(|columns| !columns.is_empty());
+    (columns.cloned().unwrap_or_default(), jobs.iter().find_map(|bound| bound.left_over.clone()))
 }
 
 /// Whether the C library has a thread's id where the generated code reads it.

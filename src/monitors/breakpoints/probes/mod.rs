@@ -6,6 +6,7 @@
 mod arming;
 mod building;
 mod collecting;
+mod filtering;
 mod job;
 mod set;
 mod sieving;

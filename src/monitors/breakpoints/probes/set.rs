@@ -1,6 +1,7 @@
 //! The probes of one run.
 
 use super::collecting::{Collected, collect, note_numbers};
+use super::filtering::DebuggerFilters;
 use super::job::PatchPolicy;
 use super::sieving::Sieves;
 use super::standing::Standing;
@@ -10,7 +11,8 @@ use crate::model::{BreakpointId, Compilation, Pid, Result, ThreadId, Unfit};
 use crate::monitors::breakpoints::breakpoint::Breakpoint;
 use crate::monitors::breakpoints::table::Table;
 use crate::os::ProcessMemory;
-use crate::patch::{Arena, Counts, PatchSite, Trampoline, write_code};
+use crate::patch::{Arena, Counts, Trampoline, Window, write_code};
+use crate::values::BoundColumn;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
@@ -19,11 +21,11 @@ pub struct Probes {
     pub(super) policy: PatchPolicy,
     /// Each hot breakpoint's. They stay when the process has gone, for the list of breakpoints.
     pub(super) standings: BTreeMap<BreakpointId, Standing>,
-    /// Why a probe has only some terms of its condition.
-    pub(super) left_overs: BTreeMap<BreakpointId, Option<Unfit>>,
     pub(super) patched: Option<PatchedProcess>,
     /// Under our recorder, these stand for it.
     pub(super) sieves: Option<Sieves>,
+    /// For breakpoints that have neither.
+    pub(super) filters: DebuggerFilters,
 }
 
 /// What we have put into a process.
@@ -43,16 +45,25 @@ pub(super) struct PatchedProcess {
 pub(super) struct Probe {
     pub number: u32,
     pub patches: Vec<Patch>,
+    pub columns: Vec<BoundColumn>,
+    pub left_over: Option<Unfit>,
     pub is_armed: bool,
+    /// How often in a row it has handed a pass over before it had dealt with any, and its passes by then.
+    pub fruitless: (u64, u64),
     /// The counters as they were last read.
     pub counted: Counts,
 }
 
 pub(super) struct Patch {
-    pub site: PatchSite,
     pub trampoline: Trampoline,
     /// In the trampoline, where it hands a hit to the ordinary breakpoint.
     pub trap: Trap,
+}
+
+impl Probe {
+    pub fn windows(&self) -> impl Iterator<Item = &Window> {
+        self.patches.iter().flat_map(|patch| &patch.trampoline.windows)
+    }
 }
 
 impl PatchedProcess {
@@ -67,10 +78,10 @@ impl PatchedProcess {
     }
 
     pub fn collect(&mut self, table: &mut Table, target: &Target) {
-        let probes = self.probes.iter_mut().map(|(id, Probe { number, patches, counted, .. })| Collected {
+        let probes = self.probes.iter_mut().map(|(id, Probe { number, columns, counted, .. })| Collected {
             id: *id,
             number: *number,
-            column_types: &patches[0].trampoline.column_types,
+            columns,
             counted,
         });
         collect(&mut self.arena.ring, probes.collect(), &mut self.thread_numbers, table, target);
@@ -96,9 +107,9 @@ impl PatchedProcess {
     pub fn disarm(&mut self, id: BreakpointId, table: &Table) -> Result<()> {
         let Some(probe @ Probe { is_armed: true, .. }) = self.probes.get_mut(&id) else { return Ok(()) };
         probe.is_armed = false;
-        for Patch { site, trampoline, .. } in &probe.patches {
-            if self.memory.read(site.address, trampoline.jump.len()) == trampoline.jump {
-                write_code(&self.memory, site.address, &site.original)?;
+        for window in probe.windows() {
+            if self.memory.read(window.address, window.jump.len()) == window.jump {
+                write_code(&self.memory, window.address, &window.original[..window.jump.len()])?;
             }
         }
         table.enable_natives(id, true)
@@ -122,14 +133,10 @@ impl Probes {
         if spec.condition.is_none() && spec.ignore_count == 0 && spec.columns().is_empty() {
             return None;
         }
-        let said = Standing::compilation(self.standings.get(&breakpoint.id), breakpoint.passes, table.removals);
-        Some(match (said, self.left_overs.get(&breakpoint.id)) {
-            (Compilation::Compiled, Some(Some(why))) => Compilation::Partly(why.clone()),
-            (said, _) => said,
-        })
+        Some(Standing::compilation(self.standings.get(&breakpoint.id), breakpoint.passes, table.removals))
     }
 
-    fn is_armed(&self, id: BreakpointId) -> bool {
+    pub(super) fn is_armed(&self, id: BreakpointId) -> bool {
         self.patched.as_ref().and_then(|patched| patched.probes.get(&id)).is_some_and(|probe| probe.is_armed)
     }
 
@@ -138,7 +145,7 @@ impl Probes {
         let Some(debugger) = &table.debugger else { return Ok(()) };
         let mut natives = debugger.breakpoints()?.into_iter().map(|native| (native.id, native)).collect();
         traps.sync(&mut natives);
-        table.sync(natives, |id| self.is_armed(id))
+        table.sync(natives, |id| self.is_armed(id) || self.filters.is_set(id))
     }
 
     pub fn on_hit(&mut self, table: &Table, halt: &Halt) -> Result<()> {
@@ -152,7 +159,8 @@ impl Probes {
         }
     }
 
-    pub fn disarm_all(&mut self, table: &Table) -> Result<()> {
+    pub fn disarm_all(&mut self, table: &mut Table) -> Result<()> {
+        self.filters.remove_all(table)?;
         match &mut self.patched {
             Some(patched) => patched.disarm_all(table),
             None => Ok(()),

@@ -1,16 +1,17 @@
 //! Probes under our recorder. It gets only their tests, and neither the debugger nor the recording sees them run.
 
 use super::collecting::{Collected, collect, note_numbers};
-use super::job::{ParsedJob, PatchPolicy, check_can_patch, hits_without_stop};
+use super::job::{PatchPolicy, bind_jobs, check_can_patch, columns_and_left_over, hits_without_stop};
 use super::standing::PatchAttempt;
 use crate::control::{Halted, Target};
 use crate::model::{BreakpointId, PatchError, Pid, Result, Sieve, SieveRoom, ThreadId, Unfit};
 use crate::monitors::breakpoints::breakpoint::Breakpoint;
 use crate::monitors::breakpoints::table::Table;
 use crate::os;
-use crate::patch::{Addresses, Counts, MAX_PROBES, Ring};
+use crate::patch::layout::MAX_PROBES;
+use crate::patch::{Addresses, Counts, Ring};
 use crate::replay::RecorderLink;
-use crate::symbols::Type;
+use crate::values::BoundColumn;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
@@ -29,7 +30,7 @@ struct CompiledSieves {
     number: u32,
     /// One for each site.
     sieves: Vec<Sieve>,
-    column_types: Vec<Type>,
+    columns: Vec<BoundColumn>,
     counted: Counts,
     is_in_use: bool,
     left_over: Option<Unfit>,
@@ -67,33 +68,20 @@ impl Sieves {
         if number == MAX_PROBES {
             return Err(PatchError::TooMany(MAX_PROBES).into());
         }
-        let parsed = ParsedJob::of(generator, breakpoint, program, thread)?;
-        let mut compiled = CompiledSieves {
-            number,
-            sieves: Vec::new(),
-            column_types: Vec::new(),
-            counted: self.ring.counts(number),
-            is_in_use: false,
-            left_over: parsed.left_over.clone(),
-        };
-        for site in &breakpoint.sites {
+        let jobs = bind_jobs(generator, breakpoint, program, thread)?;
+        let mut sieves = Vec::new();
+        for bound in &jobs {
             let at = Addresses::in_ring(self.next_code, self.room.ring, number);
-            let built = generator.build_sieve(
-                program.target.modules(),
-                site.address,
-                &parsed.job(number, site),
-                &at,
-                self.room.stack,
-            );
-            let (sieve, column_types) = built.map_err(PatchError::Unfit)?;
+            let sieve = generator.build_sieve(program.target.modules(), bound.site, &bound.job, &at, self.room.stack);
+            let sieve = sieve.map_err(PatchError::Unfit)?;
             self.next_code += sieve.code.len().next_multiple_of(size_of::<u64>()) as u64;
             if self.next_code > self.room.code.end {
                 return Err(PatchError::ArenaFull.into());
             }
-            compiled.sieves.push(sieve);
-            compiled.column_types = column_types;
+            sieves.push(sieve);
         }
-        Ok(compiled)
+        let (columns, left_over) = columns_and_left_over(&jobs);
+        Ok(CompiledSieves { number, sieves, columns, counted: self.ring.counts(number), is_in_use: false, left_over })
     }
 
     /// `thread` is at the breakpoint.
@@ -106,13 +94,7 @@ impl Sieves {
         thread: ThreadId,
     ) -> Result<PatchAttempt> {
         let Some(breakpoint) = table.entries.get(&id) else { return Ok(PatchAttempt::Unfit(PatchError::Gone.into())) };
-        let others = table.entries.values().filter(|other| other.id != id && other.is_active());
-        let is_shared = |address| others.clone().flat_map(|other| &other.sites).any(|other| other.address == address);
-        if breakpoint
-            .sites
-            .iter()
-            .any(|site| is_shared(site.address) || program.target.traps.is_any_in(&(site.address..site.address + 1)))
-        {
+        if table.shares_a_site(breakpoint, &program.target.traps) {
             return Ok(PatchAttempt::Obstructed(PatchError::CoversBreakpoint.into()));
         }
         let has_moved = |known: &CompiledSieves| {
@@ -139,11 +121,7 @@ impl Sieves {
             note_numbers(&mut self.thread_numbers, &program.inspect().threads()?);
             self.hand_over()?;
         }
-        Ok(PatchAttempt::JumpsWritten)
-    }
-
-    pub fn left_over(&self, id: BreakpointId) -> Option<Unfit> {
-        self.compiled.get(&id)?.left_over.clone()
+        Ok(PatchAttempt::JumpsWritten(self.compiled[&id].left_over.clone()))
     }
 
     fn hand_over(&self) -> Result<()> {
@@ -163,7 +141,7 @@ impl Sieves {
         let probes = self.compiled.iter_mut().map(|(id, own)| Collected {
             id: *id,
             number: own.number,
-            column_types: &own.column_types,
+            columns: &own.columns,
             counted: &mut own.counted,
         });
         collect(&mut self.ring, probes.collect(), &mut self.thread_numbers, table, target);

@@ -5,20 +5,35 @@ use super::standing::Standing;
 use crate::backend::{Halt, NativeId, Reason};
 use crate::control::{Halted, Target};
 use crate::model::{BreakpointId, FrameRef, Location, Motion, PatchError, Result, ThreadId};
+use crate::monitors::breakpoints::breakpoint::HOT_PASSES;
 use crate::monitors::breakpoints::table::Table;
 use crate::os;
-use crate::patch::code_generator;
+use crate::patch::{Displaced, code_generator};
 
 const MAX_STEPS_OUT: usize = 2000;
-/// A test with a loop can take many more. The evaluator then makes it instead.
-const STEPS_IN_TEST: usize = 60;
 
 fn is_watched_write(halt: &Halt) -> bool {
     matches!(&halt.reason, Reason::Hit(natives) if matches!(natives[..], [NativeId::Watchpoint(_), ..]))
 }
 
+/// Moves a thread from among the displaced instructions to where it would be without the probe.
+fn send_home(program: &mut Halted<'_>, halt: &mut Halt, place: Displaced) -> Result<()> {
+    let (platform, sp) = (program.inspect().platform(), program.inspect().sp(FrameRef::top(halt.thread)));
+    halt.pc = place.original;
+    let popped = sp.filter(|_| place.pushed > 0).map(|sp| (platform.sp(), sp + place.pushed));
+    program.set_registers(halt.thread, &Vec::from_iter(popped.into_iter().chain([(platform.pc(), place.original)])))
+}
+
 impl Probes {
     pub fn on_halt(&mut self, table: &mut Table, program: &mut Halted<'_>, halts: &mut [Halt]) -> Result<()> {
+        let earlier = table.passes;
+        self.take_in(table, program, halts)?;
+        program.target.unseen_passes += table.passes - earlier;
+        Ok(())
+    }
+
+    fn take_in(&mut self, table: &mut Table, program: &mut Halted<'_>, halts: &mut [Halt]) -> Result<()> {
+        self.filters.collect(table)?;
         if self.patched.as_ref().is_some_and(|patched| patched.execution != program.target.space.executions) {
             self.patched = None;
             self.standings.clear();
@@ -41,15 +56,19 @@ impl Probes {
     /// Takes every probe out, and steps each thread out of the trampolines. Returns the hits that this led to.
     pub fn withdraw(&mut self, table: &mut Table, program: &mut Halted<'_>, halts: &mut [Halt]) -> Result<Vec<Halt>> {
         let mut hits = Vec::new();
+        self.filters.remove_all(table)?;
         if let Some(sieves) = &mut self.sieves {
             sieves.withdraw()?;
         }
         let Some(patched) = &mut self.patched else { return Ok(hits) };
         patched.at_last_hit.clear();
+        for probe in patched.probes.values_mut().filter(|probe| probe.fruitless.0 < HOT_PASSES) {
+            probe.fruitless.0 = 0;
+        }
         patched.disarm_all(table)?;
         for (thread, pc) in patched.thread_pcs(program)? {
             let Some((id, patch)) = patched.patch_at(pc) else { continue };
-            let site = patch.site.address;
+            let site = patch.trampoline.site();
             let own = halts.iter_mut().find(|halt| halt.thread == thread);
             if patched.leave_trampoline(table, program, thread, pc, own, &mut hits)? == Some(site)
                 && let Some(breakpoint) = table.entries.get(&id)
@@ -71,9 +90,10 @@ impl Probes {
         if let Some(mut sieves) = self.sieves.take() {
             sieves.collect_last(table, target);
         }
-        let Some(mut patched) = self.patched.take() else { return Ok(()) };
+        let unfiltered = self.filters.collect(table).and_then(|()| self.filters.remove_all(table));
+        let Some(mut patched) = self.patched.take() else { return unfiltered };
         patched.collect(table, target);
-        patched.disarm_all(table)
+        patched.disarm_all(table).and(unfiltered)
     }
 }
 
@@ -90,9 +110,8 @@ impl PatchedProcess {
             {
                 continue;
             }
-            if let Some(original) = trampoline.origin_of(halt.pc) {
-                halt.pc = original;
-                program.set_pc(halt.thread, original)?;
+            if let Some(place) = trampoline.origin_of(halt.pc) {
+                send_home(program, halt, place)?;
             } else if let Some(generator) = code_generator(program.inspect().platform()) {
                 let sp = program.inspect().sp(FrameRef::top(halt.thread)).unwrap_or(0);
                 program.set_registers(halt.thread, &generator.mend_fault(trampoline, halt.pc, sp))?;
@@ -115,9 +134,8 @@ impl PatchedProcess {
         let mut unfit = Vec::new();
         for halt in halts.iter_mut().filter(|halt| is_watched_write(halt)) {
             let Some((id, Patch { trampoline, .. })) = self.patch_at(halt.pc) else { continue };
-            if let Some(original) = trampoline.origin_after(halt.pc) {
-                halt.pc = original;
-                program.set_pc(halt.thread, original)?;
+            if let Some(place) = trampoline.origin_of(halt.pc) {
+                send_home(program, halt, place)?;
             } else {
                 halt.reason = Reason::Incidental;
                 unfit.push(id);
@@ -152,9 +170,10 @@ impl PatchedProcess {
             }
         }
         let mut has_bailed = false;
-        for steps in 0..MAX_STEPS_OUT {
+        for _ in 0..MAX_STEPS_OUT {
             let Some((_, patch)) = self.patch_at(pc) else { break };
-            if steps >= STEPS_IN_TEST && (patch.trampoline.body..patch.trampoline.tested).contains(&pc) {
+            // The test could take many steps, so the evaluator makes it instead.
+            if (patch.trampoline.body..patch.trampoline.tested).contains(&pc) {
                 pc = patch.trampoline.bail;
                 program.set_pc(thread, pc)?;
             }
@@ -180,8 +199,10 @@ impl PatchedProcess {
         self.mend_writes(table, program, &mut halts)?;
         hits.extend(halts.into_iter().filter(is_watched_write));
         let pc = program.pc(thread).unwrap_or(0);
-        // Every way out is a jump, which leaves the stack pointer alone.
-        if self.patch_at(pc).is_some() || program.inspect().sp(FrameRef::top(thread)) == sp_before {
+        // Every way out is a jump, which leaves the stack pointer alone, or a return.
+        let popped =
+            program.inspect().sp(FrameRef::top(thread)).zip(sp_before).map(|(now, before)| now.wrapping_sub(before));
+        if self.patch_at(pc).is_some() || popped.is_none_or(|bytes| bytes <= program.inspect().platform().word_size()) {
             return Ok(pc);
         }
         let _landing = program.target.plant(Location::Address(from))?;

@@ -8,7 +8,7 @@ use super::instructions::{GATE, decoder};
 use super::registers::General;
 use crate::model::SieveRoom;
 use crate::os::ProcessMemory;
-use crate::patch::{ARENA_CODE_BYTES, COUNTER_BYTES, MAX_PROBES, RING_BYTES};
+use crate::patch::layout::{HITS_BARRED, RING_BYTES};
 use iced_x86::code_asm::{
     CodeAssembler, CodeLabel, byte_ptr, eax, ecx, edi, ptr, qword_ptr, r8, r8d, r9, r10, r11, r11d, rax, rcx, rdi, rdx,
     rsi, rsp,
@@ -18,7 +18,8 @@ use std::ops::Range;
 
 /// The routines end here, and the sieves begin.
 const SIEVES: u64 = 0x2000;
-pub const CODE_SIZE: u64 = SIEVES + ARENA_CODE_BYTES;
+const SIEVE_BYTES: u64 = 2 << 20;
+pub const CODE_SIZE: u64 = SIEVES + SIEVE_BYTES;
 const RING: u64 = BUFFER + BUFFER_SIZE;
 pub const AREA_SIZE: u64 = RING + RING_BYTES;
 /// Memory after the area, for the code and data of LLDB's expressions. Every moment of the run has it.
@@ -189,7 +190,7 @@ impl Area {
 
     /// From now on, a sieve traps whenever its condition holds.
     pub fn forbid_counting_hits(&self, memory: &ProcessMemory) -> std::io::Result<()> {
-        memory.write(self.start + RING, &[0; MAX_PROBES as usize * COUNTER_BYTES as usize])
+        memory.write(self.start + RING + HITS_BARRED, &[1])
     }
 
     pub fn off_switch(&self) -> u64 {

@@ -1,12 +1,13 @@
 //! Finds variables and members.
 
-use super::compiler::{Compiled, Compiler, Operand, address, fits_register, value};
-use super::terms::TermSlots;
-use crate::model::{Term, Unfit};
-use crate::symbols::{Die, Field, Module, NameKind, Type, TypeKind, VariableTerm};
+use super::binder::{Binder, Bound, Operand, WORD, fits_term, object, value};
+use super::conversions::widened;
+use crate::model::{Arithmetic, Term, Unfit, VariableTerm};
+use crate::symbols::{Die, Field, Module, NameKind, Type, TypeKind};
+use crate::values::classes::MemberMeaning;
 use crate::values::expression::Expr;
-use crate::values::{MemberMeaning, Recipe, Value};
-use iced_x86::code_asm::*;
+use crate::values::printers::Recipe;
+use crate::values::reader::Value;
 
 const INT_BITS: u64 = 32;
 
@@ -32,7 +33,7 @@ fn fields_named(ty: &Type, name: &str, offset: u64) -> Vec<PlacedField> {
     ty.fields().iter().flat_map(own).collect()
 }
 
-impl Compiler<'_> {
+impl Binder<'_> {
     fn has_member(&self, class: &Type, name: &str) -> bool {
         self.frame.reader.look_up_member(&Value::at(class.clone(), 0), name).is_some()
     }
@@ -44,15 +45,15 @@ impl Compiler<'_> {
     }
 
     /// In the order in which the evaluator looks for it.
-    pub(super) fn name(&mut self, name: &str) -> Compiled {
+    pub(super) fn name(&mut self, name: &str) -> Bound {
         let frame = self.frame;
         let class_of = |this: &Die| this.value_type().target().unwrap_or_else(Type::void);
         let implicit = ["this", "__closure"].into_iter().filter_map(|name| Some(&frame.local(name)?.die));
         let (closures, objects): (Vec<&Die>, Vec<&Die>) =
             implicit.partition(|this| class_of(this).name().ends_with("<lambda>"));
         let closure = closures.first().map(|closure| (*closure, class_of(closure)));
-        let capture = |compiler: &Self, name: &str| {
-            closure.as_ref().and_then(|(die, class)| Some((*die, compiler.capture(class, name)?)))
+        let capture = |binder: &Self, name: &str| {
+            closure.as_ref().and_then(|(die, class)| Some((*die, binder.capture(class, name)?)))
         };
         let local = frame.local(name).or_else(|| frame.early_local(name));
         // GCC also describes each capture as a local, which the optimiser may drop while the closure is still there.
@@ -61,7 +62,11 @@ impl Compiler<'_> {
         if let Some((closure, (member, ty))) = capture(self, name).filter(|_| is_capture) {
             let closure = self.variable(closure, &frame.module)?;
             let captured = self.member(closure, &member)?;
-            return if name == "this" && ty.record().is_some() { value(ty.pointer(8)) } else { Ok(captured) };
+            return if name == "this" && ty.record().is_some() {
+                value(captured.term, ty.pointer(WORD))
+            } else {
+                Ok(captured)
+            };
         }
         if let Some(local) = local {
             return self.variable(&local.die, &frame.module);
@@ -80,36 +85,32 @@ impl Compiler<'_> {
         self.known_constant(&Expr::Name(name.into())).ok_or_else(|| Unfit::UnknownName(name.into()))?
     }
 
-    fn variable(&mut self, die: &Die, module: &Module) -> Compiled {
+    fn variable(&mut self, die: &Die, module: &Module) -> Bound {
         if die.has_variable_length() {
             return Err(Unfit::NoFixedOffset);
         }
         let ty = die.value_type();
         match die.term(module, &self.frame.scope) {
-            Some(VariableTerm::Address(term)) => {
-                self.term(&term, TermSlots::default())?;
-                address(ty)
-            }
-            Some(VariableTerm::Value(term)) if fits_register(&ty) => {
-                self.term(&term, TermSlots::default())?;
-                self.widen(&ty)?;
-                value(ty)
-            }
-            Some(VariableTerm::Value(_)) => Err(Unfit::StructInRegisters),
+            Some(VariableTerm::Address(term)) => object(term, ty),
+            Some(VariableTerm::Value(term)) if fits_term(&ty) => value(widened(term, &ty), ty),
+            Some(whole) => object(Term::Scattered([(0..ty.size(), whole)].into()), ty),
             None => Err(Unfit::NoSimpleLocation { variable: die.name().unwrap_or_default() }),
         }
     }
 
-    pub(super) fn dereference(&mut self, pointer: Operand) -> Compiled {
+    pub(super) fn dereference(&mut self, pointer: Operand) -> Bound {
         let pointer = self.unwrapped(pointer)?;
         if let Some(Recipe::Optional(has_value, inner)) = self.recipe(&pointer) {
-            self.term_of_object(&Term::Object.provided(has_value))?;
-            return address(inner);
+            let optional = self.shared_operand(pointer);
+            let check = Term::Number(0).provided(self.applied(&has_value, optional.clone()));
+            self.step(check);
+            return object(optional.term, inner);
         }
-        address(self.load(pointer)?.target().ok_or(Unfit::NotScalar)?)
+        let pointer = self.load(pointer)?;
+        object(pointer.term, pointer.ty.target().ok_or(Unfit::NotScalar)?)
     }
 
-    pub(super) fn member(&mut self, owner: Operand, name: &str) -> Compiled {
+    pub(super) fn member(&mut self, owner: Operand, name: &str) -> Bound {
         let meaning = self.frame.reader.look_up_member(&Value::at(owner.ty.clone(), 0), name);
         let member = match (meaning, self.recipe(&owner)) {
             (Some(MemberMeaning::Static(qualified)), _) => return self.name(&qualified),
@@ -126,33 +127,31 @@ impl Compiler<'_> {
         };
         match (member.address(), &fields_named(&owner.ty, name, 0)[..]) {
             (Some(offset), _) => {
-                self.code.lea(rax, rax + i32::try_from(offset).map_err(|_| Unfit::NoFixedOffset)?)?;
-                address(member.ty)
+                let address = owner.term + offset;
+                match address.part(member.ty.size()) {
+                    Some(VariableTerm::Address(real)) => object(real, member.ty),
+                    _ => object(address, member.ty),
+                }
             }
-            (None, [PlacedField { offset, ty, bits: Some(bits) }]) => self.bit_field(*offset, ty, *bits),
+            (None, [PlacedField { offset, ty, bits: Some(bits) }]) => self.bit_field(owner.term + *offset, ty, *bits),
             _ => Err(Unfit::NoFixedOffset),
         }
     }
 
     /// A number that an `int` can hold becomes one, as in C.
-    fn bit_field(&mut self, offset: u64, ty: &Type, (first, width): (u64, u64)) -> Compiled {
-        let (Ok(offset), 1..=64) = (i32::try_from(offset), first + width) else { return Err(Unfit::NoFixedOffset) };
-        if !fits_register(ty) || ty.is_character() && !self.is_condition {
+    fn bit_field(&mut self, address: Term, ty: &Type, (first, width): (u64, u64)) -> Bound {
+        const BITS: u64 = u64::BITS as u64;
+        if width == 0 || first + width > BITS || !fits_term(ty) || (ty.is_character() && !self.is_condition) {
             return Err(Unfit::NoFixedOffset);
         }
-        self.code.lea(rax, rax + offset)?;
-        self.load_bytes((first + width).div_ceil(8).next_power_of_two())?;
-        self.code.shl(rax, (64 - first - width) as u32)?;
-        if ty.is_signed() {
-            self.code.sar(rax, (64 - width) as u32)?;
-        } else {
-            self.code.shr(rax, (64 - width) as u32)?;
-        }
-        value(match ty.kind() {
+        let bytes = (first + width).div_ceil(u8::BITS.into()).next_power_of_two();
+        let arithmetic = if ty.is_signed() { Arithmetic::Signed } else { Arithmetic::Unsigned };
+        let bits = address.load(bytes as u8).with("<<", BITS - first - width).by(arithmetic, ">>", BITS - width);
+        match ty.kind() {
             TypeKind::Int { signed } | TypeKind::Char { signed } if width <= INT_BITS => {
-                Type::int(4, *signed || width < INT_BITS)
+                value(bits, Type::int(size_of::<i32>() as u64, *signed || width < INT_BITS))
             }
-            _ => ty.clone(),
-        })
+            _ => value(bits, ty.clone()),
+        }
     }
 }
