@@ -6,14 +6,15 @@ mod support;
 use nix::fcntl::{PosixFadviseAdvice, posix_fadvise};
 use object::{Object, ObjectSection};
 use serde_json::json;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Instant;
 use support::*;
 
-const BARE_HITS: u32 = 2000;
+const BARE_HITS: u32 = 4000;
+const UNCOMPILED_HITS: u32 = 20_000;
 const SAMPLES: usize = 9;
-const STEPS: usize = 300;
+const STEPS: usize = 200;
 const LARGE_UNITS: usize = 120;
 
 fn seconds(work: impl FnOnce()) -> f64 {
@@ -46,8 +47,14 @@ fn bare(debugger: Debugger, program: &str, commands: &[String]) -> f64 {
     })
 }
 
+fn cache() -> PathBuf {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache")
+}
+
 fn client(debugger: Debugger, flags: &[&str]) -> Client {
-    let mut client = Client::with(debugger, flags);
+    let mut server = Target::chosen().server();
+    server.args(debugger.flags()).args(["--markers=en", "--run-timeout=80"]).args(flags).env("XDG_CACHE_HOME", cache());
+    let mut client = Client::spawn(&mut server);
     client.is_quiet = true;
     client
 }
@@ -82,8 +89,9 @@ fn debug_bytes(program: &str) -> u64 {
     file.sections().filter(|section| section.name().unwrap().starts_with(".debug")).map(|section| section.size()).sum()
 }
 
-/// Takes the file out of the system's cache.
+/// Takes the file out of the system's cache, and its index out of ours.
 fn chill(program: &str) {
+    let _ = std::fs::remove_dir_all(cache());
     let file = std::fs::File::open(program).unwrap();
     file.sync_all().unwrap();
     posix_fadvise(&file, 0, 0, PosixFadviseAdvice::POSIX_FADV_DONTNEED).unwrap();
@@ -105,8 +113,8 @@ fn first_breakpoint(debugger: Debugger, program: &str, figure: &str, prepare: fn
     theirs
 }
 
-/// `baseline` is the bare debugger's start-up, which is taken off its times and not off ours.
-fn hits(debugger: Debugger, baseline: f64) {
+/// `baseline` is the bare debugger's start-up, which is taken off its times and not off ours. Returns the bare rate.
+fn hits(debugger: Debugger, baseline: f64) -> f64 {
     let series = fixture("series");
     let place = series.at("round");
     let lldb_at = format!("breakpoint set -f series.cpp -l {}", series.line("round"));
@@ -125,40 +133,102 @@ fn hits(debugger: Debugger, baseline: f64) {
             / from_spawn(debugger, flags, |client| drop(client.call("launch", launch).has(format!("i = {last}"))))
     };
     row("Conditional hits", rate_to_hit(100_000_000, &[]) / 1e3, conditional / 1e3, "k/s");
-    row("The same, not compiled", rate_to_hit(10_000, &["--no-code-patching"]) / 1e3, conditional / 1e3, "k/s");
+    row(
+        "The same, not compiled",
+        rate_to_hit(UNCOMPILED_HITS, &["--no-code-patching"]) / 1e3,
+        conditional / 1e3,
+        "k/s",
+    );
     let trace = |client: &mut Client| {
         client.call("launch", json!({ "program": series.path, "args": "1000000 9999999", "stop_at_entry": true }));
         client.call("trace", json!({ "location": place, "expressions": ["i", "value"] })).has("1000000 hits");
     };
     row("Traced hits", 1e3 / from_spawn(debugger, &[], trace), logging / 1e3, "k/s");
+    conditional
 }
 
-fn steps(debugger: Debugger, baseline: f64) {
-    let series = fixture("series");
-    let place = series.at("round");
+fn steps(debugger: Debugger, figure: &str, program: &Fixture, marker: &str, args: &str) {
+    let place = program.at(marker);
     let mut stepper = client(debugger, &[]);
-    stepper.call("launch", json!({ "program": series.path, "args": "9999 99999", "stop_at_entry": true }));
-    stepper.call("continue", json!({ "until": place }));
     let step = ["next", "bt 5", if debugger == Debugger::Gdb { "info locals" } else { "frame variable" }];
-    let steps = step.into_iter().cycle().take(step.len() * STEPS).map(String::from);
-    let commands: Vec<String> = [format!("tbreak {place}"), "run 9999 99999".into()].into_iter().chain(steps).collect();
-    let [ours, theirs] = medians(
-        || seconds(|| (0..STEPS).for_each(|_| drop(stepper.call("step_over", json!({}))))),
-        || bare(debugger, &series.path, &commands) - baseline,
+    let bare_steps = |count| {
+        let steps = step.into_iter().cycle().take(step.len() * count).map(String::from);
+        bare(
+            debugger,
+            &program.path,
+            &Vec::from_iter([format!("tbreak {place}"), format!("run {args}")].into_iter().chain(steps)),
+        )
+    };
+    let ours = || {
+        stepper.call("launch", json!({ "program": program.path, "args": args, "stop_at_entry": true }));
+        stepper.call("continue", json!({ "until": place }));
+        seconds(|| (0..STEPS).for_each(|_| drop(stepper.request("tools/call", json!({ "name": "debug_step_over" })))))
+    };
+    let [ours, theirs] = medians(ours, || bare_steps(STEPS) - bare_steps(0));
+    row(figure, ours * 1e3 / STEPS as f64, theirs * 1e3 / STEPS as f64, "ms");
+}
+
+/// Counts the ordinary conditions that stop at the bad order compiled, among those that the build has variables for.
+fn conditions(debugger: Debugger, toolchain: Toolchain, level: &str, bare_rate: f64) {
+    let is_timed = level == "-O0";
+    let program = fixture_with("conditions", toolchain, &[level, if is_timed { "-DTIMED" } else { "-DPLAIN" }]);
+    let mut client = client(debugger, &[]);
+    let mut nanoseconds_of_round = |breakpoint: String| {
+        let launch = json!({ "program": program.path, "args": "0", "breakpoints": [breakpoint], "timeout": 10 });
+        let reply = client.call("launch", launch).text;
+        let listed = client.call("list_breakpoints", json!({})).text;
+        let shown = client.try_call("evaluate", json!({ "expression": "quickest" })).text;
+        let quickest =
+            shown.split_once("quickest = ").and_then(|(_, rest)| rest.split(' ').next()?.parse::<f64>().ok());
+        (reply + &listed, quickest.unwrap_or(0.0))
+    };
+    let (mut compiled, mut existing, mut slowest) = (0, 0, (0.0, String::new()));
+    for row in std::fs::read_to_string(repository("tests/fixtures/conditions.txt")).unwrap().lines() {
+        let (marker, condition) = row.split_once('\t').unwrap();
+        let (said, with) = nanoseconds_of_round(format!("{} if {condition}", program.at(marker)));
+        // The line has no code in the loop, a variable has no place there, or the function no code.
+        existing += usize::from(
+            !["moved from line", "0 hits;", "optimized out there", "has no code for"]
+                .iter()
+                .any(|gap| said.contains(gap)),
+        );
+        if said.contains("1 hit in 20005") && said.contains("; compiled into the program") {
+            compiled += 1;
+            let added = if is_timed { with - nanoseconds_of_round("printf".into()).1 } else { 0.0 };
+            if added > slowest.0 {
+                slowest = (added, condition.into());
+            }
+        }
+    }
+    println!(
+        "| Of the 30 conditions, {toolchain:?} {level}: compiled, and those that can be evaluated | {compiled} | {existing} | |"
     );
-    row("A step with its report", ours * 1e3 / STEPS as f64, theirs * 1e3 / STEPS as f64, "ms");
+    if is_timed {
+        let (added, condition) = slowest;
+        println!(
+            "| What the slowest adds to a pass: `{condition}` | {added:.0} ns | {:.0} ns | 1/{:.0} |",
+            1e9 / bare_rate,
+            1e9 / bare_rate / added
+        );
+    }
 }
 
 fn measure(debugger: Debugger, large: &str) {
     let small = fixture("series").path;
     println!("\n| {} | Server | Bare | Ratio |\n|---|---|---|---|", debugger.name().to_uppercase());
     let baseline = first_breakpoint(debugger, &small, "Spawn to first breakpoint", |_| ());
-    first_breakpoint(debugger, large, "The same, large program, cold", chill);
-    first_breakpoint(debugger, large, "The same, large program, warm", |_| ());
+    first_breakpoint(debugger, large, "The same, large program, cold, first start", chill);
+    first_breakpoint(debugger, large, "The same, large program, later starts", |_| ());
     let listing = || from_spawn(debugger, &[], |client| drop(client.request("tools/list", json!({}))));
     row("Spawn to tool list", median([(); SAMPLES].map(|()| listing())) * 1e3, baseline * 1e3, "ms");
-    hits(debugger, baseline);
-    steps(debugger, baseline);
+    let bare_rate = hits(debugger, baseline);
+    steps(debugger, "A step with its report", &fixture("series"), "round", "9999 99999");
+    steps(debugger, "The same, among containers", &fixture("conditions"), "call", "0");
+    for (toolchain, level) in
+        [Toolchain::Gcc, Toolchain::Clang].into_iter().flat_map(|own| [(own, "-O0"), (own, "-O2")])
+    {
+        conditions(debugger, toolchain, level, bare_rate);
+    }
 }
 
 fn main() {

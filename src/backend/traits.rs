@@ -91,6 +91,8 @@ impl<T: Execution + Breakpoints + Inspection + Evaluation + Send + Sync> Debugge
 /// The ways in which a debugger comes by a program.
 pub trait Loading {
     fn load(&self, program: &Path) -> Result<()>;
+    /// For the programs that are loaded from now on.
+    fn keep_index_in(&self, folder: Option<&Path>) -> Result<()>;
     /// From now on reads detached debug info. `files` has that of the modules that are loaded.
     fn use_detached_debug_info(&self, files: &[PathBuf]) -> Result<()>;
     /// The program that a launch would start. It changes when the program calls `exec`.

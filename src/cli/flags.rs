@@ -6,6 +6,7 @@ use crate::model::DebuggerKind;
 use crate::render::Markers;
 use crate::tools::{self, Context, Server, ToolResult, refuse};
 use clap::ValueEnum;
+use etcetera::BaseStrategy;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -67,6 +68,9 @@ pub struct Flags {
     /// Never compile conditions into the program
     #[arg(long, global = true)]
     no_code_patching: bool,
+    /// Keep no index of large programs between sessions
+    #[arg(long, global = true)]
+    no_index_cache: bool,
     /// The most that one recording's log may take on disk
     #[arg(long, global = true, value_name = "MIB", default_value_t = 2048, value_parser = clap::value_parser!(u32).range(1..))]
     recording_limit: u32,
@@ -128,6 +132,7 @@ impl Flags {
         for path in &self.natvis {
             natvis.extend(existing("--natvis", Some(path))?);
         }
+        let folders = etcetera::choose_base_strategy().ok().filter(|_| !self.no_index_cache);
         Ok(Config {
             natvis,
             finder: Finder { search_path, lldb: self.lldb.clone(), gdb: self.gdb.clone() },
@@ -138,6 +143,7 @@ impl Flags {
             init_file: existing("--init-file", self.init_file.as_deref())?,
             max_instances: self.max_instances as usize,
             code_patching: !self.no_code_patching,
+            index_cache: folders.map(|own| own.cache_dir().join("cpp-debugger-mcp/index")),
             recording_limit: u64::from(self.recording_limit) << 20,
             debugger_waits: cfg!(target_os = "macos"),
         })

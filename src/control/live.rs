@@ -14,6 +14,7 @@ use crate::platform::{Platform, Processor, Register};
 use crate::snapshot::{Debugger, DebuggerValue, Snapshot};
 use crate::symbols::{Modules, Statement, Type};
 use crate::values::Reader;
+use crate::values::expression::leading_names;
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::ops::Range;
@@ -168,6 +169,16 @@ impl LiveSnapshot {
         StatementFrames::of(&statement, &self.debuggers_frames(thread, 0, scopes.len()).ok()?, &scopes)
     }
 
+    /// The machine frame of a statement, if the expression names nothing that only one of its calls has.
+    fn frame_that_agrees(&self, thread: ThreadId, expression: &str) -> Option<FrameRef> {
+        let (statement, names) = (self.shown_statement(thread)?, leading_names(expression));
+        let mut locals = statement.frames.iter().flat_map(|(scope, _)| scope.locals());
+        if locals.any(|local| local.is_artificial || names.contains(&local.name.as_str())) {
+            return None;
+        }
+        self.debuggers_frame(FrameRef { thread, index: statement.frames.len() - 1 })
+    }
+
     fn frame_for_registers(&self, frame: FrameRef) -> FrameRef {
         let own_frames = self.shown_statement(frame.thread).map_or(0, |statement| statement.frames.len());
         let top = FrameRef::top(frame.thread);
@@ -291,6 +302,16 @@ impl Snapshot for LiveSnapshot {
             .or_else(|| Reader::new(self).listed_thread_pointer(os_id))
     }
 
+    fn thread_pointers(&self) -> Vec<Option<u64>> {
+        // Most reports need these, and the kernel answers sooner than a debugger.
+        let from_kernel = |thread: &ThreadActivity| self.thread_pointer_from_kernel(thread.os_id);
+        let quick: Vec<_> = self.local_pid().and_then(os::thread_activity).iter().flatten().map(from_kernel).collect();
+        if !quick.is_empty() && !quick.contains(&None) {
+            return quick;
+        }
+        self.threads().unwrap_or_default().iter().map(|thread| self.thread_pointer(thread.id)).collect()
+    }
+
     fn activity(&self) -> Vec<ThreadActivity> {
         if let Some(known) = &self.fetched.borrow().activity {
             return known.clone();
@@ -324,6 +345,10 @@ impl Snapshot for LiveSnapshot {
         self.context.is_reversing
     }
 
+    fn has_asked_debugger(&self) -> bool {
+        self.may_be_changed.get()
+    }
+
     fn is_past(&self) -> bool {
         self.context.is_past
     }
@@ -344,7 +369,8 @@ impl Debugger for LiveSnapshot {
     }
 
     fn evaluate_passive(&self, frame: FrameRef, expression: &str, limit: Duration) -> Result<DebuggerValue> {
-        let frame = self.debuggers_frame(frame).ok_or(InspectionError::FrameUnknownToDebugger)?;
+        let frame = self.debuggers_frame(frame).or_else(|| self.frame_that_agrees(frame.thread, expression));
+        let frame = frame.ok_or(InspectionError::FrameUnknownToDebugger)?;
         let TextValue { text, type_name, address } =
             self.surroundings.debugger.evaluate(Some(frame), expression, limit)?;
         Ok(DebuggerValue { text, type_name, address })

@@ -322,6 +322,15 @@ impl Step {
     fn landed(&mut self, program: &mut Halted<'_>, returned: Option<String>) -> Result<Progress> {
         let inspector = program.inspect();
         let motion = self.request.motion;
+        // LLDB can end the way out of an inlined call inside a function that this calls.
+        let is_deeper = || inspector.sp(self.top()).is_some_and(|sp| sp < self.origin.sp);
+        if motion == Motion::Out && !self.request.reverse && is_deeper() && !inspector.frame(self.top())?.is_user {
+            let caller = FrameRef { index: 1, ..self.top() };
+            let (pc, sp) = (inspector.raw_frame(caller)?.pc, inspector.sp(caller).unwrap_or(0));
+            if sp == self.origin.sp {
+                return self.run_home(program, pc, sp);
+            }
+        }
         if self.shows_library() || motion == Motion::Out || inspector.frame(self.top())?.is_user {
             return self.complete(program, returned);
         }

@@ -25,6 +25,8 @@ pub struct ActiveDebugger {
     pub memcheck: Option<Arc<Memcheck>>,
     /// The user has changed it in ways that we do not know.
     pub has_had_raw_commands: bool,
+    /// Otherwise its settings for that are the user's.
+    pub keeps_index: bool,
     /// It has state from the last run that would spoil another: a recording's settings, or whatever it was doing when
     /// the process was killed from outside.
     pub is_spent: bool,
@@ -73,6 +75,7 @@ impl ActiveDebugger {
             recorded: None,
             memcheck: None,
             has_had_raw_commands: false,
+            keeps_index: false,
             is_spent: false,
         };
         Ok((debugger, notes))

@@ -1,5 +1,6 @@
 //! Giving a session a program, and keeping that up with rebuilds.
 
+use super::index_cache;
 use super::membership::NoMembership;
 use super::program::Program;
 use super::recording::suits_recorder;
@@ -114,7 +115,13 @@ impl Session {
         if !program.image.has_own_debug_info() {
             self.read_detached_debug_info()?;
         }
+        let cache = self.shared.config().index_cache.as_deref();
+        let index = cache.and_then(|cache| index_cache::folder_for(cache, &program.image));
         let debugger = self.active_debugger()?;
+        if index.is_some() || debugger.keeps_index {
+            debugger.backend.keep_index_in(index.as_deref())?;
+            debugger.keeps_index = index.is_some();
+        }
         debugger.backend.load(&program.image.path)?;
         debugger.formatters.forget_types();
         self.program = Some(program);

@@ -14,6 +14,7 @@ mod evaluation;
 mod events;
 mod family;
 mod handle;
+mod index_cache;
 mod journal;
 mod launching;
 mod loading;

@@ -57,6 +57,11 @@ pub trait Snapshot {
     /// Where a thread's control block is, with its thread-locals just below.
     fn thread_pointer(&self, thread: ThreadId) -> Option<u64>;
 
+    /// Those of all threads.
+    fn thread_pointers(&self) -> Vec<Option<u64>> {
+        self.threads().unwrap_or_default().iter().map(|thread| self.thread_pointer(thread.id)).collect()
+    }
+
     /// The system call that each thread waits in. Empty where the system does not tell.
     fn activity(&self) -> Vec<ThreadActivity>;
 
@@ -72,6 +77,11 @@ pub trait Snapshot {
 
     /// Whether the program came here by running backwards.
     fn is_reversing(&self) -> bool;
+
+    /// Whether the debugger has been left to evaluate something, which may have called a function.
+    fn has_asked_debugger(&self) -> bool {
+        false
+    }
 
     /// Whether this is a replay of an earlier moment.
     fn is_past(&self) -> bool {

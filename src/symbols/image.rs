@@ -201,6 +201,13 @@ impl Image {
         Some((section.address(), bytes))
     }
 
+    /// As they are in the file, which may have them compressed.
+    pub fn debug_bytes(&self) -> u64 {
+        let Some(object) = self.object() else { return 0 };
+        let is_debug = |section: &object::Section<'_, '_>| section.name().is_ok_and(|name| name.starts_with(".debug"));
+        object.sections().filter(is_debug).map(|section| section.size()).fold(0, u64::saturating_add)
+    }
+
     pub fn has_own_debug_info(&self) -> bool {
         self.object().is_some_and(|object| object.has_debug_symbols())
     }

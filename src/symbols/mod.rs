@@ -16,6 +16,7 @@ mod debug_files;
 mod dwarf;
 mod dwarf_types;
 mod entries;
+mod flow_graph;
 mod image;
 mod index;
 mod kernel_calls;

@@ -5,27 +5,19 @@
 
 use super::address::FileAddress;
 use super::dwarf::Die;
+use super::flow_graph::FlowGraph;
 use super::modules::Module;
 use super::scope::{Scope, Statement};
 use super::tables::LineRow;
 use crate::model::Place;
-use crate::platform::{Branch, Flow};
 use gimli::constants as dw;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
 const MAX_NESTING: usize = 64;
+const MAX_STARTS: usize = 64;
 const MAX_LATER_INSTRUCTIONS: usize = 64;
-
-/// A place where a function, or one inlined copy of it, comes to a line.
-pub struct LineStart {
-    pub address: u64,
-    /// The same for all in that copy.
-    pub copy: (FileAddress, usize),
-    /// The line table calls it the start of a statement. Otherwise a call that was inlined there begins.
-    pub is_marked: bool,
-}
 
 fn is_at(place: Option<Place>, file: &Path, line: u32) -> bool {
     place.is_some_and(|place| place.line == line && place.file.file_name() == file.file_name())
@@ -71,7 +63,7 @@ fn calls_at(enclosing: &Die, file: &Path, line: u32, depth: usize, found: &mut B
         enclosing.children().iter().filter(|child| depth < MAX_NESTING && (is_block(child) || is_inlined_call(child)))
     {
         if is_at(child.called_at(), file, line) {
-            found.extend(child.ranges().first().map(|code| code.start));
+            found.extend(child.ranges().iter().map(|code| code.start));
         } else {
             calls_at(child, file, line, depth + 1, found);
         }
@@ -135,12 +127,13 @@ impl Module {
         Some(Statement { frames })
     }
 
-    /// Those of each copy are in the order of their code. Empty unless all of that is optimised.
-    pub fn starts_of_optimised_line(&self, file: &Path, line: u32) -> Vec<LineStart> {
-        let Some(info) = self.image().and_then(|image| image.debug_info()) else { return Vec::new() };
+    /// Where the line begins in each function and each inlined copy of one. The `preferred` are kept where they will do.
+    /// Empty unless all of that code is optimised.
+    pub fn starts_of_optimised_line(&self, file: &Path, line: u32, preferred: &BTreeSet<u64>) -> BTreeSet<u64> {
+        let Some(info) = self.image().and_then(|image| image.debug_info()) else { return BTreeSet::new() };
         let rows = info.rows_of_file(file);
         let marked = rows.iter().filter(|row| row.line == line && row.is_statement);
-        let mut found: BTreeMap<FileAddress, bool> = marked.map(|row| (row.address, true)).collect();
+        let mut found: BTreeSet<FileAddress> = marked.map(|row| row.address).collect();
         let before = rows.iter().map(|row| row.line).filter(|own| *own < line).max();
         let after = rows.iter().map(|row| row.line).filter(|own| *own > line).min();
         let mut searched = BTreeSet::new();
@@ -148,63 +141,45 @@ impl Module {
             let Some(outer) = self.scopes_at(self.loaded(row.address)).first().cloned() else { continue };
             // GCC marks every statement.
             if outer.is_optimised() && !outer.unit().is_from_gcc() && searched.insert(outer.identity()) {
-                let mut calls = BTreeSet::new();
-                calls_at(&outer.concrete, file, line, 0, &mut calls);
-                for call in calls {
-                    found.entry(call).or_insert(false);
-                }
+                calls_at(&outer.concrete, file, line, 0, &mut found);
             }
         }
 
-        let mut starts = Vec::new();
-        for (in_file, is_marked) in found {
-            let address = self.loaded(in_file);
+        let mut copies: BTreeMap<_, (Scope, Vec<u64>)> = BTreeMap::new();
+        for address in found.into_iter().map(|address| self.loaded(address)) {
             let statement = self.statement_at(address, file, line).filter(|_| !self.is_before_arguments(address));
-            let Some(scope) = statement.as_ref().map(|own| own.scope()) else { return Vec::new() };
-            // The part of a function that seldom runs can lie before the rest.
-            let pieces = scope.ranges();
-            let order = pieces.iter().position(|piece| piece.contains(&in_file));
-            starts.push((order, LineStart { address, copy: (pieces[0].start, scope.entry_offset()), is_marked }));
+            let Some(scope) = statement.as_ref().map(|own| own.scope()) else { return BTreeSet::new() };
+            let copy = (scope.ranges()[0].start, scope.entry_offset());
+            copies.entry(copy).or_insert_with(|| (scope.clone(), Vec::new())).1.push(address);
         }
-        starts.sort_by_key(|(order, start)| (start.copy, *order, start.address));
-        starts.into_iter().map(|(_, start)| start).collect()
+        copies.into_values().flat_map(|(scope, starts)| self.best_starts(&scope, starts, preferred)).collect()
+    }
+
+    fn best_starts(&self, scope: &Scope, mut starts: Vec<u64>, preferred: &BTreeSet<u64>) -> Vec<u64> {
+        // The part of a function that seldom runs can lie before the rest.
+        let pieces = self.ranges_of(scope);
+        starts.sort_by_key(|start| pieces.iter().position(|piece| piece.contains(start)));
+        starts.truncate(MAX_STARTS);
+        let kept: Vec<u64> = starts.iter().copied().filter(|start| preferred.contains(start)).collect();
+        // Clang marks whichever instruction is the first to have the line, though that be on a path that is seldom taken.
+        let graph = if scope.unit().is_from_gcc() { None } else { FlowGraph::of(self, scope) };
+        let is_sure = |start: &&u64| graph.as_ref().is_some_and(|graph| graph.is_passed_with(**start, &starts));
+        match kept.iter().chain(&starts).find(is_sure) {
+            Some(sure) if !kept.contains(sure) => vec![*sure],
+            _ if kept.is_empty() => vec![starts[0]],
+            _ => kept,
+        }
     }
 
     /// The addresses of the line that are sure to be passed after `start`, and only after it, before any call.
     pub fn later_in_line(&self, start: u64, file: &Path, line: u32) -> Vec<u64> {
-        let scopes = self.scopes_at(start);
-        let (Some(outer), Some(processor)) = (scopes.first(), self.image().and_then(|own| own.platform().processor()))
-        else {
+        let Some(graph) = self.scopes_at(start).first().and_then(|outer| FlowGraph::of(self, outer)) else {
             return Vec::new();
         };
-        let mut landings = BTreeSet::new();
-        let mut rest: &[u8] = &[];
-        for piece in self.ranges_of(outer) {
-            let mut code = self.code(piece.start, piece.end.wrapping_sub(piece.start)).unwrap_or_default();
-            let mut at = piece.start;
-            while let Some((length, flow)) = processor.flow(code, at) {
-                if at == start {
-                    rest = code;
-                }
-                if let Flow::NextOr(target) | Flow::To(target) = flow {
-                    landings.insert(target);
-                }
-                (code, at) = (code.get(length as usize..).unwrap_or_default(), at + length);
-            }
-        }
-        let (mut later, mut at) = (Vec::new(), start);
-        for _ in 0..MAX_LATER_INSTRUCTIONS {
-            let Some((length, Flow::Next)) = processor.flow(rest, at) else { break };
-            let Some((instruction, after)) = rest.split_at_checked(length as usize) else { break };
-            let calls: Vec<Branch> = processor.branches(instruction, at);
-            (rest, at) = (after, at + length);
-            if !calls.is_empty() || landings.contains(&at) {
-                break;
-            }
-            later.push(at);
-        }
+        let calls = self.calls_of_function_at(start);
+        let next = |at: &u64| graph.only_successor(*at).filter(|_| !calls.iter().any(|call| call.start == *at));
         let copy = |address| Some(self.statement_at(address, file, line)?.scope().entry_offset());
-        later.retain(|address| copy(*address) == copy(start));
-        later
+        let later = std::iter::successors(next(&start), next).take(MAX_LATER_INSTRUCTIONS);
+        later.filter(|address| copy(*address) == copy(start)).collect()
     }
 }

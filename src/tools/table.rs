@@ -113,7 +113,7 @@ pub static TOOLS: [Tool; 40] = [
         optional("grep", Name, "Regular expression"), optional("start", LARGE, "First line number"),
     ]),
     tool!(SetBreakpoint, breakpoints::set, Arranges, HAS_PROGRAM, [Live, Core],
-        "Sets a breakpoint, also while the program runs. On x86-64 Linux, most conditions that call no function of yours are fast in hot loops.", [
+        "Sets a breakpoint, also while the program runs. On x86-64 Linux, most conditions are fast in hot loops; a timeout says if one is not.", [
         required("location", Code, "FUNCTION, FILE:LINE, *ADDRESS, a test's name, throw, `throw TYPE`, catch, `output TEXT` or `syscall NAME`"), CONDITION,
         optional("ignore_count", LARGE, "Hits to skip"), optional("temporary", Flag, "Delete at the first hit"),
         optional("log", CodeList, "Record these expressions and do not stop"),

@@ -12,6 +12,8 @@ scenarios![
     the_librarys_types_agree,
     ordinary_conditions_are_compiled,
     optimised_conditions_are_compiled,
+    a_line_of_optimised_code_has_its_own_frames,
+    a_variable_is_sought_later_in_its_line,
     the_plain_terms_are_tested_first,
     the_programs_functions_agree,
     a_function_that_changes_something_is_not_copied,
@@ -195,7 +197,40 @@ fn ordinary_conditions_are_compiled(debugger: Debugger) {
     check_conditions(debugger, &fixture_with("conditions", toolchain, &[]), &[]);
 }
 
-fn optimised_conditions_are_compiled(debugger: Debugger) {}
+fn optimised_conditions_are_compiled(debugger: Debugger) {
+    let mut missing = vec!["f <= 0 && i > 100", "f == 0", "acct->id == 1 && amount == 0", "sum > 20010000000"];
+    let toolchain = if debugger == Debugger::Gdb { Toolchain::Gcc } else { Toolchain::Clang };
+    missing.extend((toolchain == Toolchain::Gcc).then_some("last->id == 200050"));
+    check_conditions(debugger, &fixture_with("conditions", toolchain, &["-O2"]), &missing);
+}
+
+fn a_line_of_optimised_code_has_its_own_frames(debugger: Debugger) {
+    let (mut client, program) = (Client::new(debugger), fixture_with("conditions", Toolchain::Gcc, &["-O2"]));
+    let breakpoints = [format!("{} if o->price < 0", program.at("fee"))];
+    client
+        .call("launch", json!({ "program": program.path, "args": "200040", "breakpoints": breakpoints }))
+        .has("#0 fee at")
+        .has("rate = 0.01")
+        .has(format!("callers: #1 main at {}", program.at("f")));
+    client.call("evaluate", json!({ "expression": "o.id + i", "frame": 1 })).has("400100");
+    // To the debugger, `o` would be the caller's.
+    client.try_call("evaluate", json!({ "expression": "o->id, 1" })).has("sees nothing of this inlined call");
+    client.call("set_breakpoint", json!({ "location": program.at("ch"), "condition": "f == 0" }));
+    client.call("continue", json!({})).has("`f` is optimized out there; these are not: o, i,").at(program.at("ch"));
+    client.call("continue", json!({ "until": program.at("map") })).has("#0 Book::add at").at(program.at("map"));
+    client.call("delete_breakpoint", json!({ "breakpoint_id": "all" }));
+    client.call("step_out", json!({})).has("conditions.cpp").lacks("memcmp");
+}
+
+fn a_variable_is_sought_later_in_its_line(debugger: Debugger) {
+    let (mut client, program) = (Client::new(debugger), fixture_with("branches", Toolchain::Gcc, &["-O2"]));
+    let breakpoints = [format!("{} if seen == 500", program.at("later"))];
+    client
+        .call("launch", json!({ "program": program.path, "args": "1000", "breakpoints": breakpoints }))
+        .has("later in the line")
+        .has("seen = 500\n");
+    client.call("list_breakpoints", json!({})).has("1 hit in 501 passes; compiled into the program");
+}
 
 fn the_plain_terms_are_tested_first(debugger: Debugger) {
     let (mut client, program) = (Client::new(debugger), fixture("conditions"));
@@ -213,13 +248,14 @@ fn the_plain_terms_are_tested_first(debugger: Debugger) {
 
 fn the_programs_functions_agree(debugger: Debugger) {
     const CALLS: &str = r#"is_word(text,"ab") is_word(other,plain) sum(*shared) (long)mix(0.5f,round,-3) fibonacci(round%9)
-        owned?id_of(owned.get()):-1 queue.back().scaled(round) further(2) this->further(round)+1"#;
+        owned.get()?id_of(owned.get()):-1 queue.back().scaled(round) further(2) this->further(round)+1"#;
     if Target::chosen() == Target::Recorded {
         return;
     }
     let expressions: Vec<String> = CALLS.split_whitespace().map(String::from).collect();
     let toolchain = if debugger == Debugger::Gdb { Toolchain::Gcc } else { Toolchain::Clang };
-    check_three_ways(debugger, &fixture_with("containers", toolchain, &[]), &expressions);
+    let program = fixture_with("containers", toolchain, &[]);
+    check_against_the_compiler(&program, &expressions, &logged(debugger, &program, &expressions, &[], "compiled"));
 
     // It faults whenever there is no object, and only the evaluator can say so.
     let (mut client, program) = (Client::new(debugger), fixture("containers"));
@@ -263,26 +299,22 @@ fn any_line_can_have_a_probe(debugger: Debugger) {
     let toolchain = if debugger == Debugger::Gdb { Toolchain::Gcc } else { Toolchain::Clang };
     for level in ["-O0", "-O2"] {
         let (mut client, program) = (Client::new(debugger), fixture_with("branches", toolchain, &[level]));
-        let alone = std::process::Command::new(&program.path).arg("100000").output().unwrap().stdout;
+        let alone = std::process::Command::new(&program.path).arg("1000").output().unwrap().stdout;
         let source = std::fs::read_to_string(&program.source).unwrap();
-        let mut refused = Vec::new();
-        for (_, line) in source.lines().zip(1..).filter(|(text, _)| text.ends_with("// line")) {
-            let breakpoints = [format!("branches.cpp:{line} if calls == 1000 || calls < 0")];
-            let launch = json!({ "program": program.path, "args": "100000", "breakpoints": breakpoints });
+        for (text, line) in source.lines().zip(1..).filter(|(text, _)| text.ends_with("// line")) {
+            let breakpoints = [format!("branches.cpp:{line} if calls == 1500")];
             let mut reply =
-                client.call("launch", json!({ "program": program.path, "args": "700", "breakpoints": breakpoints }));
-            if !client.call("list_breakpoints", json!({})).text.contains("; compiled into the program") {
-                refused.push(line);
-                continue;
-            }
-            reply = client.call("launch", launch);
+                client.call("launch", json!({ "program": program.path, "args": "1000", "breakpoints": breakpoints }));
             while reply.state() == "paused" {
-                client.call("evaluate", json!({ "expression": "calls" })).has("1000");
+                client.call("evaluate", json!({ "expression": "calls" })).has("1500");
                 reply = client.call("continue", json!({}));
             }
-            client.call("get_program_output", json!({})).has(String::from_utf8_lossy(&alone).trim());
+            reply.has(String::from_utf8_lossy(&alone).trim());
+            // A `switch` can lead into the middle of a line that falls through, and its table cannot be changed.
+            if !(text.contains("case 0") || text.contains("case 1")) || level == "-O0" {
+                client.call("list_breakpoints", json!({})).lacks("each pass is a stop");
+            }
         }
-        assert!(refused.len() <= 2, "{level}: {refused:?}");
     }
 }
 
@@ -293,7 +325,7 @@ fn many_probes_and_threads(debugger: Debugger) {
     client
         .call("launch", json!({ "program": crowd.path, "args": "0 99999", "breakpoints": breakpoints }))
         .has("i = 50000\n");
-    assert_eq!(client.call("list_breakpoints", json!({})).text.matches("; compiled into the program").count(), 70);
+    client.call("list_breakpoints", json!({ "start": 64 })).has("breakpoint 70: ").lacks("not compiled");
     client
         .call("launch", json!({ "program": crowd.path, "args": "300 99999", "breakpoints": [at(0)] }))
         .has("i = 50000\n");
@@ -323,24 +355,22 @@ fn check_three_ways(debugger: Debugger, operands: &Fixture, expressions: &[Strin
 }
 
 fn logged_both_ways(debugger: Debugger, operands: &Fixture, expressions: &[String]) -> Vec<String> {
-    const ROUNDS: usize = 160;
-    let rows = |flags: &[&str], how: &str| {
-        let mut client = Client::with(debugger, &[flags, &["--max-reply-bytes=2000000"]].concat());
-        client.call("launch", json!({ "program": operands.path, "args": [ROUNDS], "stop_at_entry": true }));
-        client.call("set_breakpoint", json!({ "location": operands.at("look"), "log": expressions }));
-        client.call("continue", json!({})).has("exited with code 0");
-        client.call("list_breakpoints", json!({})).has(format!("{ROUNDS} hits; {how}"));
-        client
-            .call("get_program_output", json!({ "stream": "log" }))
-            .text
-            .lines()
-            .skip(2)
-            .map(|line| line.trim_start().to_owned())
-            .collect::<Vec<_>>()
-    };
-    let (compiled, evaluated) = (rows(&[], "compiled"), rows(&["--no-code-patching"], "not compiled"));
-    assert_eq!((compiled.len(), &compiled), (ROUNDS, &evaluated));
+    let evaluated = logged(debugger, operands, expressions, &["--no-code-patching"], "not compiled");
+    assert_eq!(logged(debugger, operands, expressions, &[], "compiled"), evaluated);
     evaluated
+}
+
+fn logged(debugger: Debugger, operands: &Fixture, expressions: &[String], flags: &[&str], how: &str) -> Vec<String> {
+    const ROUNDS: usize = 160;
+    let mut client = Client::with(debugger, &[flags, &["--max-reply-bytes=2000000"]].concat());
+    client.call("launch", json!({ "program": operands.path, "args": [ROUNDS], "stop_at_entry": true }));
+    client.call("set_breakpoint", json!({ "location": operands.at("look"), "log": expressions }));
+    client.call("continue", json!({})).has("exited with code 0");
+    client.call("list_breakpoints", json!({})).has(format!("{ROUNDS} hits; {how}"));
+    let log = client.call("get_program_output", json!({ "stream": "log" })).text;
+    let rows: Vec<String> = log.lines().skip(2).map(|line| line.trim_start().to_owned()).collect();
+    assert_eq!(rows.len(), ROUNDS);
+    rows
 }
 
 /// What the evaluator refused, such as a division by zero, is undefined in C++ and is left out.

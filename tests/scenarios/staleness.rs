@@ -6,6 +6,7 @@ use serde_json::json;
 use std::process::Command;
 
 scenarios![
+    a_large_programs_index_is_kept_for_its_latest_build,
     a_watchpoint_ends_with_its_frame,
     a_watchpoint_knows_of_writes_that_it_did_not_see,
     a_watchpoint_ends_with_its_library_or_program,
@@ -157,4 +158,28 @@ fn raw_temporary_breakpoints_and_conditions(debugger: Debugger) {
     client.call("raw_command", json!({ "command": "tbreak square" }));
     client.call("continue", json!({})).at(sums.at("square"));
     client.call("continue", json!({})).has("exited with code 0");
+}
+
+fn a_large_programs_index_is_kept_for_its_latest_build(debugger: Debugger) {
+    let (folder, series) = (tempfile::tempdir().unwrap(), fixture("series"));
+    let (padding, program) = (folder.path().join("padding.s"), folder.path().join("large"));
+    std::fs::write(&padding, ".section .debug_padding\n.fill 17000000\n.section .note.GNU-stack\n").unwrap();
+    let kept_after = |program: &str, flags: &[&str]| {
+        let mut server = Target::chosen().server();
+        server.args(debugger.flags()).args(flags).arg("--markers=en").env("XDG_CACHE_HOME", folder.path());
+        let launch = json!({ "program": program, "args": "9 99", "breakpoints": [series.at("use")] });
+        Client::spawn(&mut server).call("launch", launch).at(series.at("use"));
+        let builds = std::fs::read_dir(folder.path().join("cpp-debugger-mcp/index")).into_iter().flatten();
+        builds.map(|build| build.unwrap().path()).collect::<Vec<_>>()
+    };
+    let build = |flag| compile(&series.source, &program, Toolchain::Gcc, &[padding.to_str().unwrap(), flag]);
+    let large = program.to_str().unwrap();
+    build("-DFIRST");
+    assert!(kept_after(&series.path, &[]).is_empty() && kept_after(large, &["--no-index-cache"]).is_empty());
+    let first = kept_after(large, &[]);
+    assert_eq!((first.len(), &kept_after(large, &[])), (1, &first));
+    assert!(first[0].read_dir().unwrap().count() > 0);
+    build("-Og");
+    let second = kept_after(large, &[]);
+    assert!(second.len() == 1 && second != first);
 }

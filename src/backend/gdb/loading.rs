@@ -64,6 +64,16 @@ impl Loading for Gdb {
         Ok(())
     }
 
+    fn keep_index_in(&self, folder: Option<&Path>) -> Result<()> {
+        // A line break would end the command.
+        let folder = folder.and_then(Path::to_str).filter(|folder| !folder.contains(char::is_control));
+        if let Some(folder) = folder {
+            self.execute(&console(&format!("set index-cache directory {folder}")))?;
+        }
+        let setting = if self.major_version < 12 { "index-cache" } else { "index-cache enabled" };
+        self.execute(&console(&format!("set {setting} {}", if folder.is_some() { "on" } else { "off" })))
+    }
+
     fn use_detached_debug_info(&self, files: &[PathBuf]) -> Result<()> {
         let folders = self.state.lock().debug_folders.clone();
         self.execute(&format!("-gdb-set debug-file-directory {folders}"))?;

@@ -33,6 +33,10 @@ impl Loading for Lldb {
         self.request("load", json!({ "program": program.to_string_lossy() }))
     }
 
+    fn keep_index_in(&self, folder: Option<&Path>) -> Result<()> {
+        self.request("keep_index_in", json!({ "folder": folder.and_then(Path::to_str) }))
+    }
+
     fn use_detached_debug_info(&self, files: &[PathBuf]) -> Result<()> {
         let files: Vec<_> = files.iter().map(|file| file.to_string_lossy()).collect();
         self.request("use_detached", json!({ "files": files }))

@@ -41,11 +41,7 @@ pub(super) fn own_sites(modules: &Modules, spec: &Spec, debuggers: &[BreakpointS
     }
     let (image, file) = (program.image()?, source_file(modules, file).ok()??);
     let found = BTreeSet::from_iter(debuggers.iter().map(|site| site.address));
-    let mut starts = BTreeSet::new();
-    for copy in program.starts_of_optimised_line(&file, *line).chunk_by(|one, other| one.copy == other.copy) {
-        let agreed: Vec<u64> = copy.iter().map(|start| start.address).filter(|own| found.contains(own)).collect();
-        starts.extend(if agreed.is_empty() || !copy[0].is_marked { vec![copy[0].address] } else { agreed });
-    }
+    let starts = program.starts_of_optimised_line(&file, *line, &found);
     let best = |start: &u64| {
         let is_fit = |site: &u64| has_variables(program, *site, spec);
         if is_fit(start) {

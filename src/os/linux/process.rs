@@ -129,7 +129,9 @@ pub fn is_held(pid: Pid) -> bool {
 }
 
 pub fn is_untraced(pid: Pid) -> bool {
-    tracer_of(pid).is_none() && threads_of(pid).into_iter().all(|thread| tracer_of(thread).is_none())
+    // The first is the quickest to read, and is how a paused process is nearly always found.
+    stat(pid).is_none_or(|stat| stat.state != 't')
+        && threads_of(pid).into_iter().all(|thread| tracer_of(thread).is_none())
 }
 
 pub fn tracer_of(pid: Pid) -> Option<Pid> {

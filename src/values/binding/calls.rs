@@ -5,7 +5,6 @@ use super::conversions::{own_bits, widened};
 use crate::model::{Term, TermCall, Unfit};
 use crate::symbols::{Scope, Type, TypeKind};
 use crate::values::bindings::Bindings;
-use crate::values::classes::may_move_pointer;
 use crate::values::conditional::is_exactly;
 use crate::values::expression::Expr;
 
@@ -68,16 +67,16 @@ impl Binder<'_> {
 
     fn passed(&mut self, argument: Operand, parameter: &Type) -> Bound<Term> {
         if matches!(parameter.kind(), TypeKind::Reference(_)) {
-            let is_bound = argument.is_address && is_exactly(&argument.ty, &parameter.referred());
-            return if is_bound { Ok(argument.term) } else { Err(Unfit::PassesObject) };
+            let wanted = parameter.referred();
+            if !argument.is_address || !(is_exactly(&argument.ty, &wanted) || argument.ty.derives_from(&wanted)) {
+                return Err(Unfit::PassesObject);
+            }
+            return Ok(argument.term + self.distance_between(&argument.ty, &wanted)?);
         }
         if !fits_term(parameter) || argument.ty.record().is_some() {
             return Err(Unfit::PassesObject);
         }
         let argument = self.load(argument)?;
-        if may_move_pointer(&argument.ty, parameter) {
-            return Err(Unfit::RelatedClasses);
-        }
         Ok(own_bits(self.convert(argument, parameter)?.term, parameter))
     }
 }

@@ -3,7 +3,15 @@
 use super::binder::{Binder, Bound, Operand, WORD, fits_term, value};
 use crate::model::{Arithmetic, Conversion, Term, Unfit};
 use crate::symbols::{Type, TypeKind};
+use crate::values::classes::may_move_pointer;
+use crate::values::evaluate::Evaluator;
+use crate::values::expression::CastKind;
 use crate::values::printers::Recipe;
+use crate::values::reader::Value;
+
+pub(super) fn has_virtual_base(ty: &Type) -> bool {
+    ty.fields().iter().any(|field| field.virtual_base.is_some() || (field.is_base && has_virtual_base(&field.ty.get())))
+}
 
 fn is_single(ty: &Type) -> bool {
     ty.is_float() && ty.size() < WORD
@@ -43,10 +51,34 @@ impl Binder<'_> {
         if loaded.ty.is_float() { Err(Unfit::NotScalar) } else { Ok(self.shared(loaded.term)) }
     }
 
+    /// How far a `static_cast` from one class to another moves an address.
+    pub(super) fn distance_between(&self, from: &Type, to: &Type) -> Bound<u64> {
+        const MADE_UP: u64 = 1 << 32;
+        let (from_pointer, to_pointer) = (from.pointer(WORD), to.pointer(WORD));
+        if !may_move_pointer(&from_pointer, &to_pointer) {
+            return Ok(0);
+        }
+        if has_virtual_base(from) || has_virtual_base(to) {
+            return Err(Unfit::NoFixedOffset);
+        }
+        let moved =
+            Evaluator::new(self.frame).converted(CastKind::Static, Value::from_bits(from_pointer, MADE_UP), to_pointer);
+        let moved = moved.ok().and_then(|pointer| self.frame.reader.unsigned(&pointer).ok());
+        Ok(moved.ok_or(Unfit::RelatedClasses)?.wrapping_sub(MADE_UP))
+    }
+
     /// Takes a value, and adds no step.
     pub(super) fn convert(&mut self, from: Operand, to: &Type) -> Bound {
         let to = to.clone();
         match (from.ty.kind(), to.kind()) {
+            (TypeKind::Pointer(own), TypeKind::Pointer(other)) => self.block(|binder| {
+                let distance = binder.distance_between(&own.get(), &other.get())?;
+                if distance == 0 {
+                    return value(from.term.clone(), to.clone());
+                }
+                let pointer = binder.shared(from.term.clone());
+                value(pointer.clone().choosing(pointer + distance, 0), to.clone())
+            }),
             (TypeKind::Bool, TypeKind::Bool) if !matches!(from.term, Term::Load(..)) => Ok(from),
             (TypeKind::Float(_), TypeKind::Bool) => value(from.term.by(Arithmetic::Real, "!=", 0), to),
             (_, TypeKind::Bool) => value(from.term.with("!=", 0), to),

@@ -1,11 +1,10 @@
 //! Each kind of expression.
 
-use super::binder::{Binder, Bound, Operand, fits_term, object, value};
+use super::binder::{Binder, Bound, fits_term, object, value};
 use crate::model::{Term, Unfit};
 use crate::platform::FloatFormat;
 use crate::symbols::{Type, TypeKind};
 use crate::values::arithmetic::{common_type, compared};
-use crate::values::classes::may_move_pointer;
 use crate::values::conditional::is_same_scalar;
 use crate::values::evaluate::Evaluator;
 use crate::values::expression::{CastKind, Expr, TypeName};
@@ -40,11 +39,6 @@ impl Binder<'_> {
         let operand = self.operand(expression)?;
         let operand = self.unwrapped(operand)?;
         Ok(self.shared_operand(operand))
-    }
-
-    pub(super) fn scalar(&mut self, expression: &Expr) -> Bound {
-        let operand = self.operand(expression)?;
-        self.load(operand)
     }
 
     pub(super) fn constant(&self, constant: &Value) -> Bound {
@@ -133,11 +127,19 @@ impl Binder<'_> {
         value(test.choosing(then.term, otherwise.term), ty)
     }
 
-    fn cast(&mut self, kind: CastKind, name: &TypeName, operand: &Expr) -> Bound<Operand> {
-        let to = Evaluator::new(self.frame).named_type(name).filter(|to| fits_term(to) && !name.is_reference);
-        let (to, from) = (to.ok_or(Unfit::NotScalar)?, self.scalar(operand)?);
-        if kind == CastKind::Static && may_move_pointer(&from.ty, &to) {
-            return Err(Unfit::RelatedClasses);
+    fn cast(&mut self, kind: CastKind, name: &TypeName, operand: &Expr) -> Bound {
+        let to = Evaluator::new(self.frame).named_type(name).ok_or(Unfit::NotScalar)?;
+        let from = self.operand(operand)?;
+        if name.is_reference && from.is_address {
+            let distance = if kind == CastKind::Static { self.distance_between(&from.ty, &to)? } else { 0 };
+            return object(from.term + distance, to);
+        }
+        if name.is_reference || !fits_term(&to) {
+            return Err(Unfit::NotScalar);
+        }
+        let from = self.load(from)?;
+        if kind == CastKind::Reinterpret && from.ty.is_pointer() && to.is_pointer() {
+            return value(from.term, to);
         }
         self.convert(from, &to)
     }

@@ -1,7 +1,7 @@
 //! Finds variables and members.
 
 use super::binder::{Binder, Bound, Operand, WORD, fits_term, object, value};
-use super::conversions::widened;
+use super::conversions::{has_virtual_base, widened};
 use crate::model::{Arithmetic, Term, Unfit, VariableTerm};
 use crate::symbols::{Die, Field, Module, NameKind, Type, TypeKind};
 use crate::values::classes::MemberMeaning;
@@ -10,10 +10,6 @@ use crate::values::printers::Recipe;
 use crate::values::reader::Value;
 
 const INT_BITS: u64 = 32;
-
-fn has_virtual_base(ty: &Type) -> bool {
-    ty.fields().iter().any(|field| field.virtual_base.is_some() || (field.is_base && has_virtual_base(&field.ty.get())))
-}
 
 struct PlacedField {
     offset: u64,

@@ -117,9 +117,8 @@ impl FreeListWalk<'_> {
 
     fn add_caches(&mut self) {
         let heap = self.heap;
-        let snapshot = heap.reader.snapshot;
-        for thread in snapshot.threads().unwrap_or_default() {
-            let Some(pointer) = snapshot.thread_pointer(thread.id) else {
+        for pointer in heap.reader.snapshot.thread_pointers() {
+            let Some(pointer) = pointer else {
                 self.lists.is_whole = false;
                 continue;
             };

@@ -16,6 +16,8 @@ use std::path::Path;
 scenarios![gcc, gcc_optimised, clang, clang_optimised, libcxx, libcxx_optimised, pdb, pdb_optimised];
 
 const PER_CALL: usize = 10;
+/// The server reads an expression of up to a hundred operands itself.
+const WORDS_PER_CONDITION: usize = 90;
 
 #[derive(Default, Debug)]
 struct Tally {
@@ -92,9 +94,15 @@ fn check_program(debugger: Debugger, toolchain: Toolchain, level: &str, seed: u6
     // MinGW's GCC describes none.
     let generated = program::generate(seed, (Target::chosen(), toolchain) != (Target::Windows, Toolchain::Gcc));
     let program = built(&generated.source, seed, toolchain, level);
-    let mut client = Client::with(debugger, &["--max-reply-bytes=60000"]);
-    client.is_quiet = true;
-    client.call("launch", json!({ "program": program.path, "args": "> truth", "breakpoints": ["stop"] })).is("paused");
+    let stopped = |flags: &[&str]| {
+        let mut client = Client::with(debugger, &[&["--max-reply-bytes=60000"], flags].concat());
+        client.is_quiet = true;
+        client
+            .call("launch", json!({ "program": program.path, "args": "> truth", "breakpoints": ["stop"] }))
+            .is("paused");
+        client
+    };
+    let mut client = stopped(&[]);
     let printed = std::fs::read_to_string(client.file("truth")).unwrap();
     let mut truths = BTreeMap::new();
     for line in printed.lines() {
@@ -117,8 +125,10 @@ fn check_program(debugger: Debugger, toolchain: Toolchain, level: &str, seed: u6
     };
 
     let expressions: Vec<&str> = truths.keys().copied().collect();
+    let mut equations = Vec::new();
     for (expression, answer) in expressions.iter().zip(evaluate(&mut client, &expressions)) {
         let (what, truth) = truths[expression];
+        equations.extend(answer.as_ref().and_then(|_| equation(expression, truth)));
         // A pointer to a base also offers the members of the object's own class.
         if what != "none" || !expression.starts_with("static_cast") {
             judge(what, expression, truth, answer.as_deref());
@@ -134,6 +144,52 @@ fn check_program(debugger: Debugger, toolchain: Toolchain, level: &str, seed: u6
                 judge("part of a whole", &path, truth, Some(&leaf));
             }
         }
+    }
+
+    let is_plainest = (toolchain, level) == (Toolchain::Gcc, "-O0");
+    if Target::chosen() == Target::Native {
+        check_as_conditions(&mut client, &program, &equations);
+    }
+    // Each of its passes is a stop.
+    if is_plainest {
+        let some = Vec::from_iter(equations.into_iter().step_by(4));
+        check_as_conditions(&mut stopped(&["--no-code-patching"]), &program, &some);
+    }
+}
+
+fn equation(expression: &str, truth: &str) -> Option<String> {
+    let (kind, digits) = truth.split_at(1);
+    let real = digits.parse::<f64>().ok().filter(|real| real.is_finite());
+    match kind {
+        "i" => Some(format!("(unsigned long long)({expression}) == {}ull", digits.parse::<i128>().ok()? as u64)),
+        "f" | "d" => Some(format!("({expression}) == {:e}", real?)),
+        "s" => Some(format!("{expression} == \"{digits}\"")),
+        _ => None,
+    }
+}
+
+/// Once hot, a condition is compiled, interpreted or left to GDB. If any of its terms came out false there, the program
+/// would not stop.
+fn check_as_conditions(client: &mut Client, program: &Fixture, equations: &[String]) {
+    const TURNS_TO_BE_HOT: usize = 70;
+    client.call("delete_breakpoint", json!({ "breakpoint_id": "all" }));
+    let words = |text: &str| text.matches([' ', '(', '[', '.', '-', '!', '~', '*']).count();
+    let mut groups = vec![String::new()];
+    for equation in equations {
+        match groups.last_mut() {
+            Some(last) if words(last) + words(equation) <= WORDS_PER_CONDITION => *last += &format!(" && {equation}"),
+            _ => groups.push(format!(" && {equation}")),
+        }
+    }
+    for (group, number) in groups.iter().zip(1..) {
+        let condition = format!("turn == {}{group}", number * TURNS_TO_BE_HOT);
+        client.call("set_breakpoint", json!({ "location": program.at("again"), "condition": condition }));
+        let (stop, turn) =
+            (client.call("continue", json!({})), client.try_call("evaluate", json!({ "expression": "turn" })));
+        assert!(turn.text.contains(&format!("turn = {} ", number * TURNS_TO_BE_HOT)), "{condition}\n{}", stop.text);
+        let listed = client.call("list_breakpoints", json!({})).text;
+        assert!(!listed.contains("not compiled") || listed.contains("--no-code-patching"), "{listed}");
+        client.call("delete_breakpoint", json!({ "breakpoint_id": "all" }));
     }
 }
 

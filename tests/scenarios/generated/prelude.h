@@ -24,6 +24,7 @@ volatile unsigned long long state = SEED;
 OPAQUE unsigned long long next() { state = state * 6364136223846793005ull + 1442695040888963407ull; return state ^ state >> 29; }
 OPAQUE WIDEST whole() { WIDEST bits = (WIDEST)next() << 32 << 32 | next(); return bits >> next() % (8 * sizeof bits); }
 OPAQUE long double real() { return (long long)next() / (long double)(1ull << next() % 64); }
+volatile int turn;
 OPAQUE void stop() { asm volatile("" ::: "memory"); }
 
 template <class C> OPAQUE void fill(C& container, int length) { container = C(length); }

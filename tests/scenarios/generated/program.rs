@@ -69,7 +69,7 @@ pub fn generate(seed: u64, has_thread_locals: bool) -> Generated {
     let asked: String = SCALAR_MEMBERS.iter().map(|name| format!("MEMBER({name}) ")).collect();
     let members = format!("template <class T> OPAQUE void members(const char* name, T& object) {{ {asked}}}");
     let source = format!(
-        "{prelude}{members}\n{}{globals}int main() {{\n{body}fflush(stdout);\nstop();\nreturn 0;\n}}\n",
+        "{prelude}{members}\n{}{globals}int main() {{\n{body}fflush(stdout);\nstop();\nwhile (turn = turn + 1, turn < 19999)\nnext(); // again\nreturn 0;\n}}\n",
         classes.source
     );
     Generated { source: if has_thread_locals { source } else { source.replace("thread_local ", "") }, variables }

@@ -45,6 +45,13 @@ class Targets(Running):
         if os.path.isfile(bundled):
             self.command(f"target symbols add {json.dumps(bundled, ensure_ascii=False)}")
 
+    def op_keep_index_in(self, folder: str | None) -> None:
+        """LLDB opens the folder once, and stays with it."""
+        name = self.debugger.GetInstanceName()
+        if folder is not None:
+            lldb.SBDebugger.SetInternalVariable("symbols.lldb-index-cache-path", folder, name)
+        lldb.SBDebugger.SetInternalVariable("symbols.enable-lldb-index-cache", "true" if folder else "false", name)
+
     def op_use_detached(self, files: list[str]) -> None:
         self.command("settings set symbols.enable-external-lookup true")
         for file in files:

@@ -16,6 +16,9 @@ use crate::patch::{Window, write_code};
 
 /// One that has long been fruitless still goes in at every so many passes, in case that has changed.
 const RETRY_PASSES: u64 = 16;
+/// These are enough where the debugger has to make a call at each, or the others have had `PASSES_OF_MANY`.
+const FEW_PASSES: u64 = 3;
+const PASSES_OF_MANY: u64 = 4 * HOT_PASSES;
 const MAX_HANDLER_FRAMES: usize = 64;
 const MAX_HANDLER_BYTES: usize = 256 << 10;
 
@@ -23,7 +26,14 @@ impl Probes {
     /// Called after a stop that the user does not see, just before a continue.
     pub fn arm_hot(&mut self, table: &mut Table, program: &mut Halted<'_>, halts: &[Halt]) -> Result<()> {
         let mut hot = Vec::new();
-        for breakpoint in table.entries.values().filter(|breakpoint| is_hot(breakpoint)) {
+        let is_costly = program.inspect().snapshot().has_asked_debugger();
+        let is_wanted = |own: &&Breakpoint| {
+            let is_one_of_many = own.is_listed && table.passes.saturating_sub(own.passes) >= PASSES_OF_MANY;
+            is_hot(own)
+                || self.standings.contains_key(&own.id)
+                || ((is_costly || is_one_of_many) && own.passes >= FEW_PASSES)
+        };
+        for breakpoint in table.entries.values().filter(is_wanted) {
             if let Some(halt) = halts.iter().find(|halt| breakpoint.is_hit(halt)) {
                 hot.push((breakpoint.id, halt.thread));
             }
