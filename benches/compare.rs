@@ -11,8 +11,7 @@ use std::process::{Command, Stdio};
 use std::time::Instant;
 use support::*;
 
-const BARE_HITS: u32 = 4000;
-const UNCOMPILED_HITS: u32 = 20_000;
+const BARE_HITS: u32 = 2000;
 const SAMPLES: usize = 9;
 const STEPS: usize = 200;
 const LARGE_UNITS: usize = 120;
@@ -60,9 +59,9 @@ fn client(debugger: Debugger, flags: &[&str]) -> Client {
 }
 
 /// Seconds from spawning the server to the end of `work`. The server's own ending is not counted.
-fn from_spawn(debugger: Debugger, flags: &[&str], work: impl FnOnce(&mut Client)) -> f64 {
+fn from_spawn(debugger: Debugger, work: impl FnOnce(&mut Client)) -> f64 {
     let start = Instant::now();
-    let mut client = client(debugger, flags);
+    let mut client = client(debugger, &[]);
     work(&mut client);
     start.elapsed().as_secs_f64()
 }
@@ -102,7 +101,7 @@ fn first_breakpoint(debugger: Debugger, program: &str, figure: &str, prepare: fn
     let launch = json!({ "program": program, "breakpoints": ["main"] });
     let ours = || {
         prepare(program);
-        from_spawn(debugger, &[], |client| drop(client.call("launch", launch.clone()).is("paused")))
+        from_spawn(debugger, |client| drop(client.call("launch", launch.clone()).is("paused")))
     };
     let theirs = || {
         prepare(program);
@@ -113,37 +112,44 @@ fn first_breakpoint(debugger: Debugger, program: &str, figure: &str, prepare: fn
     theirs
 }
 
+/// `count` hits take the bare debugger a second, and `set` gives it the condition. Neither side's start-up is counted.
+fn uncompiled_hits(debugger: Debugger, set: &str, count: u32, baseline: f64) {
+    let (series, mut client) = (fixture("series"), client(debugger, &["--no-code-patching"]));
+    let breakpoints = [format!("{} if i % {count} == 99", series.at("round"))];
+    client.call("launch", json!({ "program": series.path, "args": "999999 9999999", "breakpoints": breakpoints }));
+    let [ours, theirs] = medians(
+        || seconds(|| drop(client.call("continue", json!({})).at(series.at("round")))),
+        || bare(debugger, &series.path, &[set.into(), format!("run {count} 999999")]) - baseline,
+    );
+    row("The same, not compiled", f64::from(count) / ours, f64::from(count) / theirs, "/s");
+}
+
 /// `baseline` is the bare debugger's start-up, which is taken off its times and not off ours. Returns the bare rate.
 fn hits(debugger: Debugger, baseline: f64) -> f64 {
     let series = fixture("series");
     let place = series.at("round");
     let lldb_at = format!("breakpoint set -f series.cpp -l {}", series.line("round"));
-    let [conditional, logging] = match debugger {
+    let [set_condition, set_log] = match debugger {
         Debugger::Gdb => [format!("b {place} if i < 0"), format!("dprintf {place},\"%ld %d\\n\", i, value")],
         Debugger::Lldb => [format!("{lldb_at} -c 'i < 0'"), format!("{lldb_at} -G true -C 'frame variable i value'")],
-    }
-    .map(|set| {
-        f64::from(BARE_HITS) / (bare(debugger, &series.path, &[set, format!("run {BARE_HITS} 999999")]) - baseline)
+    };
+    let [conditional, logging] = [&set_condition, &set_log].map(|set| {
+        f64::from(BARE_HITS)
+            / (bare(debugger, &series.path, &[set.clone(), format!("run {BARE_HITS} 999999")]) - baseline)
     });
 
-    let rate_to_hit = |last: u32, flags: &[&str]| {
+    let rate_to_hit = |last: u32| {
         let (args, breakpoint) = (format!("{} 999999999", last + 1), format!("{place} if i == {last}"));
         let launch = json!({ "program": series.path, "args": args, "breakpoints": [breakpoint] });
-        f64::from(last)
-            / from_spawn(debugger, flags, |client| drop(client.call("launch", launch).has(format!("i = {last}"))))
+        f64::from(last) / from_spawn(debugger, |client| drop(client.call("launch", launch).has(format!("i = {last}"))))
     };
-    row("Conditional hits", rate_to_hit(100_000_000, &[]) / 1e3, conditional / 1e3, "k/s");
-    row(
-        "The same, not compiled",
-        rate_to_hit(UNCOMPILED_HITS, &["--no-code-patching"]) / 1e3,
-        conditional / 1e3,
-        "k/s",
-    );
+    row("Conditional hits", rate_to_hit(100_000_000) / 1e3, conditional / 1e3, "k/s");
+    uncompiled_hits(debugger, &set_condition, conditional as u32, baseline);
     let trace = |client: &mut Client| {
         client.call("launch", json!({ "program": series.path, "args": "1000000 9999999", "stop_at_entry": true }));
         client.call("trace", json!({ "location": place, "expressions": ["i", "value"] })).has("1000000 hits");
     };
-    row("Traced hits", 1e3 / from_spawn(debugger, &[], trace), logging / 1e3, "k/s");
+    row("Traced hits", 1e3 / from_spawn(debugger, trace), logging / 1e3, "k/s");
     conditional
 }
 
@@ -219,7 +225,7 @@ fn measure(debugger: Debugger, large: &str) {
     let baseline = first_breakpoint(debugger, &small, "Spawn to first breakpoint", |_| ());
     first_breakpoint(debugger, large, "The same, large program, cold, first start", chill);
     first_breakpoint(debugger, large, "The same, large program, later starts", |_| ());
-    let listing = || from_spawn(debugger, &[], |client| drop(client.request("tools/list", json!({}))));
+    let listing = || from_spawn(debugger, |client| drop(client.request("tools/list", json!({}))));
     row("Spawn to tool list", median([(); SAMPLES].map(|()| listing())) * 1e3, baseline * 1e3, "ms");
     let bare_rate = hits(debugger, baseline);
     steps(debugger, "A step with its report", &fixture("series"), "round", "9999 99999");

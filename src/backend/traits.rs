@@ -49,13 +49,13 @@ pub trait Breakpoints {
     }
 }
 
-/// The debugger tests a term at each pass of a breakpoint, and does not report those at which it is 0.
+/// The debugger tests a term at each pass of a breakpoint, and reports few of those at which it is 0.
 pub trait Filters {
     fn can_test(&self, term: &Term, platform: Platform) -> bool;
     /// With a term for each site.
     fn set_filter(&self, id: NativeId, terms: &[(u64, Term)], platform: Platform) -> Result<()>;
     fn remove_filter(&self, id: NativeId) -> Result<()>;
-    /// Since it was set.
+    /// Those that were not reported, since it was set.
     fn filtered_passes(&self, id: NativeId) -> Result<u64>;
 }
 

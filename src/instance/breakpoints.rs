@@ -4,7 +4,7 @@ use super::session::Session;
 use crate::control::Traps;
 use crate::inspect::HIT_LIMIT;
 use crate::model::{Access, BreakpointError, BreakpointId, Compilation, Error, FrameRef, Result};
-use crate::monitors::breakpoints::{Breakpoint, Spec, Trigger, Watch, find_watch};
+use crate::monitors::breakpoints::{Breakpoint, Spec, Trigger, Watch, fast_line_near, find_watch};
 
 impl Session {
     pub fn breakpoint(&self, id: BreakpointId) -> Option<&Breakpoint> {
@@ -19,6 +19,11 @@ impl Session {
     /// Which way a breakpoint's condition, count or log runs. `None` if it has none.
     pub fn compilation(&self, breakpoint: &Breakpoint) -> Option<Compilation> {
         self.breakpoints.compilation(breakpoint)
+    }
+
+    /// A line near a slow breakpoint on which it would be fast.
+    pub fn fast_line_near(&self, breakpoint: &Breakpoint) -> Option<u32> {
+        fast_line_near(breakpoint, &self.current_run()?.controller.target)
     }
 
     /// The nearest address, at `pc` or a little before it, whose passes can be counted without a stop at each.

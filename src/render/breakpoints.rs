@@ -161,14 +161,17 @@ pub fn slow(text: &mut Text, session: &Session, rate: u64) {
         .filter(|own| own.enabled)
         .filter_map(|own| Some((own, session.compilation(own).filter(is_slow)?)));
     let Some((breakpoint, compilation)) = slow.max_by_key(|(own, _)| own.passes) else { return };
-    let remedy = match &compilation {
-        Compilation::Refused(Error::Patch(PatchError::Unfit(
-            Unfit::BranchInSite | Unfit::BranchIntoSite | Unfit::NoRoomForJump,
-        ))) => "; a line next to it may be fast",
-        Compilation::Refused(Error::Patch(PatchError::Unfit(_))) | Compilation::Partly(_) => {
-            "; a plain term that seldom holds, as in `i > 5000 && ...`, is tested first and fast"
+    let remedy = match (&compilation, session.fast_line_near(breakpoint)) {
+        (Compilation::Refused(Error::Patch(PatchError::Unfit(_))) | Compilation::Partly(_), Some(line)) => {
+            format!("; on line {line} it would be fast")
         }
-        _ => "",
+        (Compilation::Refused(Error::Patch(PatchError::Unfit(Unfit::BranchInSite | Unfit::BranchIntoSite))), None) => {
+            String::new()
+        }
+        (Compilation::Refused(Error::Patch(PatchError::Unfit(_))) | Compilation::Partly(_), None) => {
+            "; a plain term that seldom holds, as in `i > 5000 && ...`, is tested first and fast".into()
+        }
+        _ => String::new(),
     };
     text.line(format!("only {rate} passes a second: breakpoint {} is {compilation}{remedy}", breakpoint.id));
 }

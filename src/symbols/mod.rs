@@ -7,6 +7,7 @@
 mod address;
 mod bytes;
 mod call_frames;
+mod call_sites;
 mod calls;
 mod closing;
 mod copying;
@@ -45,7 +46,6 @@ mod views;
 
 pub use address::FileAddress;
 pub use bytes::little_endian;
-pub use call_frames::HandlerTable;
 pub use calls::Exits;
 pub use core_file::CoreFile;
 pub use coroutines::{FRAME_VARIABLE, coroutine_frame_among};

@@ -20,6 +20,9 @@ const MAX_CACHED_SCOPES: usize = 2000;
 /// What the kernel adds to the name of a mapped file that is gone.
 const DELETED: &str = " (deleted)";
 
+/// An address, and one of the lines that it has.
+type LineAddress = (u64, u32);
+
 #[derive(Default, Clone)]
 pub struct Modules {
     /// The program comes first.
@@ -35,8 +38,8 @@ pub struct Module {
     image: OnceLock<Option<Arc<Image>>>,
     bias: OnceLock<u64>,
     scopes: Mutex<HashMap<u64, Arc<[Scope]>>>,
-    /// By address and line. Only breakpoints ask for these.
-    pub(super) statements: Mutex<HashMap<(u64, u32), Option<Arc<Statement>>>>,
+    /// Only breakpoints ask for these.
+    pub(super) statements: Mutex<HashMap<LineAddress, Option<Arc<Statement>>>>,
 }
 
 fn is_system_library(path: &Path) -> bool {
@@ -179,7 +182,7 @@ impl Module {
     }
 
     /// `None` if the function at `pc` has its table in a form that we do not read.
-    pub fn handler_table(&self, pc: u64) -> Option<HandlerTable> {
+    pub(super) fn handler_table(&self, pc: u64) -> Option<HandlerTable> {
         let image = self.image()?;
         if image.platform().system() == Some(System::Windows) {
             image.portable_handler_table(self.in_file(pc))

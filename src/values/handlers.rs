@@ -2,7 +2,7 @@
 
 use super::reader::Reader;
 use crate::model::Exception;
-use crate::symbols::{HandlerTable, little_endian};
+use crate::symbols::little_endian;
 use gimli::constants as dw;
 use gimli::{DwEhPe, EndianSlice, LittleEndian};
 
@@ -26,10 +26,6 @@ impl TableCursor<'_> {
         let bytes = self.reader.exactly(self.address, size as usize).ok()?;
         self.address += size;
         Some(little_endian(&bytes) as u64)
-    }
-
-    fn encoding(&mut self) -> Option<DwEhPe> {
-        Some(DwEhPe(self.fixed(1)? as u8))
     }
 
     fn variable(&mut self, is_signed: bool) -> Option<u64> {
@@ -74,42 +70,11 @@ impl Reader<'_> {
     /// For the call that returns to `pc`. `None` if we cannot be sure, and if the program is going to terminate.
     pub fn handling(&self, pc: u64, exception: &Exception) -> Option<Handling> {
         let in_call = pc.wrapping_sub(1);
-        let module = self.modules.at(in_call)?;
-        let HandlerTable::At { function, table } = module.handler_table(in_call)? else {
-            return Some(Handling::Passes);
-        };
-        let mut cursor = TableCursor { reader: self, address: module.loaded(table) };
-        let landing_base = cursor.encoding()?;
-        if !landing_base.is_absent() {
-            cursor.encoded(landing_base)?;
-        }
-        let type_encoding = cursor.encoding()?;
-        let mut types_end = 0;
-        if !type_encoding.is_absent() {
-            let distance = cursor.variable(false)?;
-            types_end = cursor.address.wrapping_add(distance);
-        }
-        let site_encoding = cursor.encoding()?;
-        let sites_length = cursor.variable(false)?;
-        let actions = cursor.address.checked_add(sites_length)?;
-
-        let offset = in_call.wrapping_sub(module.loaded(function));
-        while cursor.address < actions {
-            self.check_time().ok()?;
-            let start = cursor.encoded(site_encoding)?;
-            let length = cursor.encoded(site_encoding)?;
-            let landing = cursor.encoded(site_encoding)?;
-            let action = cursor.variable(false)?;
-            if offset.wrapping_sub(start) >= length {
-                continue;
-            }
-            if landing == 0 || action == 0 {
-                return Some(Handling::Passes);
-            }
-            cursor.address = actions.wrapping_add(action - 1);
-            return self.handling_by_actions(cursor, type_encoding, types_end, exception);
-        }
-        None
+        let Some(sites) = self.modules.at(in_call)?.call_sites(in_call)? else { return Some(Handling::Passes) };
+        let site = sites.all.iter().find(|site| site.code.contains(&in_call))?;
+        let Some(address) = site.landing.and(site.action) else { return Some(Handling::Passes) };
+        let (encoding, types_end) = sites.types.unwrap_or((dw::DW_EH_PE_omit, 0));
+        self.handling_by_actions(TableCursor { reader: self, address }, encoding, types_end, exception)
     }
 
     /// Each action is a clean-up or a `catch`, and the distance to the next. The types are counted back from their end.

@@ -19,6 +19,7 @@ scenarios![
     a_function_that_changes_something_is_not_copied,
     text_is_logged,
     any_line_can_have_a_probe,
+    a_slow_line_has_a_fast_one_named,
     many_probes_and_threads,
     a_condition_that_is_not_compiled_misses_nothing,
     the_program_is_undisturbed
@@ -310,11 +311,30 @@ fn any_line_can_have_a_probe(debugger: Debugger) {
                 reply = client.call("continue", json!({}));
             }
             reply.has(String::from_utf8_lossy(&alone).trim());
-            // A `switch` can lead into the middle of a line that falls through, and its table cannot be changed.
-            if !(text.contains("case 0") || text.contains("case 1")) || level == "-O0" {
+            // A `switch` can lead into the middle of a line that falls through, and a last return has no room.
+            if level == "-O0"
+                || !["case 0", "case 1", "return count", "return value"].iter().any(|own| text.contains(own))
+            {
                 client.call("list_breakpoints", json!({})).lacks("each pass is a stop");
             }
         }
+    }
+}
+
+fn a_slow_line_has_a_fast_one_named(debugger: Debugger) {
+    let (mut client, program) = (Client::new(debugger), fixture_with("branches", Toolchain::Gcc, &["-O2"]));
+    let line =
+        std::fs::read_to_string(&program.source).unwrap().lines().position(|text| text.contains("case 0")).unwrap() + 1;
+    let breakpoints = [format!("branches.cpp:{line} if calls < 0")];
+    // Our recorder has ways of its own to such a line.
+    if Target::chosen() != Target::Recorded {
+        client
+            .call(
+                "launch",
+                json!({ "program": program.path, "args": "99999999", "breakpoints": breakpoints, "timeout": 5 }),
+            )
+            .has("another jump may land")
+            .has(format!("on line {} it would be fast", line + 1));
     }
 }
 

@@ -8,6 +8,8 @@ use crate::platform::{Platform, Register};
 
 const UNSIGNED: &str = "(unsigned long long)";
 const SIGNED: &str = "(long long)";
+/// One pass in so many is reported all the same, so that the server sees the program get on.
+const REPORTED_EVERY: u64 = 1000;
 const MAX_BYTES: usize = 32 << 10;
 
 fn counter(id: NativeId) -> String {
@@ -18,8 +20,7 @@ fn integer_type(bytes: u8) -> &'static str {
     match bytes {
         1 => "char",
         2 => "short",
-        4 => "int",
-        _ => "long long",
+        _ => "int",
     }
 }
 
@@ -34,18 +35,19 @@ fn integer(term: &Term, platform: Platform) -> Option<String> {
         Term::Number(number) => format!("{number:#x}ull"),
         Term::Register(number) => register(platform.dwarf_register(*number)?),
         Term::ThreadPointer => register(platform.thread_pointer()?),
+        Term::Load(address, 8) => format!("*(unsigned long long*){}", own(address)?),
         Term::Load(address, bytes) => format!("{UNSIGNED}*(unsigned {}*){}", integer_type(*bytes), own(address)?),
-        Term::Operation(Arithmetic::Unsigned, operator, both) => {
-            format!("{UNSIGNED}({} {operator} {})", own(&both[0])?, own(&both[1])?)
-        }
-        Term::Operation(Arithmetic::Signed, operator @ ("/" | "%" | ">>" | "<" | "<=" | ">" | ">="), both) => {
-            format!("{UNSIGNED}({SIGNED}{} {operator} {SIGNED}{})", own(&both[0])?, own(&both[1])?)
-        }
-        Term::Operation(Arithmetic::Signed, operator, both) => {
-            format!("{UNSIGNED}({} {operator} {})", own(&both[0])?, own(&both[1])?)
-        }
-        Term::Operation(Arithmetic::Real, operator @ ("==" | "!=" | "<" | "<=" | ">" | ">="), both) => {
-            format!("{UNSIGNED}({} {operator} {})", real(&both[0], platform)?, real(&both[1], platform)?)
+        Term::Operation(arithmetic, operator, both) => {
+            let is_comparison = matches!(*operator, "==" | "!=" | "<" | "<=" | ">" | ">=");
+            let operand = |part| match arithmetic {
+                Arithmetic::Real => real(part, platform).filter(|_| is_comparison),
+                Arithmetic::Signed if is_comparison || matches!(*operator, "/" | "%" | ">>") => {
+                    Some(format!("{SIGNED}{}", own(part)?))
+                }
+                _ => own(part),
+            };
+            let spelt = format!("{} {operator} {}", operand(&both[0])?, operand(&both[1])?);
+            if is_comparison || *arithmetic == Arithmetic::Signed { format!("{UNSIGNED}({spelt})") } else { spelt }
         }
         Term::Converted(Conversion::Extend { bytes, is_signed }, bits) => {
             format!("{UNSIGNED}({}signed {}){}", if *is_signed { "" } else { "un" }, integer_type(*bytes), own(bits)?)
@@ -99,7 +101,10 @@ impl Filters for Gdb {
         // A library that is loaded later can add a site.
         let counter = counter(id);
         self.value_of(None, &format!("{counter} = 0ll"))?;
-        self.execute(&console(&format!("condition {} ({test}1) || ({counter} += 1, 0)", id.number())))
+        self.execute(&console(&format!(
+            "condition {} ({test}1) || ({counter} += 1) % {REPORTED_EVERY} == 0",
+            id.number()
+        )))
     }
 
     fn remove_filter(&self, id: NativeId) -> Result<()> {
@@ -107,6 +112,7 @@ impl Filters for Gdb {
     }
 
     fn filtered_passes(&self, id: NativeId) -> Result<u64> {
-        Ok(parse_address(&self.value_of(None, &counter(id))?).unwrap_or(0))
+        let failed = parse_address(&self.value_of(None, &counter(id))?).unwrap_or(0);
+        Ok(failed - failed / REPORTED_EVERY)
     }
 }

@@ -9,6 +9,7 @@ mod hits;
 mod kernel_events;
 mod libraries;
 mod monitor;
+mod neighbours;
 mod optimised;
 mod output;
 mod probes;
@@ -23,6 +24,7 @@ mod tests;
 
 pub use breakpoint::Breakpoint;
 pub use monitor::BreakpointMonitor;
+pub use neighbours::fast_line_near;
 pub use probes::PatchPolicy;
 pub use rows::{Row, Rows};
 pub use spec::{Action, Spec, Trace, Trigger, Watch};

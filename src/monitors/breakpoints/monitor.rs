@@ -34,7 +34,7 @@ impl BreakpointMonitor {
     }
 
     pub fn passes(&self) -> u64 {
-        self.table.passes
+        self.table.passes + self.probes.uncollected_passes()
     }
 
     /// Which way a breakpoint's condition, count or log runs. `None` if it has none.

@@ -25,8 +25,9 @@ struct DecodedFunction<'a> {
     instructions: BTreeMap<u64, Instruction>,
     /// Where branches lead, each with those that lead there.
     landings: BTreeMap<u64, Vec<u64>>,
-    /// Where a jump through a table or a pointer may lead.
+    /// Where an exception, or a jump through a table or a pointer, may lead.
     computed_landings: BTreeSet<u64>,
+    knows_exceptions: bool,
 }
 
 fn is_padding(instruction: &Instruction) -> bool {
@@ -47,22 +48,38 @@ impl<'a> DecodedFunction<'a> {
         if instructions.values().any(Instruction::is_invalid) {
             return Err(Unfit::UnreadableCode);
         }
-        let mut function = Self { module, instructions, landings: BTreeMap::new(), computed_landings: BTreeSet::new() };
+        let mut function = Self {
+            module,
+            instructions,
+            landings: BTreeMap::new(),
+            computed_landings: BTreeSet::new(),
+            knows_exceptions: true,
+        };
         for branch in function.instructions.values().filter(|own| own.op0_kind() == OpKind::NearBranch64) {
             function.landings.entry(branch.near_branch_target()).or_default().push(branch.ip());
         }
-        if function.instructions.values().any(|own| own.flow_control() == FlowControl::IndirectBranch) {
-            function.computed_landings = function.table_entries();
+        let jumps =
+            function.instructions.values().filter(|own| own.flow_control() == FlowControl::IndirectBranch).count();
+        let tables = if jumps > 0 { function.tables() } else { Vec::new() };
+        if jumps > tables.len() {
             // A table of labels may be filled in by the loader, but a label begins a statement.
             let statements = scope.rows().filter(|row| row.is_statement);
             function.computed_landings.extend(statements.map(|row| module.loaded(row.address)));
+        }
+        function.computed_landings.extend(tables.into_iter().flatten());
+        for range in module.ranges_of(scope) {
+            let sites = module.call_sites(range.start);
+            function.knows_exceptions &= sites.is_some();
+            function
+                .computed_landings
+                .extend(sites.flatten().iter().flat_map(|sites| &sites.all).filter_map(|site| site.landing));
         }
         Ok(function)
     }
 
     /// Takes whatever the code refers to for a table of a `switch`, for as long as its entries lead into the function.
-    fn table_entries(&self) -> BTreeSet<u64> {
-        let mut entries = BTreeSet::new();
+    fn tables(&self) -> Vec<Vec<u64>> {
+        let mut tables = Vec::new();
         for table in BTreeSet::from_iter(self.instructions.values().map(Instruction::memory_displacement64)) {
             let entry = |index: u64, size: u64| {
                 let bits = little_endian(self.module.code(table.checked_add(index * size)?, size)?) as u64;
@@ -70,12 +87,11 @@ impl<'a> DecodedFunction<'a> {
                     if size == size_of::<u64>() as u64 { bits } else { table.wrapping_add(bits as i32 as u64) };
                 self.instructions.contains_key(&target).then_some(target)
             };
-            for size in [size_of::<i32>(), size_of::<u64>()] {
-                entries.extend((0..MAX_TABLE_ENTRIES).map_while(|index| entry(index, size as u64)));
-            }
-            entries.insert(table);
+            let entries = |size: usize| (0..MAX_TABLE_ENTRIES).map_while(move |index| entry(index, size as u64));
+            tables.push(Vec::from_iter(entries(size_of::<i32>()).chain(entries(size_of::<u64>()))));
         }
-        entries
+        tables.retain(|entries| entries.len() > 1);
+        tables
     }
 
     /// The fewest instructions from `start` on that make room for a jump and take in the one at `last`.
@@ -86,9 +102,10 @@ impl<'a> DecodedFunction<'a> {
         while end - start < JUMP_BYTES || end <= last {
             let instruction = *self.instructions.get(&end).ok_or(Unfit::NoRoomForJump)?;
             end = instruction.next_ip();
-            // What follows a jump or a return may be where an exception lands.
+            // What follows a jump or a return is padding, or else something leads there, and we must know what.
+            is_dead &= !(self.knows_exceptions && self.landings.contains_key(&instruction.ip()));
             if is_dead && !is_padding(&instruction) {
-                return Err(Unfit::BranchInSite);
+                return Err(Unfit::BranchIntoSite);
             }
             match instruction.flow_control() {
                 _ if is_dead => {}

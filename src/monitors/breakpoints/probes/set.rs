@@ -136,6 +136,13 @@ impl Probes {
         Some(Standing::compilation(self.standings.get(&breakpoint.id), breakpoint.passes, table.removals))
     }
 
+    /// Those since the latest halt, which can be read while the program runs.
+    pub fn uncollected_passes(&self) -> u64 {
+        let Some(patched) = &self.patched else { return 0 };
+        let since = |probe: &Probe| patched.arena.ring.counts(probe.number).passes.saturating_sub(probe.counted.passes);
+        patched.probes.values().filter(|probe| probe.is_armed).map(since).sum()
+    }
+
     pub(super) fn is_armed(&self, id: BreakpointId) -> bool {
         self.patched.as_ref().and_then(|patched| patched.probes.get(&id)).is_some_and(|probe| probe.is_armed)
     }
