@@ -181,8 +181,11 @@ fn conditions(debugger: Debugger, toolchain: Toolchain, level: &str, bare_rate: 
     let mut client = client(debugger, &[]);
     let mut nanoseconds_of_round = |breakpoint: String| {
         let launch = json!({ "program": program.path, "args": "0", "breakpoints": [breakpoint], "timeout": 10 });
-        let reply = client.call("launch", launch).text;
-        let listed = client.call("list_breakpoints", json!({})).text;
+        let reply = client.try_call("launch", launch);
+        if reply.is_error {
+            return (reply.text, 0.0);
+        }
+        let (reply, listed) = (reply.text, client.call("list_breakpoints", json!({})).text);
         let shown = client.try_call("evaluate", json!({ "expression": "quickest" })).text;
         let quickest =
             shown.split_once("quickest = ").and_then(|(_, rest)| rest.split(' ').next()?.parse::<f64>().ok());
@@ -194,7 +197,7 @@ fn conditions(debugger: Debugger, toolchain: Toolchain, level: &str, bare_rate: 
         let (said, with) = nanoseconds_of_round(format!("{} if {condition}", program.at(marker)));
         // The line has no code in the loop, a variable has no place there, or the function no code.
         existing += usize::from(
-            !["moved from line", "0 hits;", "optimized out there", "has no code for"]
+            !["moved from line", "there is no", "0 hits;", "optimized out there", "has no code for"]
                 .iter()
                 .any(|gap| said.contains(gap)),
         );
@@ -238,6 +241,8 @@ fn measure(debugger: Debugger, large: &str) {
 }
 
 fn main() {
+    // Of a file that has just been written, the system maps in more than is used.
+    chill(BINARY);
     for tools in ["all", "core"] {
         let mut idle = Client::with(Debugger::Gdb, &["--tools", tools]);
         let list = idle.request("tools/list", json!({}))["result"]["tools"].to_string();

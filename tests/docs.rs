@@ -2,7 +2,6 @@
 
 mod support;
 
-use std::process::Command;
 use support::*;
 
 fn assert_current(path: &str, wanted: &str) {
@@ -21,15 +20,16 @@ fn the_tool_reference_is_current() {
 }
 
 #[test]
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 fn the_readme_transcript_is_a_real_run() {
     let folder = tempfile::tempdir().unwrap();
-    let (source, program) = (folder.path().join("examples/inventory.cpp"), folder.path().join("target/inventory"));
+    let (source, program) = (folder.path().join("examples/cart_test.cpp"), folder.path().join("target/cart_test"));
     [&source, &program].iter().for_each(|file| std::fs::create_dir(file.parent().unwrap()).unwrap());
-    std::fs::copy(repository("examples/inventory.cpp"), &source).unwrap();
-    compile(&source, &program, Toolchain::Gcc, &[]);
-    let output = Command::new(BINARY)
+    std::fs::copy(repository("examples/cart_test.cpp"), &source).unwrap();
+    compile(&source, &program, Toolchain::Gcc, &["-lgtest", "-lgtest_main"]);
+    let output = std::process::Command::new(BINARY)
         .arg("script")
-        .arg(repository("examples/inventory.jsonl"))
+        .arg(repository("examples/cart_test.jsonl"))
         .current_dir(folder.path())
         .output()
         .unwrap();

@@ -28,14 +28,19 @@ properties! {
     script: r#"\{"tool":"a"|,"arguments":|"version":|//|[{}#\r\n1]"#,
     request: r#"\\ud83d|\\ude00|\\\\|\{"params":\{"arguments":null\}\}|["u]"#,
     sanitizer_report: r"ERROR: |AddressSanitizer: |LeakSanitizer: |SUMMARY: |\n#0 |0x1f | in | /a.c:1| \(a\+0x1\)|\n",
+    natvis: r#"<AutoVisualizer><Type Name="app::Ring">|</Type></AutoVisualizer>|</?(DisplayString|Expand|Item)>|used|[{},*]"#,
+    test_output: r##"-{79}|\[ RUN      \] |\[  FAILED  \] |TEST CASE: |a.cpp:1: |Failure|FAILED:|ERROR: |[ é*.#"0-9\n]"##,
+    recorder: r"\$|qMemoryRegionInfo:|_M|ffffffff|[#,\x00-\x05]",
+    minidump: r"(?-u:\x93\xa7)\x00\x00|[\x00-\x04\x20]\x00\x00\x00",
+    pdb: r"Microsoft C/C\+\+ MSF 7.00\r\n\x1aDS\x00\x00\x00|MZx|\x00\x10\x00\x00",
     program_text: r"\x1b\[|[\n\r;1m中]",
 }
 
 #[test]
 fn damaged_programs() {
-    let whole = std::fs::read(support::fixture("shapes").path).unwrap();
+    let read = |level| std::fs::read(support::fixture_with("shapes", support::Toolchain::Gcc, &[level]).path).unwrap();
     let mut random = support::Random(1);
-    for _ in 0..1500 {
+    for whole in [read("-O0"), read("-O2")].iter().cycle().take(1500) {
         let mut bytes = whole.clone();
         // The debug info is in the second half.
         for _ in 0..40 {

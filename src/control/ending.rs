@@ -11,7 +11,7 @@ const EXIT_NEWS_LIMIT: Duration = Duration::from_secs(2);
 impl Controller {
     pub(super) fn unreported_end(&mut self) -> Option<RunEvent> {
         let process = self.target.process.clone()?;
-        if matches!(self.stance, Stance::Released) {
+        if matches!(self.stance, Stance::Released) || process.is_at_tracers_stop() {
             return None;
         }
         if process.is_alive() {

@@ -22,6 +22,10 @@ pub trait HostProcess: Send + Sync {
     fn is_alive(&self) -> bool;
     /// It is gone, or nothing can keep it from going.
     fn is_dying(&self) -> bool;
+    /// Its first thread is at a stop of its tracer's, so it is neither dead nor untraced.
+    fn is_at_tracers_stop(&self) -> bool {
+        false
+    }
     fn is_untraced(&self) -> bool;
     fn tracer(&self) -> Option<Pid>;
     /// How it ended, while nobody has reaped it.
@@ -54,6 +58,10 @@ impl HostProcess for SystemProcess {
 
     fn is_held(&self) -> bool {
         os::is_held(self.0)
+    }
+
+    fn is_at_tracers_stop(&self) -> bool {
+        os::is_at_tracers_stop(self.0)
     }
 
     fn is_alive(&self) -> bool {

@@ -58,25 +58,3 @@ pub fn is_own_local(name: &str) -> bool {
     let is_plain = name.chars().all(|c| c.is_ascii_lowercase());
     !is_plain && ALL.iter().any(|framework| framework.locals.contains(&stem))
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    proptest::proptest! {
-        #[test]
-        fn no_output_panics(lines in proptest::collection::vec(
-            "(-{79}|\\[ RUN      \\] |\\[  FAILED  \\] |TEST CASE: |a.cpp:1: |Failure|FAILED:|ERROR: |[ é*.#\"0-9]){0,6}", 0..12)
-        ) {
-            for framework in ALL {
-                let mut transcript = Transcript::default();
-                for (number, line) in (1..).zip(&lines) {
-                    transcript.read(framework.read_line, number, line);
-                }
-                transcript.take_failure();
-                let listed = (framework.read_listing)(&lines.join("\n"));
-                (framework.flags_for_name)(&lines.concat(), &listed);
-            }
-        }
-    }
-}

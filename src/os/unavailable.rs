@@ -162,6 +162,10 @@ mod without_proc {
         false
     }
 
+    pub fn is_at_tracers_stop(_pid: Pid) -> bool {
+        false
+    }
+
     pub fn is_untraced(_pid: Pid) -> bool {
         false
     }

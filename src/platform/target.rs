@@ -36,7 +36,6 @@ impl Platform {
         Self { architecture: ARCHITECTURES.iter().find(|known| known.system == system && known.machine == machine) }
     }
 
-    #[cfg(test)]
     pub fn linux_x86_64() -> Self {
         Self { architecture: Some(&amd64::LINUX) }
     }

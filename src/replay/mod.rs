@@ -11,6 +11,8 @@ mod pursuit;
 mod snapshot;
 mod tour;
 
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+pub use engine::{LldbRequest, Recorded};
 pub use link::{CAN_RECORD, RecorderLink};
 pub use messages::{
     BlockCount, Clue, ClueKind, FoundWrite, Journey, Landing, Lap, LapEnd, LapPlan, LoggedCalls, MAX_LOG_WORDS,

@@ -171,7 +171,7 @@ pub static TOOLS: [Tool; 40] = [
         optional("until", Code, "End paused when this holds"), optional("max_hits", ORDINAL, ""),
         optional("whole_run", Flag, "Every hit of a recording, without moving"),
     ]),
-    tool!(ValueHistory, whole_run::history, Runs, PAUSED, [Resumes, InFrame, OwnProgram, Replays, UsesRecording],
+    tool!(ValueHistory, whole_run::history, Runs, PAUSED, [Resumes, InFrame, OwnProgram, Replays, UsesRecording, Core],
         "Who wrote this? Lists the writes that gave some memory its value, with the code that made each. Without `record`, reruns the program on copies of its files.", [
         required("expression", Code, ""), optional("last", Integer(1, 200), "Writes to list (10)"),
         optional("origin", Flag, "In a recording: follow it back through copies, calls and returns to what made it"),

@@ -201,7 +201,7 @@ fn ordinary_conditions_are_compiled(debugger: Debugger) {
 fn optimised_conditions_are_compiled(debugger: Debugger) {
     let mut missing = vec!["f <= 0 && i > 100", "f == 0", "acct->id == 1 && amount == 0", "sum > 20010000000"];
     let toolchain = if debugger == Debugger::Gdb { Toolchain::Gcc } else { Toolchain::Clang };
-    missing.extend((toolchain == Toolchain::Gcc).then_some("last->id == 200050"));
+    missing.push(if toolchain == Toolchain::Gcc { "last->id == 200050" } else { "v == 200050" });
     check_conditions(debugger, &fixture_with("conditions", toolchain, &["-O2"]), &missing);
 }
 

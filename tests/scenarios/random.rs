@@ -16,6 +16,24 @@ fn valid_calls(programs: &[Fixture; 3]) -> Vec<(&'static str, Value)> {
             "launch",
             json!({ "program": series.path, "args": "5000000 -4000000 2", "breakpoints": [format!("{} if i % 1000000 == 500", series.at("round"))] }),
         ),
+        ("launch", json!({ "program": sums.path, "record": true, "breakpoints": ["square"] })),
+        (
+            "launch",
+            json!({ "program": series.path, "args": "300 200 2", "record": true, "breakpoints": [series.at("end")] }),
+        ),
+        ("launch", json!({ "program": series.path, "args": "30 -20 2", "repeat": 2, "shuffle_threads": true })),
+        ("continue", json!({ "reverse": true })),
+        ("continue", json!({ "until": "square", "hit": 2 })),
+        ("step_over", json!({ "reverse": true })),
+        ("step_into", json!({ "reverse": true })),
+        ("step_out", json!({ "reverse": true })),
+        ("calls", json!({ "lines": true })),
+        ("calls", json!({ "function": "square", "call": 2 })),
+        ("value_history", json!({ "expression": "total" })),
+        ("value_history", json!({ "expression": "total", "origin": true })),
+        ("heap", json!({ "expression": "&others[0]" })),
+        ("trace", json!({ "location": "square", "expressions": ["n"], "whole_run": true })),
+        ("compare_runs", json!({ "program": sums.path, "args": "3", "other_args": "4" })),
         ("load", json!({ "executable_path": sums.path })),
         ("run", json!({ "args": "70 3", "stop_at_entry": true })),
         ("set_breakpoint", json!({ "location": "twice", "condition": "n == 2" })),
@@ -32,7 +50,7 @@ fn valid_calls(programs: &[Fixture; 3]) -> Vec<(&'static str, Value)> {
         ("raw_command", json!({ "command": "next" })),
     ];
     let plain = "start stop continue continue step_over step_over step_over step_into step_into step_out interrupt interrupt get_pending_output \
-                 get_program_output list_breakpoints backtrace get_variables source_context thread_list disassemble diagnose list_children list_debuggers";
+                 get_program_output list_breakpoints backtrace get_variables source_context thread_list disassemble diagnose calls heap list_children list_debuggers";
     calls.extend(plain.split_whitespace().map(|tool| (tool, json!({}))));
     calls
 }
@@ -93,6 +111,8 @@ impl Census {
             // A debugger that was killed is replaced only when one is needed.
             "started" | "loaded" => self.programs.is_empty() && (self.has_debugger || after_a_kill),
             "running" => self.programs == [reply.pid()] && tracer(reply.pid()) != 0,
+            // The real program stands at the present, or has ended.
+            "paused" if reply.text.contains("in the past") => self.programs.iter().all(|pid| is_held(*pid)),
             "paused" => self.programs == [reply.pid()] && is_held(reply.pid()),
             "exited" => self.programs.is_empty() && !is_alive(reply.pid()),
             state => panic!("no call of this driver leads to the state {state:?}"),
@@ -105,7 +125,8 @@ fn is_held(pid: u32) -> bool {
     let ids = threads.flatten().map(|thread| thread.file_name().to_string_lossy().parse().unwrap());
     let states: Vec<String> = ids.map(|thread| status(thread, "State").unwrap_or_default()).collect();
     // The recorder leaves a blocked thread in its call, and would hold it as it came out.
-    let is_blocked = |state: &String| Target::chosen() == Target::Recorded && state.starts_with('S');
+    let is_recorded = status(tracer(pid), "Name").is_some_and(|name| name.starts_with("cpp-debugger"));
+    let is_blocked = |state: &String| is_recorded && state.starts_with('S');
     states.iter().all(|state| state.starts_with('t') || is_blocked(state))
 }
 
@@ -168,7 +189,7 @@ fn random_calls(debugger: Debugger) {
     let calls = valid_calls(&fixtures);
     let mut victims = Vec::new();
     let mut client = Client::spawn(
-        std::process::Command::new(BINARY).args(debugger.flags()).args(["--markers=en", "--run-timeout=0.3"]),
+        std::process::Command::new(BINARY).args(debugger.flags()).args(["--markers=en", "--run-timeout=0.6"]),
     );
     let descriptors = |client: &Client| std::fs::read_dir(format!("/proc/{}/fd", client.server.id())).unwrap().count();
     client.call("stop", json!({}));

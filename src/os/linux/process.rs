@@ -128,10 +128,12 @@ pub fn is_held(pid: Pid) -> bool {
     states.contains(&'t') && states.iter().all(|state| matches!(state, 't' | 'Z'))
 }
 
+pub fn is_at_tracers_stop(pid: Pid) -> bool {
+    Stat::from_file(format!("/proc/{pid}/task/{pid}/stat")).is_ok_and(|stat| stat.state == 't')
+}
+
 pub fn is_untraced(pid: Pid) -> bool {
-    // The first is the quickest to read, and is how a paused process is nearly always found.
-    stat(pid).is_none_or(|stat| stat.state != 't')
-        && threads_of(pid).into_iter().all(|thread| tracer_of(thread).is_none())
+    tracer_of(pid).is_none() && threads_of(pid).into_iter().all(|thread| tracer_of(thread).is_none())
 }
 
 pub fn tracer_of(pid: Pid) -> Option<Pid> {

@@ -22,6 +22,12 @@ pub enum Recorded {
     Effect(OutsideEffect),
 }
 
+impl Recorded {
+    pub fn decode(bytes: &[u8]) -> std::io::Result<Self> {
+        postcard::from_bytes(bytes).map_err(std::io::Error::other)
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum ThreadArrival {
     Call {

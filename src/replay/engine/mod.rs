@@ -22,4 +22,6 @@ mod traps;
 mod waiter;
 mod x86_64;
 
+pub use event::Recorded;
 pub use service::serve;
+pub use stub::LldbRequest;

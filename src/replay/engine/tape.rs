@@ -103,7 +103,7 @@ impl Tape {
         }
         let length = crate::symbols::little_endian(&self.bytes(offset, HEADER)?) as u64;
         let start = offset + HEADER as u64;
-        let event = postcard::from_bytes(&self.bytes(start, length as usize)?).map_err(io::Error::other)?;
+        let event = Recorded::decode(&self.bytes(start, length as usize)?)?;
         Ok(Some((event, start + length)))
     }
 

@@ -1,6 +1,6 @@
 //! One debugger's connection.
 
-use super::lldb::{hex, own_reply};
+use super::lldb::{LldbRequest, hex};
 use super::signals::to_protocol;
 use super::target::{StubTarget, thread_id};
 use crate::replay::engine::orders::{BIRTH_SIGNAL, Tidings};
@@ -84,9 +84,9 @@ impl Conversation {
         if length == 0 {
             self.protocol = None;
         }
-        if let Some(reply) = own_reply(&bytes[..length], target) {
+        if let Some(request) = LldbRequest::parse(&bytes[..length]) {
             self.outbox.0.borrow_mut().extend(b"$#");
-            self.add_fields(&reply);
+            self.add_fields(&request.reply(target));
             return self.send();
         }
         for byte in &bytes[..length] {

@@ -11,21 +11,43 @@ pub fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-/// `None` for any other packet. LLDB sends each by itself.
-pub fn own_reply(packet: &[u8], target: &mut StubTarget) -> Option<String> {
-    let (request, _) = str::from_utf8(packet.strip_prefix(b"$")?).ok()?.split_once('#')?;
-    let number = |text: &str| u64::from_str_radix(text.split(',').next()?, 16).ok();
-    let reply = if request == "qProcessInfo" {
-        // The crate gives the id in decimal, which LLDB reads as hexadecimal.
-        let pid = target.playhead.front.space.pid;
-        Some(format!("pid:{pid:x};triple:{};endian:little;ptrsize:{WORD};", hex(target.triple.as_bytes())))
-    } else if let Some(address) = request.strip_prefix("qMemoryRegionInfo:") {
-        let maps = maps_of(target.playhead.any_task(), "maps").ok();
-        number(address).zip(maps).map(|(address, maps)| region_at(address, &maps))
-    } else {
-        target.allocate(number(request.strip_prefix("_M")?)?).map(|address| format!("{address:x}"))
-    };
-    Some(reply.unwrap_or(FAILED.into()))
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum LldbRequest {
+    Process,
+    /// `None` if its address cannot be read.
+    Region(Option<u64>),
+    Memory {
+        size: u64,
+    },
+}
+
+impl LldbRequest {
+    /// `None` for any other packet. LLDB sends each by itself.
+    pub fn parse(packet: &[u8]) -> Option<Self> {
+        let (request, _) = str::from_utf8(packet.strip_prefix(b"$")?).ok()?.split_once('#')?;
+        let number = |text: &str| u64::from_str_radix(text.split(',').next()?, 16).ok();
+        match request.strip_prefix("qMemoryRegionInfo:") {
+            Some(address) => Some(Self::Region(number(address))),
+            None if request == "qProcessInfo" => Some(Self::Process),
+            None => Some(Self::Memory { size: number(request.strip_prefix("_M")?)? }),
+        }
+    }
+
+    pub(super) fn reply(self, target: &mut StubTarget) -> String {
+        let reply = match self {
+            // The crate gives the id in decimal, which LLDB reads as hexadecimal.
+            Self::Process => {
+                let pid = target.playhead.front.space.pid;
+                Some(format!("pid:{pid:x};triple:{};endian:little;ptrsize:{WORD};", hex(target.triple.as_bytes())))
+            }
+            Self::Region(address) => {
+                let maps = maps_of(target.playhead.any_task(), "maps").ok();
+                address.zip(maps).map(|(address, maps)| region_at(address, &maps))
+            }
+            Self::Memory { size } => target.allocate(size).map(|address| format!("{address:x}")),
+        };
+        reply.unwrap_or(FAILED.into())
+    }
 }
 
 /// By this LLDB finds the dynamic linker, and so the libraries before their constructors run.

@@ -6,4 +6,5 @@ mod signals;
 mod target;
 
 pub use conversation::{Conversation, Turn};
+pub use lldb::LldbRequest;
 pub use target::StubTarget;
