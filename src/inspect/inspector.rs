@@ -35,6 +35,10 @@ impl<'a> SourceFinder<'a> {
         self.sources.read(file, self.executable.or(self.program))
     }
 
+    pub fn text_at(&self, place: &Place) -> Option<String> {
+        Some(self.source(&place.file)?.line(place.line)?.to_owned())
+    }
+
     /// The place with the path that its file has now.
     pub fn relocated(&self, place: &Place) -> Place {
         let found = if is_library_source(&place.file) { None } else { self.sources.find(&place.file, self.program) };
@@ -110,6 +114,10 @@ impl<'a> Inspector<'a> {
 
     pub fn source(&self, file: &Path) -> Option<Arc<SourceFile>> {
         self.sources.source(file)
+    }
+
+    pub fn text_at(&self, place: &Place) -> Option<String> {
+        self.sources.text_at(place)
     }
 
     pub fn relocated(&self, place: &Place) -> Place {

@@ -102,8 +102,7 @@ impl Inspector<'_> {
     }
 
     pub fn source_line(&self, at: FrameRef) -> Option<String> {
-        let place = logged(self.frame(at))?.place?;
-        Some(self.source(&place.file)?.line(place.line)?.to_owned())
+        self.text_at(&logged(self.frame(at))?.place?)
     }
 }
 

@@ -160,7 +160,8 @@ fn candidates(calls: &[CallTraits], siblings: &[usize], leans_to_end: bool) -> V
         ]);
         if repeats.len() > FEW {
             for (index, oddity) in odd_ones(calls, repeats).into_iter().take(MAX_ODD).rev() {
-                let claim = if leans_to_end && index != last { 2 } else { 0 };
+                // What leads up to a stop matters more than a rare path, but not more than a rare outcome.
+                let claim = if leans_to_end && index != last && oddity == Oddity::Path { 2 } else { 0 };
                 claims.insert(index, (claim, Some(oddity)));
             }
         }
@@ -303,6 +304,17 @@ mod tests {
         assert_eq!(odd(&calls), [(300, Oddity::Path), (500, Oddity::Result), (700, Oddity::Threw)]);
         let count = |(_, pick): (usize, Pick)| if let Pick::Folded(counts) = pick { counts[0].1 } else { 1 };
         assert_eq!(pick(&calls, 40).into_iter().map(count).sum::<u64>(), 1001);
+    }
+
+    #[test]
+    fn an_odd_result_is_kept_among_the_calls_that_led_to_a_stop() {
+        let mut calls = loop_of(90);
+        calls[0].is_unfinished = true;
+        calls[55].result = Some(7);
+        for (function, call) in (2..).zip(&mut calls[85..]) {
+            call.function = function;
+        }
+        assert_eq!(odd(&calls), [(55, Oddity::Result)]);
     }
 
     #[test]

@@ -118,10 +118,7 @@ fn held_mutexes(inspector: &Inspector<'_>, thread: ThreadId, frames: &[Frame]) -
             continue;
         }
         let Some(scope) = inspector.frame_scope(&reader, FrameRef { thread, index: frame.index }) else { continue };
-        let line = || {
-            let place = frame.place.as_ref()?;
-            Some(inspector.source(&place.file)?.line(place.line)?.to_owned())
-        };
+        let line = || inspector.text_at(frame.place.as_ref()?);
         for local in scope.locals.iter().filter(|local| !local.is_argument && local.die.has_fixed_slot()) {
             if scope.readiness(local, line) == Readiness::Ready
                 && let Ok(guard) = scope.value_of(local)

@@ -171,9 +171,7 @@ fn net_changes<'a>(all: impl Iterator<Item = &'a Change>) -> Vec<Change> {
 pub fn path(session: &Session, log: &CallLog, most: usize) -> LinePath {
     let mut texts: HashMap<&Place, Option<String>> = HashMap::new();
     for (place, _) in &log.lines {
-        texts
-            .entry(place)
-            .or_insert_with(|| Some(session.source_finder().source(&place.file)?.line(place.line)?.to_owned()));
+        texts.entry(place).or_insert_with(|| session.source_finder().text_at(place));
     }
     let lines: Vec<_> =
         log.lines.iter().filter(|(place, _)| !texts[place].as_deref().is_some_and(is_only_punctuation)).collect();

@@ -53,7 +53,7 @@ pub fn scalar_at(inspector: &Inspector<'_>, thread: ThreadId, address: u64) -> O
     if let Some(frame) = frames.iter().find(|frame| frame.is_user && !inspector.is_generated(thread, frame))
         && let Some(scope) = inspector.frame_scope(&reader, FrameRef { thread, index: frame.index })
     {
-        let text = frame.place.as_ref().and_then(|own| Some(inspector.source(&own.file)?.line(own.line)?.to_owned()));
+        let text = frame.place.as_ref().and_then(|place| inspector.text_at(place));
         let words: Vec<&str> =
             text.iter().flat_map(|text| text.split(|sign: char| !sign.is_alphanumeric() && sign != '_')).collect();
         let locals = scope.locals.iter().rev().filter(|local| !local.is_hidden);

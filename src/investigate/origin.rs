@@ -123,7 +123,7 @@ impl HopTaker<'_> {
         };
         if !self.hops.last().is_some_and(is_same) {
             let place = frame.place.as_ref();
-            let text = place.and_then(|place| Some(inspector.source(&place.file)?.line(place.line)?.to_owned()));
+            let text = place.and_then(|place| inspector.text_at(place));
             self.hops.push(Hop { frame, text, thread, activation, ..Hop::default() });
         }
         let last = self.hops.len() - 1;

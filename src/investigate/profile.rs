@@ -34,6 +34,9 @@ pub struct BusyPlace {
     pub frame: Frame,
     /// The library function that it was in, if that was the same each time.
     pub callee: Option<String>,
+    pub text: Option<String>,
+    /// The user's function that called it, if that was the same each time.
+    pub caller: Option<Frame>,
     pub samples: usize,
 }
 
@@ -81,7 +84,7 @@ impl Samples {
             .retain(|thread| thread.os_id.is_none_or(|id| waits.get(&id) == Some(&Wait::Running) || waits.is_empty()));
         for thread in running.iter().take(BUSY_THREADS) {
             let frames = inspector.frames(thread.id, 0, DEPTH)?;
-            self.count_place(&frames);
+            self.count_place(inspector, &frames);
             for frame in frames.iter().filter(|frame| frame.is_user).take(FOLLOWED_FRAMES) {
                 self.follow(inspector, thread.id, frame)?;
             }
@@ -93,19 +96,22 @@ impl Samples {
         Ok(())
     }
 
-    fn count_place(&mut self, frames: &[Frame]) {
+    fn count_place(&mut self, inspector: &Inspector<'_>, frames: &[Frame]) {
         let Some(frame) = frames.iter().find(|frame| frame.is_user).or(frames.first()) else { return };
         let callee = frame.index.checked_sub(1).map(|index| frames[index].name().to_owned());
+        let caller = frames.iter().find(|outer| outer.is_user && outer.index > frame.index);
         for known in &mut self.places {
             if known.frame.place == frame.place && known.frame.function == frame.function {
                 known.samples += 1;
                 if known.callee != callee {
                     known.callee = None;
                 }
+                known.caller.take_if(|known| caller.is_none_or(|caller| caller.place != known.place));
                 return;
             }
         }
-        self.places.push(BusyPlace { frame: frame.clone(), callee, samples: 1 });
+        let text = frame.place.as_ref().and_then(|place| inspector.text_at(place));
+        self.places.push(BusyPlace { frame: frame.clone(), callee, text, caller: caller.cloned(), samples: 1 });
     }
 
     fn follow(&mut self, inspector: &Inspector<'_>, thread: ThreadId, frame: &Frame) -> Result<()> {

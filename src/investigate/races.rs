@@ -27,6 +27,8 @@ pub struct ThreadPlace {
     pub thread: usize,
     pub point: SwitchPoint,
     pub frame: Option<Frame>,
+    /// A lock is often taken in a small method, and the mistake is in how that is used.
+    pub caller: Option<Frame>,
 }
 
 pub struct NeededSwitch {
@@ -145,8 +147,9 @@ pub fn reduce(
     let session = first.session();
     let modules = session.last_modules();
     let place_of = |at: &ThreadAtPoint| {
-        let frame = at.stack.iter().find_map(|address| user_frame_at(&modules, &session.source_finder(), *address));
-        ThreadPlace { thread: at.thread, point: at.point, frame }
+        let mut frames =
+            at.stack.iter().filter_map(|address| user_frame_at(&modules, &session.source_finder(), *address));
+        ThreadPlace { thread: at.thread, point: at.point, frame: frames.next(), caller: frames.next() }
     };
     let needed = |ForcedSwitch { held, other, .. }: &ForcedSwitch| NeededSwitch {
         held: place_of(held),

@@ -1,6 +1,6 @@
 //! Where a value came from.
 
-use super::advice::FOLLOW_OPERAND;
+use super::advice::{FOLLOW_OPERAND, HISTORY_OF};
 use super::calls::source;
 use super::places::Places;
 use super::text::{LineKind, Text};
@@ -136,6 +136,10 @@ pub fn origin(expression: &str, choices: &[String], origin: &ValueOrigin) -> Tex
             LineKind::Advice,
             format!("to follow one: {}", FOLLOW_OPERAND.with_each(&[&quote(expression), &list])),
         );
+        if hops.len() == 1 && operands.iter().any(|operand| operand.name == expression) {
+            let history = HISTORY_OF.with(quote(expression));
+            text.line_of(LineKind::Advice, format!("it builds on its own value; {history} lists each change"));
+        }
     }
     text
 }

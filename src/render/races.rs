@@ -24,7 +24,11 @@ pub fn order_of_odd_run(text: &mut Text, seed: u64) {
 }
 
 fn place(places: &mut Places, at: &ThreadPlace) -> String {
-    at.frame.as_ref().map(|frame| format!(" in {}", places.function(frame))).unwrap_or_default()
+    let mut words = at.frame.as_ref().map(|frame| format!(" in {}", places.function(frame))).unwrap_or_default();
+    if let Some(call) = at.caller.as_ref().and_then(|caller| caller.place.as_ref()) {
+        words += &format!(" (from {})", places.place(call));
+    }
+    words
 }
 
 fn switch(places: &mut Places, NeededSwitch { held, other, is_same_object }: &NeededSwitch) -> String {
@@ -61,9 +65,9 @@ pub fn reduction(text: &mut Text, found: &Reduction) {
     }
     let rest = if found.is_minimal { "" } else { "; time ran out before each was tried without" };
     text.line(match forced {
-        1 => format!("that takes its one forced switch{rest}:"),
-        _ if needed == forced => format!("that takes all its {forced} forced switches{rest}:"),
-        _ => format!("that takes only {needed} of its {forced} forced switches{rest}:"),
+        1 => format!("the failure needs its one forced thread switch{rest}:"),
+        _ if needed == forced => format!("the failure needs all its {forced} forced thread switches{rest}:"),
+        _ => format!("of its {forced} forced thread switches, the failure needs only {needed}{rest}:"),
     });
     let mut places = Places::default();
     for needed in found.needed.iter().take(LISTED_SWITCHES) {

@@ -157,10 +157,20 @@ pub fn profile(profile: &Profile, room: usize) -> Text {
         Text::new(format!("busy; where it ran in {samples}:"))
     };
     let mut places = Places::default();
-    for BusyPlace { frame, callee, samples } in profile.places.iter().take(5) {
+    for (rank, BusyPlace { frame, callee, text: statement, caller, samples }) in
+        profile.places.iter().take(5).enumerate()
+    {
         let mut line = format!("{samples} x {}", places.function(frame));
         if let Some(callee) = callee {
             line += &format!(", calling {callee}");
+        }
+        if rank == 0
+            && let Some(caller) = caller
+        {
+            line += &format!(", from {}", places.function(caller));
+        }
+        if rank < 2 && statement.is_some() {
+            line += &format!(" | {}", super::calls::source(statement.as_deref()));
         }
         text.quote_line(line);
     }

@@ -11,7 +11,7 @@ const LOCATION_VIEWS: DwAt = DwAt(0x2137);
 const ENTRY_VIEW: DwAt = DwAt(0x2138);
 
 /// An address and a view.
-type Moment = (u64, u64);
+type ViewedAddress = (u64, u64);
 
 impl Die {
     /// Whether its code has the address or ends there. The plain reading of ranges leaves out those that are empty.
@@ -44,7 +44,7 @@ impl Die {
     }
 
     /// `None` if it has no list with views that we can read.
-    fn locations_with_views(&self) -> Option<Vec<(Range<Moment>, Expression<Bytes>)>> {
+    fn locations_with_views(&self) -> Option<Vec<(Range<ViewedAddress>, Expression<Bytes>)>> {
         let (dwarf, unit) = (&self.unit.dwarf, &self.unit.raw);
         let start = self.entry.attr(LOCATION_VIEWS)?.offset_value().filter(|_| self.unit.skeleton.is_none())?;
         // The views lie among the lists, whose two sections gimli gives out in no other way: the old, then that of DWARF 5.

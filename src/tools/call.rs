@@ -224,6 +224,9 @@ impl<'a> Call<'a> {
             Some(FindingKind::Sanitizer | FindingKind::TestFailure) if session.settings.check_memory => {
                 &[Evaluate, Backtrace, Continue, ToolName::Stop]
             }
+            Some(FindingKind::TestFailure) if self.instance.status().recorder.is_some() => {
+                &[Calls, ValueHistory, Evaluate, Continue, ToolName::Stop]
+            }
             Some(FindingKind::TestFailure) => &[Evaluate, ValueHistory, Continue, ToolName::Stop],
             // GDB cannot step through a line where there is none.
             Some(FindingKind::Signal) | None if report.view.frame.place.is_none() => {

@@ -11,8 +11,8 @@ use crate::investigate::client::ClientLink;
 use crate::model::text::{clip, nearest};
 use crate::model::{Error, Mode, Note, State};
 use crate::render::advice::ToolName::{
-    self, Attach, Backtrace, Continue, Detach, Diagnose, Evaluate, GetPendingOutput, GetProgramOutput, Interrupt,
-    Launch, ListDebuggers, Load, Run, SetBreakpoint, Start, StepOver, Stop, ThreadList,
+    self, Attach, Backtrace, Calls, Continue, Detach, Diagnose, Evaluate, GetPendingOutput, GetProgramOutput,
+    Interrupt, Launch, ListDebuggers, Load, Run, SetBreakpoint, Start, StepOver, Stop, ThreadList, ValueHistory,
 };
 use crate::render::words::suggestion;
 use crate::render::{Envelope, Markers, Text};
@@ -190,7 +190,9 @@ fn usual_next(status: &Status) -> &'static [ToolName] {
         State::Loaded => &[SetBreakpoint, Run, Stop],
         State::Running => &[GetPendingOutput, Diagnose, Interrupt, Stop],
         State::Paused if status.mode == Mode::Core => &[Evaluate, Backtrace, ThreadList, Stop],
+        State::Paused if status.recorder.is_some() => &[ValueHistory, Calls, Evaluate, StepOver, Continue, Stop],
         State::Paused => &[StepOver, Continue, Evaluate, Backtrace, Stop],
+        State::Exited if status.recorder.is_some() => &[Calls, ValueHistory, GetProgramOutput, Run, Stop],
         State::Exited => &[GetProgramOutput, SetBreakpoint, Run, Stop],
         State::Waiting => &[GetPendingOutput, ListDebuggers, Detach],
     }

@@ -9,6 +9,9 @@ use super::printers::{Sequence, SequenceKind, View, has_printer};
 use super::reader::{Reader, Value};
 use crate::model::{InspectionError, Misspelling, text};
 
+/// In the error for a key that a map lacks.
+const KEYS_NAMED: usize = 4;
+
 impl MemberMeaning {
     pub(super) fn value(self, name: &str, bindings: &dyn Bindings) -> EvalResult {
         match self {
@@ -141,8 +144,14 @@ impl Evaluator<'_> {
 
     pub(super) fn mapped_value(&self, map: &Sequence, key: &Value) -> EvalResult {
         let Some(entry) = self.entry_with(map, key)? else {
-            let key = self.reader.show(key, Limits::within(80, 1)).to_string();
-            return Err(InspectionError::NoKey { key }.into());
+            let show = |key: &Value, room| self.reader.show(key, Limits::within(room, 1)).to_string();
+            let mut first_keys = Vec::new();
+            for entry in map.elements(self.reader, 0).take(KEYS_NAMED + 1) {
+                first_keys.push(show(&self.member(entry?, "first")?, 40));
+            }
+            let has_more = first_keys.len() > KEYS_NAMED;
+            first_keys.truncate(KEYS_NAMED);
+            return Err(InspectionError::NoKey { key: show(key, 80), first_keys, has_more }.into());
         };
         self.member(entry, "second")
     }

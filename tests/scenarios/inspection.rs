@@ -85,7 +85,7 @@ fn types_formats_and_assignments(debugger: Debugger) {
         .has("oops: there is no");
     client.call("evaluate", json!({ "expression": "hashed", "depth": 1 })).has("{[\"p\"]={...}}");
     client.refused("evaluate", json!({ "expression": "numbers[3]" })).has("out of range; the size is 3");
-    client.refused("evaluate", json!({ "expression": "ages[\"cy\"]" })).has("no key \"cy\"");
+    client.refused("evaluate", json!({ "expression": "ages[\"cy\"]" })).has("no key \"cy\"; it has \"");
     assert_eq!(client.value("numbers[1] = 40"), "40");
     assert_eq!(client.value("numbers"), "size=3 {1, 40, 3}");
     assert_eq!(client.value("add(numbers[1], 2) + ages[\"al\"]"), "43");

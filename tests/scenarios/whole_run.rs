@@ -160,6 +160,8 @@ fn diagnose_a_busy_program(debugger: Debugger) {
         .is("running")
         .has("busy; where it ran")
         .has(gate.at("spin"))
+        .has(", from ")
+        .has(" | ")
         .has("changing in pass:")
         .has("rounds = ")
         .has("busy = true")

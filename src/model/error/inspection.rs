@@ -97,9 +97,11 @@ pub enum InspectionError {
     NoTupleElement {
         index: i128,
     },
-    /// The key is in the notation of values.
+    /// The keys are in the notation of values.
     NoKey {
         key: String,
+        first_keys: Vec<String>,
+        has_more: bool,
     },
     /// With the index of the one that it holds.
     OtherAlternative(u64),

@@ -10,7 +10,7 @@ const ARGUMENTS: [AsmRegister64; 6] = [rdi, rsi, rdx, rcx, r8, r9];
 const FLOAT_ARGUMENTS: usize = 8;
 const STACK_ALIGNMENT: i32 = 16;
 
-type Emitted = Result<(), Unfit>;
+type TermWritten = Result<(), Unfit>;
 
 pub(super) struct TermWriter<'a> {
     pub code: &'a mut CodeAssembler,
@@ -26,12 +26,12 @@ pub(super) struct TermWriter<'a> {
 
 impl TermWriter<'_> {
     /// Also sets the zero flag to match.
-    pub fn test(&mut self, term: &Term) -> Emitted {
+    pub fn test(&mut self, term: &Term) -> TermWritten {
         self.term(term)?;
         Ok(self.code.test(rax, rax)?)
     }
 
-    pub fn term(&mut self, term: &Term) -> Emitted {
+    pub fn term(&mut self, term: &Term) -> TermWritten {
         let (mut middle, mut done) = (self.code.create_label(), self.code.create_label());
         match term {
             Term::Number(number) => self.code.mov(rax, *number)?,
@@ -111,7 +111,7 @@ impl TermWriter<'_> {
         Ok(slots)
     }
 
-    fn load(&mut self, address: &Term, bytes: u8) -> Emitted {
+    fn load(&mut self, address: &Term, bytes: u8) -> TermWritten {
         let (base, offset) = address.base_and_offset();
         let (base, offset) = i32::try_from(offset as i64).map_or((address, 0), |offset| (base, offset));
         self.term(base)?;
@@ -124,7 +124,7 @@ impl TermWriter<'_> {
         Ok(())
     }
 
-    fn operation(&mut self, arithmetic: Arithmetic, operator: &str, [left, right]: &[Term; 2]) -> Emitted {
+    fn operation(&mut self, arithmetic: Arithmetic, operator: &str, [left, right]: &[Term; 2]) -> TermWritten {
         self.term(left)?;
         match (arithmetic, operator, right) {
             // A division takes as long as all the rest of a pass.
@@ -186,7 +186,7 @@ impl TermWriter<'_> {
         }
     }
 
-    fn call(&mut self, call: &TermCall) -> Emitted {
+    fn call(&mut self, call: &TermCall) -> TermWritten {
         if call.integers.len() > ARGUMENTS.len() || call.floats.len() > FLOAT_ARGUMENTS {
             return Err(Unfit::PassesObject);
         }

@@ -81,7 +81,13 @@ impl fmt::Display for InspectionError {
             Self::EmptyOptional => out.write_str("the optional is empty"),
             Self::IndexOutOfRange { index, size } => write!(out, "index {index} is out of range; the size is {size}"),
             Self::NoTupleElement { index } => write!(out, "there is no element {index}"),
-            Self::NoKey { key } => write!(out, "the map has no key {key}"),
+            Self::NoKey { key, first_keys, .. } if first_keys.is_empty() => {
+                write!(out, "the map has no key {key}; it is empty")
+            }
+            Self::NoKey { key, first_keys, has_more } => {
+                let rest = if *has_more { ", ..." } else { "" };
+                write!(out, "the map has no key {key}; it has {}{rest}", first_keys.join(", "))
+            }
             Self::OtherAlternative(index) => write!(out, "the variant holds its alternative {index}"),
             Self::NoValue(shown) => write!(out, "it has no value; it is {shown}"),
             Self::RangeTooLong { limit } => {
