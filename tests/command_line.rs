@@ -83,6 +83,8 @@ fn each_client_gets_a_configuration() {
             "{said}"
         );
     }
+    let said = run(&["--no-index-cache", "config", "cursor", "--source-map", "/build=src"]).1;
+    assert!(!said.contains("\"config\"") && said.contains("\"/build=/"), "{said}");
     assert!(run(&["completions", "bash"]).1.contains("--llvm-path"));
 }
 

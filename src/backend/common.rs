@@ -12,10 +12,6 @@ pub fn abbreviates(word: &str, command: &str, shortest: usize) -> bool {
     word.len() >= shortest && command.starts_with(word)
 }
 
-pub fn to_hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
-}
-
 pub fn from_hex(hex: &str) -> Vec<u8> {
     hex.as_bytes().chunks(2).map_while(|pair| u8::from_str_radix(str::from_utf8(pair).ok()?, 16).ok()).collect()
 }

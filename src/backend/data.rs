@@ -63,6 +63,7 @@ pub enum Reason {
 #[derive(Debug, Clone)]
 pub struct Identity {
     pub kind: DebuggerKind,
+    pub path: PathBuf,
     /// Such as `GDB 13.1`.
     pub label: String,
     /// What the debugger said of an init file that failed. It starts all the same.
@@ -95,7 +96,7 @@ pub struct Instruction {
 }
 
 pub enum Code {
-    /// A few instructions from the address on.
+    /// At least the instruction at the address.
     At(u64),
     /// The function that holds the address, or the instructions from it on.
     Around(u64),

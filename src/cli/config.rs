@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 const NAME: &str = "cpp-debugger";
 /// Flags whose values are paths, which a client would resolve in another folder.
-const PATH_FLAGS: [&str; 3] = ["--llvm-path", "--init-file", "--log-file"];
+const PATH_FLAGS: [&str; 4] = ["--llvm-path", "--init-file", "--log-file", "--natvis"];
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Client {
@@ -31,7 +31,7 @@ fn is_chinese_locale() -> bool {
 /// Our own command line, with each `--flag=value` as two words.
 fn own_words() -> Vec<String> {
     let mut words = Vec::new();
-    for word in std::env::args().skip(1) {
+    for word in std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()) {
         match word.split_once('=') {
             Some((flag, value)) if word.starts_with("--") => words.extend([flag.to_owned(), value.to_owned()]),
             _ => words.push(word),
@@ -44,14 +44,19 @@ fn is_path(flag: &str, value: &str) -> bool {
     PATH_FLAGS.contains(&flag) || (["--gdb", "--lldb"].contains(&flag) && value.contains(['/', '\\']))
 }
 
+fn absolute(path: &str) -> String {
+    std::path::absolute(path).map_or(path.into(), |path| path.display().to_string())
+}
+
 /// Our own command line, less the subcommand.
 fn server_args(flags: &Flags) -> Vec<String> {
     let mut args: Vec<String> = Vec::new();
     for word in own_words() {
-        let awaiting_value = args.last().filter(|last| last.starts_with("--") && *last != "--no-code-patching");
+        let awaiting_value = args.last().filter(|last| last.starts_with("--") && !last.starts_with("--no-"));
         match awaiting_value {
-            Some(flag) if is_path(flag, &word) => {
-                args.push(std::path::absolute(&word).map_or(word, |path| path.display().to_string()));
+            Some(flag) if is_path(flag, &word) => args.push(absolute(&word)),
+            Some(flag) if flag == "--source-map" => {
+                args.extend(word.split_once('=').map(|(built, here)| format!("{built}={}", absolute(here))));
             }
             Some(_) => args.push(word),
             None if word.starts_with("--") => args.push(word),

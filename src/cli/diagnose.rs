@@ -11,8 +11,11 @@ use crate::render::{LineKind, Text, TextLine, findings};
 use crate::symbols::CoreFile;
 use crate::tools::{Context, Failure, Reply, Server, ToolResult, refuse};
 use serde_json::{Value, json};
+use std::cell::LazyCell;
 use std::io::{IsTerminal, Read};
 use std::path::PathBuf;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::time::Duration;
 
 pub const EXIT_CODES: &str = "Exit codes:
   0  the program exited with code 0, or nothing was found in the core file or process
@@ -24,7 +27,10 @@ const CLEAN: u8 = 0;
 const FOUND: u8 = 1;
 const STILL_RUNNING: u8 = 3;
 /// The most input that is passed on at one time.
-const INPUT_BYTES: usize = 4 << 20;
+const INPUT_BYTES: usize = 2 << 20;
+const PIECE_BYTES: usize = 64 << 10;
+/// After this long with no more, the program gets what has come.
+const INPUT_GAP: Duration = Duration::from_millis(50);
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -50,21 +56,42 @@ fn call(server: &Server, tool: ToolName, arguments: Value) -> ToolResult<Reply> 
     if reply.is_error { Err(Failure::Refused(reply.content.headline)) } else { Ok(reply) }
 }
 
+/// Our standard input as it comes. A terminal counts as empty.
+fn read_input() -> Receiver<std::io::Result<Vec<u8>>> {
+    let (sender, receiver) = mpsc::sync_channel(0);
+    std::thread::spawn(move || {
+        let mut piece = vec![0; PIECE_BYTES];
+        while !std::io::stdin().is_terminal() {
+            let read = std::io::stdin().read(&mut piece).map(|length| piece[..length].to_vec());
+            if read.as_ref().is_ok_and(Vec::is_empty) || sender.send(read).is_err() {
+                break;
+            }
+        }
+    });
+    receiver
+}
+
 fn run_program(server: &Server, Options { command, test, .. }: &Options) -> ToolResult<Reply> {
     // The children of death tests are meant to crash.
     let follows = crate::os::CAN_FOLLOW && test.is_none();
     let arguments = json!({ "program": command[0], "args": command[1..], "test": test, "follow_children": follows });
     let mut reply = call(server, Launch, arguments)?;
     // Our stdin is read only when the program asks for its own, since it may never end.
+    let (pieces, limit) = (LazyCell::new(read_input), server.registry.config().run_timeout);
     while reply.status.state() == State::Running && !reply.content.is_timeout {
         let mut input = Vec::new();
-        if !std::io::stdin().is_terminal() {
-            std::io::stdin().take(INPUT_BYTES as u64).read_to_end(&mut input).context("cannot read standard input")?;
+        let mut has_ended = false;
+        while input.len() < INPUT_BYTES && !has_ended {
+            match pieces.recv_timeout(if input.is_empty() { limit } else { INPUT_GAP }) {
+                Ok(piece) => input.extend(piece.context("cannot read standard input")?),
+                Err(RecvTimeoutError::Disconnected) => has_ended = true,
+                Err(RecvTimeoutError::Timeout) if input.is_empty() => return call(server, Diagnose, json!({})),
+                Err(RecvTimeoutError::Timeout) => break,
+            }
         }
-        reply.status.family.send_input(&input, input.len() < INPUT_BYTES)?;
+        reply.status.family.send_input(&input, has_ended)?;
         // The input may have ended the program already.
-        let wait = server.registry.config().run_timeout.as_secs_f64();
-        reply = call(server, GetPendingOutput, json!({ "wait": wait }))?;
+        reply = call(server, GetPendingOutput, json!({ "wait": limit.as_secs_f64() }))?;
     }
     if reply.content.is_timeout { call(server, Diagnose, json!({})) } else { Ok(reply) }
 }

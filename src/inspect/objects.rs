@@ -9,6 +9,9 @@ use crate::symbols::{Field, Type, TypeKind};
 use crate::values::{Evaluator, Handling, Limits, Value, expression};
 
 /// A piece of the program's memory.
+/// By damaged debug info, a class can contain itself.
+const MAX_PARTS: usize = 64;
+
 #[derive(Clone)]
 pub struct MemoryObject {
     pub address: u64,
@@ -20,9 +23,9 @@ impl MemoryObject {
     /// The innermost member or element that holds `address`, and the way to it.
     pub fn part_at(&self, address: u64) -> (String, Self) {
         let (mut path, mut part) = (String::new(), self.clone());
-        while let Some((name, start, ty)) =
-            part.ty.as_ref().and_then(|ty| inner_at(ty, address.wrapping_sub(part.address)))
-        {
+        for _ in 0..MAX_PARTS {
+            let inner = part.ty.as_ref().and_then(|ty| inner_at(ty, address.wrapping_sub(part.address)));
+            let Some((name, start, ty)) = inner else { break };
             path += &name;
             part = Self { address: part.address + start, size: ty.size(), ty: Some(ty) };
         }

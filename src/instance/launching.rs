@@ -103,7 +103,10 @@ impl Session {
             stdio,
             has_terminal: self.settings.terminal,
         };
-        self.launch(&program, &invocation, is_sanitized)
+        let launched = self.launch(&program, &invocation, is_sanitized);
+        // The next run is not to inherit what was never asked for.
+        self.settings.record &= !records_for_output;
+        launched
     }
 
     fn launch(&mut self, program: &Program, invocation: &Invocation, is_sanitized: bool) -> Result<()> {

@@ -59,8 +59,10 @@ fn of_second_run(
         Err(Shortfall::Diverged(how)) => return diverged(how),
         Err(Shortfall::Failed(error)) => return Err(error),
     }
-    if BlockReport::of(&second.instance.session().paused()?, report.address, &|| true)?.place != report.place {
-        return diverged(Divergence::OtherHeap);
+    if BlockReport::of(&second.instance.session().paused()?, report.address, &|| patience.lasts())?.place
+        != report.place
+    {
+        return if patience.lasts() { diverged(Divergence::OtherHeap) } else { Ok(BlockHistory::OutOfTime) };
     }
     let past = of_recording(&second.instance, report, patience)?;
     Ok(past.map_or(BlockHistory::OutOfTime, |past| BlockHistory::Found(past, Some(run.report(&second.settings)))))

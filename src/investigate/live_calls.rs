@@ -8,7 +8,7 @@ use crate::control::Request;
 use crate::inspect::{SEARCH_DEPTH, is_only_punctuation};
 use crate::instance::{Instance, Session};
 use crate::model::{
-    CallOutcome, CallQuery, Cause, Change, Error, FrameRef, InvestigationError, Place, Result, RunSettings, State,
+    CallOutcome, CallQuery, Cause, Change, FrameRef, InvestigationError, Place, Result, RunSettings, State,
 };
 use crate::monitors::breakpoints::Spec;
 use crate::monitors::{CallLog, SeenCall};
@@ -23,15 +23,6 @@ pub struct WatchedCall {
     /// It had begun before.
     pub is_midway: bool,
     pub waited: Waited,
-}
-
-/// Unless the program needs input, it is then not running.
-fn run_on(instance: &Instance, patience: &Patience<'_>) -> Result<Waited> {
-    let waited = wait::wait(instance, patience.left(), patience.client);
-    if matches!(waited, Ok(Waited::TimedOut(_)) | Err(Error::Cancelled)) {
-        instance.pause()?;
-    }
-    waited
 }
 
 /// The frame of the function, if the program stands in it and no other call is asked for.
@@ -83,7 +74,7 @@ pub fn follow(
             _ => session.run(settings)?,
         }
         drop(session);
-        let waited = run_on(instance, patience)?;
+        let waited = wait::wait_then_pause(instance, patience.left(), patience.client)?;
         session = instance.session();
         if !instance
             .status()
@@ -99,7 +90,7 @@ pub fn follow(
     session.watch_call(at.map(|at| (at, (!is_by_line).then_some(query.depth), log.clone())))?;
     session.resume(Request::proceed())?;
     drop(session);
-    let waited = run_on(instance, patience)?;
+    let waited = wait::wait_then_pause(instance, patience.left(), patience.client)?;
     let log = std::mem::take(&mut *log.lock());
     Ok(WatchedCall { log: Some(log).filter(|log| !log.calls.is_empty()), is_midway, waited })
 }

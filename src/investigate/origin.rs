@@ -3,9 +3,10 @@
 use super::naming::{self, NamedScalar};
 use super::recorded_history;
 use super::surveys::Patience;
+use super::surveys::recorder_of;
 use crate::inspect::Inspector;
 use crate::instance::Session;
-use crate::model::{Author, Frame, FrameRef, InvestigationError, ReplayFailure, Result, RunError, ThreadId, names};
+use crate::model::{Author, Frame, FrameRef, InvestigationError, ReplayFailure, Result, ThreadId, names};
 use crate::replay::{Clue, ClueKind, OperandClue, RecordedSnapshot, Sight};
 use crate::symbols::little_endian;
 use std::ops::Range;
@@ -278,7 +279,7 @@ pub fn origin(
     choices: &[String],
     patience: &Patience<'_>,
 ) -> Result<ValueOrigin> {
-    let link = session.recorder().ok_or(RunError::NothingRecorded)?;
+    let link = recorder_of(session)?;
     let object = &recorded_history::subject(session, &link, at, expression)?.object;
     let snapshot = session.recorded_snapshot(link.look()?);
     let inspector = session.inspect_recorded(&snapshot);

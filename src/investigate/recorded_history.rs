@@ -3,6 +3,7 @@
 use super::client::{CallProgress, ClientLink};
 use super::surveys::Patience;
 use super::surveys::allocations::{self, HeapEvent};
+use super::surveys::recorder_of;
 use super::writes::{StackOwner, Write, Writer, writer};
 use crate::inspect::{Inspector, MemoryObject};
 use crate::instance::{Instance, Session};
@@ -269,7 +270,7 @@ pub fn history(
 ) -> Result<RecordedHistory> {
     let deadline = Instant::now() + limit;
     let session = instance.session();
-    let link = session.recorder().ok_or(RunError::NothingRecorded)?;
+    let link = recorder_of(&session)?;
     let subject = subject(&session, &link, at, expression)?;
     let search = WriteSearch { session: &session, link: &link, asker: instance, deadline, client };
     let oldest_first = |found: Vec<Write>| found.into_iter().take(keep).rev().collect();

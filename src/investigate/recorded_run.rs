@@ -3,6 +3,7 @@
 use super::recorded_history::{HeapEvents, HistoryReach, HistorySubject, WriteSearch};
 use super::second_run::{History, SecondRun, Shortfall};
 use super::skips::SPARE_WRITES;
+use super::surveys::recorder_of;
 use super::writes::{Write, Writes};
 use crate::model::{Error, InvestigationError, Result, RunError, RunSettings};
 
@@ -41,7 +42,7 @@ fn record_and_search(
 
 fn search(run: &SecondRun<'_>, keep: usize) -> Result<(Writes, HeapEvents)> {
     let session = run.second.session();
-    let link = session.recorder().ok_or(RunError::NothingRecorded)?;
+    let link = recorder_of(&session)?;
     if let Some(why) = link.status()?.unrecordable {
         return Err(RunError::NotRecordedThisFar(why).into());
     }

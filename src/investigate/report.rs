@@ -215,7 +215,7 @@ pub fn stop_report(session: &mut Session, mut stop: Stop, with_deadlock: bool) -
         let paused = session.paused()?;
         at = stack::frame_to_select(&paused, stop.thread);
     }
-    let is_step = matches!(stop.cause, Cause::Step | Cause::SteppedOut { .. });
+    let is_step = stop.cause.is_step();
     let view = view_frame(session, at, is_step)?;
     let paused = session.paused()?;
     let inside = stack::library_run(&stack::frames_or_none(&paused, at.thread, 0, at.index));

@@ -4,7 +4,7 @@ use super::client::ClientLink;
 use super::wait::{self, Waited};
 use crate::control::Request;
 use crate::instance::{Instance, Session};
-use crate::model::{BreakpointId, Error, InvestigationError, KernelEvent, Note, Result, RunSettings, State};
+use crate::model::{BreakpointId, InvestigationError, KernelEvent, Note, Result, RunSettings, State};
 use crate::monitors::breakpoints::{Action, Rows, Spec, Trace};
 use parking_lot::Mutex;
 use std::sync::Arc;
@@ -75,11 +75,7 @@ impl<'a> ActiveTrace<'a> {
 
     /// Waits for the trace to end. Unless the program needs input, it is then not running.
     pub fn finish(&self, limit: Duration, client: &ClientLink) -> Result<Waited> {
-        let waited = wait::wait(self.instance, limit, client);
-        if matches!(waited, Ok(Waited::TimedOut(_)) | Err(Error::Cancelled)) {
-            self.instance.pause()?;
-        }
-        waited
+        wait::wait_then_pause(self.instance, limit, client)
     }
 }
 

@@ -44,6 +44,15 @@ struct OngoingWait<'a> {
     cpu_before: Option<f64>,
 }
 
+/// Unless the program needs input, it is then not running.
+pub fn wait_then_pause(instance: &Instance, limit: Duration, client: &ClientLink) -> Result<Waited> {
+    let waited = wait(instance, limit, client);
+    if matches!(waited, Ok(Waited::TimedOut(_)) | Err(Error::Cancelled)) {
+        instance.pause()?;
+    }
+    waited
+}
+
 /// Waits until the instance is neither running nor waiting for a process. A cancelled wait leaves it running.
 pub fn wait(instance: &Instance, limit: Duration, client: &ClientLink) -> Result<Waited> {
     let waiter = OngoingWait::new(instance);

@@ -189,6 +189,10 @@ pub fn nearest<S: AsRef<str>>(wanted: &str, known: impl IntoIterator<Item = S>) 
     close.into_iter().take(3).map(|(_, name)| name).collect()
 }
 
+pub fn to_hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,7 +1,7 @@
 //! The memory that probes need inside the program: code near theirs, and the ring that they share with us.
 
 use super::injector::Injector;
-use super::layout::RING_BYTES;
+use super::layout::{CACHE_LINE, PAGE, RING_BYTES};
 use super::ring::Ring;
 use super::trampoline::{Addresses, Trampoline};
 use crate::model::{PatchError, Result};
@@ -12,8 +12,6 @@ use std::path::Path;
 pub const ARENA_CODE_BYTES: u64 = 256 << 10;
 /// A jump reaches further, which leaves room for the data of the code that is moved.
 const REACH: u64 = 3 << 29;
-const PAGE: u64 = 4096;
-const CACHE_LINE: u64 = 64;
 
 const READ_EXECUTE: u64 = 5;
 const READ_WRITE: u64 = 3;

@@ -3,8 +3,8 @@
 use crate::model::Pid;
 
 pub const CELL_BYTES: u64 = size_of::<u64>() as u64;
-const CACHE_LINE: u64 = 64;
-const PAGE: u64 = 4096;
+pub(super) const CACHE_LINE: u64 = 64;
+pub(super) const PAGE: u64 = 4096;
 
 /// More than there can be breakpoints at once.
 pub const MAX_PROBES: u32 = 1 << 14;

@@ -131,7 +131,7 @@ impl Places {
                 group.frames[frame.index - 1].name()
             ),
             Some(frame) => format!("in {}", self.function(frame)),
-            None => "not looked at, for lack of time".into(),
+            None => "its stack could not be read, or time ran out".into(),
         }
     }
 }

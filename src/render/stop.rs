@@ -115,7 +115,7 @@ pub fn stop(report: &StopReport, mut places: Places) -> Text {
     if let Some(found) = &report.finding {
         findings::details(&mut evidence, &mut places, found);
     }
-    let is_step = matches!(report.stop.cause, Cause::Step | Cause::SteppedOut { .. });
+    let is_step = report.stop.cause.is_step();
     let room = if is_step { CHANGE_BYTES } else { VARIABLE_BYTES.saturating_sub(evidence.size() / 2).max(300) };
     if shows_frame {
         frames::view(&mut text, &report.view, room);

@@ -30,7 +30,10 @@ impl FlowGraph {
     pub fn only_successor(&self, address: u64) -> Option<u64> {
         let (length, Flow::Next) = self.instructions.get(&address)? else { return None };
         let next = address + length;
-        let leads_there = |(_, flow): &(u64, Flow)| matches!(flow, Flow::NextOr(own) | Flow::To(own) if *own == next);
+        let leads_there = |(_, flow): &(u64, Flow)| match flow {
+            Flow::NextOr(target) | Flow::To(target) => *target == next,
+            _ => *flow == Flow::Computed,
+        };
         (!self.instructions.values().any(leads_there)).then_some(next)
     }
 
@@ -57,7 +60,10 @@ impl FlowGraph {
     /// Whether a call that passes any of `others` also passes `address`, before or after.
     pub fn is_passed_with(&self, address: u64, others: &[u64]) -> bool {
         let can_return_from = |other: &u64| {
-            let is_end = |own: &u64| self.instructions[own].1 == Flow::End;
+            let is_end = |own: &u64| match self.instructions[own].1 {
+                Flow::To(target) | Flow::NextOr(target) => !self.instructions.contains_key(&target),
+                flow => flow == Flow::End,
+            };
             self.reached(*other, Some(address)).is_none_or(|reached| reached.iter().any(is_end))
         };
         let before = self.reached(self.entry, Some(address));

@@ -21,7 +21,7 @@ const MAX_CACHED_SCOPES: usize = 2000;
 const DELETED: &str = " (deleted)";
 
 /// An address, and one of the lines that it has.
-type LineAddress = (u64, u32);
+type LineAddress = (u64, PathBuf, u32);
 
 #[derive(Default, Clone)]
 pub struct Modules {
@@ -344,7 +344,8 @@ impl Modules {
     }
 
     pub fn libc_symbol(&self, name: &str) -> Option<u64> {
-        let mut homes = self.loaded.iter().filter(|module| !module.is_system || module.name().starts_with("libc."));
+        let is_of_libc = |name: String| name.starts_with("libc.") || name.starts_with("ld-");
+        let mut homes = self.loaded.iter().filter(|module| !module.is_system || is_of_libc(module.name()));
         homes.find_map(|module| Some(module.loaded(module.image()?.address_of(name)?)))
     }
 

@@ -74,7 +74,10 @@ impl Module {
     /// `None` unless the code is optimised, and the address belongs to that line.
     pub fn statement_at(&self, pc: u64, file: &Path, line: u32) -> Option<Arc<Statement>> {
         let mut cache = self.statements.lock();
-        cache.entry((pc, line)).or_insert_with(|| self.read_statement(pc, file, line).map(Arc::new)).clone()
+        cache
+            .entry((pc, file.to_owned(), line))
+            .or_insert_with(|| self.read_statement(pc, file, line).map(Arc::new))
+            .clone()
     }
 
     fn read_statement(&self, pc: u64, file: &Path, line: u32) -> Option<Statement> {

@@ -469,8 +469,15 @@ impl RecordType {
     }
 
     pub fn is_polymorphic(&self) -> bool {
-        let is_inherited = |field: &Field| field.is_base && field.ty.get().record().is_some_and(Self::is_polymorphic);
-        self.fields().iter().any(|field| field.name.starts_with("_vptr") || is_inherited(field))
+        self.has_virtual_table(0)
+    }
+
+    fn has_virtual_table(&self, nesting: usize) -> bool {
+        let is_inherited = |field: &Field| {
+            field.is_base && field.ty.get().record().is_some_and(|base| base.has_virtual_table(nesting + 1))
+        };
+        nesting < MAX_NESTING
+            && self.fields().iter().any(|field| field.name.starts_with("_vptr") || is_inherited(field))
     }
 }
 

@@ -77,6 +77,9 @@ fn chosen_ids(wanted: &str, known: &[BreakpointId]) -> ToolResult<Vec<Breakpoint
             _ => refuse!("there is no breakpoint {word}; the ids are {}", listed(known)),
         }
     }
+    if ids.is_empty() {
+        refuse!("give a breakpoint's id, or all");
+    }
     Ok(ids)
 }
 

@@ -213,7 +213,7 @@ impl<'a> Call<'a> {
     }
 
     pub fn stop_text(&mut self, session: &mut Session, stop: Stop, with_deadlock: bool) -> ToolResult<Text> {
-        let is_step = is_step(&stop);
+        let is_step = stop.cause.is_step();
         let known_file = match session.seen() {
             Some(seen) if is_step => seen.file.clone(),
             _ => None,
@@ -299,7 +299,7 @@ impl<'a> Call<'a> {
             text.line_of(LineKind::Advice, format!("the full report: {STDERR}"));
         }
         render::output::log(text, &log, 700);
-        let room = if status.stop().is_some_and(is_step) {
+        let room = if status.stop().is_some_and(|stop| stop.cause.is_step()) {
             480usize.saturating_sub(text.size()).max(120)
         } else if status.stop().is_some_and(|stop| matches!(stop.cause, Cause::TestFailed(_))) {
             1200usize.saturating_sub(text.size()).clamp(100, 400)
@@ -317,10 +317,6 @@ impl<'a> Call<'a> {
             None => render::output::streams(text, &news, room),
         }
     }
-}
-
-fn is_step(stop: &Stop) -> bool {
-    matches!(stop.cause, Cause::Step | Cause::SteppedOut { .. })
 }
 
 /// The line that says which debugger was taken.

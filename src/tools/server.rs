@@ -137,7 +137,12 @@ impl Server {
         if died {
             // So that the state in the reply is the new one.
             call.apply_events();
-            self.registry.board().withdraw_notice(call.instance.status().id);
+            let status = call.instance.status();
+            self.registry.board().withdraw_notice(status.id);
+            // Only what was launched can be run again.
+            if let Some(exit) = status.exit().filter(|_| status.mode != Mode::Launch) {
+                outcome = Err(Failure::Refused(exit.to_string()));
+            }
         }
         let mut text = outcome.unwrap_or_else(failure_text);
         let status = match &call.reported {

@@ -61,7 +61,7 @@ impl Reader<'_> {
 }
 
 /// The object itself, of a path that may be waiting for a member's name.
-fn whole(path: &str) -> String {
+pub(super) fn whole(path: &str) -> String {
     path.strip_suffix("->").map_or(path.to_owned(), |pointer| format!("(*{pointer})"))
 }
 

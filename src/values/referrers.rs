@@ -1,6 +1,7 @@
 //! Finds the pointers and containers that lead into some memory, by the names that the program has for them.
 
 use super::limits::Limits;
+use super::path::whole;
 use super::printers::{Position, Sequence, SequenceKind, View};
 use super::reader::{Reader, Value};
 use crate::model::names;
@@ -44,10 +45,6 @@ fn may_have_pointers(ty: &Type) -> bool {
         TypeKind::Array(element, _) => may_have_pointers(element),
         _ => false,
     }
-}
-
-fn itself(path: &str) -> String {
-    path.strip_suffix("->").map_or(path.to_owned(), |pointer| format!("(*{pointer})"))
 }
 
 fn member_path(path: &str, name: &str) -> String {
@@ -109,7 +106,7 @@ impl ReferrerSearch<'_> {
         if first.is_some_and(|first| !may_have_pointers(&sequence.element) || reader.is_freed(first)) {
             return;
         }
-        let container = itself(&from.path);
+        let container = whole(&from.path);
         for (index, element) in sequence.elements(reader, 0).map_while(Result::ok).enumerate() {
             if self.visits_left == 0 {
                 return;
@@ -130,7 +127,7 @@ impl ReferrerSearch<'_> {
     }
 
     fn enter_view(&mut self, from: &Visit, view: View) {
-        let path = itself(&from.path);
+        let path = whole(&from.path);
         match view {
             View::Pointer { target, .. } | View::Iterator(Position { target, is_end: false, .. }) => {
                 self.follow(from, path + "->", target);
@@ -165,7 +162,7 @@ impl ReferrerSearch<'_> {
         let (reader, value) = (self.reader, &from.value);
         match (value.ty.kind(), reader.view(value).ok()?) {
             (TypeKind::Reference(_), _) => self.follow(from, from.path.clone(), reader.follow(value).ok()?),
-            (TypeKind::Pointer(_), _) => self.follow(from, itself(&from.path) + "->", reader.follow(value).ok()?),
+            (TypeKind::Pointer(_), _) => self.follow(from, whole(&from.path) + "->", reader.follow(value).ok()?),
             (_, Some(view)) => self.enter_view(from, view),
             (TypeKind::Record(record), _) if !record.is_union => {
                 for field in record.fields() {

@@ -18,6 +18,8 @@ scenarios![
     the_programs_functions_agree,
     a_function_that_changes_something_is_not_copied,
     text_is_logged,
+    a_hot_condition_keeps_its_meaning,
+    a_library_that_comes_later_is_not_missed,
     any_line_can_have_a_probe,
     a_slow_line_has_a_fast_one_named,
     many_probes_and_threads,
@@ -174,12 +176,12 @@ fn conditions() -> Vec<(String, String)> {
     rows.lines().map(|row| row.split_once('\t').unwrap()).map(|(marker, text)| (marker.into(), text.into())).collect()
 }
 
-/// Those that are not `missing` have to stop at the bad order, compiled.
+/// Those that are not `missing`, by their text or their marker, have to stop at the bad order, compiled.
 fn check_conditions(debugger: Debugger, program: &Fixture, missing: &[&str]) {
     let mut client = Client::new(debugger);
     // Nothing calls that function, so the program has no code for it.
     for (marker, condition) in conditions().into_iter().filter(|(_, text)| !text.contains("book.count()")) {
-        if missing.contains(&condition.as_str()) {
+        if missing.contains(&condition.as_str()) || missing.contains(&marker.as_str()) {
             continue;
         }
         let breakpoints = [format!("{} if {condition}", program.at(&marker))];
@@ -201,7 +203,8 @@ fn ordinary_conditions_are_compiled(debugger: Debugger) {
 fn optimised_conditions_are_compiled(debugger: Debugger) {
     let mut missing = vec!["f <= 0 && i > 100", "f == 0", "acct->id == 1 && amount == 0", "sum > 20010000000"];
     let toolchain = if debugger == Debugger::Gdb { Toolchain::Gcc } else { Toolchain::Clang };
-    missing.push(if toolchain == Toolchain::Gcc { "last->id == 200050" } else { "v == 200050" });
+    // Clang leaves no code of `tally` or of its call.
+    missing.extend(if toolchain == Toolchain::Gcc { &["last->id == 200050"][..] } else { &["v == 200050", "tal"] });
     check_conditions(debugger, &fixture_with("conditions", toolchain, &["-O2"]), &missing);
 }
 
@@ -272,12 +275,12 @@ fn the_programs_functions_agree(debugger: Debugger) {
 }
 
 fn a_function_that_changes_something_is_not_copied(debugger: Debugger) {
-    let (mut client, crowd) = (Client::new(debugger), fixture("crowd"));
+    let (mut client, program) = (Client::new(debugger), fixture("seventy_lines"));
     let is_recorded = Target::chosen() == Target::Recorded;
     for (call, why) in [("bump_total()", "changes a global"), ("bump(&total)", "leaves every pass to the server")] {
-        let breakpoints = [format!("{} if {call} == 150", crowd.at("first"))];
+        let breakpoints = [format!("{} if {call} == 150", program.at("first"))];
         client
-            .call("launch", json!({ "program": crowd.path, "args": "0 999", "breakpoints": breakpoints }))
+            .call("launch", json!({ "program": program.path, "args": "0 999", "breakpoints": breakpoints }))
             .has("i = 149\n");
         client.call("list_breakpoints", json!({})).has("not compiled").has(if is_recorded {
             "is recorded"
@@ -285,6 +288,31 @@ fn a_function_that_changes_something_is_not_copied(debugger: Debugger) {
             why
         });
     }
+}
+
+fn a_hot_condition_keeps_its_meaning(debugger: Debugger) {
+    let (mut client, program) = (Client::new(debugger), fixture("pitfalls"));
+    for (condition, said) in [
+        ("sizeof(buffer) > 300", "breakpoint 1"),
+        ("flag == true", "breakpoint 1"),
+        // The program rounds upwards.
+        ("one / divisor == 0.3333333333333333", "breakpoint 1"),
+        ("length(head) > 5", "cannot be evaluated"),
+    ] {
+        let breakpoints = [format!("{} if {condition}", program.at("look"))];
+        client.call("launch", json!({ "program": program.path, "breakpoints": breakpoints })).is("paused").has(said);
+        client.call("evaluate", json!({ "expression": "round" })).has("round = 300");
+    }
+}
+
+fn a_library_that_comes_later_is_not_missed(debugger: Debugger) {
+    let (mut client, program) = (Client::new(debugger), fixture("pitfalls"));
+    let library = fixture_with("pitfalls", Toolchain::Gcc, &["-DLIBRARY", "-shared", "-fPIC"]);
+    let breakpoints = [format!("{} if n == 777", program.at("shared"))];
+    client
+        .call("launch", json!({ "program": program.path, "args": [library.path], "breakpoints": breakpoints }))
+        .at(program.at("shared"))
+        .has("from_library");
 }
 
 fn text_is_logged(debugger: Debugger) {
@@ -312,9 +340,12 @@ fn any_line_can_have_a_probe(debugger: Debugger) {
             }
             reply.has(String::from_utf8_lossy(&alone).trim());
             // A `switch` can lead into the middle of a line that falls through, and a last return has no room.
-            if level == "-O0"
-                || !["case 0", "case 1", "return count", "return value"].iter().any(|own| text.contains(own))
-            {
+            let cramped: &[&str] = match (level, toolchain) {
+                ("-O0", Toolchain::Gcc) => &["return value"],
+                ("-O0", _) => &[],
+                _ => &["case 0", "case 1", "return count", "return value"],
+            };
+            if !cramped.iter().any(|own| text.contains(own)) {
                 client.call("list_breakpoints", json!({})).lacks("each pass is a stop");
             }
         }
@@ -339,15 +370,15 @@ fn a_slow_line_has_a_fast_one_named(debugger: Debugger) {
 }
 
 fn many_probes_and_threads(debugger: Debugger) {
-    let (mut client, crowd) = (Client::new(debugger), fixture("crowd"));
-    let at = |offset| format!("crowd.cpp:{} if i == 50000", crowd.line("first") + offset);
+    let (mut client, program) = (Client::new(debugger), fixture("seventy_lines"));
+    let at = |offset| format!("seventy_lines.cpp:{} if i == 50000", program.line("first") + offset);
     let breakpoints: Vec<String> = (0..70).map(at).collect();
     client
-        .call("launch", json!({ "program": crowd.path, "args": "0 99999", "breakpoints": breakpoints }))
+        .call("launch", json!({ "program": program.path, "args": "0 99999", "breakpoints": breakpoints }))
         .has("i = 50000\n");
     client.call("list_breakpoints", json!({ "start": 64 })).has("breakpoint 70: ").lacks("not compiled");
     client
-        .call("launch", json!({ "program": crowd.path, "args": "300 99999", "breakpoints": [at(0)] }))
+        .call("launch", json!({ "program": program.path, "args": "300 99999", "breakpoints": [at(0)] }))
         .has("i = 50000\n");
     client.call("list_breakpoints", json!({})).has("1 hit in 50001 passes; compiled into the program");
 }

@@ -233,5 +233,11 @@ fn diagnose_subcommand(debugger: Debugger) {
     assert_unharmed(&client, outsider);
     assert_eq!(diagnose(&["--run-timeout=0.2", &fixture("gate").path, "/never"]).0, 3);
     assert_eq!(diagnose(&[&fixture("echo").path]).0, 0);
+    // Its input stays open and silent.
+    let mut command = Command::new(BINARY);
+    command.args(debugger.flags()).args(["diagnose", "--run-timeout=2", &fixture("echo").path]);
+    let mut waiting = command.stdin(std::process::Stdio::piped()).stdout(std::process::Stdio::null()).spawn().unwrap();
+    let _open = waiting.stdin.take();
+    assert_eq!(waiting.wait().unwrap().code(), Some(3));
     assert_eq!(diagnose(&["/no/such/program"]).0, 2);
 }

@@ -132,7 +132,8 @@ impl Gdb {
             }
         };
         wire.listen(stdout, on_line, move |cause| sink(Event::Died(cause)))?;
-        let identity = Identity { kind: DebuggerKind::Gdb, label: String::new(), init_file_failure: None };
+        let identity =
+            Identity { kind: DebuggerKind::Gdb, path: path.into(), label: String::new(), init_file_failure: None };
         let mut gdb = Self { identity, major_version: 0, wire, observed, state: Mutex::default() };
         gdb.configure()?;
 

@@ -4,7 +4,7 @@ use super::client::{Gdb, at, checked, console, console_at};
 use super::events::MiReply;
 use super::mi::{MiValue, quote};
 use crate::backend::{Evaluation, Inspection, Reason, TextValue};
-use crate::model::{BackendError, Error, FrameRef, Pid, Result, Shown, ThreadId, Variable};
+use crate::model::{BackendError, Error, FrameRef, Pid, Result, Shown, ThreadId, Variable, parse_address};
 use crate::os;
 use std::time::Duration;
 
@@ -136,7 +136,7 @@ impl Evaluation for Gdb {
         };
         // The value history has the result, so asking for its type and address does not evaluate it again.
         let type_name = self.type_of_last_value();
-        let address = self.value_of(None, "(unsigned long long)&$").ok().and_then(|address| address.parse().ok());
+        let address = self.value_of(None, "(unsigned long long)&$").ok().and_then(|address| parse_address(&address));
         // GDB puts a pointer's type before its value.
         let text = type_name.as_ref().and_then(|name| text.strip_prefix(&format!("({name}) "))).unwrap_or(text);
         Ok(TextValue { text: text.trim().into(), type_name, address })

@@ -2,7 +2,7 @@
 
 use super::client::{Gdb, at, console, console_at};
 use crate::backend::{Backend, Breakpoints, Execution, ForkHook, LocalProcess, NativeId, Recorder};
-use crate::model::{BackendError, Error, FrameRef, Motion, Pid, Result, SignalInfo, ThreadId};
+use crate::model::{BackendError, Error, FrameRef, Motion, Pid, Result, SignalInfo, ThreadId, parse_address};
 
 impl Gdb {
     /// On Windows the debug registers go on showing a hit until they are set anew, and GDB would take a crash for another.
@@ -75,7 +75,8 @@ impl Execution for Gdb {
 
     fn signal_info(&self, thread: ThreadId) -> Option<SignalInfo> {
         let field = |name: &str| {
-            self.value_of(FrameRef::top(thread), &format!("(long long)$_siginfo.{name}")).ok()?.parse::<i64>().ok()
+            let text = self.value_of(FrameRef::top(thread), &format!("(unsigned long long)$_siginfo.{name}")).ok()?;
+            Some(parse_address(&text)? as i64)
         };
         if cfg!(windows) {
             let address = field("ExceptionInformation[1]").or_else(|| field("AccessViolationInformation.Address"));

@@ -5,7 +5,8 @@ use super::events::place;
 use super::mi::MiValue;
 use super::vectors;
 use crate::backend::Inspection;
-use crate::backend::common::{from_hex, to_hex};
+use crate::backend::common::from_hex;
+use crate::model::text::to_hex;
 use crate::model::{Error, Frame, FrameRef, Mapping, Pid, Result, Thread, ThreadId, parse_address};
 use crate::os;
 use crate::symbols::Image;
@@ -35,7 +36,7 @@ impl Gdb {
     fn register_by_expression(&self, frame: FrameRef, name: &str) -> Result<Option<u64>> {
         let lane = vectors::low_lane(name).unwrap_or_default();
         match self.value_of(frame, &format!("(unsigned long long)${name}{lane}")) {
-            Ok(value) => Ok(value.parse().ok()),
+            Ok(value) => Ok(parse_address(&value)),
             Err(Error::Debugger(_)) => Ok(None),
             Err(error) => Err(error),
         }

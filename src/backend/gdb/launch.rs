@@ -20,7 +20,8 @@ pub fn settings(invocation: &Invocation, scratch: &Path) -> io::Result<Vec<Strin
     Ok(match os::exec_wrapper(invocation, scratch)? {
         Some(wrapper) => {
             let words: Vec<String> = wrapper.iter().map(|word| format!("'{}'", word.replace('\'', r"'\''"))).collect();
-            vec![format!("set exec-wrapper {}", words.join(" "))]
+            // GDB ignores the wrapper without a shell, which an init file may have switched off.
+            vec!["set startup-with-shell on".into(), format!("set exec-wrapper {}", words.join(" "))]
         }
         None => windows_settings(invocation),
     })

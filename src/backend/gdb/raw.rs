@@ -136,6 +136,7 @@ fn check_line(word: &str, rest: &str) -> Result<(), RawRefusal> {
     let (name, value) = split(rest);
     if word == "set"
         && !value.starts_with('=')
+        && !name.contains('_')
         && let Some((_, alternative)) = ours.iter().find(|(setting, _)| name.starts_with(setting))
     {
         return Err(RawRefusal::ServersSetting(*alternative));

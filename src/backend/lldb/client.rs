@@ -73,7 +73,8 @@ impl Lldb {
             move |wire: &Wire<BridgeReply>, line: &[u8]| on_line(wire, &fork_hook, &sink, line)
         };
         wire.listen(stdout, on_line, move |cause| sink(Event::Died(cause)))?;
-        let identity = Identity { kind: DebuggerKind::Lldb, label: String::new(), init_file_failure: None };
+        let identity =
+            Identity { kind: DebuggerKind::Lldb, path: path.into(), label: String::new(), init_file_failure: None };
         let mut lldb = Self { identity, wire, fork_hook };
         // A debugger that exits at once takes its folder with it, and then its exit is the cause.
         if let Err(error) = written

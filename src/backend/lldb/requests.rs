@@ -4,11 +4,12 @@ use super::client::Lldb;
 use super::faults;
 use super::messages::{BreakpointMessage, FrameMessage, OptionalText, RawMessage, ValueMessage, VariableMessage};
 use super::raw::{self, LldbPlan};
-use crate::backend::common::{from_hex, to_hex};
+use crate::backend::common::from_hex;
 use crate::backend::{
     Backend, Breakpoints, Code, Console, Evaluation, Execution, ForkHook, Inspection, Instruction, Loading,
     LocalProcess, NativeBreakpoint, NativeId, RawOutcome, Recorder, StubKind, TextValue, Waiter,
 };
+use crate::model::text::to_hex;
 use crate::model::{
     Access, BackendError, Error, Frame, FrameRef, Invocation, Location, Mapping, Motion, Pid, Result, SignalInfo,
     Thread, ThreadId, Variable,

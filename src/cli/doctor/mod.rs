@@ -51,7 +51,9 @@ impl Checklist {
         }
         let started = expect(&server, Start, json!({}), &["started"]);
         let backend = server.registry.main().status().backend;
-        let label = backend.map_or(kind.name().to_owned(), |backend| backend.identity().label.clone());
+        // If the first candidate fails, a later one may have started.
+        let identity = backend.as_ref().map(|backend| backend.identity());
+        let (label, path) = identity.map_or((kind.name(), &path), |identity| (&identity.label, &identity.path));
         print(format_args!("{label}: {}", path.display()));
         if !self.check("starts", started, None) {
             return false;
@@ -90,14 +92,14 @@ pub fn run(config: &Config) -> ToolResult<u8> {
     print(format_args!("{} {} on {OS}, {ARCH}", env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION")));
     let sample = Sample::build(folder.path(), config);
     match &sample {
-        Some(sample) => print(format_args!("Compiler: {}", sample.compiler.display())),
-        None => print("No C compiler (cc, gcc or clang) was found, so only starting a program is checked."),
+        Ok(sample) => print(format_args!("Compiler: {}", sample.compiler.display())),
+        Err(why) => print(format_args!("{why}, so only starting a program is checked.")),
     }
     let mut checklist = Checklist::default();
     let mut any_works = false;
     for kind in [DebuggerKind::Lldb, DebuggerKind::Gdb] {
         if config.backend.is_none_or(|pinned| pinned == kind) {
-            any_works |= checklist.examine(kind, config, sample.as_ref());
+            any_works |= checklist.examine(kind, config, sample.as_ref().ok());
         }
     }
     if let Err(why) = Valgrind::find(&config.finder.search_path) {

@@ -27,6 +27,7 @@ pub enum PatchError {
     ThreadInTheWay,
     DebuggersBreakpoint,
     CodeChanged,
+    LibraryChanged,
 
     NoRoom,
     NoCLibrary,

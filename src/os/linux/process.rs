@@ -196,19 +196,21 @@ pub fn mappings(pid: Pid) -> Option<Vec<Mapping>> {
         }
         _ => None,
     };
-    Some(memory_maps(pid)?.into_iter().filter_map(mapping).collect())
+    Some(memory_maps(pid, "maps")?.into_iter().filter_map(mapping).collect())
 }
 
-fn memory_maps(pid: Pid) -> Option<procfs::process::MemoryMaps> {
-    let text = fs::read(entry(pid, "maps")).ok().filter(|text| !text.is_empty())?;
+/// `file` is `maps` or `smaps`.
+pub(super) fn memory_maps(pid: Pid, file: &str) -> Option<procfs::process::MemoryMaps> {
+    let text = fs::read(entry(pid, file)).ok().filter(|text| !text.is_empty())?;
     procfs::process::MemoryMaps::from_read(String::from_utf8_lossy(&text).as_bytes()).ok()
 }
 
 pub fn writable_memory(pid: Pid) -> Option<Vec<std::ops::Range<u64>>> {
     use procfs::process::{MMPermissions, MemoryMap};
     let was_writable = |map: &MemoryMap| map.pathname == MMapPath::Anonymous && map.perms.contains(MMPermissions::READ);
-    let maps =
-        memory_maps(pid)?.into_iter().filter(|map| map.perms.contains(MMPermissions::WRITE) || was_writable(map));
+    let maps = memory_maps(pid, "maps")?
+        .into_iter()
+        .filter(|map| map.perms.contains(MMPermissions::WRITE) || was_writable(map));
     Some(maps.map(|map| map.address.0..map.address.1).collect())
 }
 
@@ -218,7 +220,7 @@ pub fn room_for_code(pid: Pid, near: u64, size: u64) -> Option<u64> {
     if seccomp_filters(pid) != seccomp_filters(tracer_of(pid)?) {
         return None;
     }
-    let maps = procfs::process::Process::new(pid as i32).ok()?.maps().ok()?;
+    let maps = memory_maps(pid, "maps")?;
     // Far below first, so that later mappings land where they would have.
     for distance in [1 << 30, 1 << 28, 1 << 24, 1 << 21, 1 << 20] {
         let first = near.saturating_sub(distance) & !0xfff;
@@ -232,8 +234,8 @@ pub fn room_for_code(pid: Pid, near: u64, size: u64) -> Option<u64> {
 }
 
 fn seccomp_filters(pid: Pid) -> Option<String> {
-    let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-    Some(status.lines().filter(|line| line.starts_with("Seccomp")).collect())
+    let status = fs::read(format!("/proc/{pid}/status")).ok()?;
+    Some(String::from_utf8_lossy(&status).lines().filter(|line| line.starts_with("Seccomp")).collect())
 }
 
 pub fn disposition(pid: Pid, signal: &str) -> Option<Disposition> {

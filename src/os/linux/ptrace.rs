@@ -4,7 +4,6 @@ use crate::model::{Pid, linux_signal_number};
 use crate::os::poll_until;
 use std::time::Duration;
 
-/// Sends a signal again that the follower took away when it handed the process over.
 pub fn signal_thread(pid: Pid, thread: Pid, signal: &str) {
     if let Some(number) = linux_signal_number(signal) {
         // SAFETY: `tgkill` takes three integers and touches no memory.

@@ -1,9 +1,9 @@
 //! Takes a dead debugger's breakpoints out of a process, by comparing its code with the files that it came from.
 
-use super::process::ProcessMemory;
+use super::process::{ProcessMemory, memory_maps};
 use super::processor::BREAKPOINT;
 use crate::model::Pid;
-use procfs::process::{MMPermissions, MMapPath, MemoryMap, Process};
+use procfs::process::{MMPermissions, MMapPath, MemoryMap};
 use std::fs::File;
 use std::os::unix::fs::{FileExt, MetadataExt};
 
@@ -12,7 +12,7 @@ const CHUNK_BYTES: usize = 1 << 20;
 
 pub fn remove_breakpoints(pid: Pid) {
     let Some(memory) = ProcessMemory::open(pid) else { return };
-    let Ok(maps) = Process::new(pid as i32).and_then(|process| process.smaps()) else { return };
+    let Some(maps) = memory_maps(pid, "smaps") else { return };
     for map in &maps {
         // A page of a file becomes anonymous when it is written to.
         let is_patched = map.extension.map.get("Anonymous") > Some(&0);

@@ -36,7 +36,7 @@ pub fn has_timers(pid: Pid) -> bool {
 
 /// Whether no other process can have the memory at `address`.
 pub fn is_private_memory(pid: Pid, address: u64) -> bool {
-    let Ok(maps) = procfs::process::Process::new(pid as i32).and_then(|process| process.maps()) else { return false };
+    let Some(maps) = super::process::memory_maps(pid, "maps") else { return false };
     let around = maps.iter().find(|map| (map.address.0..map.address.1).contains(&address));
     around.is_some_and(|map| !map.perms.contains(procfs::process::MMPermissions::SHARED))
 }

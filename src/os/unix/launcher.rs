@@ -17,7 +17,7 @@ pub const ROLE: &str = "__launch";
 /// With this further argument, it writes a byte once it runs, and goes on when its input is closed.
 pub const AWAITS_TRACER: &str = "await-tracer";
 
-/// Writes `invocation` into the private folder `scratch`, and returns the command that execute it.
+/// Writes `invocation` into the private folder `scratch`, and returns the command that executes it.
 /// `None` where programs are not started through a wrapper.
 pub fn exec_wrapper(invocation: &Invocation, scratch: &Path) -> io::Result<Option<Vec<String>>> {
     let file = scratch.join("invocation.json");

@@ -77,7 +77,7 @@ pub(super) fn decide(
     bail: CodeLabel,
 ) -> Result<CodeLabel, Unfit> {
     let (mut tested, mut passed) = (code.create_label(), code.create_label());
-    let callees = callees::copy(code, modules, job.functions(), bail)?;
+    let callees = callees::copy(code, modules, job.functions(), frame, bail)?;
     let mut writer = TermWriter { code, frame, callees: &callees, bail, absent: bail, waiting: 0 };
     if let Some(condition) = &job.condition {
         writer.test(condition)?;

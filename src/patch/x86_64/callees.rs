@@ -5,7 +5,7 @@
 
 use super::displacing::placed;
 use super::routines;
-use super::stack_frame::{ANCHOR, place};
+use super::stack_frame::{ANCHOR, StackFrame, place};
 use crate::model::{Unfit, names};
 use crate::symbols::Modules;
 use iced_x86::code_asm::*;
@@ -36,6 +36,7 @@ struct Copier<'a> {
     code: &'a mut CodeAssembler,
     modules: &'a Modules,
     bail: CodeLabel,
+    rounds_left: i32,
     labels: BTreeMap<u64, CodeLabel>,
     /// Those that have a label and no copy yet.
     open: BTreeSet<u64>,
@@ -47,6 +48,7 @@ pub(super) fn copy(
     code: &mut CodeAssembler,
     modules: &Modules,
     functions: BTreeSet<u64>,
+    frame: &StackFrame,
     bail: CodeLabel,
 ) -> Result<BTreeMap<u64, CodeLabel>, Unfit> {
     if functions.is_empty() {
@@ -54,7 +56,15 @@ pub(super) fn copy(
     }
     let mut after = code.create_label();
     code.jmp(after)?;
-    let mut copier = Copier { code, modules, bail, labels: BTreeMap::new(), open: BTreeSet::new(), copied: 0 };
+    let mut copier = Copier {
+        code,
+        modules,
+        bail,
+        rounds_left: frame.rounds_left(),
+        labels: BTreeMap::new(),
+        open: BTreeSet::new(),
+        copied: 0,
+    };
     let entries = functions.into_iter().map(|function| (function, copier.label(function))).collect();
     while let Some(address) = copier.open.pop_first() {
         copier.copy_from(address)?;
@@ -127,6 +137,9 @@ impl Copier<'_> {
 
     /// Returns whether the next one can come after it.
     fn copy_instruction(&mut self, mut instruction: Instruction) -> Result<bool, Unfit> {
+        if (1..=instruction.ip()).contains(&instruction.near_branch_target()) {
+            self.count_round()?;
+        }
         match instruction.flow_control() {
             FlowControl::Next => self.copy_plain(instruction)?,
             FlowControl::Return => {
@@ -186,9 +199,10 @@ impl Copier<'_> {
         if let Some(store) = info.used_memory().iter().find(|used| is_store(used.access())) {
             match (store.segment(), store.base(), store.index()) {
                 (Register::FS | Register::GS, ..) | (_, Register::None, _) => return Err(Unfit::CalleeChanges),
-                (_, Register::RSP, _) => {}
+                (_, Register::RSP, Register::None) => {}
                 (_, base, index) => {
-                    let offset = store.displacement() as i64;
+                    let lowered = if base == Register::RSP { RED_ZONE + 2 * size_of::<u64>() as i32 } else { 0 };
+                    let offset = store.displacement() as i64 + i64::from(lowered);
                     self.check_store(MemoryOperand::with_base_index_scale_displ_size(
                         base,
                         index,
@@ -229,6 +243,22 @@ impl Copier<'_> {
         code.pop(rax)?;
         code.add(al, 127)?;
         code.sahf()?;
+        code.pop(rcx)?;
+        code.pop(rax)?;
+        code.lea(rsp, rsp + RED_ZONE)
+    }
+
+    /// Every loop and recursion leads backwards somewhere. Bails out if that has happened too often, and keeps the flags.
+    fn count_round(&mut self) -> Result<(), IcedError> {
+        let code = &mut *self.code;
+        code.lea(rsp, rsp - RED_ZONE)?;
+        code.push(rax)?;
+        code.push(rcx)?;
+        code.movq(rax, ANCHOR)?;
+        code.mov(ecx, rax + self.rounds_left)?;
+        code.lea(ecx, rcx - 1)?;
+        code.mov(rax + self.rounds_left, ecx)?;
+        code.jrcxz(self.bail)?;
         code.pop(rcx)?;
         code.pop(rax)?;
         code.lea(rsp, rsp + RED_ZONE)

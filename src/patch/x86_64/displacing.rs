@@ -34,6 +34,7 @@ pub(super) fn copy(code: &mut CodeAssembler, window: &DecodedWindow) -> Result<V
         // The callee has to return to the program's own code, which an unwinder knows. A call is last in its window.
         let mut return_address = code.create_label();
         code.add_instruction(placed(Instruction::with(Code::Nopd), own_address))?;
+        mark(code, instruction.ip(), 0)?;
         code.push(qword_ptr(return_address))?;
         mark(code, instruction.ip(), RETURN_ADDRESS_BYTES)?;
         code.add_instruction(placed(as_jump(*instruction), 0))?;

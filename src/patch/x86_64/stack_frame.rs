@@ -11,6 +11,10 @@ const SLOT: i32 = CELL_BYTES as i32;
 const VECTOR_BYTES: i32 = 16;
 /// With its text, a frame stays within one page, so that it cannot reach past the guard of a stack.
 const MAX_SLOTS: usize = 200;
+/// How often the functions of one pass may branch backwards: some tens of milliseconds.
+const MAX_ROUNDS: i32 = 1 << 24;
+/// Rounding to the nearest, with the smallest numbers kept, as in the evaluator.
+const USUAL_FLOAT_STATE: i32 = 0x1f80;
 /// By DWARF number.
 const GENERAL: [AsmRegister64; 16] = [rax, rdx, rcx, rbx, rsi, rdi, rbp, rsp, r8, r9, r10, r11, r12, r13, r14, r15];
 pub(super) const VECTOR: [AsmRegisterXmm; 16] =
@@ -81,6 +85,11 @@ impl StackFrame {
         self.flags() + SLOT
     }
 
+    /// The other half of that slot.
+    pub fn rounds_left(&self) -> i32 {
+        self.float_state() + SLOT / 2
+    }
+
     /// Holds how many bytes of the row are filled.
     pub fn filled(&self) -> i32 {
         self.float_state() + SLOT
@@ -146,7 +155,15 @@ impl StackFrame {
         for (number, register) in VECTOR.into_iter().enumerate().take(self.vectors) {
             code.movdqu(rsp + self.vector(number), register)?;
         }
-        if self.is_anchored() { code.movq(ANCHOR, rsp) } else { Ok(()) }
+        if self.is_anchored() {
+            // The program's functions keep the program's way of rounding.
+            code.mov(dword_ptr(rsp + self.rounds_left()), MAX_ROUNDS)?;
+            code.movq(ANCHOR, rsp)?;
+        } else if self.vectors > 0 {
+            code.mov(dword_ptr(rsp + self.rounds_left()), USUAL_FLOAT_STATE)?;
+            code.ldmxcsr(dword_ptr(rsp + self.rounds_left()))?;
+        }
+        Ok(())
     }
 
     pub fn restore(&self, code: &mut CodeAssembler) -> Result<(), IcedError> {

@@ -33,6 +33,9 @@ impl fmt::Display for PatchError {
                 .write_str("a thread is in the code that it would replace, or may return there from a signal handler"),
             Self::DebuggersBreakpoint => out.write_str("the debugger has a breakpoint of its own there"),
             Self::CodeChanged => out.write_str("the program's code is not as in its file"),
+            Self::LibraryChanged => {
+                out.write_str("a library with that line was loaded or unloaded since; a new breakpoint is compiled afresh")
+            }
             Self::NoRoom => {
                 out.write_str("the program has a seccomp filter of its own, or no memory is free near its code")
             }

@@ -79,7 +79,7 @@ impl fmt::Display for ProgramError {
             Self::CoreNotOpened { path, words } => write!(out, "cannot open the core file {}: {words}", path.display()),
             Self::CoreUnreadable(path) => write!(
                 out,
-                "the core file {} is cut short, so that it has no list of threads, or is of a 32-bit program, which is not supported",
+                "the core file {} is cut short, so that it has no list of threads",
                 path.display()
             ),
             Self::NotACore(path) => write!(

@@ -80,6 +80,8 @@ impl Binder<'_> {
                 value(pointer.clone().choosing(pointer + distance, 0), to.clone())
             }),
             (TypeKind::Bool, TypeKind::Bool) if !matches!(from.term, Term::Load(..)) => Ok(from),
+            // One that was never set can hold any byte.
+            (TypeKind::Bool, TypeKind::Int { .. }) => value(from.term.with("!=", 0), to),
             (TypeKind::Float(_), TypeKind::Bool) => value(from.term.by(Arithmetic::Real, "!=", 0), to),
             (_, TypeKind::Bool) => value(from.term.with("!=", 0), to),
             (TypeKind::Float(_), TypeKind::Float(_)) if from.ty.size() <= to.size() => value(from.term, to),

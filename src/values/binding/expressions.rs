@@ -93,6 +93,10 @@ impl Binder<'_> {
             Expr::Call(callee, arguments) => match &**callee {
                 Expr::Member(owner, method) => self.method(owner, method, arguments)?,
                 Expr::Name(name) if name == "sizeof" || name.contains("numeric_limits<") => {
+                    let varies = |name| self.frame.local(name).is_some_and(|local| local.die.has_variable_length());
+                    if arguments.iter().flat_map(Expr::names).any(varies) {
+                        return Err(Unfit::NoFixedOffset);
+                    }
                     self.known_constant(expression).ok_or(Unfit::NotScalar)??
                 }
                 Expr::Name(name) => self.function(name, arguments)?,

@@ -91,6 +91,10 @@ fn string(string: &Subject<'_>) -> Reading<View> {
 }
 
 fn string_recipe(string: &Subject<'_>) -> Reading<Recipe> {
+    // Microsoft's has the same size.
+    if string.member("_Mypair").is_ok() {
+        return Err(Miss::UnknownLayout);
+    }
     let first = string.stored_word(0).provided(string.stored_word(0));
     let length = match string.value.ty.size() {
         size if size == string.words(1) => (first.clone() - string.words(3)).word(),

@@ -1,7 +1,7 @@
 //! Puts the jumps of hot breakpoints in, at a moment when that is safe.
 
 use super::job::{check_can_patch, hits_without_stop};
-use super::set::{PatchedProcess, Probe, Probes};
+use super::set::{LibraryChange, PatchedProcess, Probe, Probes};
 use super::sieving::Sieves;
 use super::standing::{PatchAttempt, Standing};
 use crate::backend::{Halt, Reason};
@@ -76,6 +76,9 @@ impl Probes {
             };
             return sieves.attempt(&self.policy, id, table, program, thread);
         }
+        if self.has_moved(id, table, program)? {
+            return Ok(PatchAttempt::Unfit(PatchError::LibraryChanged.into()));
+        }
         if obstacle.is_none() && !self.patched.as_ref().is_some_and(|patched| patched.probes.contains_key(&id)) {
             match self.build(id, table, program, thread) {
                 Ok(()) => {}
@@ -90,6 +93,20 @@ impl Probes {
             (None, Some(patched)) => patched.arm(id, table, program, halts),
             (None, None) => Ok(PatchAttempt::Unfit(PatchError::Gone.into())),
         }
+    }
+
+    /// Whether a probe no longer stands for all of its breakpoint.
+    fn has_moved(&mut self, id: BreakpointId, table: &mut Table, program: &Halted<'_>) -> Result<bool> {
+        let Some(probe) = self.patched.as_mut().and_then(|patched| patched.probes.get_mut(&id)) else {
+            return Ok(false);
+        };
+        if probe.libraries != LibraryChange::Elsewhere {
+            return Ok(probe.libraries == LibraryChange::UnloadedSite);
+        }
+        probe.libraries = LibraryChange::None;
+        let covered = Vec::from_iter(probe.patches.iter().map(|patch| patch.trampoline.site()));
+        self.sync(table, &program.target.traps)?;
+        Ok(table.entries.get(&id).is_some_and(|own| own.sites.iter().any(|site| !covered.contains(&site.address))))
     }
 
     /// What keeps a breakpoint from being compiled until the user or the program changes it.

@@ -1,7 +1,7 @@
 //! Compiles a breakpoint, and puts the code into the program. Nothing jumps to it yet.
 
 use super::job::{PatchPolicy, bind_jobs, check_can_patch, columns_and_left_over};
-use super::set::{Patch, PatchedProcess, Probe, Probes};
+use super::set::{LibraryChange, Patch, PatchedProcess, Probe, Probes};
 use crate::control::{Halted, Target};
 use crate::model::{BreakpointId, Location, PatchError, Result, ThreadId};
 use crate::monitors::breakpoints::table::Table;
@@ -92,9 +92,10 @@ impl Probes {
         }
         let (columns, left_over) = columns_and_left_over(&jobs);
         let counted = Counts::default();
-        patched
-            .probes
-            .insert(id, Probe { number, patches, columns, left_over, is_armed: false, fruitless: (0, 0), counted });
+        let libraries = LibraryChange::None;
+        let probe =
+            Probe { number, patches, columns, left_over, is_armed: false, libraries, fruitless: (0, 0), counted };
+        patched.probes.insert(id, probe);
         Ok(())
     }
 }
@@ -131,7 +132,7 @@ fn prepare_process(
     let map = |injector: &mut Injector<'_>, start| Arena::map(injector, &memory, start, &policy.scratch);
     let arena = with_room_near(near, generator, program, thread, map)?;
     let mut unpatch_traps = Vec::new();
-    for name in ["execve", "dlclose"] {
+    for name in ["execve", "dlclose", "_dl_debug_state"] {
         if let Some(address) = program.target.modules().libc_symbol(name) {
             unpatch_traps.push(program.target.plant(Location::Address(address))?);
         }

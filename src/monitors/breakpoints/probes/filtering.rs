@@ -36,7 +36,10 @@ impl DebuggerFilters {
         }
         let platform = target.space.platform();
         let mut terms = Vec::new();
-        for site in &breakpoint.sites {
+        // A library can be rebuilt and come back at the same address, with its variables elsewhere.
+        for site in
+            breakpoint.sites.iter().filter(|site| target.modules().at(site.address).is_some_and(|own| own.is_program))
+        {
             let can_test = |term: &Term| filters.can_test(term, platform);
             terms.extend(
                 bind_filter(&breakpoint.spec, site, target.modules(), can_test).map(|term| (site.address, term)),

@@ -35,7 +35,7 @@ pub(super) struct PatchedProcess {
     /// An `exec` takes all of this away.
     pub execution: u64,
     pub probes: BTreeMap<BreakpointId, Probe>,
-    /// Where the program is about to replace or unload code that probes may be in.
+    /// Where the program replaces, loads or unloads code that breakpoints may be in.
     pub unpatch_traps: Vec<Trap>,
     pub thread_numbers: HashMap<Pid, ThreadId>,
     /// How often each thread had been scheduled at its last hit. If that is unchanged, it has not left the place yet.
@@ -48,10 +48,21 @@ pub(super) struct Probe {
     pub columns: Vec<BoundColumn>,
     pub left_over: Option<Unfit>,
     pub is_armed: bool,
+    pub libraries: LibraryChange,
     /// How often in a row it has handed a pass over before it had dealt with any, and its passes by then.
     pub fruitless: (u64, u64),
     /// The counters as they were last read.
     pub counted: Counts,
+}
+
+/// What the loader has done since a probe's sites were last checked.
+#[derive(PartialEq, Eq)]
+pub(super) enum LibraryChange {
+    None,
+    /// The breakpoint may have gained a site.
+    Elsewhere,
+    /// What comes back at that address may be another build.
+    UnloadedSite,
 }
 
 pub(super) struct Patch {
@@ -158,6 +169,10 @@ impl Probes {
     pub fn on_hit(&mut self, table: &Table, halt: &Halt) -> Result<()> {
         let Some(patched) = &mut self.patched else { return Ok(()) };
         if patched.unpatch_traps.iter().any(|trap| trap.is_hit(halt)) {
+            for probe in patched.probes.values_mut().filter(|probe| probe.libraries != LibraryChange::UnloadedSite) {
+                let is_gone = probe.windows().any(|window| patched.memory.read(window.address, 1).is_empty());
+                probe.libraries = if is_gone { LibraryChange::UnloadedSite } else { LibraryChange::Elsewhere };
+            }
             return patched.disarm_all(table);
         }
         match patched.patch_at(halt.pc) {

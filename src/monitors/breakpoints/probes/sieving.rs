@@ -101,7 +101,7 @@ impl Sieves {
             !known.sieves.iter().map(|own| own.site).eq(breakpoint.sites.iter().map(|own| own.address))
         };
         if self.compiled.get(&id).is_some_and(has_moved) {
-            return Ok(PatchAttempt::Unfit(PatchError::CodeChanged.into()));
+            return Ok(PatchAttempt::Unfit(PatchError::LibraryChanged.into()));
         }
         if !self.compiled.contains_key(&id) {
             match self.compile(policy, breakpoint, program, thread) {

@@ -1,8 +1,9 @@
 //! One debugger's connection.
 
-use super::lldb::{LldbRequest, hex};
+use super::lldb::LldbRequest;
 use super::signals::to_protocol;
 use super::target::{StubTarget, thread_id};
+use crate::model::text::to_hex;
 use crate::replay::engine::orders::{BIRTH_SIGNAL, Tidings};
 use gdbstub::common::Signal;
 use gdbstub::conn::Connection;
@@ -129,7 +130,7 @@ impl Conversation {
             Tidings::Executed => {
                 self.add_fields(&format!(
                     "exec:{};reason:exec;",
-                    hex(target.executable.as_os_str().as_encoded_bytes())
+                    to_hex(target.executable.as_os_str().as_encoded_bytes())
                 ));
             }
             Tidings::Stepped(_) => self.add_fields("reason:trace;"),

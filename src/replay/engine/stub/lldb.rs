@@ -1,15 +1,12 @@
 //! LLDB's own requests, where the `gdbstub` crate has no answer or a wrong one.
 
 use super::target::StubTarget;
+use crate::model::text::to_hex;
 use crate::replay::engine::space::maps_of;
 use crate::replay::engine::x86_64::registers::WORD;
 use procfs::process::{MMapPath, MemoryMap};
 
 const FAILED: &str = "E01";
-
-pub fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
-}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum LldbRequest {
@@ -38,7 +35,7 @@ impl LldbRequest {
             // The crate gives the id in decimal, which LLDB reads as hexadecimal.
             Self::Process => {
                 let pid = target.playhead.front.space.pid;
-                Some(format!("pid:{pid:x};triple:{};endian:little;ptrsize:{WORD};", hex(target.triple.as_bytes())))
+                Some(format!("pid:{pid:x};triple:{};endian:little;ptrsize:{WORD};", to_hex(target.triple.as_bytes())))
             }
             Self::Region(address) => {
                 let maps = maps_of(target.playhead.any_task(), "maps").ok();
@@ -56,7 +53,7 @@ fn region_at(address: u64, maps: &[MemoryMap]) -> String {
         Some(MemoryMap { address: (start, end), perms, pathname, .. }) if *start <= address => {
             let permissions = perms.as_str().replace(['-', 'p', 's'], "");
             let name = match pathname {
-                MMapPath::Path(path) => format!("name:{};", hex(path.as_os_str().as_encoded_bytes())),
+                MMapPath::Path(path) => format!("name:{};", to_hex(path.as_os_str().as_encoded_bytes())),
                 _ => String::new(),
             };
             format!("start:{start:x};size:{:x};permissions:{permissions};{name}", end - start)
