@@ -225,14 +225,14 @@ fn conditions(debugger: Debugger, toolchain: Toolchain, level: &str, bare_rate: 
 fn measure(debugger: Debugger, large: &str) {
     let small = fixture("series").path;
     println!("\n| {} | Server | Bare | Ratio |\n|---|---|---|---|", debugger.name().to_uppercase());
+    steps(debugger, "A step with its report", &fixture("series"), "round", "9999 99999");
+    steps(debugger, "The same, among containers", &fixture("conditions"), "call", "0");
     let baseline = first_breakpoint(debugger, &small, "Spawn to first breakpoint", |_| ());
     first_breakpoint(debugger, large, "The same, large program, cold, first start", chill);
     first_breakpoint(debugger, large, "The same, large program, later starts", |_| ());
     let listing = || from_spawn(debugger, |client| drop(client.request("tools/list", json!({}))));
     row("Spawn to tool list", median([(); SAMPLES].map(|()| listing())) * 1e3, baseline * 1e3, "ms");
     let bare_rate = hits(debugger, baseline);
-    steps(debugger, "A step with its report", &fixture("series"), "round", "9999 99999");
-    steps(debugger, "The same, among containers", &fixture("conditions"), "call", "0");
     for (toolchain, level) in
         [Toolchain::Gcc, Toolchain::Clang].into_iter().flat_map(|own| [(own, "-O0"), (own, "-O2")])
     {

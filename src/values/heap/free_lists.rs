@@ -13,6 +13,8 @@ const MARKING_TIME: Duration = Duration::from_millis(50);
 const SURE_NODES: usize = 2000;
 /// How far into a top the trace of a freed block is looked for.
 const TOP_REACH: u64 = 256 << 10;
+/// Nothing else is mapped this far below where the main thread's stack begins.
+const STACK_REACH: u64 = 128 << 10;
 
 // In an arena.
 const FAST_BINS: u64 = 16;
@@ -174,9 +176,17 @@ impl Reader<'_> {
         }
     }
 
+    /// Pointers to the main thread's locals are common, and should not cost each step a walk of the free lists.
+    fn is_near_top_of_stack(&self, address: u64) -> bool {
+        let loader = self.modules.all().iter().find(|module| module.name().starts_with("ld-"));
+        let variable = loader.and_then(|loader| Some(loader.loaded(loader.image()?.address_of("__libc_stack_end")?)));
+        let top = variable.and_then(|variable| self.word(variable).ok());
+        top.is_some_and(|top| top.wrapping_sub(address) < STACK_REACH)
+    }
+
     /// The free block that `address` is known to be in.
     pub fn freed_block_at(&self, address: u64) -> Option<HeapBlock> {
-        if address < PAGE || self.modules.at(address).is_some() {
+        if address < PAGE || self.modules.at(address).is_some() || self.is_near_top_of_stack(address) {
             return None;
         }
         let read = || self.snapshot.free_lists(&|| Some(Heap::of(self.snapshot)?.free_lists(MARKING_TIME)));

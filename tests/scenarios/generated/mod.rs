@@ -148,12 +148,12 @@ fn check_program(debugger: Debugger, toolchain: Toolchain, level: &str, seed: u6
 
     let is_plainest = (toolchain, level) == (Toolchain::Gcc, "-O0");
     if Target::chosen() == Target::Native {
-        check_as_conditions(&mut client, &program, &equations);
+        check_as_conditions(&mut client, &program, &equations, true);
     }
     // Each of its passes is a stop.
     if is_plainest {
         let some = Vec::from_iter(equations.into_iter().step_by(4));
-        check_as_conditions(&mut stopped(&["--no-code-patching"]), &program, &some);
+        check_as_conditions(&mut stopped(&["--no-code-patching"]), &program, &some, false);
     }
 }
 
@@ -170,7 +170,7 @@ fn equation(expression: &str, truth: &str) -> Option<String> {
 
 /// Once hot, a condition is compiled, interpreted or left to GDB. If any of its terms came out false there, the program
 /// would not stop.
-fn check_as_conditions(client: &mut Client, program: &Fixture, equations: &[String]) {
+fn check_as_conditions(client: &mut Client, program: &Fixture, equations: &[String], are_compiled: bool) {
     const TURNS_TO_BE_HOT: usize = 70;
     client.call("delete_breakpoint", json!({ "breakpoint_id": "all" }));
     let words = |text: &str| text.matches([' ', '(', '[', '.', '-', '!', '~', '*']).count();
@@ -188,7 +188,7 @@ fn check_as_conditions(client: &mut Client, program: &Fixture, equations: &[Stri
             (client.call("continue", json!({})), client.try_call("evaluate", json!({ "expression": "turn" })));
         assert!(turn.text.contains(&format!("turn = {} ", number * TURNS_TO_BE_HOT)), "{condition}\n{}", stop.text);
         let listed = client.call("list_breakpoints", json!({})).text;
-        assert!(!listed.contains("not compiled") || listed.contains("--no-code-patching"), "{listed}");
+        assert!(!(are_compiled && listed.contains("not compiled")), "{listed}");
         client.call("delete_breakpoint", json!({ "breakpoint_id": "all" }));
     }
 }
