@@ -2,6 +2,7 @@
 
 use super::finding::ObjectName;
 use crate::inspect::Inspector;
+use crate::model::text::words;
 use crate::model::{FrameRef, ThreadId, names};
 use crate::symbols::NameKind;
 use crate::values::{Limits, Number, Reader, Sought, Value};
@@ -54,8 +55,7 @@ pub fn scalar_at(inspector: &Inspector<'_>, thread: ThreadId, address: u64) -> O
         && let Some(scope) = inspector.frame_scope(&reader, FrameRef { thread, index: frame.index })
     {
         let text = frame.place.as_ref().and_then(|place| inspector.text_at(place));
-        let words: Vec<&str> =
-            text.iter().flat_map(|text| text.split(|sign: char| !sign.is_alphanumeric() && sign != '_')).collect();
+        let words: Vec<&str> = text.iter().flat_map(|text| words(text)).collect();
         let locals = scope.locals.iter().rev().filter(|local| !local.is_hidden);
         roots.extend(locals.filter_map(|local| Some((local.name.clone(), scope.value_of(local).ok()?))));
         for word in &words {

@@ -22,7 +22,7 @@ fn prints(function: &str) -> bool {
 pub fn go_to_statement(session: &mut Session, last_byte: u64, patience: &Patience<'_>) -> Result<bool> {
     let Some(link) = session.recorder() else { return Ok(false) };
     let status = link.status()?;
-    if status.unrecordable.is_some() && !status.is_past {
+    if status.check_up_to_here().is_err() {
         return Ok(false);
     }
     let mut has_destination = Ok(false);

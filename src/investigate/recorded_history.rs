@@ -7,7 +7,7 @@ use super::surveys::recorder_of;
 use super::writes::{StackOwner, Write, Writer, writer};
 use crate::inspect::{Inspector, MemoryObject};
 use crate::instance::{Instance, Session};
-use crate::model::{Author, FrameRef, ReplayFailure, Result, RunError, Thread, ThreadId};
+use crate::model::{Author, FrameRef, ReplayFailure, Result, Thread, ThreadId};
 use crate::replay::{FoundWrite, RecorderLink};
 use crate::values::Heap;
 use std::time::{Duration, Instant};
@@ -250,8 +250,10 @@ pub fn subject(
     expression: &str,
 ) -> Result<HistorySubject> {
     let status = link.status()?;
-    if let Some(why) = status.unrecordable.filter(|_| !status.is_past || at.is_none()) {
-        return Err(RunError::NotRecordedThisFar(why).into());
+    if at.is_some() {
+        status.check_up_to_here()?;
+    } else {
+        status.check_whole_run()?;
     }
     let located = at.map(|at| session.paused()?.locate(at, expression)).transpose()?;
     HistorySubject::find(session, link, |last, thread| match located {

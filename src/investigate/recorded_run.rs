@@ -5,7 +5,7 @@ use super::second_run::{History, SecondRun, Shortfall};
 use super::skips::SPARE_WRITES;
 use super::surveys::recorder_of;
 use super::writes::{Write, Writes};
-use crate::model::{Error, InvestigationError, Result, RunError, RunSettings};
+use crate::model::{Error, InvestigationError, Result, RunSettings};
 
 /// The search gives up after this many writes that have left the value as it was.
 const MAX_UNCHANGED: usize = 1000;
@@ -43,9 +43,7 @@ fn record_and_search(
 fn search(run: &SecondRun<'_>, keep: usize) -> Result<(Writes, HeapEvents)> {
     let session = run.second.session();
     let link = recorder_of(&session)?;
-    if let Some(why) = link.status()?.unrecordable {
-        return Err(RunError::NotRecordedThisFar(why).into());
-    }
+    link.status()?.check_whole_run()?;
     let subject = HistorySubject::find(&session, &link, |_, _| Ok(run.first_run.object.clone()))?;
     let search =
         WriteSearch { session: &session, link: &link, asker: run.first, deadline: run.deadline, client: run.client };

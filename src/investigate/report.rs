@@ -9,7 +9,7 @@ use super::{abort, crash, facts, hang, sanitizer, stuck, test_failure};
 use crate::frameworks;
 use crate::inspect::Inspector;
 use crate::instance::{Seen, Session, Status};
-use crate::model::text::clip;
+use crate::model::text::{clip, words};
 use crate::model::{
     BreakpointId, Cause, Change, Exit, Frame, FrameRef, Mode, Note, Place, Result, Stop, Unbound, Variable,
     changes_between,
@@ -147,7 +147,7 @@ pub fn view_frame(session: &mut Session, at: FrameRef, is_step: bool) -> Result<
 }
 
 fn mentions(line: &str, name: &str) -> bool {
-    line.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == name)
+    words(line).any(|word| word == name)
 }
 
 /// What the stop's own cause shows to be wrong.

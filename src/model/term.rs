@@ -81,6 +81,19 @@ pub struct TermCall {
     pub returns_float: bool,
 }
 
+/// Whether a comparison holds, given how its operands are ordered. `None` for any other operator.
+pub fn comparison_holds(operator: &str, order: Option<std::cmp::Ordering>) -> Option<bool> {
+    Some(match operator {
+        "==" => order.is_some_and(|order| order.is_eq()),
+        "!=" => order.is_none_or(|order| order.is_ne()),
+        "<" => order.is_some_and(|order| order.is_lt()),
+        "<=" => order.is_some_and(|order| order.is_le()),
+        ">" => order.is_some_and(|order| order.is_gt()),
+        ">=" => order.is_some_and(|order| order.is_ge()),
+        _ => return None,
+    })
+}
+
 impl Arithmetic {
     /// `None` where C gives no result.
     pub fn apply(self, operator: &str, left: u64, right: u64) -> Option<u64> {
@@ -90,13 +103,10 @@ impl Arithmetic {
             Self::Signed => (left as i64).partial_cmp(&(right as i64)),
             Self::Real => real_left.partial_cmp(&real_right),
         };
+        if let Some(holds) = comparison_holds(operator, order) {
+            return Some(holds.into());
+        }
         Some(match (self, operator) {
-            (_, "==") => order.is_some_and(|order| order.is_eq()).into(),
-            (_, "!=") => order.is_none_or(|order| order.is_ne()).into(),
-            (_, "<") => order.is_some_and(|order| order.is_lt()).into(),
-            (_, "<=") => order.is_some_and(|order| order.is_le()).into(),
-            (_, ">") => order.is_some_and(|order| order.is_gt()).into(),
-            (_, ">=") => order.is_some_and(|order| order.is_ge()).into(),
             (Self::Real, "+") => (real_left + real_right).to_bits(),
             (Self::Real, "-") => (real_left - real_right).to_bits(),
             (Self::Real, "*") => (real_left * real_right).to_bits(),

@@ -189,6 +189,11 @@ pub fn nearest<S: AsRef<str>>(wanted: &str, known: impl IntoIterator<Item = S>) 
     close.into_iter().take(3).map(|(_, name)| name).collect()
 }
 
+/// The names and numbers in a line of code.
+pub fn words(line: &str) -> impl Iterator<Item = &str> {
+    line.split(|sign: char| !sign.is_alphanumeric() && sign != '_').filter(|word| !word.is_empty())
+}
+
 pub fn to_hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

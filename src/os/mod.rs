@@ -7,6 +7,7 @@ mod last_lines;
 #[cfg(any(windows, test))]
 mod lookahead;
 mod mapped;
+mod orphans;
 mod pipes;
 mod polling;
 mod tree;

@@ -25,6 +25,19 @@ pub enum Flow {
     End,
 }
 
+#[derive(Debug, Clone, Copy)]
+pub struct WalkedInstruction<'a> {
+    pub at: u64,
+    pub bytes: &'a [u8],
+    pub flow: Flow,
+}
+
+impl WalkedInstruction<'_> {
+    pub fn end(&self) -> u64 {
+        self.at + self.bytes.len() as u64
+    }
+}
+
 /// An instruction's operand that is at a fixed distance from the stack pointer or the frame pointer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct StackUse {

@@ -21,7 +21,7 @@ pub mod x86;
 pub use architecture::{Architecture, DataModel, System, ThreadBlock, ThreadLocals, WatchRegisters};
 pub use faults::{FaultingInstruction, MemoryAccess, OperandSource, Operation, ReadRegister};
 pub use floats::FloatFormat;
-pub use instructions::{Branch, ConstantStore, Flow, Getter, StackUse};
+pub use instructions::{Branch, ConstantStore, Flow, Getter, StackUse, WalkedInstruction};
 pub use locks::{HeldLock, LockLayout};
 pub use processor::{KernelCalls, NumberEffect, Processor, SavedThread};
 pub use register::{Register, RegisterSet};

@@ -3,7 +3,7 @@
 //! The defaults know nothing of the code, and the features that ask then go without.
 
 use super::faults::{FaultingInstruction, ReadRegister};
-use super::instructions::{Branch, ConstantStore, Flow, Getter, StackUse};
+use super::instructions::{Branch, ConstantStore, Flow, Getter, StackUse, WalkedInstruction};
 use super::locks::LockLayout;
 use super::register::Register;
 use crate::model::Syscall;
@@ -116,5 +116,18 @@ pub trait Processor: Sync {
     /// Whether memory could ever be mapped at `address`.
     fn is_canonical(&self, _address: u64) -> bool {
         true
+    }
+}
+
+impl dyn Processor + '_ {
+    /// The instructions of `code`, up to the first that we do not know.
+    pub fn walk<'a>(&'a self, mut code: &'a [u8], mut at: u64) -> impl Iterator<Item = WalkedInstruction<'a>> {
+        std::iter::from_fn(move || {
+            let (length, flow) = self.flow(code, at)?;
+            let (bytes, rest) = code.split_at_checked(length as usize)?;
+            let instruction = WalkedInstruction { at, bytes, flow };
+            (code, at) = (rest, instruction.end());
+            Some(instruction)
+        })
     }
 }

@@ -1,6 +1,6 @@
 //! What the server and the recorder say to each other, as a line of JSON each.
 
-use crate::model::{Author, ForcedSwitch, Pid, ReplayFailure, Sieve, SieveRoom, ThreadOrder, Unrecordable};
+use crate::model::{Author, ForcedSwitch, Pid, ReplayFailure, RunError, Sieve, SieveRoom, ThreadOrder, Unrecordable};
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
 
@@ -215,6 +215,18 @@ pub struct RecorderStatus {
     /// The sites of the sieves that no jump could be found to.
     pub unplaced: Vec<u64>,
     pub last_checkpoint: Option<Pid>,
+}
+
+impl RecorderStatus {
+    /// Refuses if the program has run on beyond its recording.
+    pub fn check_whole_run(&self) -> Result<(), RunError> {
+        self.unrecordable.clone().map_or(Ok(()), |why| Err(RunError::NotRecordedThisFar(why)))
+    }
+
+    /// Refuses if the moment that is shown lies beyond the recording.
+    pub fn check_up_to_here(&self) -> Result<(), RunError> {
+        if self.is_past { Ok(()) } else { self.check_whole_run() }
+    }
 }
 
 /// A moment of the run. It can be read until the next request.

@@ -7,7 +7,7 @@ use super::modules::Module;
 use super::scope::Scope;
 use super::source::is_library_source;
 use super::tables::LineRow;
-use crate::platform::{Branch, Flow, Processor};
+use crate::platform::{Branch, Flow, Processor, WalkedInstruction};
 use std::collections::{BTreeSet, HashSet};
 
 const MAX_FUNCTIONS: usize = 1500;
@@ -75,13 +75,10 @@ impl Module {
         let Some(image) = self.image() else { return calls };
         let Some(processor) = image.platform().processor() else { return calls };
         for range in function.ranges() {
-            let mut at = range.start.0;
-            let mut code = image.code(range.start, range.end.0.wrapping_sub(at)).unwrap_or_default();
-            while let Some((length, flow)) = processor.flow(code, at)
-                && let Some((instruction, rest)) = code.split_at_checked(length as usize)
-            {
+            let code = image.code(range.start, range.end.0.wrapping_sub(range.start.0)).unwrap_or_default();
+            for WalkedInstruction { at, bytes, flow } in processor.walk(code, range.start.0) {
                 if flow == Flow::Next
-                    && let [Branch::Direct { target }] = processor.branches(instruction, at)[..]
+                    && let [Branch::Direct { target }] = processor.branches(bytes, at)[..]
                     && let target = FileAddress(target)
                     && let Some(callee) =
                         image.symbol_at(target).or_else(|| image.symbol_at(stub_target(image, processor, target)?))
@@ -89,8 +86,6 @@ impl Module {
                 {
                     calls.push((self.loaded(FileAddress(at)), self.start_of(callee)));
                 }
-                code = rest;
-                at += length;
             }
         }
         calls

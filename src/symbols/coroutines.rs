@@ -127,14 +127,7 @@ impl Module {
         let processor = self.image()?.platform().processor()?;
         let range = self.ranges_of(function).into_iter().next()?;
         let code = self.code(range.start, range.end - range.start)?;
-        let mut at = range.start;
-        loop {
-            let (length, flow) = processor.flow(code.get((at - range.start) as usize..)?, at)?;
-            at += length;
-            if flow != Flow::Next {
-                return Some(at);
-            }
-        }
+        processor.walk(code, range.start).find(|own| own.flow != Flow::Next).map(|jump| jump.end())
     }
 
     /// Clang's ramp has a copy of the body, up to the first suspension.

@@ -5,7 +5,7 @@ use super::pdb;
 use crate::os;
 use object::Object;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -94,11 +94,7 @@ impl Image {
         let output = tempfile::NamedTempFile::new().ok()?.into_temp_path();
         let mut command = Command::new("dsymutil");
         command.args(["--flat", "-o"]).arg(&output).arg(&self.path);
-        let mut linker = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok()?;
-        if !os::poll_until(LINKING_LIMIT, || !matches!(linker.try_wait(), Ok(None))) {
-            linker.kill().and_then(|()| linker.wait()).ok()?;
-            return None;
-        }
+        os::output_of(&command, LINKING_LIMIT).ok()?;
         Some(Self::with_bytes(&self.path, None, std::fs::read(&output).ok()?.into()))
             .filter(|file| file.has_own_debug_info())
     }

@@ -16,6 +16,8 @@ use std::sync::{Arc, OnceLock, Weak};
 /// Opens the `.dwo` file at a recorded path, given the folder of the program.
 type SplitOpener = fn(&Path, &Path) -> Option<gimli::Dwarf<Bytes>>;
 pub type Entry = gimli::DebuggingInformationEntry<Bytes>;
+/// The tag and offset of each child of an entry.
+pub(super) type ChildList = Arc<[(DwTag, usize)]>;
 
 /// Bounds every chain of references, which a damaged file could make endless.
 pub const MAX_HOPS: usize = 32;
@@ -58,6 +60,7 @@ pub struct Unit {
     pub(super) skeleton: Option<(Arc<gimli::Dwarf<Bytes>>, gimli::Unit<Bytes>)>,
     pub missing_dwo: Option<PathBuf>,
     outline: OnceLock<Outline>,
+    pub(super) children: Mutex<HashMap<usize, ChildList>>,
     pub(super) lines: OnceLock<LineTable>,
     pub(super) index: OnceLock<NameTable>,
     /// What follows each macro's name. `None` if it has had several definitions.
@@ -186,6 +189,7 @@ impl DebugInfo {
             skeleton: None,
             missing_dwo: None,
             outline: OnceLock::new(),
+            children: Mutex::default(),
             lines: OnceLock::new(),
             macros: OnceLock::new(),
             index: OnceLock::new(),

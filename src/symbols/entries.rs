@@ -2,7 +2,7 @@
 
 use super::address::FileAddress;
 use super::bytes::Bytes;
-use super::dwarf::{Die, MAX_HOPS, is_record, live_ranges};
+use super::dwarf::{ChildList, Die, MAX_HOPS, is_record, live_ranges};
 use gimli::{AttributeValue, DwAt, DwTag, constants as dw};
 use std::ops::Range;
 use std::sync::Arc;
@@ -69,14 +69,28 @@ impl Die {
     }
 
     pub(super) fn children(&self) -> Vec<Self> {
-        let mut children = Vec::new();
-        let Ok(mut tree) = self.unit.raw.entries_tree(Some(self.entry.offset())) else { return children };
-        if let Ok(mut nodes) = tree.root().map(gimli::EntriesTreeNode::children) {
-            while let Ok(Some(node)) = nodes.next() {
-                children.push(Self { unit: self.unit.clone(), entry: node.entry().clone() });
+        self.children_tagged(|_| true)
+    }
+
+    pub(super) fn children_tagged(&self, is_wanted: impl Fn(DwTag) -> bool) -> Vec<Self> {
+        let list = self.child_list();
+        list.iter().filter(|(tag, _)| is_wanted(*tag)).filter_map(|(_, offset)| self.unit.die(*offset)).collect()
+    }
+
+    /// It is kept, since Clang gives no way to pass over a child but to read all that is inside it.
+    fn child_list(&self) -> ChildList {
+        let read = || {
+            let mut list = Vec::new();
+            if let Ok(mut tree) = self.unit.raw.entries_tree(Some(self.entry.offset()))
+                && let Ok(mut nodes) = tree.root().map(gimli::EntriesTreeNode::children)
+            {
+                while let Ok(Some(node)) = nodes.next() {
+                    list.push((node.entry().tag(), node.entry().offset().0));
+                }
             }
-        }
-        children
+            list.into()
+        };
+        self.unit.children.lock().entry(self.entry.offset().0).or_insert_with(read).clone()
     }
 
     /// The children, with those of each pack in its place.

@@ -16,11 +16,13 @@ impl FlowGraph {
         let (processor, pieces) = (module.image()?.platform().processor()?, module.ranges_of(function));
         let mut instructions = BTreeMap::new();
         for piece in &pieces {
-            let (mut code, mut at) = (module.code(piece.start, piece.end.wrapping_sub(piece.start))?, piece.start);
-            while !code.is_empty() {
-                let (length, flow) = processor.flow(code, at)?;
-                instructions.insert(at, (length, flow));
-                (code, at) = (code.get(length as usize..)?, at + length);
+            let mut end = piece.start;
+            for own in processor.walk(module.code(piece.start, piece.end.wrapping_sub(piece.start))?, piece.start) {
+                instructions.insert(own.at, (own.bytes.len() as u64, own.flow));
+                end = own.end();
+            }
+            if end != piece.end {
+                return None;
             }
         }
         Some(Self { entry: pieces.first()?.start, instructions })

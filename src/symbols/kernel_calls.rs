@@ -1,7 +1,7 @@
 //! The instructions by which a module calls the kernel.
 
 use super::modules::Module;
-use crate::platform::{Flow, NumberEffect, Processor};
+use crate::platform::{Flow, NumberEffect, Processor, WalkedInstruction};
 use std::collections::{BTreeMap, BTreeSet};
 
 pub struct KernelCallSite {
@@ -15,13 +15,11 @@ pub struct KernelCallSite {
 fn calls_in(processor: &dyn Processor, instruction: &[u8], code: &[u8], start: u64) -> Vec<KernelCallSite> {
     let mut flows = Vec::new();
     let mut jumps: BTreeMap<u64, Vec<u64>> = BTreeMap::new();
-    let mut at = start;
-    while let Some((length, flow)) = code.get((at - start) as usize..).and_then(|rest| processor.flow(rest, at)) {
+    for WalkedInstruction { at, flow, .. } in processor.walk(code, start) {
         if let Flow::To(target) | Flow::NextOr(target) = flow {
             jumps.entry(target).or_default().push(at);
         }
         flows.push((at, flow));
-        at += length;
     }
     let mut calls = Vec::new();
     let mut number = None;

@@ -145,9 +145,8 @@ impl Scope {
 
     /// The types that the function declares in the enclosing blocks, innermost first.
     pub fn local_types(&self) -> Vec<Die> {
-        let is_type =
-            |die: &Die| is_record(die.tag()) || matches!(die.tag(), dw::DW_TAG_typedef | dw::DW_TAG_enumeration_type);
-        self.blocks.iter().rev().chain([&self.function]).flat_map(Die::children).filter(is_type).collect()
+        let is_type = |tag| is_record(tag) || matches!(tag, dw::DW_TAG_typedef | dw::DW_TAG_enumeration_type);
+        self.blocks.iter().rev().chain([&self.function]).flat_map(|block| block.children_tagged(is_type)).collect()
     }
 
     /// GCC records its flags. Clang describes a function's calls only when it optimises.
@@ -219,7 +218,7 @@ impl Scope {
         let root = self.unit().die(self.unit().raw.header.root_offset().0);
         let mut names = Vec::new();
         for holder in self.blocks.iter().chain([&self.function]).chain(&root) {
-            for directive in holder.children().iter().filter(|child| child.tag() == dw::DW_TAG_imported_module) {
+            for directive in holder.children_tagged(|tag| tag == dw::DW_TAG_imported_module) {
                 let Some(namespace) = directive.own_reference(dw::DW_AT_import) else { continue };
                 let name = names::tidy_type(&(namespace.qualified_name() + "::"));
                 if !name.starts_with("std::") && name != "::" && !names.contains(&name) {

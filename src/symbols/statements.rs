@@ -41,7 +41,7 @@ impl Module {
         (!function.is_inlined() && !is_copy && function.keeps_calling_convention()).then(|| function.return_type())
     }
 
-    /// The first address of a line, or of the next that has code, in each function and each inlined copy of one.
+    /// Where a line begins, or else the next that has code, in each function and each inlined copy of one.
     pub fn sites_of_line(&self, file: &Path, line: u32) -> Vec<u64> {
         let Some(info) = self.image().and_then(|image| image.debug_info()) else { return Vec::new() };
         let mut sites = BTreeMap::new();
@@ -49,7 +49,9 @@ impl Module {
             let copy: Vec<_> = self.scopes_at(address).iter().map(Scope::identity).collect();
             sites.entry(copy).or_insert_with(|| self.true_closing_brace(address).unwrap_or(address));
         }
-        sites.into_values().collect()
+        let firsts = sites.into_values().collect();
+        let optimised = self.starts_of_optimised_line(file, line, &firsts);
+        Vec::from_iter(if optimised.is_empty() { firsts } else { optimised })
     }
 
     /// The bytes of each call instruction.
@@ -61,16 +63,11 @@ impl Module {
         };
         let mut calls = Vec::new();
         for piece in pieces {
-            let mut at = piece.start;
-            let mut code = self.code(at, piece.end.wrapping_sub(at)).unwrap_or_default();
-            while let Some((length, flow)) = processor.flow(code, at)
-                && let Some((instruction, rest)) = code.split_at_checked(length as usize)
-            {
-                if flow == Flow::Next && !processor.branches(instruction, at).is_empty() {
-                    calls.push(at..at + length);
+            let code = self.code(piece.start, piece.end.wrapping_sub(piece.start)).unwrap_or_default();
+            for own in processor.walk(code, piece.start) {
+                if own.flow == Flow::Next && !processor.branches(own.bytes, own.at).is_empty() {
+                    calls.push(own.at..own.end());
                 }
-                code = rest;
-                at += length;
             }
         }
         calls

@@ -9,7 +9,7 @@ use crate::investigate::heap::census::Census;
 use crate::investigate::heap_history::{self, BlockHistory};
 use crate::investigate::surveys::allocations;
 use crate::investigate::surveys::{Patience, recorder_of};
-use crate::model::{Error, FrameRef, HeapPlace, Result, RunError};
+use crate::model::{Error, FrameRef, HeapPlace, Result};
 use crate::render::advice::ToolName::{Backtrace, Evaluate, Run, Stop};
 use crate::render::{self, Text};
 
@@ -23,9 +23,7 @@ fn inspecting<T>(
         return look(&session.paused()?, at);
     }
     let link = recorder_of(session)?;
-    if let Some(why) = link.status()?.unrecordable {
-        return Err(RunError::NotRecordedThisFar(why).into());
-    }
+    link.status()?.check_whole_run()?;
     let snapshot = session.recorded_snapshot(link.look()?);
     let (last, thread) = (session.inspect_recorded(&snapshot), snapshot.current().0);
     look(&last, last.user_frame(thread).unwrap_or(FrameRef::top(thread)))
@@ -74,7 +72,7 @@ fn block(call: &Call<'_>, at: Option<FrameRef>, expression: &str, patience: &Pat
 
 fn census(session: &Session, at: Option<FrameRef>, patience: &Patience<'_>) -> ToolResult<Text> {
     let census = inspecting(session, at, |inspector, _| Census::take(inspector, &|| patience.lasts()))?;
-    let sites = match session.recorder().filter(|link| link.is_past() || link.known().unrecordable.is_none()) {
+    let sites = match session.recorder().filter(|link| link.known().check_up_to_here().is_ok()) {
         Some(link) => Some(allocations::sites_of(session, &link, &census.blocks, patience)?),
         None => None,
     };

@@ -1,6 +1,7 @@
 //! What the server tells a model about using it. Only tools that are listed are named.
 
 use super::tool::Tool;
+use crate::model::text::words;
 use crate::render::advice::TOOL_PREFIX;
 use crate::render::words::join;
 
@@ -66,7 +67,7 @@ pub const PROMPTS: [Prompt; 3] = [
 ];
 
 pub(super) fn tools_named_in(sentence: &str) -> impl Iterator<Item = &str> {
-    sentence.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| word.starts_with(TOOL_PREFIX))
+    words(sentence).filter(|word| word.starts_with(TOOL_PREFIX))
 }
 
 #[cfg(test)]

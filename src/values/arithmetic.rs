@@ -4,6 +4,7 @@ use super::error::EvalError;
 use super::floats::{self, Quad};
 use super::reader::{Reader, Value};
 use crate::model::InspectionError;
+use crate::model::comparison_holds;
 use crate::platform::FloatFormat;
 use crate::symbols::{Type, TypeKind};
 use rustc_apfloat::Float;
@@ -181,16 +182,7 @@ impl Reader<'_> {
 
 /// The result of a comparison operator, given how its operands are ordered.
 pub(super) fn compared(operator: &str, order: Option<Ordering>) -> Option<Value> {
-    let holds = match operator {
-        "==" => order.is_some_and(|order| order.is_eq()),
-        "!=" => order.is_none_or(|order| order.is_ne()),
-        "<" => order.is_some_and(|order| order.is_lt()),
-        "<=" => order.is_some_and(|order| order.is_le()),
-        ">" => order.is_some_and(|order| order.is_gt()),
-        ">=" => order.is_some_and(|order| order.is_ge()),
-        _ => return None,
-    };
-    Some(Value::boolean(holds))
+    comparison_holds(operator, order).map(Value::boolean)
 }
 
 fn integer(operator: &str, a: u128, b: u128, ty: &Type) -> Result<u128, EvalError> {

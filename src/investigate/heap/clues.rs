@@ -3,6 +3,7 @@
 use super::block::class_of;
 use crate::inspect::Inspector;
 use crate::investigate::finding::{Abort, BadAddress, BlockName, Fact, Fault, Finding, Problem};
+use crate::model::text::words;
 use crate::model::{FrameRef, FreeLists, HeapBlock, HeapDamage, ThreadId};
 use crate::symbols::NameKind;
 use crate::values::{Heap, Value, WalkEnd};
@@ -30,7 +31,7 @@ impl<'a> Suspects<'a> {
         let reader = inspector.reader();
         let mut roots = inspector.local_roots(&reader, at);
         let line = inspector.source_line(at).unwrap_or_default();
-        let words: Vec<&str> = line.split(|sign: char| !sign.is_alphanumeric() && sign != '_').collect();
+        let words: Vec<&str> = words(&line).collect();
         if let Some(scope) = inspector.frame_scope(&reader, at) {
             for word in &words {
                 if roots.iter().all(|(name, _)| name != word)

@@ -6,7 +6,7 @@ use super::surveyor::{Patience, Surveyor};
 use crate::instance::Session;
 use crate::investigate::stack::user_frame_at;
 use crate::investigate::writes::{Writer, writer};
-use crate::model::{Frame, HeapBlock, Result, RunError};
+use crate::model::{Frame, HeapBlock, Result};
 use crate::replay::RecorderLink;
 use std::collections::{HashMap, VecDeque};
 
@@ -77,10 +77,7 @@ fn surveyor_of_recorded<'a>(
     link: &'a RecorderLink,
     patience: &'a Patience<'a>,
 ) -> Result<Surveyor<'a>> {
-    let status = link.status()?;
-    if let Some(why) = status.unrecordable.filter(|_| !status.is_past) {
-        return Err(RunError::NotRecordedThisFar(why).into());
-    }
+    link.status()?.check_up_to_here()?;
     Surveyor::new(session, link, patience)
 }
 

@@ -212,14 +212,9 @@ impl<'a> Atlas<'a> {
 
     fn may_jump_to(&self, function: &KnownFunction, code: &Range<u64>) -> Option<bool> {
         let processor = self.modules.platform().processor()?;
-        let mut bytes = function.module.code(code.start, code.end - code.start)?;
-        loop {
-            let (length, flow) = processor.flow(bytes, code.end - bytes.len() as u64)?;
-            bytes = bytes.get(length as usize..)?;
-            if bytes.is_empty() {
-                return Some(matches!(flow, Flow::To(target) | Flow::NextOr(target) if target == function.entry));
-            }
-        }
+        let bytes = function.module.code(code.start, code.end - code.start)?;
+        let last = processor.walk(bytes, code.start).last().filter(|last| last.end() == code.end)?;
+        Some(matches!(last.flow, Flow::To(target) | Flow::NextOr(target) if target == function.entry))
     }
 
     pub fn block(&mut self, code: Range<u64>) -> KnownBlock {

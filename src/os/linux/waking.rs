@@ -47,9 +47,10 @@ pub fn shows_open_files(pid: Pid) -> bool {
 
 /// The processes that have any of `files` open, of those that show it.
 pub fn holders_of(files: &[PathBuf]) -> Vec<Pid> {
-    let holds = |pid: &Pid| {
-        let mut descriptors = fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
-        descriptors.any(|entry| fs::read_link(entry.path()).is_ok_and(|file| files.contains(&file)))
-    };
-    all_processes().into_iter().filter(holds).collect()
+    all_processes().into_iter().filter(|pid| open_files(*pid).any(|file| files.contains(&file))).collect()
+}
+
+pub(super) fn open_files(pid: Pid) -> impl Iterator<Item = PathBuf> {
+    let entries = fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
+    entries.filter_map(|entry| fs::read_link(entry.path()).ok())
 }

@@ -5,8 +5,8 @@ use crate::model::{Confinement, Exit, Pid};
 use crate::os::last_lines::keep_last_lines;
 use crate::os::posix::{exit_of, kill_process, pause, send, unpause};
 use crate::os::{
-    CAN_REMOVE_BREAKPOINTS, LEAVES_BREAKPOINTS, adopt_orphans, children, cpu_seconds, is_alive, is_debug_server,
-    own_executable, poll_until, remove_breakpoints, spawn_confined, tree,
+    CAN_REMOVE_BREAKPOINTS, LEAVES_BREAKPOINTS, adopt_orphans, children, cpu_seconds, is_debug_server, own_executable,
+    poll_until, remove_breakpoints, spawn_confined, tree,
 };
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, poll};
@@ -125,17 +125,6 @@ impl Supervised {
         children(self.keeper_pid).into_iter().filter(|pid| *pid != debugger).collect()
     }
 
-    pub fn kill_orphans(&self) {
-        poll_until(Duration::from_secs(2), || {
-            let alive: Vec<Pid> = self.orphans().into_iter().filter(|pid| is_alive(*pid)).collect();
-            for &pid in &alive {
-                kill_descendants(pid);
-                kill_process(pid);
-            }
-            alive.is_empty()
-        });
-    }
-
     /// How an orphan ended, once the keeper has reaped it.
     pub fn exit_of_orphan(&self, pid: Pid) -> Option<Exit> {
         let prefix = format!("{REAPED}{pid} ");
@@ -175,7 +164,7 @@ pub fn main(args: &[OsString]) -> ExitCode {
         remove_breakpoints(pid);
     }
     poll_until(Duration::from_secs(5), || {
-        kill_descendants(std::process::id());
+        tree::below(std::process::id(), children).into_iter().for_each(kill_process);
         while reap(libc::WNOHANG).is_some() {}
         children(std::process::id()).is_empty()
     });
@@ -207,12 +196,6 @@ fn unlock_folders(top: &Path) {
                 folders.push(entry.path());
             }
         }
-    }
-}
-
-fn kill_descendants(root: Pid) {
-    for pid in tree::below(root, children) {
-        kill_process(pid);
     }
 }
 

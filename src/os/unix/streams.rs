@@ -6,14 +6,13 @@
 
 use crate::model::{Pid, SCREEN_COLUMNS, SCREEN_ROWS, Sink, Stream};
 use crate::os::open_file_of;
-use crate::os::pipes::{OutputPipe, OutputSink, Outputs};
+use crate::os::pipes::{InputPipe, OutputPipe, OutputSink, Outputs};
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::stat::Mode;
 use nix::sys::termios;
 use parking_lot::Mutex;
-use std::collections::VecDeque;
 use std::fs::{File, OpenOptions};
-use std::io::{self, Write};
+use std::io;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
@@ -29,13 +28,6 @@ pub struct Streams {
     /// Kept open, or the pty would report an error whenever the program has it closed.
     terminal: Option<File>,
     _folder: TempDir,
-}
-
-#[derive(Default)]
-struct InputPipe {
-    pipe: Option<File>,
-    queued: VecDeque<u8>,
-    closing: bool,
 }
 
 impl Streams {
@@ -115,8 +107,7 @@ impl Streams {
     pub fn set_writer(&self, _pid: Pid) {}
 
     pub fn accepts_input(&self) -> bool {
-        let input = self.input.lock();
-        input.pipe.is_some() && !input.closing
+        self.input.lock().is_open()
     }
 
     /// Bytes that were sent and that the pipe has had no room for.
@@ -126,9 +117,8 @@ impl Streams {
 
     pub fn send(&self, bytes: &[u8], then_close: bool) {
         let mut input = self.input.lock();
-        input.queued.extend(bytes);
-        input.closing |= then_close;
-        input.flush();
+        input.queue(bytes, then_close);
+        input.flush(|_| true);
     }
 
     /// Whether `descriptor` of `pid` is our stdin, with nothing left in it to read.
@@ -146,20 +136,6 @@ impl Streams {
     }
 }
 
-impl InputPipe {
-    fn flush(&mut self) {
-        while !self.queued.is_empty()
-            && let Some(mut pipe) = self.pipe.as_ref()
-        {
-            let Ok(written @ 1..) = pipe.write(self.queued.as_slices().0) else { return };
-            self.queued.drain(..written);
-        }
-        if self.closing {
-            self.pipe = None;
-        }
-    }
-}
-
 fn pump(streams: &Weak<Streams>, watched: &[File]) {
     let mut wait = 100u16;
     loop {
@@ -170,7 +146,7 @@ fn pump(streams: &Weak<Streams>, watched: &[File]) {
         let Some(streams) = streams.upgrade() else { return };
         streams.drain();
         let mut input = streams.input.lock();
-        input.flush();
+        input.flush(|_| true);
         wait = if input.queued.is_empty() { 100 } else { 1 };
     }
 }

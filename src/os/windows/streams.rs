@@ -4,12 +4,11 @@ use super::handle::owned;
 use super::runtime_buffer::RuntimeBuffer;
 use crate::model::{Pid, Sink, Stream};
 use crate::os::lookahead::Lookahead;
-use crate::os::pipes::{OutputPipe, OutputSink, Outputs};
+use crate::os::pipes::{InputPipe, OutputPipe, OutputSink, Outputs};
 use parking_lot::{Mutex, MutexGuard};
-use std::collections::VecDeque;
 use std::fs::{File, OpenOptions};
 use std::hash::{BuildHasher, RandomState};
-use std::io::{self, Write};
+use std::io;
 use std::os::windows::ffi::OsStrExt;
 use std::os::windows::io::AsRawHandle;
 use std::path::{Path, PathBuf};
@@ -21,8 +20,6 @@ use windows_sys::Win32::Storage::FileSystem::{FILE_FLAG_FIRST_PIPE_INSTANCE, PIP
 use windows_sys::Win32::System::Pipes::*;
 
 const PIPE_BYTES: u32 = 1 << 20;
-/// A pipe that does not block may refuse the whole of a write that it has no room for.
-const WRITE_BYTES: usize = 4096;
 
 pub struct Streams {
     /// What the program opens as stdin, stdout and stderr.
@@ -39,13 +36,6 @@ struct Unwritten {
     buffer: Mutex<Option<RuntimeBuffer>>,
     lookahead: Arc<Mutex<Lookahead>>,
     sink: Arc<OutputSink>,
-}
-
-#[derive(Default)]
-struct InputPipe {
-    pipe: Option<File>,
-    queued: VecDeque<u8>,
-    closing: bool,
 }
 
 impl Streams {
@@ -122,8 +112,7 @@ impl Streams {
     }
 
     pub fn accepts_input(&self) -> bool {
-        let input = self.input.lock();
-        input.pipe.is_some() && !input.closing
+        self.input.lock().is_open()
     }
 
     /// Bytes that were sent and that the pipe has had no room for.
@@ -133,9 +122,8 @@ impl Streams {
 
     pub fn send(&self, bytes: &[u8], then_close: bool) {
         let mut input = self.input.lock();
-        input.queued.extend(bytes);
-        input.closing |= then_close;
-        input.flush();
+        input.queue(bytes, then_close);
+        input.flush(is_opened);
     }
 
     /// For a thread that is known to be inside a read of its stdin, which would have taken whatever was in the pipe.
@@ -144,25 +132,11 @@ impl Streams {
     }
 }
 
-impl InputPipe {
-    fn flush(&mut self) {
-        while !self.queued.is_empty()
-            && let Some(mut pipe) = self.pipe.as_ref()
-        {
-            let front = self.queued.as_slices().0;
-            let Ok(written @ 1..) = pipe.write(&front[..front.len().min(WRITE_BYTES)]) else { return };
-            self.queued.drain(..written);
-        }
-        // Closing takes the name away, so it waits until the debugger has opened the pipe.
-        self.pipe.take_if(|pipe| self.closing && !is_unopened(pipe));
-    }
-}
-
 /// Polls: fast while output comes, slowly when idle.
 fn pump(streams: &Weak<Streams>) {
     let mut pause = Duration::ZERO;
     while let Some(streams) = streams.upgrade() {
-        streams.input.lock().flush();
+        streams.input.lock().flush(is_opened);
         pause = if streams.pass_on(false) { Duration::ZERO } else { pause + Duration::from_millis(1) };
         pause = pause.min(Duration::from_millis(20));
         drop(streams);
@@ -180,9 +154,10 @@ fn named_pipe(path: &Path) -> io::Result<File> {
         .map(File::from)
 }
 
-fn is_unopened(pipe: &File) -> bool {
+/// Closing a pipe takes its name away, so that has to wait for the debugger.
+fn is_opened(pipe: &File) -> bool {
     // SAFETY: the handle is open, and is not an overlapped one. In this mode the call only reports the pipe's state.
-    unsafe { ConnectNamedPipe(pipe.as_raw_handle(), null_mut()) == 0 && GetLastError() == ERROR_PIPE_LISTENING }
+    unsafe { ConnectNamedPipe(pipe.as_raw_handle(), null_mut()) != 0 || GetLastError() != ERROR_PIPE_LISTENING }
 }
 
 fn redirect(sink: &Sink) -> io::Result<Option<File>> {
@@ -194,7 +169,7 @@ fn redirect(sink: &Sink) -> io::Result<Option<File>> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use std::io::Read;
+    use std::io::{Read, Write};
 
     fn writable(path: &Path) -> File {
         OpenOptions::new().write(true).open(path).unwrap()

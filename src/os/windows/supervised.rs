@@ -2,11 +2,11 @@
 
 use super::arrivals::hold_until_debugged;
 use super::job::JobObject;
-use super::process::{children, cpu_seconds, is_alive, is_debugged, kill_process};
+use super::process::{cpu_seconds, is_alive, is_debugged};
 use super::{interrupt, snapshot};
 use crate::model::{Confinement, Exit, Invocation, Pid};
 use crate::os::last_lines::keep_last_lines;
-use crate::os::{poll_until, tree};
+use crate::os::poll_until;
 use parking_lot::Mutex;
 use std::collections::VecDeque;
 use std::fs::File;
@@ -146,17 +146,6 @@ impl Supervised {
         members.iter().filter(|member| !member.parent().is_some_and(is_alive)).map(|orphan| orphan.pid).collect()
     }
 
-    pub fn kill_orphans(&self) {
-        poll_until(Duration::from_secs(2), || {
-            let alive: Vec<Pid> = self.orphans().into_iter().filter(|pid| is_alive(*pid)).collect();
-            for &pid in &alive {
-                kill_descendants(pid);
-                kill_process(pid);
-            }
-            alive.is_empty()
-        });
-    }
-
     /// Not available: nothing reaps an orphan here.
     pub fn exit_of_orphan(&self, _pid: Pid) -> Option<Exit> {
         None
@@ -187,16 +176,10 @@ impl Supervised {
     }
 }
 
-fn kill_descendants(root: Pid) {
-    for pid in tree::below(root, children) {
-        kill_process(pid);
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::os::{self, descendants};
+    use crate::os::{self, descendants, kill_process};
 
     const LIMIT: Duration = Duration::from_secs(20);
 

@@ -1,6 +1,6 @@
 //! Puts a trampoline together: save, test, count or record, restore, and go on.
 
-use super::site::{DecodedWindow, JUMP_BYTES};
+use super::site::DecodedWindow;
 use super::stack_frame::{StackFrame, place};
 use super::terms::TermWriter;
 use super::{callees, displacing, recording};
@@ -8,11 +8,10 @@ use crate::model::Unfit;
 use crate::patch::job::ProbeJob;
 use crate::patch::layout::{CELL_BYTES, PASSES};
 use crate::patch::trampoline::{Addresses, Displaced, Trampoline, Window};
+use crate::platform::x86::encoding::jump;
 use crate::symbols::Modules;
 use iced_x86::BlockEncoderOptions;
 use iced_x86::code_asm::*;
-
-const JUMP_OPCODE: u8 = 0xe9;
 
 /// The first of the windows is at the breakpoint.
 pub(super) fn build(
@@ -57,7 +56,7 @@ pub(super) fn build(
         trampoline.windows.push(Window {
             address: window.span.start,
             original: window.bytes.clone(),
-            jump: jump(window.span.start, entry)?,
+            jump: jump(window.span.start, entry).ok_or(Unfit::TooFar)?,
             is_one_instruction: window.instructions.len() == 1,
         });
         for displacing::CopyMark { label, original, pushed } in copies {
@@ -107,9 +106,4 @@ pub(super) fn decide(
     code.mov(rcx, at.counters)?;
     code.lock().inc(qword_ptr(rcx + PASSES))?;
     Ok(tested)
-}
-
-fn jump(from: u64, to: u64) -> Result<Vec<u8>, Unfit> {
-    let distance = i32::try_from(to.wrapping_sub(from + JUMP_BYTES) as i64).map_err(|_| Unfit::TooFar)?;
-    Ok([&[JUMP_OPCODE][..], &distance.to_le_bytes()].concat())
 }

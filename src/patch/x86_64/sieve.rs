@@ -7,13 +7,10 @@ use super::stack_frame::StackFrame;
 use crate::model::{Sieve, Unfit};
 use crate::patch::job::ProbeJob;
 use crate::patch::trampoline::Addresses;
+use crate::platform::x86::encoding::near;
 use crate::symbols::Modules;
 use iced_x86::code_asm::*;
-use iced_x86::{BlockEncoderOptions, Code, Instruction, MemoryOperand, Register};
-
-fn near(address: u64) -> MemoryOperand {
-    MemoryOperand::with_base_displ(Register::RIP, address as i64)
-}
+use iced_x86::{BlockEncoderOptions, Code, Instruction, Register};
 
 /// `stack` is the top of the sieves' stack.
 pub(super) fn build(modules: &Modules, site: u64, job: &ProbeJob, at: &Addresses, stack: u64) -> Result<Sieve, Unfit> {

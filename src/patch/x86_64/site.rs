@@ -4,12 +4,12 @@
 //! copy of its target.
 
 use crate::model::Unfit;
+use crate::platform::x86::encoding::JUMP_LENGTH;
 use crate::symbols::{Module, Scope, little_endian};
 use iced_x86::{Decoder, FlowControl, Instruction, Mnemonic, OpKind};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-pub(super) const JUMP_BYTES: u64 = 5;
 const MAX_WINDOWS: usize = 8;
 const MAX_TABLE_ENTRIES: u64 = 4096;
 const FUNCTION_ALIGNMENT: u64 = 16;
@@ -99,7 +99,7 @@ impl<'a> DecodedFunction<'a> {
         let mut instructions: Vec<Instruction> = Vec::new();
         let mut end = start;
         let mut is_dead = false;
-        while end - start < JUMP_BYTES || end <= last {
+        while end - start < JUMP_LENGTH || end <= last {
             let instruction = *self.instructions.get(&end).ok_or(Unfit::NoRoomForJump)?;
             end = instruction.next_ip();
             // What follows a jump or a return is padding, or else something leads there, and we must know what.
@@ -112,7 +112,7 @@ impl<'a> DecodedFunction<'a> {
                 FlowControl::Next | FlowControl::ConditionalBranch => {}
                 FlowControl::UnconditionalBranch | FlowControl::IndirectBranch | FlowControl::Return => is_dead = true,
                 FlowControl::Call | FlowControl::IndirectCall
-                    if instruction.mnemonic() == Mnemonic::Call && end - start >= JUMP_BYTES && end > last => {}
+                    if instruction.mnemonic() == Mnemonic::Call && end - start >= JUMP_LENGTH && end > last => {}
                 _ => return Err(Unfit::BranchInSite),
             }
             instructions.push(instruction);
@@ -134,7 +134,7 @@ impl<'a> DecodedFunction<'a> {
 
     /// Of those that overlap none of `taken`, the one that the fewest branches lead into.
     fn window_around(&self, branch: u64, taken: &[DecodedWindow]) -> Option<DecodedWindow> {
-        let starts = self.instructions.range(..=branch).rev().take(JUMP_BYTES as usize);
+        let starts = self.instructions.range(..=branch).rev().take(JUMP_LENGTH as usize);
         let windows = starts.filter_map(|(start, _)| self.window(*start, branch).ok());
         let is_free = |own: &DecodedWindow| {
             taken.iter().all(|other| other.span.end <= own.span.start || own.span.end <= other.span.start)
@@ -156,7 +156,7 @@ pub(super) fn windows(module: &Module, address: u64) -> Result<Vec<DecodedWindow
             // It comes just after one, as at the end of a short loop.
             None => {
                 let before = windows.iter_mut().filter(|own| own.span.start < branch).max_by_key(|own| own.span.start);
-                let before = before.filter(|own| branch - own.span.end < JUMP_BYTES).ok_or(Unfit::BranchIntoSite)?;
+                let before = before.filter(|own| branch - own.span.end < JUMP_LENGTH).ok_or(Unfit::BranchIntoSite)?;
                 *before = function.window(before.span.start, branch).map_err(|_| Unfit::BranchIntoSite)?;
             }
         }

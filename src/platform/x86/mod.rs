@@ -2,6 +2,7 @@
 
 pub mod amd64;
 mod decoding;
+pub mod encoding;
 mod faults;
 pub mod i386;
 mod processor;

@@ -42,6 +42,14 @@ class Events(Base):
             self.running = True
             self.send("resumed", {})
 
+    def await_stop(self, seconds: int) -> None:
+        """Takes events off the queue until the process stands still, or none has come for so long."""
+        event = lldb.SBEvent()
+        while self.listener.WaitForEventForBroadcaster(seconds, self.process.GetBroadcaster(), event):
+            has_stopped = self.state_in(event) not in (None, lldb.eStateRunning, lldb.eStateStepping)
+            if has_stopped and not lldb.SBProcess.GetRestartedFromEvent(event):
+                return
+
     def is_resumed(self) -> bool:
         """The state is stale right after a resume, but frames are withheld at once."""
         return bool(self.process.is_alive and not self.process.GetThreadAtIndex(0).GetFrameAtIndex(0).IsValid())

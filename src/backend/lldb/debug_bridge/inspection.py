@@ -47,7 +47,7 @@ class Inspection(Base):
 
     def op_general_registers(self, at: list[int]) -> list[list[Any]]:
         registers = [register for register in self.frame(at).GetRegisters().GetValueAtIndex(0) if register.GetValue()]
-        widest = max(register.GetByteSize() for register in registers)
+        widest = max((register.GetByteSize() for register in registers), default=0)
         return [[each.GetName(), each.GetValueAsUnsigned()] for each in registers if each.GetByteSize() == widest]
 
     def op_set_registers(self, thread: int, values: list[tuple[str, int]]) -> None:

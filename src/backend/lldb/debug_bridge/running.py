@@ -7,6 +7,8 @@ import lldb
 from .base import Json, check
 from .events import Events
 
+STEP_SECONDS = 2
+
 
 class Running(Events):
     def handled_quiet_signals(self) -> list[int]:
@@ -57,13 +59,9 @@ class Running(Events):
             signals.SetShouldSuppress(number, held)
 
     def step_off(self, thread: lldb.SBThread, numbers: list[int], owed: set[int]) -> Json | None:
-        event = lldb.SBEvent()
         for _ in range(100):
             thread.StepInstruction(False)
-            while self.listener.WaitForEventForBroadcaster(2, self.process.GetBroadcaster(), event):
-                has_stopped = self.state_in(event) not in (None, lldb.eStateRunning, lldb.eStateStepping)
-                if has_stopped and not lldb.SBProcess.GetRestartedFromEvent(event):
-                    break
+            self.await_stop(STEP_SECONDS)
             if thread.GetStopReason() != lldb.eStopReasonSignal or thread.GetStopReasonDataAtIndex(0) not in numbers:
                 break
             owed.add(thread.GetStopReasonDataAtIndex(0))

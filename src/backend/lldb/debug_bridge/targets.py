@@ -123,11 +123,7 @@ class Targets(Running):
         self.command("settings set target.process.stop-on-exec true")
         try:
             check(self.process.Continue())
-            event = lldb.SBEvent()
-            while self.listener.WaitForEventForBroadcaster(LAUNCHER_SECONDS, self.process.GetBroadcaster(), event):
-                has_stopped = self.state_in(event) not in (None, lldb.eStateRunning)
-                if has_stopped and not lldb.SBProcess.GetRestartedFromEvent(event):
-                    break
+            self.await_stop(LAUNCHER_SECONDS)
         finally:
             self.command("settings set target.process.stop-on-exec false")
         if self.process.GetThreadAtIndex(0).GetStopReason() != lldb.eStopReasonExec:

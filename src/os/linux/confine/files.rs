@@ -3,10 +3,10 @@
 use super::caller::{Caller, Denial};
 use super::calls::{Buffer, FileEffect, Length, PathArgument};
 use super::listener::Answer;
-use super::outside::open_files;
 use super::overlay::Overlay;
 use super::paths::{self, Resolved};
 use crate::model::{ConfinedRun, Trespass, Variation};
+use crate::os::linux::waking::open_files;
 use nix::errno::Errno;
 use nix::fcntl::OFlag;
 use nix::sys::stat::Mode;

@@ -4,8 +4,8 @@ use super::caller::{Caller, Denial};
 use super::calls::AddressArgument;
 use crate::model::{Pid, Trespass};
 use crate::os::linux::process::is_alive;
+use crate::os::linux::waking::open_files;
 use crate::os::path_from_bytes;
-use std::fs;
 use std::mem::offset_of;
 use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
@@ -51,11 +51,6 @@ impl SocketAddress {
             Self::None | Self::Other => None,
         }
     }
-}
-
-pub fn open_files(process: Pid) -> impl Iterator<Item = PathBuf> {
-    let entries = fs::read_dir(format!("/proc/{process}/fd")).into_iter().flatten().flatten();
-    entries.filter_map(|entry| fs::read_link(entry.path()).ok())
 }
 
 /// `own` lists the processes of the run.

@@ -9,6 +9,7 @@ use super::registers::General;
 use crate::model::SieveRoom;
 use crate::os::ProcessMemory;
 use crate::patch::layout::{HITS_BARRED, RING_BYTES};
+use crate::platform::x86::encoding::{JUMP_LENGTH, jump};
 use iced_x86::code_asm::{
     CodeAssembler, CodeLabel, byte_ptr, eax, ecx, edi, ptr, qword_ptr, r8, r8d, r9, r10, r11, r11d, rax, rcx, rdi, rdx,
     rsi, rsp,
@@ -25,7 +26,6 @@ pub const AREA_SIZE: u64 = RING + RING_BYTES;
 /// Memory after the area, for the code and data of LLDB's expressions. Every moment of the run has it.
 pub const SPARE_SIZE: u64 = 4 << 20;
 pub const MAX_DESCRIPTORS: u64 = 1024;
-const JUMP_LENGTH: usize = 5;
 const SLOT_SIZE: u64 = 64;
 /// Each routine has two slots. These come first, and then the routines.
 const SLOTS: u64 = SLOT_SIZE;
@@ -109,11 +109,6 @@ pub struct Hook {
     pub slot: u64,
     /// Those instructions, and a jump to the rest of the function.
     pub original: Vec<u8>,
-}
-
-fn jump(from: u64, to: u64) -> Option<Vec<u8>> {
-    let distance = i32::try_from(to.wrapping_sub(from + JUMP_LENGTH as u64) as i64).ok()?;
-    Some([&[0xe9], &distance.to_le_bytes()[..]].concat())
 }
 
 impl Area {
@@ -233,9 +228,9 @@ impl Area {
     pub fn hook(&self, routine: Routine, function: u64, code: &[u8]) -> Option<Hook> {
         let mut displaced: Vec<Instruction> = Vec::new();
         let mut instructions = decoder(code, function);
-        while instructions.position() < JUMP_LENGTH {
+        while instructions.position() < JUMP_LENGTH as usize {
             let instruction = instructions.decode();
-            let is_last = instructions.position() >= JUMP_LENGTH;
+            let is_last = instructions.position() >= JUMP_LENGTH as usize;
             if instruction.is_invalid() || (instruction.flow_control() != FlowControl::Next && !is_last) {
                 return None;
             }

@@ -7,14 +7,14 @@
 use super::instructions::{TRAP, decoder};
 use super::registers::{DWARF_SLOTS, General, INTEGER_SLOTS, Numbers, Slot, WORD};
 use crate::model::Sieve;
+use crate::platform::x86::encoding::{self, JUMP, near};
 use iced_x86::code_asm::{CodeAssembler, cl, ecx, ptr, qword_ptr, rax, rcx};
 use iced_x86::{
-    BlockEncoder, BlockEncoderOptions, Code, FlowControl, IcedError, Instruction, InstructionBlock, MemoryOperand,
-    Register,
+    BlockEncoder, BlockEncoderOptions, Code, FlowControl, IcedError, Instruction, InstructionBlock, Register,
 };
 use std::rc::Rc;
 
-const JUMP_LENGTH: usize = 5;
+const JUMP_LENGTH: usize = encoding::JUMP_LENGTH as usize;
 /// Enough for the instructions that a jump can cover.
 pub const READ_LENGTH: usize = 32;
 /// Bytes that are no instruction, or one that no program may use. As a distance's top byte, the nearest come first.
@@ -115,7 +115,7 @@ pub fn placements(site: u64, code: &[u8], taken: &[u64]) -> Vec<Placement> {
         displaced.push(instruction);
         let length = ((instruction.next_ip() - site) as usize).min(JUMP_LENGTH);
         for choice in 0..ANY_BYTES.len() {
-            let mut bytes = [0xe9; JUMP_LENGTH];
+            let mut bytes = [JUMP; JUMP_LENGTH];
             for (offset, byte) in bytes.iter_mut().enumerate().skip(1) {
                 *byte = if offset >= length {
                     code[offset]
@@ -140,10 +140,6 @@ pub fn placements(site: u64, code: &[u8], taken: &[u64]) -> Vec<Placement> {
 
 pub fn counter_in(data: u64) -> u64 {
     data + PASSES_LEFT
-}
-
-pub fn near(address: u64) -> MemoryOperand {
-    MemoryOperand::with_base_displ(Register::RIP, address as i64)
 }
 
 fn load(asm: &mut CodeAssembler, register: Register, address: u64) -> Result<(), IcedError> {

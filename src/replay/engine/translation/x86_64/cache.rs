@@ -1,9 +1,10 @@
 //! The blocks that have been translated for one replay, and what a stop among them means.
 
 use super::discovery::{CodeReader, MAX_BLOCK_BYTES};
-use super::emitter::{CodePiece, Emitter, JUMP, JUMP_LENGTH, PieceKind};
+use super::emitter::{CodePiece, Emitter, PieceKind};
 use super::layout::CacheLayout;
 use crate::model::ReplayFailure;
+use crate::platform::x86::encoding::{JUMP, JUMP_LENGTH};
 use crate::replay::engine::orders::Siginfo;
 use crate::replay::engine::overlay::CodeOverlay;
 use crate::replay::engine::ranges::{PAGE, length_of, span};

@@ -2,15 +2,13 @@
 
 use super::discovery::{Passage, passage_of};
 use super::layout::CacheLayout;
+use crate::platform::x86::encoding::{JUMP, JUMP_LENGTH, near};
 use crate::replay::engine::x86_64::instructions::TRAP;
-use crate::replay::engine::x86_64::probes::near;
 use crate::replay::engine::x86_64::registers::WORD;
 use crate::replay::messages::{ENTRY_RECORD_WORDS, FIRST_ENTRY_RECORD, RETURN_RECORD, RETURN_RECORD_WORDS};
 use iced_x86::Register::{RAX, RCX};
 use iced_x86::{Code, Encoder, IcedError, Instruction, InstructionInfoFactory, MemoryOperand, OpKind, Register};
 
-pub const JUMP: u8 = 0xe9;
-pub const JUMP_LENGTH: u64 = 5;
 const SHORT_JUMP: u8 = 0xeb;
 const JUMP_IF_NO_COUNT: u8 = 0xe3;
 const NOTHING: u8 = 0x90;
