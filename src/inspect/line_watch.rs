@@ -3,6 +3,7 @@
 use super::inspector::Inspector;
 use super::objects::MemoryObject;
 use crate::model::{Change, FrameRef, Variable, changes_between};
+use crate::symbols::Local;
 use crate::values::{Limits, Value};
 use std::collections::BTreeSet;
 
@@ -22,6 +23,14 @@ impl Inspector<'_> {
     /// As short as one line of a tree needs them.
     pub fn arguments_of_call(&self, at: FrameRef) -> Vec<Variable> {
         self.arguments(at, ARGUMENT)
+    }
+
+    /// The locals whose declarations have no code, so that they come into scope with whatever their memory held.
+    fn bare_locals(&self, at: FrameRef) -> Vec<String> {
+        let Some((_, scope)) = self.scope_of(at).filter(|(_, scope)| !scope.is_optimised()) else { return Vec::new() };
+        let lines: BTreeSet<u32> = scope.rows().map(|row| row.line).collect();
+        let is_bare = |local: &Local| !local.is_argument && local.die.has_fixed_slot() && !lines.contains(&local.line);
+        scope.locals().into_iter().filter(is_bare).map(|local| local.name).collect()
     }
 }
 
@@ -68,7 +77,12 @@ impl LineWatch {
             self.lasting.push(("this".into(), object, true));
         }
         now.extend(self.read_lasting(inspector, false));
-        self.take(now)
+        let mut changes = self.take(now);
+        if changes.iter().any(|change| change.old.is_none()) {
+            let bare = inspector.bare_locals(at);
+            changes.retain(|change| change.old.is_some() || !bare.contains(&change.path));
+        }
+        changes
     }
 
     /// For when the call has given up its frame. Its locals are then out of reach.

@@ -5,7 +5,7 @@ use crate::inspect::Inspector;
 use crate::model::text::words;
 use crate::model::{FrameRef, ThreadId, names};
 use crate::symbols::NameKind;
-use crate::values::{Limits, Number, Reader, Sought, Value};
+use crate::values::{HeldScalar, Limits, Number, Reader, Sought, Value};
 
 const SEARCHED_FRAMES: usize = 32;
 
@@ -15,7 +15,7 @@ pub struct NamedScalar {
     pub type_name: String,
     pub size: u64,
     pub value: String,
-    /// Equal for equal numbers of any type. `None` for a pointer.
+    /// Equal for equal numbers of any type. `None` for a pointer, and where the type is not sure.
     pub number: Option<u128>,
 }
 
@@ -51,11 +51,12 @@ pub fn scalar_at(inspector: &Inspector<'_>, thread: ThreadId, address: u64) -> O
     let frames = inspector.frames(thread, 0, SEARCHED_FRAMES).ok()?;
     let mut roots = Vec::from_iter(inspector.global_holding(address));
     let mut named_roots = roots.len();
-    if let Some(frame) = frames.iter().find(|frame| frame.is_user && !inspector.is_generated(thread, frame))
+    let frame = frames.iter().find(|frame| frame.is_user && !inspector.is_generated(thread, frame));
+    let text = frame.and_then(|frame| inspector.text_at(frame.place.as_ref()?));
+    let words: Vec<&str> = text.iter().flat_map(|text| words(text)).collect();
+    if let Some(frame) = frame
         && let Some(scope) = inspector.frame_scope(&reader, FrameRef { thread, index: frame.index })
     {
-        let text = frame.place.as_ref().and_then(|place| inspector.text_at(place));
-        let words: Vec<&str> = text.iter().flat_map(|text| words(text)).collect();
         let locals = scope.locals.iter().rev().filter(|local| !local.is_hidden);
         roots.extend(locals.filter_map(|local| Some((local.name.clone(), scope.value_of(local).ok()?))));
         for word in &words {
@@ -78,10 +79,10 @@ pub fn scalar_at(inspector: &Inspector<'_>, thread: ThreadId, address: u64) -> O
     }
     // A pointer that the line does not name may be a stale one, which only happens to lead there.
     let holding = |(index, (name, root)): (usize, &(String, Value))| {
-        reader.scalar_holding(name, root, address).filter(|_| index < named_roots || !root.ty.is_pointer())
+        reader.scalar_holding(name, root, address, &words).filter(|_| index < named_roots || !root.ty.is_pointer())
     };
-    let (name, value) = roots.iter().enumerate().find_map(holding)?;
-    let number = reader.number(&value).ok().filter(|_| !value.ty.is_pointer()).map(Number::exact_bits);
+    let HeldScalar { path: name, value, is_guess } = roots.iter().enumerate().find_map(holding)?;
+    let number = reader.number(&value).ok().filter(|_| !value.ty.is_pointer() && !is_guess).map(Number::exact_bits);
     let shown = reader.show(&value, Limits::within(50, 0)).to_string();
     Some(NamedScalar { name, type_name: value.ty.name().to_owned(), size: value.ty.size(), value: shown, number })
 }

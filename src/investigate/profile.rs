@@ -2,14 +2,16 @@
 
 use super::blocking::{Wait, Waits};
 use super::hang;
+use super::stack::Group;
 use super::standstill::WayOut;
-use super::threads::{self, ThreadGroup};
-use crate::inspect::Inspector;
-use crate::model::{Change, Frame, FrameRef, Result, Shown, ThreadId, Variable};
+use super::threads::{self, ThreadGroup, ThreadState};
+use crate::inspect::{Inspector, is_loop};
+use crate::model::{Change, Frame, FrameRef, Place, Result, Shown, ThreadId, Variable};
 use crate::values::Limits;
 use std::cmp::Reverse;
 
 const BUSY_THREADS: usize = 4;
+const AWAITED_CONDITIONS: usize = 3;
 const DEPTH: usize = 32;
 /// The loop that matters may be in a caller, so this many of the user's innermost frames are followed.
 const FOLLOWED_FRAMES: usize = 2;
@@ -20,7 +22,16 @@ pub struct Profile {
     pub places: Vec<BusyPlace>,
     pub variables: Option<SampledVariables>,
     pub blocked: Vec<ThreadGroup>,
+    pub conditions: Vec<AwaitedCondition>,
     pub idle: Option<Idleness>,
+}
+
+/// A statement in which threads wait with no time limit.
+pub struct AwaitedCondition {
+    pub place: Place,
+    /// With the head of its loop.
+    pub text: String,
+    pub values: Vec<(String, String)>,
 }
 
 /// Of a program that no sample found running.
@@ -60,6 +71,7 @@ pub struct Samples {
     places: Vec<BusyPlace>,
     calls: Vec<FollowedCall>,
     blocked: Vec<ThreadGroup>,
+    conditions: Vec<AwaitedCondition>,
 }
 
 impl Samples {
@@ -91,6 +103,9 @@ impl Samples {
         }
         if self.count == 0 {
             self.blocked = threads::blocked(inspector);
+            let untimed = self.blocked.iter().filter(|own| own.state == ThreadState::Waiting(Wait::Untimed));
+            let conditions = untimed.filter_map(|own| awaited_condition(inspector, &own.group));
+            self.conditions = conditions.take(AWAITED_CONDITIONS).collect();
         }
         self.count += 1;
         Ok(())
@@ -138,9 +153,28 @@ impl Samples {
             variables: seen_most.map(compare_looks),
             places: self.places,
             blocked: self.blocked,
+            conditions: self.conditions,
             idle: None,
         }
     }
+}
+
+fn awaited_condition(inspector: &Inspector<'_>, group: &Group) -> Option<AwaitedCondition> {
+    let frame = group.frames.iter().find(|frame| frame.is_user)?;
+    let place = frame.place.clone()?;
+    let mut text = inspector.text_at(&place)?.trim().to_owned();
+    if !is_loop(&text)
+        && let Some(head) = inspector.text_at(&Place { line: place.line.checked_sub(1)?, ..place.clone() })
+        && is_loop(&head)
+        && !head.trim_end().ends_with([';', '}'])
+    {
+        text = format!("{} {text}", head.trim());
+    }
+    // Each thread may have its own, and the lock and the condition variable say nothing.
+    let at = FrameRef { thread: group.threads[0].id, index: frame.index };
+    let mut values = if group.threads.len() == 1 { inspector.values_on_line(at, &text) } else { Vec::new() };
+    values.retain(|(_, value)| !value.contains('{'));
+    Some(AwaitedCondition { place, text, values })
 }
 
 fn compare_looks(call: &FollowedCall) -> SampledVariables {

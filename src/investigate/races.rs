@@ -27,6 +27,7 @@ pub struct ThreadPlace {
     pub thread: usize,
     pub point: SwitchPoint,
     pub frame: Option<Frame>,
+    pub text: Option<String>,
     /// A lock is often taken in a small method, and the mistake is in how that is used.
     pub caller: Option<Frame>,
 }
@@ -149,7 +150,9 @@ pub fn reduce(
     let place_of = |at: &ThreadAtPoint| {
         let mut frames =
             at.stack.iter().filter_map(|address| user_frame_at(&modules, &session.source_finder(), *address));
-        ThreadPlace { thread: at.thread, point: at.point, frame: frames.next(), caller: frames.next() }
+        let frame = frames.next();
+        let text = frame.as_ref().and_then(|frame| session.source_finder().text_at(frame.place.as_ref()?));
+        ThreadPlace { thread: at.thread, point: at.point, frame, text, caller: frames.next() }
     };
     let needed = |ForcedSwitch { held, other, .. }: &ForcedSwitch| NeededSwitch {
         held: place_of(held),

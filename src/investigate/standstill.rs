@@ -28,7 +28,6 @@ pub enum WayOut {
 /// `waits` are those of `pid`. Only its debugger can know whether it `may_have_alarm`.
 pub fn standstill(pid: Pid, waits: &Waits, may_have_alarm: bool) -> Result<Standstill, WayOut> {
     let mut pipes = awaited_pipes(pid, waits)?;
-    check_signals(pid)?;
     if may_have_alarm {
         return Err(WayOut::Timer);
     }
@@ -56,6 +55,8 @@ pub fn standstill(pid: Pid, waits: &Waits, may_have_alarm: bool) -> Result<Stand
             return Err(WayOut::Process(outsider));
         }
     }
+    // Last, since the reply says that nothing else can wake it.
+    check_signals(pid)?;
     let threads = waits.keys().chain(children.iter().flat_map(|(_, own)| own.keys()));
     Ok(Standstill { times_scheduled: threads.map(|thread| os::times_scheduled(*thread)).collect(), children })
 }

@@ -67,6 +67,27 @@ impl Shown {
         }
     }
 
+    /// Only the address, if it is a pointer with its target.
+    pub fn without_target(&self) -> Option<Self> {
+        let Self::Group { prefix, .. } = self else { return None };
+        let (address, _) = prefix.split_once(" -> ").filter(|_| prefix.starts_with("0x"))?;
+        Some(Self::leaf(address))
+    }
+
+    /// With its last item left out. `None` if it has none.
+    pub fn shortened(&self) -> Option<Self> {
+        let Self::Group { prefix, items, rest } = self else { return None };
+        let (_, kept) = items.split_last()?;
+        if kept.is_empty()
+            && let Some(address) = self.without_target()
+        {
+            return Some(address);
+        }
+        let more: Option<usize> = rest.as_ref().map_or(Some(0), |rest| rest.strip_suffix(" more")?.parse().ok());
+        let rest = more.filter(|_| !kept.is_empty()).map(|more| format!("{} more", more + 1)).unwrap_or_default();
+        Some(Self::Group { prefix: prefix.clone(), items: kept.to_vec(), rest: Some(rest) })
+    }
+
     /// Adds the smallest parts that differ from `old`, each named by its path from `path`.
     pub fn changes_since(&self, old: &Self, path: &str, changes: &mut Vec<Change>) {
         if self == old {
@@ -78,7 +99,11 @@ impl Shown {
             && items.iter().zip(old_items).all(|(new, old)| new.0 == old.0 && new.0 != Label::None)
         {
             let through_pointer = prefix.contains("->") || prefix.contains("_ptr");
+            let aliases = if prefix.ends_with("union ") { needless_views(items, old_items) } else { Vec::new() };
             for (index, ((label, new), (_, old))) in items.iter().zip(old_items).enumerate() {
+                if aliases.contains(&index) {
+                    continue;
+                }
                 let inner = match label {
                     Label::Member(name) if through_pointer => format!("{path}->{name}"),
                     Label::Member(name) => format!("{path}.{name}"),
@@ -98,6 +123,14 @@ impl Shown {
         };
         changes.push(Change { path: path.to_owned(), old: Some(old), new: self.to_string() });
     }
+}
+
+/// Of a union's scalars that have changed, all but the first and the shortest, which is mostly the one that was set.
+fn needless_views(members: &[(Label, Shown)], before: &[(Label, Shown)]) -> Vec<usize> {
+    let is_changed_scalar = |at: &usize| matches!(members[*at].1, Shown::Leaf(_)) && members[*at] != before[*at];
+    let changed: Vec<usize> = (0..members.len()).filter(is_changed_scalar).collect();
+    let shortest = changed.iter().copied().min_by_key(|at| members[*at].1.to_string().len());
+    changed.into_iter().skip(1).filter(|at| Some(*at) != shortest).collect()
 }
 
 pub fn changes_between(before: &[Variable], now: &[Variable]) -> Vec<Change> {

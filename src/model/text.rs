@@ -159,9 +159,9 @@ pub fn quote(text: &str) -> String {
     quoted + "\""
 }
 
-/// At most `limit` bytes of `text`, saying how many were left out.
+/// The first `limit` bytes of `text`, saying how many were left out; or all of it, if that is no longer.
 pub fn clip(text: &str, limit: usize) -> Cow<'_, str> {
-    if text.len() <= limit {
+    if text.len() <= limit.saturating_add("...(+1 bytes)".len()) {
         return Cow::Borrowed(text);
     }
     let end = (0..=limit).rev().find(|at| text.is_char_boundary(*at)).unwrap_or(0);

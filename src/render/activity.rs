@@ -61,7 +61,7 @@ impl fmt::Display for WayOut {
         match self {
             Self::OwnWait => out.write_str("a time limit or something outside may end a wait"),
             Self::Handlers(signals) => write!(out, "only a signal that it handles can wake it: {}", signals.join(", ")),
-            Self::Timer => out.write_str("only a timer or an alarm can end the waits, and it may have set one"),
+            Self::Timer => out.write_str("it may have set a timer or an alarm, which can end the waits"),
             Self::Process(pid) => write!(out, "process {pid} may end a wait"),
         }
     }

@@ -12,7 +12,7 @@ use crate::investigate::line_path::{LinePath, PathRow, PathStretch};
 use crate::investigate::surveys::Extent;
 use crate::investigate::surveys::coverage::{CalledFunction, Coverage, LineGroup, RareBranch};
 use crate::model::text::{clip, quote};
-use crate::model::{CallOutcome, Variable};
+use crate::model::{CallOutcome, Shown, Variable};
 
 const SOURCE_BYTES: usize = 90;
 const FOLDED_NAMES: usize = 4;
@@ -34,11 +34,30 @@ pub fn source(line: Option<&str>) -> String {
     clip(tight.as_deref().unwrap_or(line), SOURCE_BYTES).into_owned()
 }
 
-pub fn arguments(arguments: Option<&[Variable]>, with_this: bool) -> String {
+/// `spelt_out` has the pointers whose targets earlier rows have shown.
+fn arguments(arguments: Option<&[Variable]>, with_this: bool, spelt_out: &mut Vec<Shown>) -> String {
     let Some(arguments) = arguments else { return "...".into() };
-    let argument = |own: &Variable| Some(format!("{}={}", own.name, own.value.as_ref()?));
-    let listed = join(arguments.iter().filter(|own| with_this || own.name != "this").filter_map(argument), ", ");
-    clip(&listed, if with_this { 160 } else { 90 }).into_owned()
+    let mut listed: Vec<(&str, Shown)> = Vec::new();
+    for Variable { name, value, .. } in arguments.iter().filter(|own| with_this || own.name != "this") {
+        let Some(value) = value else { continue };
+        match value.without_target() {
+            Some(address) if spelt_out.contains(value) => listed.push((name, address)),
+            _ => listed.push((name, value.clone())),
+        }
+    }
+    let room = if with_this { 160 } else { 90 };
+    loop {
+        let words = join(listed.iter().map(|(name, value)| format!("{name}={value}")), ", ");
+        // The objects give way, so that no number is lost.
+        let objects = listed.iter_mut().filter_map(|(_, value)| Some((value.shortened()?, value)));
+        match objects.max_by_key(|(_, value)| value.to_string().len()) {
+            Some((shorter, value)) if words.len() > room => *value = shorter,
+            _ => {
+                spelt_out.extend(listed.into_iter().map(|(_, value)| value));
+                return clip(&words, 2 * room).into_owned();
+            }
+        }
+    }
 }
 
 pub fn outcome(outcome: &CallOutcome) -> String {
@@ -53,12 +72,18 @@ pub fn outcome(outcome: &CallOutcome) -> String {
 }
 
 pub fn call(places: &mut Places, call: &ShownCall) -> String {
-    call_in_tree(places, &ShortNames::default(), call, true)
+    call_in_tree(places, &ShortNames::default(), call, true, &mut Vec::new())
 }
 
-fn call_in_tree(places: &mut Places, names: &ShortNames, call: &ShownCall, with_this: bool) -> String {
+fn call_in_tree(
+    places: &mut Places,
+    names: &ShortNames,
+    call: &ShownCall,
+    with_this: bool,
+    spelt_out: &mut Vec<Shown>,
+) -> String {
     let number = call.number.map(|number| format!("#{number}")).unwrap_or_default();
-    let listed = arguments(call.arguments.as_deref(), with_this);
+    let listed = arguments(call.arguments.as_deref(), with_this, spelt_out);
     let mut line = format!("{}{number}({listed}){}", names.of(&call.name), outcome(&call.outcome));
     if let Some(place) = &call.place {
         line += &format!(" at {}", places.place(place));
@@ -96,12 +121,16 @@ pub fn tree(function: &str, tree: &CallTree, reach: &Extent, room: usize) -> Tex
     let mut places = Places::default();
     let calls = tree.rows.iter().filter_map(|(_, row)| if let TreeRow::Call(call) = row { Some(call) } else { None });
     let names = ShortNames::among(calls.clone().map(|call| call.name.as_str()));
-    let mut lines = Vec::new();
+    let (mut lines, mut spelt_out) = (Vec::new(), Vec::new());
     for (depth, row) in &tree.rows {
         let words = match row {
-            TreeRow::Call(shown) => {
-                call_in_tree(&mut places, &names, shown, *depth == 0 && !frameworks::is_body(&shown.name))
-            }
+            TreeRow::Call(shown) => call_in_tree(
+                &mut places,
+                &names,
+                shown,
+                *depth == 0 && !frameworks::is_body(&shown.name),
+                &mut spelt_out,
+            ),
             TreeRow::Folded(counts) => folded(&names, counts),
         };
         lines.push(format!("{}{words}", " ".repeat(*depth)));

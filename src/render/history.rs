@@ -18,7 +18,9 @@ pub fn of_this_run(expression: &str, history: &RecordedHistory) -> Text {
         (HistoryReach::Unknown, true) => format!("{subject}: the search was stopped before it found a write"),
         (_, true) => format!("{subject} was not written in this run"),
         (HistoryReach::Start, _) => format!("{subject}: {writes} in this run, oldest first"),
-        (HistoryReach::Enough, _) => format!("{subject}: the last {writes} of more in this run, oldest first"),
+        (HistoryReach::Enough, _) => {
+            format!("{subject}: the last {writes} in this run, oldest first; there are earlier ones")
+        }
         (HistoryReach::Unknown, _) => {
             format!("{subject}: the last {writes} in this run, oldest first; the search for earlier ones was stopped")
         }

@@ -7,7 +7,7 @@ impl fmt::Display for Cell {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {
             Ok(value) => value.fmt(out),
-            Err(error) => write!(out, "<{}>", text::clip(&error.to_string(), 100)),
+            Err(error) => write!(out, "<{}>", text::clip(&error.to_string(), 120)),
         }
     }
 }

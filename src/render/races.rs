@@ -1,5 +1,6 @@
 //! What came of trying other thread orders.
 
+use super::calls::source;
 use super::places::Places;
 use super::text::Text;
 use super::words::count;
@@ -7,6 +8,7 @@ use crate::investigate::races::{NeededSwitch, Reduction, ThreadPlace};
 use crate::model::SwitchPoint;
 
 const LISTED_SWITCHES: usize = 6;
+const QUOTED_SWITCHES: usize = 3;
 
 pub fn nothing_failed(text: &mut Text, orders: u64, next_seed: u64) {
     text.line(format!(
@@ -41,7 +43,7 @@ fn switch(places: &mut Places, NeededSwitch { held, other, is_same_object }: &Ne
     };
     let mut line = format!("thread {} was held back {point}{}", held.thread, place(places, held));
     if let Some(other) = other.as_ref().filter(|other| other.frame.is_some()) {
-        let what = if *is_same_object { "used the same one" } else { "ran past a point" };
+        let what = if *is_same_object { "used the same one" } else { "got as far as a point" };
         line += &format!(", while thread {} {what}{}", other.thread, place(places, other));
     }
     line
@@ -76,4 +78,13 @@ pub fn reduction(text: &mut Text, found: &Reduction) {
     if needed > LISTED_SWITCHES {
         text.quote_line(format!("...{} more", needed - LISTED_SWITCHES));
     }
+    let mut lines = Vec::new();
+    for at in found.needed.iter().take(QUOTED_SWITCHES).flat_map(|own| [&own.held].into_iter().chain(&own.other)) {
+        let Some(place) = at.frame.as_ref().and_then(|frame| frame.place.as_ref()) else { continue };
+        let line = format!("{} | {}", places.place(place), source(at.text.as_deref()));
+        if at.text.is_some() && !lines.contains(&line) {
+            lines.push(line);
+        }
+    }
+    lines.into_iter().for_each(|line| text.quote_line(line));
 }

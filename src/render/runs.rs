@@ -5,15 +5,17 @@ use super::advice::ToolName::Interrupt;
 use super::advice::{GO_TO_HIT, LOG_FROM};
 use super::places::Places;
 use super::text::{LineKind, Text};
-use super::words::count;
+use super::words::{count, join};
 use super::{calls, frames, listing};
 use crate::investigate::compare::{Comparison, Next, RunEnd};
-use crate::investigate::profile::{BusyPlace, Idleness, Profile, SampledVariables};
+use crate::investigate::profile::{AwaitedCondition, BusyPlace, Idleness, Profile, SampledVariables};
+use crate::investigate::standstill::WayOut;
 use crate::investigate::surveys::hits::HitsEnd;
 use crate::model::text::{clip, quote};
 use crate::monitors::breakpoints::{Row, Rows};
 
 /// What a row counts for when rows are chosen. One that is shown gets more if there is room.
+const BRIEF_ERROR: usize = 40;
 const USUAL_ROW: usize = 300;
 
 fn row(row: &Row, with_thread: bool) -> String {
@@ -57,7 +59,15 @@ pub fn trace(location: &str, expressions: &[String], rows: &Rows, room: usize) -
     }
     let with_thread = rows.has_several_threads;
     text.quote_line(format!("hit | {}{}", if with_thread { "thread | " } else { "" }, expressions.join(" | ")));
-    let lines: Vec<String> = rows.first.iter().chain(&rows.last).map(|each| row(each, with_thread)).collect();
+    let mut kept: Vec<Row> = rows.first.iter().chain(&rows.last).cloned().collect();
+    if let Some((first, later)) = kept.split_first_mut() {
+        for (cell, above) in later.iter_mut().flat_map(|row| row.values.iter_mut().zip(&first.values)) {
+            if cell == above && cell.starts_with('<') && cell.ends_with('>') && cell.len() > BRIEF_ERROR {
+                *cell = format!("<as at hit {}>", first.hit);
+            }
+        }
+    }
+    let lines: Vec<String> = kept.iter().map(|each| row(each, with_thread)).collect();
     let is_whole = lines.len() as u64 == rows.count && fitting(lines.iter(), 1200) == lines.len();
     let head = if is_whole { lines.len() } else { fitting(lines.iter().take(5), 400) };
     let tail = fitting(lines[head..].iter().rev().take(8), 800);
@@ -67,7 +77,12 @@ pub fn trace(location: &str, expressions: &[String], rows: &Rows, room: usize) -
         text.quote_line(clip(line, longest));
     }
     if hidden > 0 {
-        text.quote_line(format!("...{}: {}", count(hidden, "row"), LOG_FROM.with(rows.first_log_line + head as u64)));
+        let layout = if with_thread { "" } else { " has them, with the thread after the hit" };
+        text.quote_line(format!(
+            "...{}: {}{layout}",
+            count(hidden, "row"),
+            LOG_FROM.with(rows.first_log_line + head as u64)
+        ));
     }
     for line in &lines[lines.len() - tail..] {
         text.quote_line(clip(line, longest));
@@ -185,8 +200,10 @@ pub fn profile(profile: &Profile, room: usize) -> Text {
         }
     }
     if let Some(Idleness { waits, way_out }) = &profile.idle {
-        if let Some(way_out) = way_out {
-            text.headline += &format!("; whether it is stuck is unknown, since {way_out}");
+        match way_out {
+            Some(way_out @ WayOut::Handlers(_)) => text.headline += &format!("; it seems stuck, and {way_out}"),
+            Some(way_out) => text.headline += &format!("; whether it is stuck is unknown, since {way_out}"),
+            None => {}
         }
         if profile.blocked.is_empty() {
             text.line(format!("waiting: {}; it was not stopped, and {Interrupt} shows where", tally(waits)));
@@ -195,6 +212,11 @@ pub fn profile(profile: &Profile, room: usize) -> Text {
     if !profile.blocked.is_empty() {
         text.line("waiting:");
         listing::thread_groups(&mut text, &profile.blocked, None, room.min(700));
+        for AwaitedCondition { place, text: statement, values } in &profile.conditions {
+            let values = join(values.iter().map(|(name, value)| format!("{name} = {value}")), ", ");
+            let now = if values.is_empty() { values } else { format!("  now {values}") };
+            text.quote_line(format!("{} | {}{now}", places.place(place), clip(statement, 200)));
+        }
     }
     text
 }

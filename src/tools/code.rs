@@ -8,13 +8,14 @@ use crate::instance::Session;
 use crate::investigate::report;
 use crate::investigate::symbols::{self, SymbolKind};
 use crate::model::text::nearest;
-use crate::model::{Frame, parse_address};
+use crate::model::{Frame, Location, Place, parse_address};
 use crate::render::advice::ToolName::Disassemble;
 use crate::render::places::Places;
 use crate::render::words::{count, suggestion};
 use crate::render::{self, Text, frames, listing};
 
 const INSTRUCTIONS_BEFORE_PC: usize = 8;
+const LINES_OF_HEAD: u32 = 5;
 const SYMBOLS: usize = 25;
 
 /// The frame that the call is about, if the program is paused.
@@ -35,7 +36,12 @@ pub fn source(call: &mut Call<'_>) -> ToolResult<Text> {
         (location, _) => session.find_place(location.unwrap_or("main"))?,
     };
     let wanted = call.args.number("line_count").unwrap_or(10) as u32;
-    let mut lines = report::source_window(&session, &place, wanted / 2, pc);
+    let is_function =
+        call.args.text("location").is_some_and(|typed| matches!(Location::parse(typed), Ok(Location::Function { .. })));
+    // What comes before a function's head is another function.
+    let onward = if is_function && place.line > 1 { (wanted / 2).saturating_sub(LINES_OF_HEAD) } else { 0 };
+    let middle = Place { line: place.line.saturating_add(onward), ..place.clone() };
+    let mut lines = report::source_window(&session, &middle, wanted / 2, pc);
     if lines.is_empty() {
         let path = place.file.display();
         match session.source_finder().source(&place.file) {

@@ -59,7 +59,7 @@ pub use heap::{Heap, WalkEnd};
 pub use limits::{Format, Limits};
 pub use macros::with_macros_expanded;
 pub use natvis::Visualisers;
-pub use path::Sought;
+pub use path::{HeldScalar, Sought};
 pub use reader::{Reader, Value};
 pub use referrers::Referrer;
 pub use rewrite::Lowered;

@@ -1,8 +1,11 @@
 //! Finds the name of an address inside a variable, such as `accounts[2].lock`.
 
+use super::limits::Limits;
 use super::printers::{Arrangement, Position, View};
 use super::reader::{Reader, Value};
 use crate::symbols::TypeKind;
+use std::cell::Cell;
+use std::cmp::Reverse;
 
 const MAX_POINTERS: usize = 2;
 
@@ -11,6 +14,16 @@ struct PathSearch<'a> {
     sought: Sought,
     /// What is sought is whichever number, pointer or character has the address in it.
     takes_any_scalar: bool,
+    /// Those of the source line, which may name a union's member.
+    words: &'a [&'a str],
+    has_guessed: Cell<bool>,
+}
+
+pub struct HeldScalar {
+    pub path: String,
+    pub value: Value,
+    /// It is one of a union's members, and the program may mean another.
+    pub is_guess: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -37,7 +50,9 @@ impl Sought {
 impl Reader<'_> {
     /// The path from `value`, which is called `name`, to the object that is sought.
     pub fn path_to(&self, name: &str, value: &Value, sought: Sought) -> Option<String> {
-        Some(PathSearch { reader: self, sought, takes_any_scalar: false }.from(name, value)?.0)
+        let search =
+            PathSearch { reader: self, sought, takes_any_scalar: false, words: &[], has_guessed: Cell::new(false) };
+        Some(search.from(name, value)?.0)
     }
 
     /// That of a string.
@@ -55,8 +70,11 @@ impl Reader<'_> {
     }
 
     /// The path to the scalar that `address` lies in.
-    pub fn scalar_holding(&self, name: &str, value: &Value, address: u64) -> Option<(String, Value)> {
-        PathSearch { reader: self, sought: Sought { address, size: None }, takes_any_scalar: true }.from(name, value)
+    pub fn scalar_holding(&self, name: &str, value: &Value, address: u64, words: &[&str]) -> Option<HeldScalar> {
+        let sought = Sought { address, size: None };
+        let search = PathSearch { reader: self, sought, takes_any_scalar: true, words, has_guessed: Cell::new(false) };
+        let (path, value) = search.from(name, value)?;
+        Some(HeldScalar { path, value, is_guess: search.has_guessed.get() })
     }
 }
 
@@ -102,12 +120,28 @@ impl PathSearch<'_> {
                 let element = sequence.elements(reader, index).next()?.ok()?;
                 self.within(format!("{}[{index}]", whole(&path)), &element, pointers)
             }
-            (TypeKind::Record(record), _) if record.standard.is_none() => record.fields().iter().find_map(|field| {
-                let inner = if field.name.is_empty() { path.clone() } else { format!("{path}.{}", field.name) };
-                self.within(inner, &reader.field(value, field).ok()?, pointers)
-            }),
+            (TypeKind::Record(record), _) if record.standard.is_none() => {
+                let mut members = record.fields().iter().filter_map(|field| {
+                    let inner = if field.name.is_empty() { path.clone() } else { format!("{path}.{}", field.name) };
+                    Some((field.name.as_str(), self.within(inner, &reader.field(value, field).ok()?, pointers)?))
+                });
+                if record.is_union { self.likeliest(members.collect()) } else { Some(members.next()?.1) }
+            }
             _ => None,
         }
+    }
+
+    /// Of a union's members, the one that the line names. Bytes that are read as the wrong type mostly look longer.
+    fn likeliest(&self, members: Vec<(&str, (String, Value))>) -> Option<(String, Value)> {
+        let named = members.iter().filter(|(name, _)| self.words.contains(name)).count();
+        if members.len() > 1 && named != 1 {
+            self.has_guessed.set(true);
+        }
+        let length = |value: &Value| self.reader.show(value, Limits::within(50, 0)).to_string().len();
+        let rank = |(name, (_, value)): &(&str, (String, Value))| {
+            (!self.words.contains(name), Reverse(value.ty.size()), length(value))
+        };
+        Some(members.into_iter().min_by_key(rank)?.1)
     }
 
     fn behind(&self, path: String, target: &Value, pointers: usize) -> Option<(String, Value)> {

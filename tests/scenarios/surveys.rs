@@ -29,6 +29,7 @@ scenarios![
     the_odd_run_and_its_lines,
     buffered_output_leads_to_its_statement,
     the_system_calls_of_a_recording,
+    the_habits_of_c,
 ];
 
 fn record(client: &mut Client, program: &Fixture, args: &str) -> Reply {
@@ -406,4 +407,29 @@ fn the_system_calls_of_a_recording(debugger: Debugger) {
     client
         .call("continue", json!({ "until": "syscall openat", "reverse": true }))
         .has("calling openat(AT_FDCWD, \"/dev/null\"");
+}
+
+fn the_habits_of_c(debugger: Debugger) {
+    let (mut client, program) = (Client::new(debugger), fixture("tagged"));
+    let launch =
+        json!({ "program": program.path, "args": "wait", "record": true, "breakpoints": [program.at("done")] });
+    client.call("launch", launch);
+    let tree = client.call("calls", json!({ "function": "store" }));
+    let tree = tree.has("-> 108 (as text \"label\"), which=17) -> 125").has("number=2.5)").lacks("bytes)");
+    assert_eq!(tree.text.matches("name=\"first\"").count(), 1, "{}", tree.text);
+    let lines = client.call("calls", json!({ "function": "store", "lines": true }));
+    lines.has("=> tries = 1\n").has("cell->as.real = 2.5 (was 0.0)").lacks("as.whole").has("spare = 125");
+    let origin = client.call("value_history", json!({ "expression": "got", "origin": true }));
+    origin.has("cell->as.real <- number").lacks("as.object");
+    let source = client.call("source_context", json!({ "location": "store", "line_count": 30 }));
+    source.has("void store").has("pthread_cond_wait").lacks("union Payload");
+    let unknown = "$_caller_is(\"main\")";
+    let trace = json!({ "location": "mark", "expressions": ["which", unknown], "whole_run": true });
+    client.call("trace", trace).has("1 | 17 | <only the debugger").lacks("bytes)");
+
+    client.call("launch", json!({ "program": program.path, "args": "wait", "timeout": 0.1 }));
+    processes::await_sleep(client.await_output("ready").pid());
+    client
+        .call("diagnose", json!({}))
+        .has("pending == 0) pthread_cond_wait(&posted, &guard);  now argc = 2, pending = 0");
 }

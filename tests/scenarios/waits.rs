@@ -1,6 +1,6 @@
 //! Waits that can never end are named at once, and looking at the others does not disturb them.
 
-use crate::support::processes::{eventually, status};
+use crate::support::processes::{await_sleep, eventually, status};
 use crate::support::*;
 use serde_json::json;
 use std::process::{Command, Stdio};
@@ -35,10 +35,6 @@ fn each_endless_wait_is_named(debugger: Debugger) {
     }
 }
 
-fn await_sleep(pid: u32) {
-    eventually("it sleeps", || status(pid, "State").is_some_and(|state| state.starts_with('S')));
-}
-
 fn launch_until_asleep(client: &mut Client, wait: &str) -> u32 {
     let pid = client.call("launch", json!({ "program": fixture("waits").path, "args": wait, "timeout": 0.1 })).pid();
     client.await_output("ready");
@@ -48,10 +44,12 @@ fn launch_until_asleep(client: &mut Client, wait: &str) -> u32 {
 
 fn a_wait_that_a_signal_can_end_gets_no_verdict(debugger: Debugger) {
     let mut client = Client::new(debugger);
-    for (wait, why) in [("handler", "a signal that it handles can wake it: SIGUSR1"), ("alarm", "a timer or an alarm")]
-    {
+    for (wait, why) in [
+        ("handler", "seems stuck, and only a signal that it handles can wake it: SIGUSR1"),
+        ("alarm", "is unknown, since it may have set a timer or an alarm"),
+    ] {
         launch_until_asleep(&mut client, wait);
-        client.call("diagnose", json!({})).is("running").has("is unknown").has(why).lacks("deadlock");
+        client.call("diagnose", json!({})).is("running").has(why).lacks("deadlock");
         client.call("interrupt", json!({})).is("paused").lacks("deadlock");
     }
 }

@@ -74,3 +74,7 @@ impl Drop for Outsider {
         let _ = self.0.wait();
     }
 }
+
+pub fn await_sleep(pid: u32) {
+    eventually("it sleeps", || status(pid, "State").is_some_and(|state| state.starts_with('S')));
+}

@@ -10,6 +10,7 @@ use crate::values::visualising::misfit;
 
 /// Pointers are not followed from inside this many objects.
 const MAX_PATH: usize = 32;
+const BYTES_AS_TEXT: std::ops::RangeInclusive<usize> = 4..=32;
 const FREED: &str = "<freed>";
 
 pub(super) struct ValueWriter<'a> {
@@ -136,6 +137,9 @@ impl ValueWriter<'_> {
             TypeKind::Char { .. } if is_plain && self.limits.format == Format::Natural => {
                 self.char_array(target, None, level).unwrap_or_else(|cause| format!("<{cause}>"))
             }
+            TypeKind::Int { .. } if is_plain && let Some(text) = self.bytes_as_text(target) => {
+                format!("{head} -> {} (as text {text})", self.value(target, level + 1))
+            }
             _ if self.path.contains(&(address, target.ty.size())) => format!("{head} <cycle>"),
             _ if target.ty.size() == 0 => head,
             _ if style.hides_dynamic_type => return self.value(target, level + 1).prefixed(&format!("{head} -> ")),
@@ -152,6 +156,16 @@ impl ValueWriter<'_> {
             _ => head,
         };
         self.leaf(text)
+    }
+
+    /// C code keeps its strings in `unsigned char` as often as its binary data.
+    fn bytes_as_text(&self, first: &Value) -> Option<String> {
+        let address = first.address().filter(|_| first.ty.size() == 1 && self.limits.format == Format::Natural)?;
+        let bytes = self.reader.up_to(address, *BYTES_AS_TEXT.end() as _);
+        let own = bytes.split(|byte| *byte == 0).next()?;
+        let is_text = own.iter().all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace());
+        let more = if own.len() == bytes.len() { "..." } else { "" };
+        (is_text && BYTES_AS_TEXT.contains(&own.len())).then(|| text::quote_bytes(own) + more)
     }
 
     fn has_room_to_follow(&self, level: usize) -> bool {
