@@ -50,6 +50,7 @@ pub struct StopContext {
 #[derive(Default)]
 struct Fetched {
     stacks: HashMap<ThreadId, KnownStack>,
+    described: HashMap<(ThreadId, usize), Frame>,
     registers: HashMap<(FrameRef, Register), Option<u64>>,
     /// As the stop's event gave them.
     pcs: HashMap<ThreadId, u64>,
@@ -84,6 +85,7 @@ impl LiveSnapshot {
     pub fn set_space(&mut self, space: AddressSpace) {
         self.space = space;
         self.fetched.get_mut().free_lists = None;
+        self.fetched.get_mut().described.clear();
     }
 
     pub fn set_focus(&mut self, focus: FrameRef) {
@@ -242,6 +244,7 @@ impl Snapshot for LiveSnapshot {
 
     fn show_statement(&self, thread: ThreadId, statement: Arc<Statement>) {
         self.statements.borrow_mut().insert(thread, statement);
+        self.fetched.borrow_mut().described.clear();
     }
 
     fn debuggers_frame(&self, frame: FrameRef) -> Option<FrameRef> {
@@ -330,6 +333,19 @@ impl Snapshot for LiveSnapshot {
             Some(core) => core.writable_memory(),
             None => os::writable_memory(self.space.host?),
         }
+    }
+
+    fn described(&self, thread: ThreadId, frame: Frame, describe: &dyn Fn(Frame) -> Frame) -> Frame {
+        if frame.index >= FRAME_BATCH {
+            return describe(frame);
+        }
+        let key = (thread, frame.index);
+        if let Some(known) = self.fetched.borrow().described.get(&key) {
+            return known.clone();
+        }
+        let described = describe(frame);
+        self.fetched.borrow_mut().described.insert(key, described.clone());
+        described
     }
 
     fn free_lists(&self, read: &dyn Fn() -> Option<FreeLists>) -> Option<Arc<FreeLists>> {

@@ -43,7 +43,11 @@ impl Inspector<'_> {
         frames
     }
 
-    fn enriched(&self, thread: ThreadId, mut frame: Frame) -> Frame {
+    fn enriched(&self, thread: ThreadId, frame: Frame) -> Frame {
+        self.snapshot().described(thread, frame, &|frame| self.describe(thread, frame))
+    }
+
+    fn describe(&self, thread: ThreadId, mut frame: Frame) -> Frame {
         frame.function = self.function_name(thread, &frame);
         let module = self.modules().at(frame.pc);
         let is_system = module.is_some_and(|module| module.is_system);

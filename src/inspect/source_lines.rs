@@ -30,6 +30,22 @@ pub fn is_head_of_catch(line: &str) -> bool {
     HEAD.is_match(line)
 }
 
+fn captured<'a>(pattern: &Regex, line: &'a str) -> Vec<&'a str> {
+    pattern.captures_iter(line).filter_map(|found| Some(found.get(1)?.as_str())).collect()
+}
+
+/// The names that follow a dot or an arrow.
+pub fn members_in(line: &str) -> Vec<&str> {
+    static MEMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:\.|->)(\w+)"));
+    captured(&MEMBER, line)
+}
+
+/// As `f->lines` in `f->lines[i]`.
+pub fn indexed_members_in(line: &str) -> Vec<&str> {
+    static INDEXED: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b([A-Za-z_]\w*(?:(?:\.|->)\w+)+)\["));
+    captured(&INDEXED, line)
+}
+
 /// The variables, members and elements that the line names. None of them calls the program's code.
 fn expressions_in(line: &str) -> Vec<String> {
     static TEXT: LazyLock<Regex> = LazyLock::new(|| pattern(r#""(\\.|[^"\\])*"|'(\\.|[^'\\])'|//.*|/\*.*?\*/"#));

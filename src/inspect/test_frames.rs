@@ -93,8 +93,8 @@ impl Inspector<'_> {
         Some(FrameRef { thread, index: frames[first].index })
     }
 
-    /// The members of a test's `this`, less the framework's own.
-    pub fn fixture(&self, at: FrameRef, limits: Limits) -> Option<Vec<Variable>> {
+    /// Less those that a test framework's base classes have.
+    pub fn members_of_this(&self, at: FrameRef, limits: Limits) -> Option<Vec<Variable>> {
         let reader = self.reader();
         let frame = self.frame_scope(&reader, at)?;
         let this = reader.follow(&frame.value_of(frame.local("this")?).ok()?).ok()?;

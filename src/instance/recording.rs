@@ -20,6 +20,11 @@ pub(super) fn suits_recorder(program: &Program) -> bool {
     CAN_RECORD && kind == Some((System::Linux, object::Architecture::X86_64)) && !program.has_shadow_memory()
 }
 
+fn starts_threads(symbol: &[u8]) -> bool {
+    const STARTERS: [&str; 4] = ["pthread_create", "_ZNSt6thread15_M_start", "GOMP_", "__kmpc_"];
+    STARTERS.iter().any(|own| symbol.starts_with(own.as_bytes()))
+}
+
 impl Session {
     /// Whether our own recorder would take the program.
     pub fn can_record(&self) -> bool {
@@ -28,15 +33,14 @@ impl Session {
 
     /// The same, for a program that starts no threads, whose order a recording would change.
     pub fn can_record_unchanged(&self) -> bool {
-        let starts_threads = |name: &[u8]| {
-            ["pthread_create", "_ZNSt6thread15_M_start", "GOMP_", "__kmpc_"]
-                .iter()
-                .any(|own| name.starts_with(own.as_bytes()))
-        };
         let is_plain = |program: &Program| {
             !program.is_wrapper() && !program.image.mentions(starts_threads) && !program.image.needs_more_than_runtime()
         };
         self.can_record() && self.program.as_ref().is_some_and(is_plain)
+    }
+
+    pub fn can_shuffle_threads(&self) -> bool {
+        self.can_record() && self.program.as_ref().is_some_and(|program| program.image.mentions(starts_threads))
     }
 
     /// That of the latest run, which may be over.

@@ -1,7 +1,7 @@
 //! Finds an expression for an address, such as that of the lock that a thread waits on.
 
 use super::finding::ObjectName;
-use crate::inspect::Inspector;
+use crate::inspect::{Inspector, MemoryObject, indexed_members_in, members_in};
 use crate::model::text::words;
 use crate::model::{FrameRef, ThreadId, names};
 use crate::symbols::NameKind;
@@ -54,6 +54,7 @@ pub fn scalar_at(inspector: &Inspector<'_>, thread: ThreadId, address: u64) -> O
     let frame = frames.iter().find(|frame| frame.is_user && !inspector.is_generated(thread, frame));
     let text = frame.and_then(|frame| inspector.text_at(frame.place.as_ref()?));
     let words: Vec<&str> = text.iter().flat_map(|text| words(text)).collect();
+    let members = members_in(text.as_deref().unwrap_or_default());
     if let Some(frame) = frame
         && let Some(scope) = inspector.frame_scope(&reader, FrameRef { thread, index: frame.index })
     {
@@ -74,12 +75,19 @@ pub fn scalar_at(inspector: &Inspector<'_>, thread: ThreadId, address: u64) -> O
                 arrays.extend(array_up_to(&reader, row, address).map(|array| (format!("{name}[{index}]"), array)));
             }
         }
+        for name in indexed_members_in(text.as_deref().unwrap_or_default()) {
+            if let Ok(MemoryObject { address: own, ty: Some(ty), .. }) =
+                inspector.locate(FrameRef { thread, index: frame.index }, name)
+            {
+                arrays.extend(array_up_to(&reader, &Value::at(ty, own), address).map(|array| (name.to_owned(), array)));
+            }
+        }
         arrays.sort_by_key(|(_, array)| array.ty.size());
         roots.extend(arrays);
     }
     // A pointer that the line does not name may be a stale one, which only happens to lead there.
     let holding = |(index, (name, root)): (usize, &(String, Value))| {
-        reader.scalar_holding(name, root, address, &words).filter(|_| index < named_roots || !root.ty.is_pointer())
+        reader.scalar_holding(name, root, address, &members).filter(|_| index < named_roots || !root.ty.is_pointer())
     };
     let HeldScalar { path: name, value, is_guess } = roots.iter().enumerate().find_map(holding)?;
     let number = reader.number(&value).ok().filter(|_| !value.ty.is_pointer() && !is_guess).map(Number::exact_bits);

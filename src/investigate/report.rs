@@ -22,6 +22,7 @@ use crate::values::Limits;
 const BRIEF: Limits = Limits::within(110, 3);
 const CALLER_DEPTH: usize = 40;
 const AWAITED_CALLERS: usize = 4;
+const MOST_MEMBERS: usize = 3;
 const MOST_NEVER_BOUND: usize = 5;
 
 /// One frame, with its source and variables.
@@ -64,6 +65,8 @@ pub struct ExitReport {
     pub never_bound: Vec<NeverBound>,
     pub never_hit: Vec<NeverHit>,
     pub survivors: usize,
+    /// It ran under Valgrind, which had nothing to report.
+    pub has_sound_memory: bool,
     pub tests: Option<TestOutcome>,
 }
 
@@ -119,7 +122,7 @@ pub fn view_frame(session: &mut Session, at: FrameRef, is_step: bool) -> Result<
             Err(error) => tracing::debug!("cannot read the variables of {}: {error}", frame.name()),
         }
         if frameworks::is_body(frame.name())
-            && let Some(members) = paused.fixture(at, BRIEF)
+            && let Some(members) = paused.members_of_this(at, BRIEF)
         {
             variables.retain(|variable| variable.name != "this");
             variables.extend(members);
@@ -144,6 +147,18 @@ pub fn view_frame(session: &mut Session, at: FrameRef, is_step: bool) -> Result<
         variables.sort_by_key(|variable| !mentions(line, variable.name.trim_start_matches("this->")));
     }
     Ok(FrameView { frame, source, variables, changes })
+}
+
+/// Those that did not fit into the value of `this`.
+fn add_members_on_line(inspector: &Inspector<'_>, at: FrameRef, view: &mut FrameView) {
+    let this = view.variables.iter().find(|own| own.name == "this").and_then(|this| this.value.as_ref());
+    let (Some(shown), Some(line)) = (this.map(ToString::to_string), inspector.source_line(at)) else { return };
+    let mut members = inspector.members_of_this(at, BRIEF).unwrap_or_default();
+    members.retain(|member| {
+        let name = member.name.trim_start_matches("this->");
+        mentions(&line, name) && member.value.as_ref().is_some_and(|value| !shown.contains(&format!("{name}={value}")))
+    });
+    view.variables.splice(..0, members.into_iter().take(MOST_MEMBERS));
 }
 
 fn mentions(line: &str, name: &str) -> bool {
@@ -216,8 +231,11 @@ pub fn stop_report(session: &mut Session, mut stop: Stop, with_deadlock: bool) -
         at = stack::frame_to_select(&paused, stop.thread);
     }
     let is_step = stop.cause.is_step();
-    let view = view_frame(session, at, is_step)?;
+    let mut view = view_frame(session, at, is_step)?;
     let paused = session.paused()?;
+    if finding.is_some() {
+        add_members_on_line(&paused, at, &mut view);
+    }
     let inside = stack::library_run(&stack::frames_or_none(&paused, at.thread, 0, at.index));
     let evidence_has_stack = finding
         .as_ref()
@@ -276,8 +294,10 @@ pub fn exit_report(session: &Session, exit: Exit) -> ExitReport {
         never_bound: Vec::new(),
         never_hit: Vec::new(),
         survivors: survivors(&status),
+        has_sound_memory: false,
     };
     if let Some(errors) = session.memory_errors() {
+        report.has_sound_memory = errors.is_empty() && matches!(report.exit, Exit::Code(_));
         report.finding =
             MemcheckReader { modules: &session.last_modules(), sources: session.source_finder() }.leaks(&errors);
     } else if session.is_sanitized() {

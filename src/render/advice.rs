@@ -98,6 +98,7 @@ advice! {
     CONTINUE_BACKWARDS = Continue(reverse = true);
     CONTINUE_RECORDING = Continue(record = true);
     FOLLOW_OPERAND = ValueHistory(expression, follow);
+    GO_BACK_TO = Continue(until, reverse = true);
     GO_TO_HIT = Continue(until, hit);
     HEAP_BLOCK = Heap(expression);
     HISTORY_OF = ValueHistory(expression);

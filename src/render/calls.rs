@@ -15,6 +15,7 @@ use crate::model::text::{clip, quote};
 use crate::model::{CallOutcome, Shown, Variable};
 
 const SOURCE_BYTES: usize = 90;
+const RESULT_BYTES: usize = 60;
 const FOLDED_NAMES: usize = 4;
 
 pub fn extent(text: &mut Text, extent: &Extent) {
@@ -63,7 +64,7 @@ fn arguments(arguments: Option<&[Variable]>, with_this: bool, spelt_out: &mut Ve
 pub fn outcome(outcome: &CallOutcome) -> String {
     match outcome {
         CallOutcome::Returned(None) => String::new(),
-        CallOutcome::Returned(Some(value)) => format!(" -> {}", clip(value, 60)),
+        CallOutcome::Returned(Some(value)) => format!(" -> {}", clip(value, RESULT_BYTES)),
         CallOutcome::Threw(None) => " threw".into(),
         CallOutcome::Threw(Some(exception)) => format!(" threw {}", clip(&testing::thrown(exception), 120)),
         CallOutcome::Jumped => " was left by a jump".into(),
@@ -84,7 +85,18 @@ fn call_in_tree(
 ) -> String {
     let number = call.number.map(|number| format!("#{number}")).unwrap_or_default();
     let listed = arguments(call.arguments.as_deref(), with_this, spelt_out);
-    let mut line = format!("{}{number}({listed}){}", names.of(&call.name), outcome(&call.outcome));
+    let mut ending = outcome(&call.outcome);
+    // A large object that is returned again and again, as a stream is, begins alike each time.
+    if let Some((start, _)) = ending.split_once("...(+")
+        && let Some((head, _)) = start.split_once('{').filter(|(head, _)| !head.contains('"'))
+    {
+        let start = Shown::leaf(start);
+        if spelt_out.contains(&start) {
+            ending = format!("{head}{{...}}");
+        }
+        spelt_out.push(start);
+    }
+    let mut line = format!("{}{number}({listed}){ending}", names.of(&call.name));
     if let Some(place) = &call.place {
         line += &format!(" at {}", places.place(place));
     }

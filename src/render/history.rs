@@ -125,6 +125,7 @@ pub fn heap_event(places: &mut Places, event: &HeapEvent, address: u64) -> Strin
 }
 
 fn list(text: &mut Text, places: &mut Places, expression: &str, writes: &[Write]) {
+    let mut earlier: Option<&Writer> = None;
     for run in writes.chunk_by(|one, next| one.writer == next.writer) {
         // Of the many writes of a `memset`, those that changed something tell most.
         let first = run.iter().find(|own| own.is_change).unwrap_or(&run[0]);
@@ -134,7 +135,14 @@ fn list(text: &mut Text, places: &mut Places, expression: &str, writes: &[Write]
         let has_others = run.iter().any(|own| own.is_change && own.part != first.part);
         let others = if has_others { ", and other parts" } else { "" };
         let times = if run.len() > 1 { format!(" in {} writes", run.len()) } else { String::new() };
-        text.quote_line(format!("{part}{} ({old}){others}{times}, {}", last.new, writer(places, &last.writer)));
+        let own = &last.writer;
+        let by = if own.calls.len() > 1 && earlier.is_some_and(|earlier| earlier.calls.get(1..) == own.calls.get(1..)) {
+            writer(places, &Writer { calls: own.calls[..1].to_vec(), ..own.clone() }) + ", from the same callers"
+        } else {
+            writer(places, own)
+        };
+        text.quote_line(format!("{part}{} ({old}){others}{times}, {by}", last.new));
+        earlier = Some(own);
     }
 }
 

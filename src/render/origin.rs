@@ -1,6 +1,6 @@
 //! Where a value came from.
 
-use super::advice::{FOLLOW_OPERAND, HISTORY_OF};
+use super::advice::{FOLLOW_OPERAND, GO_BACK_TO, HISTORY_OF};
 use super::calls::source;
 use super::places::Places;
 use super::text::{LineKind, Text};
@@ -11,6 +11,7 @@ use crate::model::text::{clip, quote};
 
 /// Of a cycle of hops that is folded, as that of a swap.
 const MAX_PERIOD: usize = 6;
+const FEW_HOPS: usize = 2;
 const KEPT_AT_EACH_END: usize = 12;
 
 fn operand(NamedOperand { name, value }: &NamedOperand) -> String {
@@ -101,18 +102,22 @@ pub fn origin(expression: &str, choices: &[String], origin: &ValueOrigin) -> Tex
     let mut places = Places::default();
     let hops = &origin.hops;
     let with_threads = hops.iter().any(|hop| hop.frame.function.is_some() && hop.thread != hops[0].thread);
+    // The way to the computation that is followed is known from the answer that named its operands.
+    let is_followed = |hop: &Hop| matches!(hop.making, Some(Making::Computed { followed: Some(_), .. }));
+    let known = hops.iter().rposition(is_followed).unwrap_or(0);
+    let is_plain = |hop: &&Hop| hop.flaws.is_empty() && hop.making.is_none();
     let mut index = 0;
     while let Some(hop) = hops.get(index) {
         let mut skipped = repeats(hops, index);
-        if skipped > 1 {
+        let plain = hops[index..].iter().take_while(is_plain).count();
+        if index < known && plain > FEW_HOPS {
+            skipped = plain;
+            text.quote_line(format!("...{}", count(skipped, "hop")));
+        } else if skipped > 1 {
             text.quote_line(format!("...{skipped} more by the same lines"));
-        } else if text.lines().len() >= KEPT_AT_EACH_END
-            && hops.len() - index > KEPT_AT_EACH_END + 1
-            && hop.flaws.is_empty()
-            && hop.making.is_none()
-        {
+        } else if text.lines().len() >= KEPT_AT_EACH_END && hops.len() - index > KEPT_AT_EACH_END + 1 && plain > 0 {
             let middle = &hops[index..hops.len() - KEPT_AT_EACH_END];
-            skipped = middle.iter().take_while(|hop| hop.flaws.is_empty() && hop.making.is_none()).count();
+            skipped = plain.min(middle.len());
             text.quote_line(format!("...{} left out", count(skipped, "hop")));
         } else {
             skipped = 1;
@@ -127,6 +132,15 @@ pub fn origin(expression: &str, choices: &[String], origin: &ValueOrigin) -> Tex
     }
     if origin.is_cut {
         text.line("it was followed no further, for lack of time or room");
+    }
+    if let Some(Hop { making: Some(Making::ConstantInLibrary), frame, .. }) = hops.last()
+        && let Some(place) = &frame.place
+    {
+        let back = GO_BACK_TO.with(quote(&Places::default().place(place)));
+        text.line_of(
+            LineKind::Advice,
+            format!("{back} stops where that line last ran; ask there for the origin of what it passed"),
+        );
     }
     if let Some(Making::Computed { operands, followed: None, .. }) = hops.last().and_then(|hop| hop.making.as_ref())
         && let Some(first) = operands.first()

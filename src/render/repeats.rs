@@ -21,6 +21,14 @@ pub fn by_exit(text: &mut Text, run: u64, times: u64, is_clean: bool) {
     });
 }
 
+pub fn cut_short(text: &mut Text) {
+    text.line("the timeout, which all runs share, has ended the series: no further run will be made");
+}
+
+pub fn try_shuffling(text: &mut Text) {
+    text.line("it can start threads, whose order varies little by itself; add shuffle_threads=true to try others");
+}
+
 fn differences(text: &mut Text, difference: &ResultDifference) {
     let names = [if difference.has_no_usual { "before" } else { "usual" }, "odd"];
     let [usual, odd] = &difference.exits;
@@ -73,6 +81,9 @@ pub fn no_odd_run(text: &mut Text, run: u64, times: u64, is_clean: bool, tally: 
     let made =
         if run == times { format!("all {times} runs") } else { format!("the {} made of {times}", count(run, "run")) };
     match tally.earlier_odd_one() {
+        None if !is_clean && tally.usual_runs > 0 => {
+            text.line(format!("this is run {run} of {times}; the {} before it were alike", run - 1));
+        }
         _ if !is_clean => text.line(format!("this is run {run} of {times}")),
         Some((odd, difference)) if difference.has_no_usual => odd_run(text, odd, times, 0, &difference),
         Some((odd, difference)) => {

@@ -181,6 +181,9 @@ pub fn exit(report: &ExitReport) -> Text {
         text.finding = Some(found.clone());
         text.culprit = first_frame(found).cloned();
     }
+    if report.has_sound_memory {
+        text.line("Valgrind saw no bad access, uninitialised value or definite leak in this process");
+    }
     if let Some(outcome) = &report.tests {
         testing::outcome(&mut text, &report.exit, outcome);
     }

@@ -75,6 +75,11 @@ pub trait Snapshot {
         read().map(Arc::new)
     }
 
+    /// What `describe` makes of a frame. One report asks for the same few again and again.
+    fn described(&self, _thread: ThreadId, frame: Frame, describe: &dyn Fn(Frame) -> Frame) -> Frame {
+        describe(frame)
+    }
+
     /// Whether the program came here by running backwards.
     fn is_reversing(&self) -> bool;
 

@@ -56,6 +56,7 @@ pub fn repeat(call: &mut Call<'_>, mut settings: RunSettings, times: u64) -> Too
     };
     let mut verdict = Text::default();
     let is_odd = difference.is_some();
+    let is_cut_short = matches!(waited, Waited::TimedOut(_)) && run < times;
     match (&tally, difference) {
         (Some(tally), Some(difference)) => {
             render::repeats::odd_run(&mut verdict, run, times, tally.usual_runs, &difference);
@@ -71,6 +72,14 @@ pub fn repeat(call: &mut Call<'_>, mut settings: RunSettings, times: u64) -> Too
         }
         (Some(tally), None) => render::repeats::no_odd_run(&mut verdict, run, times, is_clean, tally),
         (None, _) => render::repeats::by_exit(&mut verdict, run, times, is_clean),
+    }
+    if is_cut_short {
+        render::repeats::cut_short(&mut verdict);
+    }
+    let has_found_nothing =
+        tally.as_ref().and_then(ResultTally::earlier_odd_one).is_none() && (is_clean || (is_cut_short && run > 1));
+    if has_found_nothing && settings.thread_order.is_none() && instance.session().can_shuffle_threads() {
+        render::repeats::try_shuffling(&mut verdict);
     }
     if let Some(first) = first_seed {
         let (seed, orders) = (seed_of(first, run), run.saturating_sub(unforced / 2).max(1));

@@ -14,7 +14,7 @@ struct PathSearch<'a> {
     sought: Sought,
     /// What is sought is whichever number, pointer or character has the address in it.
     takes_any_scalar: bool,
-    /// Those of the source line, which may name a union's member.
+    /// The members that the source line names.
     words: &'a [&'a str],
     has_guessed: Cell<bool>,
 }

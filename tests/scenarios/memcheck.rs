@@ -31,7 +31,7 @@ fn the_first_bad_access_with_its_block(debugger: Debugger) {
             .lacks("debug_value_history")
             .within(1200);
         client.refused("value_history", json!({ "expression": "owner" })).has("record=true");
-        client.call("continue", json!({})).has("exited with code 0").has("  5").lacks("leaked");
+        client.call("continue", json!({})).has("exited with code 0").has("  5").lacks("leaked").lacks("saw no");
     }
     let program = fixture("heap");
     for case in ["stale_write", "past_the_end"] {
@@ -47,6 +47,7 @@ fn unset_values_bad_frees_and_leaks(debugger: Debugger) {
         .has(program.at("unset_malloc"));
     check(&mut client, &program, "twice").has("Invalid free").has(program.at("twice")).has("Buffer::~Buffer");
     check(&mut client, &program, "lose").is("exited").has("Valgrind: 80 bytes leaked").has(program.at("lose"));
+    check(&mut client, &fixture("sums"), "").has("exited with code 0").has("Valgrind saw no bad access");
 }
 
 fn a_checked_run_is_debugged_as_any_other(debugger: Debugger) {

@@ -33,6 +33,10 @@ fn an_odd_output_is_a_failure(debugger: Debugger) {
 
 fn every_thread_gets_its_turn(debugger: Debugger) {
     let (mut client, program) = (Client::new(debugger), fixture("races"));
+    let plain = client.call("launch", json!({ "program": fixture("series").path, "args": "3 9 2", "repeat": 2 }));
+    plain.has("all 2 runs exited with code 0").has("add shuffle_threads=true");
+    let waiting = json!({ "program": fixture("gate").path, "args": "never", "repeat": 9, "timeout": 0.5 });
+    client.call("launch", waiting).has("this is run 1 of 9").has("no further run will be made");
     client.refused("launch", json!({ "program": program.path, "shuffle_threads": true })).has("give repeat too");
     for args in ["waits", "hot_lock", "stolen_wakeup correct"] {
         client

@@ -421,11 +421,15 @@ fn the_habits_of_c(debugger: Debugger) {
     lines.has("=> tries = 1\n").has("cell->as.real = 2.5 (was 0.0)").lacks("as.whole").has("spare = 125");
     let origin = client.call("value_history", json!({ "expression": "got", "origin": true }));
     origin.has("cell->as.real <- number").lacks("as.object");
-    let source = client.call("source_context", json!({ "location": "store", "line_count": 30 }));
+    client.call("value_history", json!({ "expression": "sum", "origin": true })).has("table.cells[2] = 6");
+    let digit = client.call("value_history", json!({ "expression": "digits[0]", "origin": true }));
+    digit.has(format!("{}\", reverse=true) stops where", program.at("format")));
+    let source = client.call("source_context", json!({ "location": "store", "line_count": 50 }));
     source.has("void store").has("pthread_cond_wait").lacks("union Payload");
     let unknown = "$_caller_is(\"main\")";
     let trace = json!({ "location": "mark", "expressions": ["which", unknown], "whole_run": true });
     client.call("trace", trace).has("1 | 17 | <only the debugger").lacks("bytes)");
+    client.call("launch", json!({ "program": program.path, "args": "and crash" })).has("\n  this->cells = nullptr\n");
 
     client.call("launch", json!({ "program": program.path, "args": "wait", "timeout": 0.1 }));
     processes::await_sleep(client.await_output("ready").pid());

@@ -73,7 +73,7 @@ impl fmt::Display for InvestigationError {
             ),
             Self::StopNotRepeatable => write!(
                 out,
-                "a second run cannot find this stop again, since the way here had an interrupt, a raw resume or a reverse step; {instead}"
+                "a second run cannot find this stop again, since the way here had an interrupt, a raw resume or a reverse step; {LAUNCH_RECORDING} keeps the history of any stop, or {instead}"
             ),
             Self::TooMuchInput => write!(out, "too much was typed into the program to replay it; {instead}"),
             Self::Rebuilt => out.write_str("the program was rebuilt since this run began; run it again first"),

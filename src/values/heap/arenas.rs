@@ -69,6 +69,12 @@ impl<'a> Heap<'a> {
         self.reader.word(address).ok()
     }
 
+    /// All that can be read of the range, at one go.
+    pub(super) fn words(&self, range: Range<u64>) -> Vec<u64> {
+        let bytes = self.reader.up_to(range.start, range.end.saturating_sub(range.start) as usize);
+        bytes.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word)).collect()
+    }
+
     /// `None` for what cannot be a chunk.
     pub(super) fn size_of(&self, chunk: u64) -> Option<u64> {
         let size = self.word(chunk.checked_add(WORD)?)? & !FLAGS;
@@ -92,10 +98,9 @@ impl<'a> Heap<'a> {
     fn find_arenas(&self) -> Option<Vec<u64>> {
         let (start, size) = self.libc.section_span(".data")?;
         let last_bin = BINS + (BIN_COUNT - 1) * HEADER;
-        for arena in (start..(start + size).checked_sub(OBTAINED)?).step_by(WORD as usize) {
-            let is_empty = |link| self.word(arena + last_bin + link) == Some(arena + last_bin - HEADER);
-            if is_empty(0)
-                && is_empty(WORD)
+        let links = self.words(start + last_bin..(start + size).checked_sub(OBTAINED)? + last_bin + WORD);
+        for (arena, links) in (start..).step_by(WORD as usize).zip(links.windows(2)) {
+            if links == [arena + last_bin - HEADER; 2]
                 && let Some(ring) = self.ring_from(arena)
             {
                 return Some(ring);

@@ -86,8 +86,11 @@ impl FreeListWalk<'_> {
         for index in 0..FAST_BIN_COUNT {
             self.add_single_list(heap.word(arena + FAST_BINS + index * WORD)?, 0, SMALLEST + index * HEADER, MAX_NODES);
         }
-        for index in 0..BIN_COUNT {
-            self.add_bin(arena + BINS + index * HEADER - HEADER);
+        let links = heap.words(arena + BINS..arena + BINS + BIN_COUNT * HEADER);
+        for (head, links) in (arena + BINS - HEADER..).step_by(HEADER as usize).zip(links.chunks(2)) {
+            if links[0] != head {
+                self.add_bin(head);
+            }
         }
         let top = heap.word(arena + TOP)?;
         let size = heap.size_of(top).filter(|size| Some(*size) <= heap.word(arena + OBTAINED))?;
@@ -100,10 +103,11 @@ impl FreeListWalk<'_> {
 
     fn add_cache(&mut self, cache: u64) -> Option<()> {
         let counts = self.heap.reader.exactly(cache, 2 * CACHE_LISTS as usize).ok()?;
+        let heads = self.heap.words(cache + 2 * CACHE_LISTS..cache + CACHE_SIZE - HEADER);
         let mut lists = Vec::new();
         for (index, count) in (0..).zip(counts.as_chunks().0) {
             let (count, size) = (u16::from_le_bytes(*count), SMALLEST + index * HEADER);
-            let head = self.heap.word(cache + 2 * CACHE_LISTS + index * WORD)?;
+            let head = *heads.get(index as usize)?;
             // Whatever else has the size of a cache does not have lists like one.
             if (count == 0) != (head == 0) {
                 return None;
@@ -124,10 +128,10 @@ impl FreeListWalk<'_> {
                 self.lists.is_whole = false;
                 continue;
             };
-            let near = pointer.saturating_sub(CACHE_REACH)..pointer.saturating_add(CACHE_REACH / 4);
-            for address in near.step_by(WORD as usize) {
-                if let Some(cache) =
-                    heap.word(address).filter(|cache| *cache > CACHE_REACH && cache.is_multiple_of(HEADER))
+            for cache in heap.words_near(pointer) {
+                if cache > CACHE_REACH
+                    && cache.is_multiple_of(HEADER)
+                    && heap.reader.modules.at(cache).is_none()
                     && heap.size_of(cache - HEADER) == Some(CACHE_SIZE)
                     && !self.lists.caches.contains(&cache)
                 {
@@ -141,6 +145,13 @@ impl FreeListWalk<'_> {
 }
 
 impl Heap<'_> {
+    /// Page by page, since the thread's block may be near either end of its mapping.
+    fn words_near(&self, thread_pointer: u64) -> Vec<u64> {
+        let (start, end) = (thread_pointer.saturating_sub(CACHE_REACH), thread_pointer.saturating_add(CACHE_REACH / 4));
+        let pages = (start - start % PAGE..end).step_by(PAGE as usize);
+        pages.flat_map(|page| self.words(page.max(start)..page.saturating_add(PAGE).min(end))).collect()
+    }
+
     /// Those that were freed last come first.
     pub fn free_lists(&self, limit: Duration) -> FreeLists {
         let lists = FreeLists { is_whole: true, ..FreeLists::default() };
