@@ -112,11 +112,7 @@ impl ServerHandler for Handler {
             // Nobody is listening if the call was cancelled.
             let _ = done.send(server.run(admitted, &own_client));
         };
-        std::thread::Builder::new()
-            .name("call".into())
-            .stack_size(8 << 20)
-            .spawn(work)
-            .map_err(|error| failed(format!("cannot start a thread: {error}")))?;
+        tokio::task::spawn_blocking(work);
 
         let start = Instant::now();
         let token = context.meta.get_progress_token();
@@ -184,7 +180,11 @@ fn read_requests(lines: &mpsc::Sender<Vec<u8>>) {
 /// Serves until the end of input or a signal. rmcp would wait five seconds for running calls; clients give us less.
 pub fn serve(server: &Arc<Server>) -> std::io::Result<()> {
     // One thread, since on several rmcp starts pipelined calls out of order.
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .thread_name("call")
+        .thread_stack_size(8 << 20)
+        .enable_all()
+        .build()?;
     let (sender, mut lines) = mpsc::channel(4);
     std::thread::Builder::new().name("stdin".into()).spawn(move || read_requests(&sender))?;
     let handler = Handler { server: server.clone(), calls: Arc::new(Semaphore::new(MAX_CALLS)) };

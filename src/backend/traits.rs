@@ -65,6 +65,8 @@ pub trait Inspection {
     fn frames(&self, thread: ThreadId, start: usize, count: usize) -> Result<Vec<Frame>>;
     /// The low 64 bits of each register. `pc` and `sp` work on every processor.
     fn registers(&self, frame: FrameRef, names: &[&str]) -> Result<Vec<Option<u64>>>;
+    /// A hint that these two will be asked for next, so that the debugger can work on them meanwhile.
+    fn foresee(&self, _thread: ThreadId, _frames: usize, _registers: &[&str]) {}
     /// Up to 128 bits of one.
     fn whole_register(&self, frame: FrameRef, name: &str) -> Result<Option<u128>>;
     /// Takes the same names as [`Self::registers`].

@@ -8,7 +8,7 @@ use super::live::LiveSnapshot;
 use super::monitor::Monitors;
 use super::selection::frame_to_show;
 use super::step::Progress;
-use crate::backend::Halt;
+use crate::backend::{Halt, Reason};
 use crate::model::{Anomaly, Cause, Error, Frame, FrameRef, Result, Stop, ThreadId};
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -38,6 +38,13 @@ impl Controller {
     fn settle(&mut self, halts: Vec<Halt>, thread: ThreadId, monitors: Monitors<'_, '_>) -> Option<RunEvent> {
         self.target.refresh_modules_if_new(&halts);
         let mut snapshot = self.target.snapshot();
+        let ends_step = matches!((&self.goal, &halts[..]), (Goal::Step(_), [Halt { reason: Reason::Done { .. }, .. }]));
+        // The modules are read while the debugger unwinds. Those of a recording depend on where the step has led.
+        if ends_step && self.target.recorded.is_none() {
+            snapshot.foresee_report(thread);
+            Halted::new(&mut self.target, &mut snapshot).refresh_modules();
+            snapshot.has_fresh_modules = true;
+        }
         let error = match self.decide(&mut snapshot, halts, monitors) {
             Ok(Decision::Resumed) => return None,
             Ok(Decision::Stop(stop, further)) => return self.pause_unless_dying(snapshot, *stop, further, monitors),
@@ -140,8 +147,11 @@ impl Controller {
         monitors: Monitors<'_, '_>,
     ) -> RunEvent {
         let shows_library = self.goal.shows_library();
+        let has_fresh_modules = snapshot.has_fresh_modules;
         let mut program = Halted::new(&mut self.target, &mut snapshot);
-        program.refresh_modules();
+        if !has_fresh_modules {
+            program.refresh_modules();
+        }
         for monitor in monitors.iter_mut() {
             if let Err(error) = monitor.on_pause(&mut program) {
                 tracing::debug!("a monitor failed at a stop: {error:?}");

@@ -34,6 +34,8 @@ pub struct LiveSnapshot {
     statements: RefCell<HashMap<ThreadId, Arc<Statement>>>,
     /// What the debugger changes in the past is in a copy, which only it can read.
     may_be_changed: Cell<bool>,
+    /// They were read at this very stop.
+    pub(super) has_fresh_modules: bool,
 }
 
 pub struct StopContext {
@@ -69,7 +71,15 @@ struct KnownStack {
 impl LiveSnapshot {
     pub fn new(surroundings: Arc<Surroundings>, space: AddressSpace, context: StopContext) -> Self {
         let (fetched, statements) = Default::default();
-        Self { surroundings, space, context, fetched, statements, may_be_changed: Cell::new(false) }
+        Self {
+            surroundings,
+            space,
+            context,
+            fetched,
+            statements,
+            may_be_changed: Cell::new(false),
+            has_fresh_modules: false,
+        }
     }
 
     pub fn inspect(&self) -> Inspector<'_> {
@@ -86,6 +96,13 @@ impl LiveSnapshot {
         self.space = space;
         self.fetched.get_mut().free_lists = None;
         self.fetched.get_mut().described.clear();
+    }
+
+    /// Sets the debugger to work on what every report needs.
+    pub(super) fn foresee_report(&self, thread: ThreadId) {
+        let registers = self.platform().fetched_with(self.platform().sp());
+        let names: Vec<&str> = registers.iter().map(|register| register.name()).collect();
+        self.surroundings.debugger.foresee(thread, FRAME_BATCH, &names);
     }
 
     pub fn set_focus(&mut self, focus: FrameRef) {
@@ -308,7 +325,7 @@ impl Snapshot for LiveSnapshot {
     fn thread_pointers(&self) -> Vec<Option<u64>> {
         // Most reports need these, and the kernel answers sooner than a debugger.
         let from_kernel = |thread: &ThreadActivity| self.thread_pointer_from_kernel(thread.os_id);
-        let quick: Vec<_> = self.local_pid().and_then(os::thread_activity).iter().flatten().map(from_kernel).collect();
+        let quick: Vec<_> = self.local_pid().map(|_| self.activity()).iter().flatten().map(from_kernel).collect();
         if !quick.is_empty() && !quick.contains(&None) {
             return quick;
         }

@@ -47,6 +47,8 @@ pub struct Gdb {
     pub(super) wire: Arc<Wire<MiReply>>,
     pub(super) observed: Arc<Mutex<Observed>>,
     pub(super) state: Mutex<RequestState>,
+    /// Questions that were sent ahead of time. Any other command may change their answers.
+    foreseen: Mutex<Vec<(String, Pending<MiReply>)>>,
 }
 
 /// What one request leaves for the next to know.
@@ -134,7 +136,8 @@ impl Gdb {
         wire.listen(stdout, on_line, move |cause| sink(Event::Died(cause)))?;
         let identity =
             Identity { kind: DebuggerKind::Gdb, path: path.into(), label: String::new(), init_file_failure: None };
-        let mut gdb = Self { identity, major_version: 0, wire, observed, state: Mutex::default() };
+        let mut gdb =
+            Self { identity, major_version: 0, wire, observed, state: Mutex::default(), foreseen: Mutex::default() };
         gdb.configure()?;
 
         let banner = gdb.request("-gdb-version")?.console;
@@ -174,7 +177,17 @@ impl Gdb {
     }
 
     pub(super) fn send(&self, command: &str) -> Pending<MiReply> {
+        let mut foreseen = self.foreseen.lock();
+        if let Some(at) = foreseen.iter().position(|(question, _)| question == command) {
+            return foreseen.swap_remove(at).1;
+        }
+        foreseen.clear();
         self.wire.send(|token| format!("{token}{command}\n"))
+    }
+
+    pub(super) fn ask_ahead(&self, questions: Vec<String>) {
+        let answers: Vec<_> = questions.iter().map(|question| self.send(question)).collect();
+        *self.foreseen.lock() = questions.into_iter().zip(answers).collect();
     }
 
     pub(super) fn request(&self, command: &str) -> Result<MiReply> {

@@ -43,6 +43,15 @@ impl Gdb {
     }
 }
 
+fn frames_question(thread: ThreadId, start: usize, count: usize) -> String {
+    format!("-stack-list-frames --thread {thread} --no-frame-filters {start} {}", start + count.max(1) - 1)
+}
+
+fn registers_question(frame: FrameRef, numbers: &[Option<u64>]) -> Option<String> {
+    let wanted: Vec<String> = numbers.iter().flatten().map(u64::to_string).collect();
+    (!wanted.is_empty()).then(|| format!("-data-list-register-values {} x {}", at(frame), wanted.join(" ")))
+}
+
 impl Inspection for Gdb {
     fn threads(&self) -> Result<Vec<Thread>> {
         let thread = |fields: &MiValue| {
@@ -59,12 +68,10 @@ impl Inspection for Gdb {
     }
 
     fn frames(&self, thread: ThreadId, start: usize, count: usize) -> Result<Vec<Frame>> {
-        let last = start + count.max(1) - 1;
-        let reply =
-            match self.request(&format!("-stack-list-frames --thread {thread} --no-frame-filters {start} {last}")) {
-                Err(Error::Debugger(message)) if message.contains("Not enough frames") => return Ok(Vec::new()),
-                reply => reply?,
-            };
+        let reply = match self.request(&frames_question(thread, start, count)) {
+            Err(Error::Debugger(message)) if message.contains("Not enough frames") => return Ok(Vec::new()),
+            reply => reply?,
+        };
         let frame = |fields: &MiValue| Frame {
             index: fields.number("level").unwrap_or(0) as usize,
             pc: fields.number("addr").unwrap_or(0),
@@ -78,10 +85,9 @@ impl Inspection for Gdb {
 
     fn registers(&self, frame: FrameRef, names: &[&str]) -> Result<Vec<Option<u64>>> {
         let numbers = names.iter().map(|name| self.register_number(name)).collect::<Result<Vec<_>>>()?;
-        let wanted: Vec<String> = numbers.iter().flatten().map(u64::to_string).collect();
         let mut listed = MiValue::Items(Vec::new());
-        if !wanted.is_empty() {
-            listed = self.request(&format!("-data-list-register-values {} x {}", at(frame), wanted.join(" ")))?.fields;
+        if let Some(question) = registers_question(frame, &numbers) {
+            listed = self.request(&question)?.fields;
         }
         let mut values = Vec::new();
         for (name, number) in names.iter().zip(numbers) {
@@ -93,6 +99,13 @@ impl Inspection for Gdb {
             }
         }
         Ok(values)
+    }
+
+    fn foresee(&self, thread: ThreadId, frames: usize, registers: &[&str]) {
+        let numbers: Vec<_> = registers.iter().map(|name| self.register_number(name).ok()?).collect();
+        let mut questions = vec![frames_question(thread, 0, frames)];
+        questions.extend(registers_question(FrameRef::top(thread), &numbers));
+        self.ask_ahead(questions);
     }
 
     fn whole_register(&self, frame: FrameRef, name: &str) -> Result<Option<u128>> {

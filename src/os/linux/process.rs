@@ -5,13 +5,20 @@ use crate::os::{Disposition, ThreadActivity, posix};
 use procfs::FromRead;
 use procfs::process::{MMapPath, Stat, Status};
 use std::fs::{self, File, OpenOptions};
-use std::io;
+use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
+/// These files give no size, and would be read in many small pieces.
+fn read_whole(path: impl AsRef<std::path::Path>) -> Option<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(16 << 10);
+    File::open(path).ok()?.read_to_end(&mut bytes).ok()?;
+    Some(bytes)
+}
+
 pub(super) fn status(pid: Pid) -> Option<Status> {
     // The name in this file can be any bytes.
-    let text = fs::read(format!("/proc/{pid}/status")).ok()?;
+    let text = read_whole(entry(pid, "status"))?;
     Status::from_read(String::from_utf8_lossy(&text).as_bytes()).ok()
 }
 
@@ -201,7 +208,7 @@ pub fn mappings(pid: Pid) -> Option<Vec<Mapping>> {
 
 /// `file` is `maps` or `smaps`.
 pub(super) fn memory_maps(pid: Pid, file: &str) -> Option<procfs::process::MemoryMaps> {
-    let text = fs::read(entry(pid, file)).ok().filter(|text| !text.is_empty())?;
+    let text = read_whole(entry(pid, file)).filter(|text| !text.is_empty())?;
     procfs::process::MemoryMaps::from_read(String::from_utf8_lossy(&text).as_bytes()).ok()
 }
 

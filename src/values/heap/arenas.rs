@@ -99,7 +99,9 @@ impl<'a> Heap<'a> {
         let (start, size) = self.libc.section_span(".data")?;
         let last_bin = BINS + (BIN_COUNT - 1) * HEADER;
         let links = self.words(start + last_bin..(start + size).checked_sub(OBTAINED)? + last_bin + WORD);
-        for (arena, links) in (start..).step_by(WORD as usize).zip(links.windows(2)) {
+        // From the end, since an empty bin before the last looks the same.
+        for (index, links) in links.windows(2).enumerate().rev() {
+            let arena = start + index as u64 * WORD;
             if links == [arena + last_bin - HEADER; 2]
                 && let Some(ring) = self.ring_from(arena)
             {
