@@ -113,19 +113,25 @@ fn first_breakpoint(debugger: Debugger, program: &str, figure: &str, prepare: fn
 }
 
 /// `count` hits take the bare debugger a second, and `set` gives it the condition. Neither side's start-up is counted.
-fn uncompiled_hits(debugger: Debugger, set: &str, count: u32, baseline: f64) {
+fn uncompiled_hits(debugger: Debugger, set: &str, count: u32) {
     let (series, mut client) = (fixture("series"), client(debugger, &["--no-code-patching"]));
     let breakpoints = [format!("{} if i % {count} == 99", series.at("round"))];
     client.call("launch", json!({ "program": series.path, "args": "999999 9999999", "breakpoints": breakpoints }));
     let [ours, theirs] = medians(
         || seconds(|| drop(client.call("continue", json!({})).at(series.at("round")))),
-        || bare(debugger, &series.path, &[set.into(), format!("run {count} 999999")]) - baseline,
+        || bare_rounds(debugger, set, count),
     );
     row("The same, not compiled", f64::from(count) / ours, f64::from(count) / theirs, "/s");
 }
 
-/// `baseline` is the bare debugger's start-up, which is taken off its times and not off ours. Returns the bare rate.
-fn hits(debugger: Debugger, baseline: f64) -> f64 {
+/// The start-up is taken off the bare debugger's time, as measured just then, and not off ours.
+fn bare_rounds(debugger: Debugger, set: &str, count: u32) -> f64 {
+    let of = |count| bare(debugger, &fixture("series").path, &[set.into(), format!("run {count} 999999")]);
+    of(count) - of(0)
+}
+
+/// Returns the bare rate.
+fn hits(debugger: Debugger) -> f64 {
     let series = fixture("series");
     let place = series.at("round");
     let lldb_at = format!("breakpoint set -f series.cpp -l {}", series.line("round"));
@@ -133,10 +139,8 @@ fn hits(debugger: Debugger, baseline: f64) -> f64 {
         Debugger::Gdb => [format!("b {place} if i < 0"), format!("dprintf {place},\"%ld %d\\n\", i, value")],
         Debugger::Lldb => [format!("{lldb_at} -c 'i < 0'"), format!("{lldb_at} -G true -C 'frame variable i value'")],
     };
-    let [conditional, logging] = [&set_condition, &set_log].map(|set| {
-        f64::from(BARE_HITS)
-            / (bare(debugger, &series.path, &[set.clone(), format!("run {BARE_HITS} 999999")]) - baseline)
-    });
+    let [conditional, logging] =
+        [&set_condition, &set_log].map(|set| f64::from(BARE_HITS) / bare_rounds(debugger, set, BARE_HITS));
 
     let rate_to_hit = |last: u32| {
         let (args, breakpoint) = (format!("{} 999999999", last + 1), format!("{place} if i == {last}"));
@@ -144,7 +148,7 @@ fn hits(debugger: Debugger, baseline: f64) -> f64 {
         f64::from(last) / from_spawn(debugger, |client| drop(client.call("launch", launch).has(format!("i = {last}"))))
     };
     row("Conditional hits", rate_to_hit(100_000_000) / 1e3, conditional / 1e3, "k/s");
-    uncompiled_hits(debugger, &set_condition, conditional as u32, baseline);
+    uncompiled_hits(debugger, &set_condition, conditional as u32);
     let trace = |client: &mut Client| {
         client.call("launch", json!({ "program": series.path, "args": "1000000 9999999", "stop_at_entry": true }));
         client.call("trace", json!({ "location": place, "expressions": ["i", "value"] })).has("1000000 hits");
@@ -232,7 +236,7 @@ fn measure(debugger: Debugger, large: &str) {
     first_breakpoint(debugger, large, "The same, large program, later starts", |_| ());
     let listing = || from_spawn(debugger, |client| drop(client.request("tools/list", json!({}))));
     row("Spawn to tool list", median([(); SAMPLES].map(|()| listing())) * 1e3, baseline * 1e3, "ms");
-    let bare_rate = hits(debugger, baseline);
+    let bare_rate = hits(debugger);
     for (toolchain, level) in
         [Toolchain::Gcc, Toolchain::Clang].into_iter().flat_map(|own| [(own, "-O0"), (own, "-O2")])
     {

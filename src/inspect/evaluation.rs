@@ -11,7 +11,7 @@ use crate::snapshot::DebuggerValue;
 use crate::symbols::{NameKind, TypeKind};
 use crate::values::expression::{self, Expr, ParseError};
 use crate::values::{
-    Bindings, EvalError, Evaluator, FrameScope, Limits, Readiness, Value, builtin_type, with_macros_expanded,
+    Bindings, EvalError, Evaluator, Format, FrameScope, Limits, Readiness, Value, builtin_type, with_macros_expanded,
 };
 use std::time::Duration;
 
@@ -70,11 +70,14 @@ impl Inspector<'_> {
         };
         let module = answer.address.and_then(|address| self.modules().at(address));
         let value = self.reread(at, &answer, limits);
+        let unformatted = (value.is_none() && limits.format != Format::Natural).then_some(ValueNote::FormatNotApplied);
         Ok(Evaluated {
             value: value.unwrap_or_else(|| Shown::leaf(text::clip(&answer.text, limits.bytes))),
             type_name: answer.type_name.as_deref().map(names::tidy_type),
             is_pageable: false,
-            note: nearby.map(|local| ValueNote::NotTheLocal { module: module.map(|module| module.name()), local }),
+            note: nearby
+                .map(|local| ValueNote::NotTheLocal { module: module.map(|module| module.name()), local })
+                .or(unformatted),
         })
     }
 

@@ -74,7 +74,7 @@ impl Session {
     }
 
     fn place_goal(&mut self, until: &str) -> Result<BreakpointId> {
-        let id = self.place_unlisted(Spec { action: Action::Reach, ..Spec::typed(until)? })?;
+        let id = self.place_unlisted(Spec { action: Action::Reach, ..Spec::with_condition(until)? })?;
         if let Some(why) = self.why_unbound(id) {
             self.breakpoints.retract(id);
             return Err(BreakpointError::UntilUnbound { until: until.to_owned(), why }.into());

@@ -12,6 +12,7 @@ use crate::symbols::little_endian;
 use std::ops::Range;
 
 const MAX_CLUES: usize = 2000;
+const CALLERS: usize = 3;
 const SEARCHED_FRAMES: usize = 64;
 
 /// What one statement of the user's did with the value.
@@ -19,6 +20,8 @@ const SEARCHED_FRAMES: usize = 64;
 pub struct Hop {
     /// The user's innermost, or else the innermost.
     pub frame: Frame,
+    /// The user's next ones.
+    pub callers: Vec<Frame>,
     pub text: Option<String>,
     pub thread: ThreadId,
     /// The library function that the statement has called for it.
@@ -125,7 +128,9 @@ impl HopTaker<'_> {
         if !self.hops.last().is_some_and(is_same) {
             let place = frame.place.as_ref();
             let text = place.and_then(|place| inspector.text_at(place));
-            self.hops.push(Hop { frame, text, thread, activation, ..Hop::default() });
+            let outer = frames.iter().filter(|outer| outer.is_user && outer.index > frame.index);
+            let callers = outer.take(CALLERS).cloned().collect();
+            self.hops.push(Hop { frame, callers, text, thread, activation, ..Hop::default() });
         }
         let last = self.hops.len() - 1;
         let hop = &mut self.hops[last];

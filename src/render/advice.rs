@@ -113,6 +113,7 @@ advice! {
     LOG = GetProgramOutput(stream = "log");
     LOG_FROM = GetProgramOutput(stream = "log", start);
     MEMORY_AT = ReadMemory(address);
+    ORIGIN_OF = ValueHistory(expression, origin = true);
     RUN_IN_FOLDER = Run(cwd);
     RUN_WITH_ARGS = Run(args);
     RUN_WITH_ENV = Run(env);

@@ -127,6 +127,11 @@ pub fn origin(expression: &str, choices: &[String], origin: &ValueOrigin) -> Tex
             for detail in hop.flaws.iter().map(flaw).chain(hop.making.as_ref().map(making)) {
                 text.quote_line(format!("  {detail}"));
             }
+            // It is often made in a small helper, by order of those.
+            if index + 1 == hops.len() && !hop.callers.is_empty() {
+                let callers = join(hop.callers.iter().map(|caller| places.function(caller)), ", from ");
+                text.quote_line(format!("  called from {callers}"));
+            }
         }
         index += skipped;
     }

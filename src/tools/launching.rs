@@ -4,12 +4,11 @@ use super::args::Args;
 use super::call::{Call, debugger_line};
 use super::failure::{Context, ToolResult, refuse};
 use super::repeating::repeat;
-use crate::inspect::checking::parse_passive;
 use crate::instance::{Instance, Opening, Session, check_settings};
 use crate::investigate::test_outcome;
 use crate::investigate::test_plan::{self, PlannedRun};
 use crate::investigate::wait::Waited;
-use crate::model::{BreakpointId, Environment, Mode, Note, RunSettings, State, ThreadOrder, split_condition};
+use crate::model::{BreakpointId, Environment, Mode, Note, RunSettings, State, ThreadOrder};
 use crate::monitors::breakpoints::Spec;
 use crate::render::advice::ToolName::{Attach, Launch, Load, Run, SetBreakpoint, Start, Stop};
 use crate::render::breakpoints::{self, Occasion};
@@ -65,19 +64,12 @@ fn natvis_paths(args: &Args) -> ToolResult<Vec<PathBuf>> {
     Ok(paths)
 }
 
-/// Reads `LOCATION` or `LOCATION if CONDITION`.
-fn breakpoint_spec(entry: &str) -> ToolResult<Spec> {
-    let (location, Some(condition)) = split_condition(entry) else { return Ok(Spec::typed(entry)?) };
-    parse_passive(condition)?;
-    Ok(Spec { condition: Some(condition.to_owned()), ..Spec::typed(location)? })
-}
-
 pub fn launch(call: &mut Call<'_>) -> ToolResult<Text> {
     let args = &call.args;
     let settings = run_settings(args, &RunSettings::default())?;
     let mut specs = Vec::new();
     for entry in args.list("breakpoints") {
-        specs.push(breakpoint_spec(&entry)?);
+        specs.push(Spec::with_condition(&entry)?);
     }
     if args.text("test").is_some() && args.text("core_file").is_some() {
         refuse!("a core file cannot run a test; give test or core_file");

@@ -8,7 +8,7 @@ use crate::instance::Session;
 use crate::investigate::surveys::{Patience, hits};
 use crate::investigate::wait::Waited;
 use crate::model::key_sequence;
-use crate::model::{FrameRef, Motion, State};
+use crate::model::{FrameRef, Motion, State, split_condition};
 use crate::render::advice::ToolName::Interrupt;
 use crate::render::advice::{LAUNCH_IN_TERMINAL, LAUNCH_RECORDING};
 use crate::render::words::count;
@@ -27,6 +27,9 @@ pub fn proceed(call: &mut Call<'_>) -> ToolResult<Text> {
         let Some(until) = request.until.filter(|_| instance.status().recorder.is_some()) else {
             refuse!("`hit` counts the hits of `until` in a run that began with {LAUNCH_RECORDING}; give both")
         };
+        if split_condition(&until).1.is_some() {
+            refuse!("`hit` counts every hit of the location; give either `hit` or a condition");
+        }
         let patience = Patience::new(&instance, call.timeout(), call.client);
         return call.resume(|session| hits::go_to(session, &until, hit, &patience));
     }

@@ -65,7 +65,7 @@ pub static TOOLS: [Tool; 40] = [
         optional("shuffle_threads", Flag, "With repeat: another thread order each run, for races"),
         optional("seed", LARGE, "Repeats that order"),
         optional("check_memory", Flag, "Stop at the first bad access or uninitialised value. Valgrind; 50x slower"),
-        optional("record", Flag, "For `reverse`, calls and exact histories. Fast on x86-64 Linux; elsewhere GDB only"), BACKEND,
+        optional("record", Flag, "For `reverse`, origins and exact histories. Fast on x86-64 Linux; elsewhere GDB only"), BACKEND,
         optional("terminal", Flag, "For curses programs and prompts"),
         optional("natvis", NameList, "Files or folders that say how to show your types"),
         optional("new_instance", Flag, "Keep #0, and use a new debugger_id"),
@@ -84,7 +84,7 @@ pub static TOOLS: [Tool; 40] = [
         "Ends every instance: kills what was launched, and detaches from what was attached.", []),
     tool!(Continue, resuming::proceed, Runs, ALIVE, [Resumes, Live, Core, PrefersPaused, UsesRecording],
         "Resumes until the next stop. If the program is running, goes on waiting.", [
-        optional("until", Code, "Also stop at this location"), optional("hit", ORDINAL, "In a recording: go to this hit of `until`"),
+        optional("until", Code, "Also stop at this LOCATION or `LOCATION if CONDITION`"), optional("hit", ORDINAL, "In a recording: go to this hit of `until`"),
         optional("record", Flag, "From here on; GDB only, slow"), REVERSE,
     ]),
     tool!(StepOver, resuming::step_over, Runs, PAUSED, [Resumes, Live, Core, UsesRecording],

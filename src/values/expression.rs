@@ -105,6 +105,10 @@ fn parse_within(text: &str, operands_left: usize) -> Parsed<Expr> {
     let mut expression = parser.conditional()?;
     if parser.eat("=") {
         expression = Expr::Assign(expression.into(), parser.conditional()?.into());
+    } else if parser.eat("@") {
+        // GDB's way to write a range.
+        let zero = IntegerLiteral { value: 0, is_decimal: true, is_unsigned: false, longs: 0 };
+        expression = Expr::Range([Expr::Unary('&', expression.into()), Expr::Int(zero), parser.conditional()?].into());
     }
     match parser.rest.trim_start().chars().next() {
         None => Ok(expression),

@@ -18,6 +18,7 @@ scenarios![
     the_programs_functions_agree,
     a_function_that_changes_something_is_not_copied,
     text_is_logged,
+    until_takes_a_condition,
     a_hot_condition_keeps_its_meaning,
     a_library_that_comes_later_is_not_missed,
     any_line_can_have_a_probe,
@@ -476,4 +477,18 @@ fn the_program_is_undisturbed(debugger: Debugger) {
     client.call("get_pending_output", json!({ "wait": 80 })).has("exited with code 0");
     client.call("get_program_output", json!({})).has(alone.trim());
     client.call("list_breakpoints", json!({})).has("0 hits in 400000").has("compiled into the program");
+}
+
+fn until_takes_a_condition(debugger: Debugger) {
+    let (mut client, series) = (Client::new(debugger), fixture("series"));
+    let launch = json!({ "program": series.path, "args": "3000000 9999999", "stop_at_entry": true, "record": true });
+    let until = |condition: &str| format!("{} if {condition}", series.at("round"));
+    for launch in [json!({ "program": series.path, "args": "3000000 9999999", "stop_at_entry": true }), launch] {
+        client.call("launch", launch);
+        client.call("continue", json!({ "until": until("i == 2000000") })).has("reached").has("i = 2000000\n");
+    }
+    client.call("continue", json!({ "until": until("i == 777"), "reverse": true })).has("i = 777\n");
+    client.refused("continue", json!({ "until": until("i == 5"), "hit": 1 })).has("either");
+    client.refused("continue", json!({ "until": until("i = 5") }));
+    client.call("list_breakpoints", json!({})).lacks("series.cpp");
 }

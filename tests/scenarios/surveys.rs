@@ -424,6 +424,7 @@ fn the_habits_of_c(debugger: Debugger) {
     client.call("value_history", json!({ "expression": "sum", "origin": true })).has("table.cells[2] = 6");
     let digit = client.call("value_history", json!({ "expression": "digits[0]", "origin": true }));
     digit.has(format!("{}\", reverse=true) stops where", program.at("format")));
+    client.call("evaluate", json!({ "expression": "table.cells[1]@2", "format": "hex" })).has("{0x5, 0x6}");
     let source = client.call("source_context", json!({ "location": "store", "line_count": 50 }));
     source.has("void store").has("pthread_cond_wait").lacks("union Payload");
     let unknown = "$_caller_is(\"main\")";

@@ -169,6 +169,8 @@ pub enum ValueNote {
     },
     /// There is no process, so it is the value in the program's file.
     FromFile,
+    /// Only the debugger could read it.
+    FormatNotApplied,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -25,9 +25,6 @@ pub fn on_hit(table: &mut Table, id: BreakpointId, program: &mut Halted<'_>, hal
         let Some(cause) = kernel_events::event_at(table, id, program, halt.thread)? else { return Ok(None) };
         event = Some(cause);
     }
-    if matches!(spec.action, Action::Reach) {
-        return Ok(Some(claim(id, &spec, event.unwrap_or(Cause::Reached))));
-    }
     match &spec.trigger {
         Trigger::Data(_) => {
             let Some((old, new)) = watches::change(table, id, &program.inspect()) else { return Ok(None) };
@@ -78,7 +75,8 @@ pub fn on_hit(table: &mut Table, id: BreakpointId, program: &mut Halted<'_>, hal
         return Ok(None);
     }
     let cause = match &spec.action {
-        Action::Stop | Action::Reach => Some(event.unwrap_or(Cause::Breakpoint { id, hits })),
+        Action::Stop => Some(event.unwrap_or(Cause::Breakpoint { id, hits })),
+        Action::Reach => Some(event.unwrap_or(Cause::Reached)),
         Action::Observe(observer) => match &event {
             Some(Cause::Watch { old, new, .. }) if observer(&inspector, halt.thread, old, new) => event,
             _ => None,

@@ -1,8 +1,9 @@
 //! What was asked of a breakpoint. It can be given to another run or another process.
 
 use super::rows::Rows;
+use crate::inspect::checking::parse_passive;
 use crate::inspect::{Inspector, MemoryObject};
-use crate::model::{Access, KernelEvent, Location, Result, ThreadId};
+use crate::model::{Access, KernelEvent, Location, Result, ThreadId, split_condition};
 use parking_lot::Mutex;
 use std::sync::Arc;
 
@@ -67,6 +68,13 @@ impl Spec {
             None => Trigger::Code(Location::parse(location)?),
         };
         Ok(Self::new(location.trim().to_owned(), trigger))
+    }
+
+    /// Reads `LOCATION` or `LOCATION if CONDITION`.
+    pub fn with_condition(entry: &str) -> Result<Self> {
+        let (location, Some(condition)) = split_condition(entry) else { return Self::typed(entry) };
+        parse_passive(condition)?;
+        Ok(Self { condition: Some(condition.to_owned()), ..Self::typed(location)? })
     }
 
     pub fn new(typed: String, trigger: Trigger) -> Self {

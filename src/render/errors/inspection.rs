@@ -164,6 +164,7 @@ impl fmt::Display for ValueNote {
             Self::NotTheLocal { module: None, local } => {
                 write!(out, "the debugger found this name outside the frame. {local}")
             }
+            Self::FormatNotApplied => out.write_str("this is the debugger's text, to which `format` does not apply"),
             Self::FromFile => out.write_str("the program is not running, so this is the value in its file"),
         }
     }

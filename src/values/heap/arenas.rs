@@ -116,7 +116,7 @@ impl<'a> Heap<'a> {
         self.arenas[0]..self.arenas[0] + ARENA_SIZE
     }
 
-    fn main_row(&self) -> Option<ChunkRow> {
+    pub(super) fn main_row(&self) -> Option<ChunkRow> {
         let arena = self.arenas[0];
         if self.reader.half_word(arena + ARENA_FLAGS).ok()? & HAS_GAPS != 0 {
             return None;

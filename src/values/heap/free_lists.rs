@@ -123,6 +123,8 @@ impl FreeListWalk<'_> {
 
     fn add_caches(&mut self) {
         let heap = self.heap;
+        // Each word that may be a pointer costs a read of another page.
+        let only_row = heap.main_row().filter(|_| heap.arenas.len() == 1);
         for pointer in heap.reader.snapshot.thread_pointers() {
             let Some(pointer) = pointer else {
                 self.lists.is_whole = false;
@@ -131,7 +133,7 @@ impl FreeListWalk<'_> {
             for cache in heap.words_near(pointer) {
                 if cache > CACHE_REACH
                     && cache.is_multiple_of(HEADER)
-                    && heap.reader.modules.at(cache).is_none()
+                    && only_row.as_ref().is_none_or(|row| row.memory.contains(&cache))
                     && heap.size_of(cache - HEADER) == Some(CACHE_SIZE)
                     && !self.lists.caches.contains(&cache)
                 {

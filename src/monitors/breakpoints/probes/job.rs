@@ -106,6 +106,7 @@ pub(super) fn hits_without_stop(breakpoint: &Breakpoint) -> u64 {
     match &breakpoint.spec.action {
         Action::Stop => breakpoint.spec.ignore_count.saturating_sub(breakpoint.hits),
         Action::Trace(trace) => trace.batch - trace.rows.lock().count % trace.batch - 1,
-        Action::Reach | Action::Log(_) | Action::Observe(_) => u64::MAX,
+        Action::Reach => 0,
+        Action::Log(_) | Action::Observe(_) => u64::MAX,
     }
 }
