@@ -488,6 +488,12 @@ fn until_takes_a_condition(debugger: Debugger) {
         client.call("continue", json!({ "until": until("i == 2000000") })).has("reached").has("i = 2000000\n");
     }
     client.call("continue", json!({ "until": until("i == 777"), "reverse": true })).has("i = 777\n");
+    client.call("continue", json!({ "until": until("i == 2999000") })).has("i = 2999000\n");
+    client.call("set_breakpoint", json!({ "location": series.at("round"), "condition": "i % 1000000 == 31" }));
+    for i in [2_000_031, 1_000_031, 31] {
+        client.call("continue", json!({ "reverse": true })).has(format!("i = {i}\n"));
+    }
+    client.call("delete_breakpoint", json!({ "breakpoint_id": "all" }));
     client.refused("continue", json!({ "until": until("i == 5"), "hit": 1 })).has("either");
     client.refused("continue", json!({ "until": until("i = 5") }));
     client.call("list_breakpoints", json!({})).lacks("series.cpp");

@@ -129,7 +129,9 @@ fn the_last_of_many_writes(debugger: Debugger) {
     let (mut client, program) = (Client::new(debugger), program());
     record(&mut client, &program, "hot", &[program.at("after hot")]);
     let last: u64 = client.value("last").parse().unwrap();
-    history(&mut client, "result").has("the last 10 writes in this run, oldest first; there are earlier").has(format!("{last} (was {}) in 10", last - 10));
+    history(&mut client, "result")
+        .has("the last 10 writes in this run, oldest first; there are earlier")
+        .has(format!("{last} (was {}) in 10", last - 10));
     back(&mut client, "step_over");
     back(&mut client, "step_over").at(program.at("hot"));
     assert_eq!(client.value("i"), last.to_string());

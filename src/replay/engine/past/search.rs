@@ -114,6 +114,14 @@ impl Search {
         self.interests.watches.first().map(|watch| replayer.fork.read(&watch.range)).unwrap_or_default()
     }
 
+    /// A stop that only looks like the end counts as a hit, though a sieve might have let it pass. The end learns from it,
+    /// so a second replay need not stop there.
+    fn may_not_recur(&self, replayer: &Replayer) -> bool {
+        let (registers, end) = (replayer.registers(), &self.end.moment);
+        self.interests.sieves.iter().any(|sieve| sieve.site == registers.pc())
+            && end.threads.get(&end.current).is_some_and(|thread| thread.registers.agrees_with(&registers))
+    }
+
     fn scan(&self, start: &Rc<Mark>, timeline: &mut Timeline) -> Outcome<Scanned> {
         let mut replayer = Replayer::from(start, &self.tape)?;
         let mut routes = Vec::new();
@@ -164,7 +172,7 @@ impl Search {
                 continue;
             }
             hits += 1;
-            if idle > WORTH_A_MARK {
+            if idle > WORTH_A_MARK || self.may_not_recur(&replayer) {
                 replayer.mark(timeline)?;
                 run_up = None;
                 (hits, idle, is_past_hit) = (0, Duration::ZERO, !matches!(encounter, Encounter::Watch(..)));
