@@ -141,7 +141,7 @@ fn list(text: &mut Text, places: &mut Places, expression: &str, writes: &[Write]
         let others = if has_others { ", and other parts" } else { "" };
         let times = if run.len() > 1 { format!(" in {} writes", run.len()) } else { String::new() };
         let own = &last.writer;
-        let by = if own.calls.len() > 1 && earlier.is_some_and(|earlier| earlier.calls.get(1..) == own.calls.get(1..)) {
+        let by = if own.calls.len() > 2 && earlier.is_some_and(|earlier| earlier.calls.get(1..) == own.calls.get(1..)) {
             writer(places, &Writer { calls: own.calls[..1].to_vec(), ..own.clone() }) + ", from the same callers"
         } else {
             writer(places, own)

@@ -137,7 +137,8 @@ impl ValueWriter<'_> {
             TypeKind::Char { .. } if is_plain && self.limits.format == Format::Natural => {
                 self.char_array(target, None, level).unwrap_or_else(|cause| format!("<{cause}>"))
             }
-            TypeKind::Int { .. } if is_plain && let Some(text) = self.bytes_as_text(target) => {
+            TypeKind::Int { .. } if is_plain && self.bytes_as_text(target).is_some() => {
+                let text = self.bytes_as_text(target).unwrap_or_default();
                 format!("{head} -> {} (as text {text})", self.value(target, level + 1))
             }
             _ if self.path.contains(&(address, target.ty.size())) => format!("{head} <cycle>"),
