@@ -34,7 +34,8 @@ impl Breakpoints for Gdb {
     }
 
     fn filters(&self) -> Option<&dyn Filters> {
-        Some(self)
+        // On Windows a pause starts a thread. If GDB is stepping off a breakpoint just then, it loses the breakpoint.
+        if cfg!(windows) { None } else { Some(self) }
     }
 
     fn set_watchpoint(&self, address: u64, size: u64, access: Access) -> Result<NativeId> {
