@@ -207,7 +207,18 @@ fn conditions(debugger: Debugger, toolchain: Toolchain, level: &str, bare_rate: 
         );
         if said.contains("1 hit in 20005") && said.contains("; compiled into the program") {
             compiled += 1;
-            let added = if is_timed { with - nanoseconds_of_round("printf".into()).1 } else { 0.0 };
+            if !is_timed {
+                continue;
+            }
+            let (mut with, mut without) = (with, nanoseconds_of_round("printf".into()).1);
+            // The machine's speed varies by more than most conditions cost, so a likely slowest is timed again.
+            for _ in 0..2 {
+                if with - without > slowest.0 {
+                    with = with.min(nanoseconds_of_round(format!("{} if {condition}", program.at(marker))).1);
+                    without = without.min(nanoseconds_of_round("printf".into()).1);
+                }
+            }
+            let added = with - without;
             if added > slowest.0 {
                 slowest = (added, condition.into());
             }

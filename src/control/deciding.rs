@@ -43,7 +43,7 @@ impl Controller {
         if ends_step && self.target.recorded.is_none() {
             snapshot.foresee_report(thread);
             Halted::new(&mut self.target, &mut snapshot).refresh_modules();
-            snapshot.has_fresh_modules = true;
+            snapshot.is_prepared = true;
         }
         let error = match self.decide(&mut snapshot, halts, monitors) {
             Ok(Decision::Resumed) => return None,
@@ -147,7 +147,7 @@ impl Controller {
         monitors: Monitors<'_, '_>,
     ) -> RunEvent {
         let shows_library = self.goal.shows_library();
-        let has_fresh_modules = snapshot.has_fresh_modules;
+        let has_fresh_modules = snapshot.is_prepared;
         let mut program = Halted::new(&mut self.target, &mut snapshot);
         if !has_fresh_modules {
             program.refresh_modules();

@@ -23,6 +23,8 @@ use std::time::Duration;
 
 /// Frames are fetched this many at a time, which costs about the same as one.
 const FRAME_BATCH: usize = 4;
+/// The report of a step has no callers. One is enough to see that the stack can be unwound.
+const STEP_FRAMES: usize = 2;
 const FORMAT_LIMIT: Duration = Duration::from_secs(2);
 
 /// It is made at a stop and ends with it, so what it has fetched is never stale.
@@ -34,8 +36,8 @@ pub struct LiveSnapshot {
     statements: RefCell<HashMap<ThreadId, Arc<Statement>>>,
     /// What the debugger changes in the past is in a copy, which only it can read.
     may_be_changed: Cell<bool>,
-    /// They were read at this very stop.
-    pub(super) has_fresh_modules: bool,
+    /// What a step's report needs has been asked for, and the modules were read at this very stop.
+    pub(super) is_prepared: bool,
 }
 
 pub struct StopContext {
@@ -71,15 +73,7 @@ struct KnownStack {
 impl LiveSnapshot {
     pub fn new(surroundings: Arc<Surroundings>, space: AddressSpace, context: StopContext) -> Self {
         let (fetched, statements) = Default::default();
-        Self {
-            surroundings,
-            space,
-            context,
-            fetched,
-            statements,
-            may_be_changed: Cell::new(false),
-            has_fresh_modules: false,
-        }
+        Self { surroundings, space, context, fetched, statements, may_be_changed: Cell::new(false), is_prepared: false }
     }
 
     pub fn inspect(&self) -> Inspector<'_> {
@@ -98,11 +92,12 @@ impl LiveSnapshot {
         self.fetched.get_mut().described.clear();
     }
 
-    /// Sets the debugger to work on what every report needs.
+    /// Sets the debugger to work on what a step's report needs, and meanwhile reads what the system knows.
     pub(super) fn foresee_report(&self, thread: ThreadId) {
         let registers = self.platform().fetched_with(self.platform().sp());
         let names: Vec<&str> = registers.iter().map(|register| register.name()).collect();
-        self.surroundings.debugger.foresee(thread, FRAME_BATCH, &names);
+        self.surroundings.debugger.foresee(thread, STEP_FRAMES, &names);
+        self.activity();
     }
 
     pub fn set_focus(&mut self, focus: FrameRef) {
@@ -155,7 +150,7 @@ impl LiveSnapshot {
             return self.unwind(thread, start, count);
         }
         if !is_whole && end > known {
-            let wanted = (end - known).max(FRAME_BATCH);
+            let wanted = (end - known).max(if self.is_prepared && known == 0 { STEP_FRAMES } else { FRAME_BATCH });
             let mut more = self.unwind(thread, known, wanted)?;
             if known == 0
                 && let Some(caller) = LostCaller::find(self, thread, &more)
