@@ -426,6 +426,7 @@ mod tests {
         assert_eq!(parse("Box<int>::made"), Ok(Expr::Name("Box<int>::made".into())));
         assert_eq!(parse("(a<b) + (c>d)"), parse("((a) < (b)) + ((c) > (d))"));
         assert!(matches!(parse("v[1..20]"), Ok(Expr::Range(_))));
+        assert_eq!(parse("*p@3"), parse("(&*p)[0..3]"));
         let type_of = |text, long_size| match parse(text) {
             Ok(Expr::Int(literal)) => literal.size_and_sign(long_size),
             other => panic!("{other:?}"),
@@ -439,7 +440,7 @@ mod tests {
         for broken in ["i ==", "(a", "a)", "s == \"x"] {
             assert_eq!(parse(broken), Err(ParseError::Malformed), "{broken}");
         }
-        for foreign in ["$rax == 1", "i++", "*p@3", "x += 1", "a and b"] {
+        for foreign in ["$rax == 1", "i++", "(*p@3)[1]", "x += 1", "a and b"] {
             assert_eq!(parse(foreign), Err(ParseError::Unsupported), "{foreign}");
         }
     }

@@ -139,8 +139,15 @@ fn reverse(debugger: Debugger) {
 
 fn no_step_is_offered_where_there_is_no_line(debugger: Debugger) {
     let mut client = Client::new(debugger);
+    // A recording's own tools come first.
+    let start = if Target::chosen() == Target::Recorded { ", " } else { "next=[" };
     client
         .call("launch", json!({ "program": fixture("sums").path, "breakpoints": ["main"] }))
-        .has("next=[debug_step_over");
-    client.call("step_out", json!({})).is("paused").has("libc.so").has("next=[debug_continue").lacks("debug_step");
+        .has(format!("{start}debug_step_over"));
+    client
+        .call("step_out", json!({}))
+        .is("paused")
+        .has("libc.so")
+        .has(format!("{start}debug_continue"))
+        .lacks("debug_step");
 }
