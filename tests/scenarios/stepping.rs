@@ -144,10 +144,5 @@ fn no_step_is_offered_where_there_is_no_line(debugger: Debugger) {
     client
         .call("launch", json!({ "program": fixture("sums").path, "breakpoints": ["main"] }))
         .has(format!("{start}debug_step_over"));
-    client
-        .call("step_out", json!({}))
-        .is("paused")
-        .has("libc.so")
-        .has(format!("{start}debug_continue"))
-        .lacks("debug_step");
+    client.call("step_out", json!({})).is("paused").has("libc.so").has("next=[debug_continue").lacks("debug_step");
 }
