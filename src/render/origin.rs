@@ -85,9 +85,12 @@ fn hop_line(places: &mut Places, hop: &Hop, with_thread: bool) -> String {
     line
 }
 
+fn is_plain(hop: &Hop) -> bool {
+    hop.flaws.is_empty() && hop.making.is_none()
+}
+
 /// How many of the first hops only repeat the statements of those that are `period` before them.
 fn repeats(hops: &[Hop], start: usize) -> usize {
-    let is_plain = |hop: &Hop| hop.flaws.is_empty() && hop.making.is_none();
     let of_period = |period: usize| {
         let pairs = hops[start..].iter().zip(&hops[start - period..]);
         let length = pairs.take_while(|(hop, earlier)| is_plain(hop) && hop.frame.place == earlier.frame.place).count();
@@ -105,11 +108,10 @@ pub fn origin(expression: &str, choices: &[String], origin: &ValueOrigin) -> Tex
     // The way to the computation that is followed is known from the answer that named its operands.
     let is_followed = |hop: &Hop| matches!(hop.making, Some(Making::Computed { followed: Some(_), .. }));
     let known = hops.iter().rposition(is_followed).unwrap_or(0);
-    let is_plain = |hop: &&Hop| hop.flaws.is_empty() && hop.making.is_none();
     let mut index = 0;
     while let Some(hop) = hops.get(index) {
         let mut skipped = repeats(hops, index);
-        let plain = hops[index..].iter().take_while(is_plain).count();
+        let plain = hops[index..].iter().take_while(|hop| is_plain(hop)).count();
         if index < known && plain > FEW_HOPS {
             skipped = plain;
             text.quote_line(format!("...{}", count(skipped, "hop")));

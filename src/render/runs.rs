@@ -15,8 +15,9 @@ use crate::model::text::{clip, quote};
 use crate::monitors::breakpoints::{Row, Rows};
 
 /// What a row counts for when rows are chosen. One that is shown gets more if there is room.
-const BRIEF_ERROR: usize = 40;
 const USUAL_ROW: usize = 300;
+/// A longer one is spelt out only in the first row.
+const BRIEF_ERROR: usize = 40;
 
 fn row(row: &Row, with_thread: bool) -> String {
     let thread = if with_thread { format!("{} | ", row.thread) } else { String::new() };
