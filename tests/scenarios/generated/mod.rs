@@ -188,7 +188,9 @@ fn check_as_conditions(client: &mut Client, program: &Fixture, equations: &[Stri
             (client.call("continue", json!({})), client.try_call("evaluate", json!({ "expression": "turn" })));
         assert!(turn.text.contains(&format!("turn = {} ", number * TURNS_TO_BE_HOT)), "{condition}\n{}", stop.text);
         let listed = client.call("list_breakpoints", json!({})).text;
-        assert!(!(are_compiled && listed.contains("not compiled")), "{listed}");
+        // Other targets can have a reason of their own.
+        let has_reason = listed.contains("--no-code-patching") || Target::chosen() != Target::Native;
+        assert!(!listed.contains("not compiled") || (!are_compiled && has_reason), "{listed}");
         client.call("delete_breakpoint", json!({ "breakpoint_id": "all" }));
     }
 }
