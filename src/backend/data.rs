@@ -133,6 +133,8 @@ pub enum StubKind {
 pub struct Setup {
     pub env: Environment,
     pub init_file: Option<PathBuf>,
+    /// Where LLDB's Python may keep what it has compiled.
+    pub bytecode_cache: Option<PathBuf>,
     /// For all that it launches.
     pub confinement: Option<Confinement>,
 }

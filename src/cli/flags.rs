@@ -68,7 +68,7 @@ pub struct Flags {
     /// Never compile conditions into the program
     #[arg(long, global = true)]
     no_code_patching: bool,
-    /// Keep no index of large programs between sessions
+    /// Keep nothing between sessions: no index of large programs, and no bytecode of LLDB's
     #[arg(long, global = true)]
     no_index_cache: bool,
     /// The most that one recording's log may take on disk
@@ -143,7 +143,7 @@ impl Flags {
             init_file: existing("--init-file", self.init_file.as_deref())?,
             max_instances: self.max_instances as usize,
             code_patching: !self.no_code_patching,
-            index_cache: folders.map(|own| own.cache_dir().join("cpp-debugger-mcp/index")),
+            cache: folders.map(|own| own.cache_dir().join("cpp-debugger-mcp")),
             recording_limit: u64::from(self.recording_limit) << 20,
             debugger_waits: cfg!(target_os = "macos"),
         })

@@ -36,12 +36,18 @@ impl Controller {
     }
 
     fn settle(&mut self, halts: Vec<Halt>, thread: ThreadId, monitors: Monitors<'_, '_>) -> Option<RunEvent> {
-        self.target.refresh_modules_if_new(&halts);
-        let mut snapshot = self.target.snapshot();
         let ends_step = matches!((&self.goal, &halts[..]), (Goal::Step(_), [Halt { reason: Reason::Done { .. }, .. }]));
-        // The modules are read while the debugger unwinds. Those of a recording depend on where the step has led.
-        if ends_step && self.target.recorded.is_none() {
+        // The system is asked while the debugger unwinds. The modules of a recording depend on where the step has led.
+        let foresees = ends_step && self.target.recorded.is_none();
+        if !foresees {
+            self.target.refresh_modules_if_new(&halts);
+        }
+        let mut snapshot = self.target.snapshot();
+        if foresees {
             snapshot.foresee_report(thread);
+            if self.has_died_at_stop() {
+                return self.unreported_end();
+            }
             Halted::new(&mut self.target, &mut snapshot).refresh_modules();
             snapshot.is_prepared = true;
         }
@@ -128,7 +134,7 @@ impl Controller {
         further: VecDeque<Claimed>,
         monitors: Monitors<'_, '_>,
     ) -> Option<RunEvent> {
-        if self.has_died_at_stop() {
+        if !snapshot.is_prepared && self.has_died_at_stop() {
             return self.unreported_end();
         }
         Some(self.pause_at(snapshot, stop, further, monitors))

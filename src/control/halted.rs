@@ -117,6 +117,11 @@ impl<'a> Halted<'a> {
             return Ok(());
         }
         let Some(prologue) = module.prologue_from(halt.pc) else { return Ok(()) };
+        if !prologue.contains(&halt.pc) {
+            return Ok(());
+        }
+        // Another thread's hit would be lost.
+        let _alone = self.run_alone(halt.thread)?;
         let mut pc = halt.pc;
         for _ in 0..MAX_PROLOGUE_STEPS {
             if !prologue.contains(&pc) {
@@ -136,6 +141,7 @@ impl<'a> Halted<'a> {
             if !is_in_thunk || self.target.is_reversing {
                 break;
             }
+            let _alone = self.run_alone(halt.thread)?;
             let halts = self.advance(halt.thread, Motion::InstructionInto)?;
             let Some(own) = halts.into_iter().find(|own| own.thread == halt.thread) else { break };
             now = own;

@@ -36,7 +36,7 @@ pub struct LiveSnapshot {
     statements: RefCell<HashMap<ThreadId, Arc<Statement>>>,
     /// What the debugger changes in the past is in a copy, which only it can read.
     may_be_changed: Cell<bool>,
-    /// What a step's report needs has been asked for, and the modules were read at this very stop.
+    /// What a step's report needs has been asked for, and the system was asked for the modules and a death at this stop.
     pub(super) is_prepared: bool,
 }
 

@@ -18,8 +18,8 @@ pub struct Config {
     pub init_file: Option<PathBuf>,
     pub max_instances: usize,
     pub code_patching: bool,
-    /// The folder for the indexes of large programs.
-    pub index_cache: Option<PathBuf>,
+    /// The folder for what is kept between sessions.
+    pub cache: Option<PathBuf>,
     /// Of one recording's log, in bytes.
     pub recording_limit: u64,
     /// Leave a waitfor to the debugger, where it has one. LLDB's is good on macOS, and misses short programs on Linux.

@@ -1,5 +1,6 @@
 //! What is true of one debugger process, and is forgotten with it.
 
+use super::cache;
 use super::run::{DebuggerMonitors, Run};
 use super::shared::Shared;
 use crate::backend::memcheck::Memcheck;
@@ -41,7 +42,9 @@ impl ActiveDebugger {
         confinement: Option<Confinement>,
     ) -> Result<(Self, Vec<Note>)> {
         let config = shared.config();
-        let mut setup = Setup { env: env.clone(), init_file: config.init_file.clone(), confinement };
+        let root = config.cache.as_deref().filter(|_| kinds.contains(&DebuggerKind::Lldb));
+        let bytecode_cache = root.and_then(cache::bytecode_folder);
+        let mut setup = Setup { env: env.clone(), init_file: config.init_file.clone(), bytecode_cache, confinement };
         setup.env.entry("PATH".into()).or_insert_with(|| config.finder.search_path.to_string_lossy().into_owned());
         // Each debugger that is tried gets an inbox of its own, so the death of one is no news of the next.
         let latest_inbox = RefCell::new(Arc::default());

@@ -19,7 +19,10 @@ impl Session {
         }
         while let Some(change) = self.next_change() {
             self.apply(change);
-            if self.shared.state() == State::Running {
+            let state = self.shared.state();
+            // A process that has just been paused has just been looked at.
+            let is_quiet = self.debugger.as_ref().is_some_and(|debugger| debugger.inbox.is_empty());
+            if state == State::Running || (state == State::Paused && is_quiet) {
                 return;
             }
         }

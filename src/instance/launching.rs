@@ -106,6 +106,10 @@ impl Session {
         let launched = self.launch(&program, &invocation, is_sanitized);
         // The next run is not to inherit what was never asked for.
         self.settings.record &= !records_for_output;
+        // A recorder or Valgrind would go on holding the program.
+        if launched.is_err() && self.has_spent_debugger() {
+            self.drop_debugger();
+        }
         launched
     }
 

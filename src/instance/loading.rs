@@ -1,6 +1,6 @@
 //! Giving a session a program, and keeping that up with rebuilds.
 
-use super::index_cache;
+use super::cache;
 use super::membership::NoMembership;
 use super::program::Program;
 use super::recording::suits_recorder;
@@ -115,8 +115,7 @@ impl Session {
         if !program.image.has_own_debug_info() {
             self.read_detached_debug_info()?;
         }
-        let cache = self.shared.config().index_cache.as_deref();
-        let index = cache.and_then(|cache| index_cache::folder_for(cache, &program.image));
+        let index = self.shared.config().cache.as_deref().and_then(|root| cache::index_folder(root, &program.image));
         let debugger = self.active_debugger()?;
         if index.is_some() || debugger.keeps_index {
             debugger.backend.keep_index_in(index.as_deref())?;

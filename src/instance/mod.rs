@@ -6,6 +6,7 @@
 
 mod board;
 mod breakpoints;
+mod cache;
 mod checking;
 mod children;
 mod config;
@@ -14,7 +15,6 @@ mod evaluation;
 mod events;
 mod family;
 mod handle;
-mod index_cache;
 mod journal;
 mod launching;
 mod loading;

@@ -7,8 +7,8 @@ use crate::control::Request;
 use crate::instance::Session;
 use crate::investigate::surveys::{Patience, hits};
 use crate::investigate::wait::Waited;
-use crate::model::key_sequence;
-use crate::model::{FrameRef, Motion, State, split_condition};
+use crate::model::text::clip;
+use crate::model::{Anomaly, Cause, FrameRef, Motion, State, key_sequence, split_condition};
 use crate::render::advice::ToolName::Interrupt;
 use crate::render::advice::{LAUNCH_IN_TERMINAL, LAUNCH_RECORDING};
 use crate::render::words::count;
@@ -33,7 +33,8 @@ pub fn proceed(call: &mut Call<'_>) -> ToolResult<Text> {
         let patience = Patience::new(&instance, call.timeout(), call.client);
         return call.resume(|session| hits::go_to(session, &until, hit, &patience));
     }
-    call.resume(|session| {
+    let sought = request.until.clone().filter(|_| request.reverse);
+    let mut text = call.resume(|session| {
         if record {
             session.start_recording()?;
         }
@@ -42,7 +43,12 @@ pub fn proceed(call: &mut Call<'_>) -> ToolResult<Text> {
             session.resume(request)?;
         }
         Ok(())
-    })
+    })?;
+    let cause = call.reported.as_ref().and_then(|status| Some(&status.stop()?.cause));
+    if let (Some(sought), Some(Cause::Other(Anomaly::EdgeOfRecording))) = (sought, cause) {
+        text.headline += &format!(", with no hit of {} on the way", clip(&sought, 200));
+    }
+    Ok(text)
 }
 
 fn step(call: &mut Call<'_>, by_line: Motion, by_instruction: Motion) -> ToolResult<Text> {

@@ -260,7 +260,7 @@ mod tests {
             natvis: Vec::new(),
             init_file: None,
             max_instances: 1,
-            index_cache: None,
+            cache: None,
             code_patching: false,
             recording_limit: 0,
             debugger_waits: false,

@@ -101,7 +101,7 @@ fn waitfor_as_on_macos(debugger: Debugger) {
         natvis: Vec::new(),
         init_file: None,
         max_instances: 2,
-        index_cache: None,
+        cache: None,
         code_patching: true,
         recording_limit: 0,
         debugger_waits: true,

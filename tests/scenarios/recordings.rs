@@ -21,6 +21,8 @@ scenarios![
     what_cannot_be_recorded_ends_the_recording,
     the_log_has_a_limit,
     an_interrupted_run_is_run_backwards,
+    a_debugger_that_reads_no_description_can_replay,
+    a_failed_connection_leaves_no_program,
 ];
 
 fn program() -> Fixture {
@@ -165,7 +167,9 @@ fn going_forward_repeats_the_run(debugger: Debugger) {
     let (mut client, program) = (Client::new(debugger), program());
     record(&mut client, &program, "locks", &["set".into()]);
     let value = client.value("value");
-    back(&mut client, "continue").has("edge of the recording");
+    client
+        .call("continue", json!({ "reverse": true, "until": "clocks" }))
+        .has("recording, with no hit of clocks on the way");
     client.call("continue", json!({ "until": "locks" })).has("(in the past)");
     client.call("continue", json!({})).at(program.at("set")).has(format!("value = {value}\n"));
     client.call("continue", json!({})).is("exited").has(format!("result {value}\n"));
@@ -240,4 +244,29 @@ fn an_interrupted_run_is_run_backwards(debugger: Debugger) {
     history(&mut client, "result").has(format!("{reached} (was {}) in 10 writes", reached - 10));
     client.call("set_watchpoint", json!({ "variable": "result" }));
     back(&mut client, "continue").has(format!("result = {} (was {reached})", reached - 1));
+}
+
+/// Launches with `record`, after a raw command.
+fn record_after(client: &mut Client, command: &str) -> Reply {
+    let program = program();
+    client.call("start", json!({}));
+    client.call("load", json!({ "executable_path": program.path }));
+    client.call("set_breakpoint", json!({ "location": program.at("end") }));
+    client.call("raw_command", json!({ "command": command }));
+    client.try_call("run", json!({ "args": "steps", "record": true }))
+}
+
+/// As a GDB that was built without XML.
+fn a_debugger_that_reads_no_description_can_replay(debugger: Debugger) {
+    let mut client = Client::new(debugger);
+    record_after(&mut client, "set remote target-features-packet off").at(program().at("end"));
+    back(&mut client, "step_over").has("#0 main");
+    assert_eq!(client.value("result"), "12");
+}
+
+fn a_failed_connection_leaves_no_program(debugger: Debugger) {
+    let mut client = Client::new(debugger);
+    assert!(record_after(&mut client, "set architecture i386").is("loaded").is_error);
+    processes::eventually("only the server is left", || client.processes().len() == 1);
+    client.call("run", json!({ "args": "steps", "record": true })).at(program().at("end"));
 }

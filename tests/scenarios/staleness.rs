@@ -7,6 +7,7 @@ use std::process::Command;
 
 scenarios![
     a_large_programs_index_is_kept_for_its_latest_build,
+    bytecode_is_kept_once_and_only_for_lldb,
     a_watchpoint_ends_with_its_frame,
     a_watchpoint_knows_of_writes_that_it_did_not_see,
     a_watchpoint_ends_with_its_library_or_program,
@@ -175,11 +176,27 @@ fn a_large_programs_index_is_kept_for_its_latest_build(debugger: Debugger) {
     let build = |flag| compile(&series.source, &program, Toolchain::Gcc, &[padding.to_str().unwrap(), flag]);
     let large = program.to_str().unwrap();
     build("-DFIRST");
-    assert!(kept_after(&series.path, &[]).is_empty() && kept_after(large, &["--no-index-cache"]).is_empty());
+    kept_after(large, &["--no-index-cache"]);
+    assert!(!folder.path().join("cpp-debugger-mcp").exists());
+    assert!(kept_after(&series.path, &[]).is_empty());
     let first = kept_after(large, &[]);
     assert_eq!((first.len(), &kept_after(large, &[])), (1, &first));
     assert!(first[0].read_dir().unwrap().count() > 0);
     build("-Og");
     let second = kept_after(large, &[]);
     assert!(second.len() == 1 && second != first);
+}
+
+fn bytecode_is_kept_once_and_only_for_lldb(debugger: Debugger) {
+    let (folder, series) = (tempfile::tempdir().unwrap(), fixture("series"));
+    let kept_after_a_run = || {
+        let mut server = Target::chosen().server();
+        server.args(debugger.flags()).arg("--markers=en").env("XDG_CACHE_HOME", folder.path());
+        Client::spawn(&mut server).call("launch", json!({ "program": series.path, "args": "9 99" })).has("code 0");
+        let files = walkdir::WalkDir::new(folder.path()).sort_by_file_name().into_iter().map(Result::unwrap);
+        Vec::from_iter(files.filter(|file| file.file_type().is_file()).map(|file| file.into_path()))
+    };
+    let first = kept_after_a_run();
+    assert_eq!(first.iter().any(|file| file.parent().unwrap().ends_with("lldb")), debugger == Debugger::Lldb);
+    assert_eq!(kept_after_a_run(), first);
 }

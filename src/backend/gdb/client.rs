@@ -17,6 +17,8 @@ const SETTINGS: &[&str] = &[
     "confirm off",
     "width 0",
     "height 0",
+    // 18 has colours in its error messages, and emoji in its log.
+    "style enabled off",
     "breakpoint pending on",
     // Otherwise GDB takes every breakpoint out at each stop and puts it back at each resume.
     "breakpoint always-inserted on",

@@ -30,8 +30,9 @@ const BRIDGE: [(&str, &str); 9] = sources![
     "x86_64.py"
 ];
 /// Waits for one byte, which says that the bridge is in LLDB's working folder. Nothing else is sent until it answers.
-const BOOTSTRAP: &str =
-    "script import os,sys;os.read(0,1);sys.path.insert(0,os.getcwd());__import__('debug_bridge').main()";
+/// That folder is new each time, so the bridge's bytecode is not kept.
+const BOOTSTRAP: &str = "script import os,sys;sys.pycache_prefix=None;sys.dont_write_bytecode=True;os.read(0,1);\
+     sys.path.insert(0,os.getcwd());__import__('debug_bridge').main()";
 
 pub struct Lldb {
     identity: Identity,
@@ -46,7 +47,12 @@ fn request_line(token: u64, operation: &str, arguments: Value) -> String {
 impl Lldb {
     pub fn start(path: &Path, setup: &Setup, sink: EventSink) -> Result<Self> {
         let mut command = Command::new(path);
-        command.args(["-x", "-b", "-Q", "-o", BOOTSTRAP]).envs(&setup.env).env("PYTHONDONTWRITEBYTECODE", "1");
+        command.args(["-x", "-b", "-Q", "-o", BOOTSTRAP]).envs(&setup.env);
+        // Debian ships LLDB's module without bytecode, and compiling it is half of LLDB's start.
+        match &setup.bytecode_cache {
+            Some(folder) => command.env("PYTHONPYCACHEPREFIX", folder).env_remove("PYTHONDONTWRITEBYTECODE"),
+            None => command.env("PYTHONDONTWRITEBYTECODE", "1"),
+        };
         for name in ["DEBUGINFOD_URLS", "LD_PRELOAD"] {
             command.env_remove(name);
         }

@@ -154,6 +154,17 @@ impl Playhead {
         Tidings::Travelled(self.current())
     }
 
+    /// From 21 on, LLDB steps over a breakpoint only if it was told of the hit, and would otherwise hit it again.
+    fn land_in_present(&mut self, orders: &Orders) -> Tidings {
+        let travelled = self.land(Landing::Present);
+        if let Some(hit @ Tidings::Breakpoint(id)) = self.at_front
+            && self.front.state_of(id).is_some_and(|state| orders.breakpoints.contains(&state.registers.pc()))
+        {
+            return hit;
+        }
+        travelled
+    }
+
     pub fn run(&mut self, orders: &Orders) -> Outcome<Tidings> {
         self.landing = None;
         self.is_revisit = false;
@@ -228,7 +239,7 @@ impl Playhead {
         self.past = None;
         Ok(match self.front.status {
             Some(status) => Some(Tidings::Ended(status)),
-            None if self.front.unrecordable.is_some() => Some(self.land(Landing::Present)),
+            None if self.front.unrecordable.is_some() => Some(self.land_in_present(orders)),
             None => tidings.or(has_stepped.map(Tidings::Stepped)).or(hit_again),
         })
     }

@@ -114,7 +114,7 @@ impl Sieves {
         };
         self.ring.allow(compiled.number, hits_without_stop(breakpoint));
         if compiled.sieves.iter().any(|sieve| self.link.known().unplaced.contains(&sieve.site)) {
-            return Ok(PatchAttempt::Unfit(PatchError::NoRoom.into()));
+            return Ok(PatchAttempt::Unfit(PatchError::Unfit(Unfit::NoRoomForJump).into()));
         }
         if !std::mem::replace(&mut compiled.is_in_use, true) {
             // The program may end before the first rows are collected, and then there are no threads to ask for.

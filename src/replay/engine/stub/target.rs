@@ -14,8 +14,9 @@ use gdbstub::common::{Endianness, Signal, Tid};
 use gdbstub::target::ext::base::BaseOps;
 use gdbstub::target::ext::base::multithread as threads;
 use gdbstub::target::ext::breakpoints::{self, WatchKind};
-use gdbstub::target::ext::{auxv, exec_file, extended_mode, host_info};
+use gdbstub::target::ext::{auxv, exec_file, extended_mode, host_info, target_description_xml_override as xml};
 use gdbstub::target::{self, TargetError, TargetResult};
+use std::cell::Cell;
 use std::convert::Infallible;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -27,6 +28,7 @@ pub struct StubTarget {
     pub executable: PathBuf,
     pub triple: String,
     spare_used: u64,
+    is_described: Cell<bool>,
 }
 
 pub enum RemoteArch {}
@@ -57,10 +59,6 @@ impl Arch for RemoteArch {
     type Registers = EncodedRegisters;
     type BreakpointKind = usize;
     type RegId = ();
-
-    fn target_description_xml() -> Option<&'static str> {
-        Some(&TARGET_XML)
-    }
 }
 
 pub fn thread_id(id: Pid) -> Tid {
@@ -87,6 +85,7 @@ impl StubTarget {
             executable,
             triple: triple.to_owned(),
             spare_used: 0,
+            is_described: Cell::new(false),
         })
     }
 
@@ -130,6 +129,10 @@ impl target::Target for StubTarget {
         Some(self)
     }
 
+    fn support_target_description_xml_override(&mut self) -> Option<xml::TargetDescriptionXmlOverrideOps<'_, Self>> {
+        Some(self)
+    }
+
     fn support_auxv(&mut self) -> Option<auxv::AuxvOps<'_, Self>> {
         Some(self)
     }
@@ -146,7 +149,7 @@ impl target::Target for StubTarget {
 impl threads::MultiThreadBase for StubTarget {
     fn read_registers(&mut self, registers: &mut EncodedRegisters, id: Tid) -> TargetResult<(), Self> {
         let state = self.playhead.state_of(id.get() as Pid).ok_or(())?;
-        registers.0 = description::encode(&state.registers, &state.extended);
+        registers.0 = description::encode(&state.registers, &state.extended, self.is_described.get());
         Ok(())
     }
 
@@ -311,6 +314,19 @@ impl extended_mode::ExtendedMode for StubTarget {
 impl extended_mode::CurrentActivePid for StubTarget {
     fn current_active_pid(&mut self) -> Result<NonZeroUsize, Infallible> {
         Ok(self.pid())
+    }
+}
+
+impl xml::TargetDescriptionXmlOverride for StubTarget {
+    fn target_description_xml(
+        &self,
+        _: &[u8],
+        offset: u64,
+        length: usize,
+        buffer: &mut [u8],
+    ) -> TargetResult<usize, Self> {
+        self.is_described.set(true);
+        Ok(copy_part(TARGET_XML.as_bytes(), offset, length, buffer))
     }
 }
 

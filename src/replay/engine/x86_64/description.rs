@@ -119,9 +119,10 @@ fn wide_tags(in_use: u8) -> u16 {
     (0..8).filter(|index| in_use >> index & 1 == 0).map(|index| 3 << (2 * index)).sum()
 }
 
-pub fn encode(general: &General, extended: &Extended) -> Vec<u8> {
+/// A GDB that was built without XML cannot read the description, and expects the registers from before AVX.
+pub fn encode(general: &General, extended: &Extended, is_described: bool) -> Vec<u8> {
     let mut encoded = Vec::new();
-    for register in REGISTERS.iter() {
+    for register in REGISTERS.iter().filter(|register| is_described || register.feature != "avx") {
         let mut bytes = match register.storage {
             Storage::General(slot) => general[slot].to_le_bytes().to_vec(),
             Storage::Extended { offset, length } => extended.0[offset..offset + length].to_vec(),

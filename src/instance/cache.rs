@@ -1,6 +1,7 @@
-//! Where the debuggers keep their index of a large program's debug info, so that the next start need not build it again.
+//! What the debuggers keep between sessions, so that the next start need not make it again.
 //!
-//! Each build of a program has a folder. That of an earlier build goes at once, and others when they take too much room.
+//! Each build of a large program has a folder for the index of its debug info. That of an earlier build goes at once,
+//! and others when they take too much room.
 
 use crate::symbols::Image;
 use std::fs::{self, DirBuilder};
@@ -25,14 +26,27 @@ fn bytes_in(folder: &Path) -> u64 {
     WalkDir::new(folder).into_iter().flatten().filter_map(|entry| entry.metadata().ok()).map(|data| data.len()).sum()
 }
 
+fn create_private(folder: &Path) -> io::Result<()> {
+    let mut builder = DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(folder)
+}
+
+pub fn bytecode_folder(root: &Path) -> Option<PathBuf> {
+    let folder = root.join("python");
+    create_private(&folder).inspect_err(|error| tracing::debug!("bytecode is not kept: {error}")).ok().map(|()| folder)
+}
+
 /// `None` if the program is better off without one.
-pub fn folder_for(cache: &Path, program: &Image) -> Option<PathBuf> {
+pub fn index_folder(root: &Path, program: &Image) -> Option<PathBuf> {
     if !program.is_elf() || program.debug_bytes() < MIN_DEBUG_BYTES {
         return None;
     }
+    let cache = root.join("index");
     let name = digest(&program.path);
     let folder = cache.join(format!("{name}-{}", digest((program.modified, program.bytes().len()))));
-    let prepared = prepare(cache, &name, &folder);
+    let prepared = prepare(&cache, &name, &folder);
     prepared.inspect_err(|error| tracing::debug!("the index is not kept: {error}")).ok().map(|()| folder)
 }
 
@@ -40,10 +54,7 @@ fn prepare(cache: &Path, name: &str, own: &Path) -> io::Result<()> {
     if fs::read_dir(own).is_ok_and(|files| files.count() > MAX_FILES) {
         fs::remove_dir_all(own)?;
     }
-    let mut builder = DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(own)?;
+    create_private(own)?;
 
     let mut others: Vec<_> = fs::read_dir(cache)?.flatten().filter(|entry| entry.path() != own).collect();
     others.sort_by_key(|entry| std::cmp::Reverse(entry.metadata().and_then(|data| data.modified()).ok()));
