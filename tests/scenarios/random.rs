@@ -188,9 +188,8 @@ fn random_calls(debugger: Debugger) {
     let fixtures = ["sums", "gate", "series"].map(fixture);
     let calls = valid_calls(&fixtures);
     let mut victims = Vec::new();
-    let mut client = Client::spawn(
-        std::process::Command::new(BINARY).args(debugger.flags()).args(["--markers=en", "--run-timeout=0.6"]),
-    );
+    let mut client =
+        Client::spawn(Target::chosen().server().args(debugger.flags()).args(["--markers=en", "--run-timeout=0.6"]));
     let descriptors = |client: &Client| std::fs::read_dir(format!("/proc/{}/fd", client.server.id())).unwrap().count();
     client.call("stop", json!({}));
     let (at_start, mut made, mut cancelled) = (descriptors(&client), 0, Vec::new());

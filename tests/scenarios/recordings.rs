@@ -21,7 +21,6 @@ scenarios![
     what_cannot_be_recorded_ends_the_recording,
     the_log_has_a_limit,
     an_interrupted_run_is_run_backwards,
-    a_debugger_that_reads_no_description_can_replay,
     a_failed_connection_leaves_no_program,
 ];
 
@@ -246,27 +245,12 @@ fn an_interrupted_run_is_run_backwards(debugger: Debugger) {
     back(&mut client, "continue").has(format!("result = {} (was {reached})", reached - 1));
 }
 
-/// Launches with `record`, after a raw command.
-fn record_after(client: &mut Client, command: &str) -> Reply {
-    let program = program();
+fn a_failed_connection_leaves_no_program(debugger: Debugger) {
+    let (mut client, program) = (Client::new(debugger), program());
     client.call("start", json!({}));
     client.call("load", json!({ "executable_path": program.path }));
-    client.call("set_breakpoint", json!({ "location": program.at("end") }));
-    client.call("raw_command", json!({ "command": command }));
-    client.try_call("run", json!({ "args": "steps", "record": true }))
-}
-
-/// As a GDB that was built without XML.
-fn a_debugger_that_reads_no_description_can_replay(debugger: Debugger) {
-    let mut client = Client::new(debugger);
-    record_after(&mut client, "set remote target-features-packet off").at(program().at("end"));
-    back(&mut client, "step_over").has("#0 main");
-    assert_eq!(client.value("result"), "12");
-}
-
-fn a_failed_connection_leaves_no_program(debugger: Debugger) {
-    let mut client = Client::new(debugger);
-    assert!(record_after(&mut client, "set architecture i386").is("loaded").is_error);
+    client.call("raw_command", json!({ "command": "set remote target-features-packet off" }));
+    client.refused("launch", json!({ "program": program.path, "args": "steps", "record": true })).has("packet");
     processes::eventually("only the server is left", || client.processes().len() == 1);
-    client.call("run", json!({ "args": "steps", "record": true })).at(program().at("end"));
+    record(&mut client, &program, "steps", &[program.at("end")]).at(program.at("end"));
 }

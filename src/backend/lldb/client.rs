@@ -18,10 +18,11 @@ use std::time::Duration;
 macro_rules! sources {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("debug_bridge/", $name)))),*] };
 }
-const BRIDGE: [(&str, &str); 9] = sources![
+const BRIDGE: [(&str, &str); 10] = sources![
     "__init__.py",
     "base.py",
     "breakpoints.py",
+    "bytecode.py",
     "commands.py",
     "events.py",
     "inspection.py",
@@ -30,8 +31,8 @@ const BRIDGE: [(&str, &str); 9] = sources![
     "x86_64.py"
 ];
 /// Waits for one byte, which says that the bridge is in LLDB's working folder. Nothing else is sent until it answers.
-/// That folder is new each time, so the bridge's bytecode is not kept.
-const BOOTSTRAP: &str = "script import os,sys;sys.pycache_prefix=None;sys.dont_write_bytecode=True;os.read(0,1);\
+/// What the bridge imports has its bytecode in the usual place.
+const BOOTSTRAP: &str = "script import os,sys;sys.pycache_prefix=None;os.read(0,1);\
      sys.path.insert(0,os.getcwd());__import__('debug_bridge').main()";
 
 pub struct Lldb {
@@ -47,11 +48,11 @@ fn request_line(token: u64, operation: &str, arguments: Value) -> String {
 impl Lldb {
     pub fn start(path: &Path, setup: &Setup, sink: EventSink) -> Result<Self> {
         let mut command = Command::new(path);
-        command.args(["-x", "-b", "-Q", "-o", BOOTSTRAP]).envs(&setup.env);
+        command.args(["-x", "-b", "-Q", "-o", BOOTSTRAP]).envs(&setup.env).env("PYTHONDONTWRITEBYTECODE", "1");
         // Debian ships LLDB's module without bytecode, and compiling it is half of LLDB's start.
         match &setup.bytecode_cache {
-            Some(folder) => command.env("PYTHONPYCACHEPREFIX", folder).env_remove("PYTHONDONTWRITEBYTECODE"),
-            None => command.env("PYTHONDONTWRITEBYTECODE", "1"),
+            Some(folder) => command.env("PYTHONPYCACHEPREFIX", folder),
+            None => command.env_remove("PYTHONPYCACHEPREFIX"),
         };
         for name in ["DEBUGINFOD_URLS", "LD_PRELOAD"] {
             command.env_remove(name);

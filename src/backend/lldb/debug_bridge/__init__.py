@@ -15,6 +15,7 @@ from typing import BinaryIO
 
 import lldb
 
+from . import bytecode
 from .base import Json, RefusedError, refusal
 from .breakpoints import Breakpoints
 from .commands import Commands
@@ -103,6 +104,7 @@ def main() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     sys.path[:] = [folder for folder in sys.path if folder not in ("", ".", os.getcwd())]
+    bytecode.keep()
     bridge = Bridge(replies)
     replies.write(b"\n")
     bridge.send("reply", {"id": 1, "result": lldb.SBDebugger.GetVersionString()})

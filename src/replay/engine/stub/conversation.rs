@@ -10,6 +10,7 @@ use gdbstub::conn::Connection;
 use gdbstub::stub::state_machine::GdbStubStateMachine as Protocol;
 use gdbstub::stub::{DisconnectReason, GdbStubBuilder, MultiThreadStopReason as StopReply};
 use gdbstub::target::ext::breakpoints::WatchKind;
+use memchr::memmem;
 use std::cell::RefCell;
 use std::convert::Infallible;
 use std::io::{self, Read, Write};
@@ -85,12 +86,20 @@ impl Conversation {
         if length == 0 {
             self.protocol = None;
         }
-        if let Some(request) = LldbRequest::parse(&bytes[..length]) {
+        let mut received = &bytes[..length];
+        if memmem::find(received, b"$qSupported:").is_some() {
+            target.debugger_reads_xml = memmem::find(received, b"xmlRegisters=").is_some();
+        }
+        // LLDB 14 means all threads by this, and the crate would resume the one that stopped.
+        if received == b"$c#63" {
+            received = b"$vCont;c#a8";
+        }
+        if let Some(request) = LldbRequest::parse(received) {
             self.outbox.0.borrow_mut().extend(b"$#");
             self.add_fields(&request.reply(target));
             return self.send();
         }
-        for byte in &bytes[..length] {
+        for byte in received {
             let mut next = match self.protocol.take() {
                 Some(Protocol::Idle(idle)) => idle.incoming_data(target, *byte).map_err(io::Error::other)?,
                 Some(Protocol::Running(running)) => running.incoming_data(target, *byte).map_err(io::Error::other)?,

@@ -14,9 +14,8 @@ use gdbstub::common::{Endianness, Signal, Tid};
 use gdbstub::target::ext::base::BaseOps;
 use gdbstub::target::ext::base::multithread as threads;
 use gdbstub::target::ext::breakpoints::{self, WatchKind};
-use gdbstub::target::ext::{auxv, exec_file, extended_mode, host_info, target_description_xml_override as xml};
+use gdbstub::target::ext::{auxv, exec_file, extended_mode, host_info};
 use gdbstub::target::{self, TargetError, TargetResult};
-use std::cell::Cell;
 use std::convert::Infallible;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -27,8 +26,8 @@ pub struct StubTarget {
     auxiliary_vector: Vec<u8>,
     pub executable: PathBuf,
     pub triple: String,
+    pub debugger_reads_xml: bool,
     spare_used: u64,
-    is_described: Cell<bool>,
 }
 
 pub enum RemoteArch {}
@@ -59,6 +58,10 @@ impl Arch for RemoteArch {
     type Registers = EncodedRegisters;
     type BreakpointKind = usize;
     type RegId = ();
+
+    fn target_description_xml() -> Option<&'static str> {
+        Some(&TARGET_XML)
+    }
 }
 
 pub fn thread_id(id: Pid) -> Tid {
@@ -84,8 +87,8 @@ impl StubTarget {
             auxiliary_vector,
             executable,
             triple: triple.to_owned(),
+            debugger_reads_xml: true,
             spare_used: 0,
-            is_described: Cell::new(false),
         })
     }
 
@@ -129,10 +132,6 @@ impl target::Target for StubTarget {
         Some(self)
     }
 
-    fn support_target_description_xml_override(&mut self) -> Option<xml::TargetDescriptionXmlOverrideOps<'_, Self>> {
-        Some(self)
-    }
-
     fn support_auxv(&mut self) -> Option<auxv::AuxvOps<'_, Self>> {
         Some(self)
     }
@@ -149,7 +148,7 @@ impl target::Target for StubTarget {
 impl threads::MultiThreadBase for StubTarget {
     fn read_registers(&mut self, registers: &mut EncodedRegisters, id: Tid) -> TargetResult<(), Self> {
         let state = self.playhead.state_of(id.get() as Pid).ok_or(())?;
-        registers.0 = description::encode(&state.registers, &state.extended, self.is_described.get());
+        registers.0 = description::encode(&state.registers, &state.extended, self.debugger_reads_xml);
         Ok(())
     }
 
@@ -314,19 +313,6 @@ impl extended_mode::ExtendedMode for StubTarget {
 impl extended_mode::CurrentActivePid for StubTarget {
     fn current_active_pid(&mut self) -> Result<NonZeroUsize, Infallible> {
         Ok(self.pid())
-    }
-}
-
-impl xml::TargetDescriptionXmlOverride for StubTarget {
-    fn target_description_xml(
-        &self,
-        _: &[u8],
-        offset: u64,
-        length: usize,
-        buffer: &mut [u8],
-    ) -> TargetResult<usize, Self> {
-        self.is_described.set(true);
-        Ok(copy_part(TARGET_XML.as_bytes(), offset, length, buffer))
     }
 }
 
