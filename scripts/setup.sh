@@ -120,6 +120,12 @@ run_scenarios_on() {
         cargo test --locked --test scenarios -- "${@:2}"
 }
 
+# The scenarios then test what users run, and an unoptimised server would be a third of their work.
+use_release_server() {
+    cargo build --locked --release
+    export TEST_SERVER=$TARGET_DIR/release/cpp-debugger-mcp
+}
+
 install_catch2() {
     # No distribution has both versions.
     conda_tools catch2-2 'catch2=2.13.*'

@@ -10,6 +10,7 @@ use crate::os::SharedBytes;
 use crate::platform::{Platform, System};
 use object::{BinaryFormat, Object, ObjectSection, ObjectSegment};
 use parking_lot::Mutex;
+use std::collections::HashMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock, Weak};
@@ -24,6 +25,8 @@ pub struct Image {
     pub(super) symbols: OnceLock<Vec<Symbol>>,
     pub(super) test_framework: OnceLock<Option<&'static Framework>>,
     pub(super) malloc: OnceLock<Option<Malloc>>,
+    /// The symbols that have been asked for by name.
+    pub(super) addresses: Mutex<HashMap<String, Option<FileAddress>>>,
     call_frames: OnceLock<CallFrames>,
     platform: OnceLock<Platform>,
 }
@@ -82,6 +85,7 @@ impl Image {
             symbols: OnceLock::new(),
             test_framework: OnceLock::new(),
             malloc: OnceLock::new(),
+            addresses: Mutex::default(),
             call_frames: OnceLock::new(),
             platform: OnceLock::new(),
         })

@@ -36,10 +36,12 @@ impl VariableLocation {
 
 impl Die {
     pub(super) fn location_in(&self, scope: &Scope) -> Option<(Expression<Bytes>, Self)> {
-        match scope.views.clone().and_then(|views| self.location_at_views(scope.address, views)) {
-            Some(expression) => Some((expression?, self.clone())),
-            None => self.expression_at(dw::DW_AT_location, scope.address),
-        }
+        let (expression, owner) =
+            match scope.views.clone().and_then(|views| self.location_at_views(scope.address, views)) {
+                Some(expression) => (expression?, self.clone()),
+                None => self.expression_at(dw::DW_AT_location, scope.address)?,
+            };
+        Some((slot_of_vector(&expression, &owner).unwrap_or(expression), owner))
     }
 
     /// Whether the optimiser has left it a place or a value there.
@@ -177,6 +179,13 @@ fn only_operation(expression: Expression<Bytes>, owner: &Die) -> Option<Operatio
     let mut operations = expression.operations(owner.unit.raw.encoding());
     let first = operations.next().ok()?;
     if matches!(operations.next(), Ok(None)) { first } else { None }
+}
+
+/// For a number in a spilled vector register, Clang loads all 16 bytes, which DWARF does not allow. LLDB 14 reads 0.
+fn slot_of_vector(expression: &Expression<Bytes>, owner: &Die) -> Option<Expression<Bytes>> {
+    let slot = expression.0.bytes().strip_suffix(&[dw::DW_OP_deref_size.0, 16, dw::DW_OP_stack_value.0])?;
+    let slot = Expression(expression.0.range_to(..slot.len()));
+    matches!(only_operation(slot.clone(), owner)?, Operation::RegisterOffset { .. }).then_some(slot)
 }
 
 /// The frame base, as a register and an offset.

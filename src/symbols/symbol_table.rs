@@ -7,6 +7,8 @@ use object::read::{ExportTarget, NameOrOrdinal};
 use object::{BinaryFormat, Object, ObjectSection, ObjectSymbol, ObjectSymbolTable, SymbolKind};
 use std::collections::BTreeSet;
 
+const MAX_KNOWN_ADDRESSES: usize = 256;
+
 /// Mach-O puts an underscore before every name.
 fn named<'a, 'f>(object: &'f object::File<'a>) -> impl Iterator<Item = (&'a [u8], object::Symbol<'a, 'f>)> {
     let prefix: &[u8] = if object.format() == BinaryFormat::MachO { b"_" } else { b"" };
@@ -92,6 +94,14 @@ impl Image {
 
     /// The address of a symbol, by its exact name. Cheaper than [`Self::symbols`] for one look-up.
     pub fn address_of(&self, mangled: &str) -> Option<FileAddress> {
+        let mut known = self.addresses.lock();
+        if known.len() == MAX_KNOWN_ADDRESSES {
+            known.clear();
+        }
+        *known.entry(mangled.to_owned()).or_insert_with(|| self.search_for(mangled))
+    }
+
+    fn search_for(&self, mangled: &str) -> Option<FileAddress> {
         let object = self.object()?;
         let found = named(&object).find(|(name, symbol)| *name == mangled.as_bytes() && !symbol.is_undefined());
         Some(FileAddress(match found {

@@ -168,7 +168,7 @@ fn going_forward_repeats_the_run(debugger: Debugger) {
     let value = client.value("value");
     client
         .call("continue", json!({ "reverse": true, "until": "clocks" }))
-        .has("recording, with no hit of clocks on the way");
+        .has("(in the past), with no hit of clocks on the way");
     client.call("continue", json!({ "until": "locks" })).has("(in the past)");
     client.call("continue", json!({})).at(program.at("set")).has(format!("value = {value}\n"));
     client.call("continue", json!({})).is("exited").has(format!("result {value}\n"));
@@ -249,7 +249,7 @@ fn a_failed_connection_leaves_no_program(debugger: Debugger) {
     let (mut client, program) = (Client::new(debugger), program());
     client.call("start", json!({}));
     client.call("load", json!({ "executable_path": program.path }));
-    client.call("raw_command", json!({ "command": "set remote target-features-packet off" }));
+    client.call("raw_command", json!({ "command": "set architecture i386" }));
     client.refused("launch", json!({ "program": program.path, "args": "steps", "record": true })).has("packet");
     processes::eventually("only the server is left", || client.processes().len() == 1);
     record(&mut client, &program, "steps", &[program.at("end")]).at(program.at("end"));
