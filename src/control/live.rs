@@ -23,8 +23,8 @@ use std::time::Duration;
 
 /// Frames are fetched this many at a time, which costs about the same as one.
 const FRAME_BATCH: usize = 4;
-/// The report of a step has no callers. One is enough to see that the stack can be unwound.
-const STEP_FRAMES: usize = 2;
+/// The report of a step has no callers. On Windows it takes one to see that the stack can be unwound.
+const STEP_FRAMES: usize = if cfg!(windows) { 2 } else { 1 };
 const FORMAT_LIMIT: Duration = Duration::from_secs(2);
 
 /// It is made at a stop and ends with it, so what it has fetched is never stale.

@@ -12,6 +12,8 @@ use crate::symbols::little_endian;
 use std::ops::Range;
 
 const MAX_CLUES: usize = 2000;
+/// A sum in a loop would pass a NaN on through every round.
+const MAX_NANS_FOLLOWED: usize = 8;
 const CALLERS: usize = 3;
 const SEARCHED_FRAMES: usize = 64;
 
@@ -55,6 +57,12 @@ pub enum HopFlaw {
 pub struct NamedOperand {
     pub name: String,
     pub value: Option<String>,
+}
+
+impl NamedOperand {
+    pub fn is_nan(&self) -> bool {
+        self.value.as_deref() == Some("NaN")
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -249,6 +257,15 @@ impl HopTaker<'_> {
         Vec::new()
     }
 
+    /// The one operand of the latest computation that is a NaN, if there is just one.
+    fn only_nan(&self) -> Option<String> {
+        let Some(Making::Computed { operands, .. }) = &self.hops.last()?.making else { return None };
+        let mut nans = operands.iter().filter(|operand| operand.is_nan());
+        let first = nans.next()?;
+        let is_only_one = nans.next().is_none() && operands.iter().filter(|own| own.name == first.name).count() == 1;
+        is_only_one.then(|| first.name.clone())
+    }
+
     /// Goes on from the latest computation to its operand of that name, and returns which that is.
     fn choose(&mut self, wanted: &str, clues: &[OperandClue]) -> Result<Option<usize>> {
         let Some(Making::Computed { operands, followed, .. }) =
@@ -276,7 +293,7 @@ impl HopTaker<'_> {
     }
 }
 
-/// `choices` name the operand to follow at each computation on the way.
+/// `choices` name the operand to follow at each computation on the way. After them, a NaN is followed unasked.
 pub fn origin(
     session: &Session,
     at: Option<FrameRef>,
@@ -305,7 +322,8 @@ pub fn origin(
     let mut origin = ValueOrigin { value, part, hops: Vec::new(), is_cut: true };
 
     let mut pursuit = link.pursue(taker.memory.clone())?;
-    let mut choices = choices.iter();
+    let mut choices = choices.iter().cloned();
+    let mut nans_followed = 0;
     for _ in 0..MAX_CLUES {
         let clue = match pursuit.next(taker.fence.clone(), &|| patience.lasts()) {
             Err(ReplayFailure::Interrupted) => break,
@@ -326,7 +344,12 @@ pub fn origin(
         if taker.hops.last().is_some_and(|hop| {
             hop.making.as_ref().is_some_and(|own| !matches!(own, Making::Computed { followed: Some(_), .. }))
         }) {
-            let chosen = choices.next().map(|wanted| taker.choose(wanted, &operands)).transpose()?;
+            let mut wanted = choices.next();
+            if wanted.is_none() && nans_followed < MAX_NANS_FOLLOWED {
+                wanted = taker.only_nan();
+                nans_followed += 1;
+            }
+            let chosen = wanted.map(|wanted| taker.choose(&wanted, &operands)).transpose()?;
             match chosen.flatten() {
                 Some(index) => pursuit.follow_operand(index)?,
                 None => {

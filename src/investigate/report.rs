@@ -307,7 +307,7 @@ pub fn exit_report(session: &Session, exit: Exit) -> ExitReport {
     if status.mode != Mode::Launch || matches!(report.exit, Exit::Other(_)) || status.family.has_debugged_children() {
         return report;
     }
-    for breakpoint in session.breakpoints().filter(|breakpoint| breakpoint.enabled && breakpoint.hits == 0) {
+    for breakpoint in session.breakpoints().filter(|own| own.enabled && own.has_seen_end && own.hits == 0) {
         let id = breakpoint.id;
         let typed = breakpoint.spec.typed.clone();
         let was_bound = !breakpoint.sites.is_empty()

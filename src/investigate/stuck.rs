@@ -44,7 +44,11 @@ pub fn verdict(inspector: &Inspector<'_>, may_have_alarm: bool, has_stood_still:
 
     let futexes = first_arguments(inspector);
     let futex_of = |thread: &Thread| futexes.get(&thread.os_id?).copied();
-    let key = |thread: &Thread, frames: &[Frame]| (futex_of(thread), stack::pcs(frames));
+    let key = |thread: &Thread, frames: &[Frame]| {
+        // glibc parts the waiters of one condition variable between the two halves of a word.
+        let is_condition = frames.iter().any(|frame| frame.name().contains("cond_wait"));
+        (futex_of(thread).map(|futex| if is_condition { futex & !7 } else { futex }), stack::pcs(frames))
+    };
     let mut groups = stack::group_threads(inspector, all.clone(), key);
     // One that only joins another is the least telling.
     groups.sort_by_key(|group| matches!(blocking::wait_of(&group.threads[0], &waits), Wait::Join(_)));

@@ -71,7 +71,6 @@ pub enum Note {
     TraceBeganUnbound(Unbound),
     TraceMayMissHits,
     ThreadsMayMissHits,
-    SameRuns,
     /// With the framework's name.
     NoTestReporter(&'static str),
     /// After this many that the tests expected.

@@ -30,6 +30,8 @@ pub enum ReplayFailure {
     FileChanged(PathBuf),
     /// A traced process did not stop when it had to.
     Stuck,
+    /// A checkpoint or a replay was ended from outside.
+    Killed,
     /// With the system's words.
     System(String),
     Interrupted,
@@ -45,7 +47,8 @@ pub enum ReplayFailure {
 
 impl From<std::io::Error> for ReplayFailure {
     fn from(error: std::io::Error) -> Self {
-        Self::System(error.to_string())
+        const NO_SUCH_PROCESS: i32 = 3;
+        if error.raw_os_error() == Some(NO_SUCH_PROCESS) { Self::Killed } else { Self::System(error.to_string()) }
     }
 }
 

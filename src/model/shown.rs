@@ -88,32 +88,50 @@ impl Shown {
         Some(Self::Group { prefix: prefix.clone(), items: kept.to_vec(), rest: Some(rest) })
     }
 
+    /// Whether it has the parts of `other`, and each can be named. The members of an anonymous one count as its own.
+    fn has_parts_of(&self, other: &Self) -> bool {
+        let (Self::Group { prefix, items, rest }, Self::Group { prefix: its, items: its_items, rest: its_rest }) =
+            (self, other)
+        else {
+            return false;
+        };
+        let is_record = items.iter().any(|(label, _)| matches!(label, Label::Member(_)));
+        let is_alike = |((label, own), (its_label, its)): (&(Label, Self), &(Label, Self))| {
+            label == its_label && (*label != Label::None || (is_record && own.has_parts_of(its)))
+        };
+        (prefix, rest, items.len()) == (its, its_rest, its_items.len()) && items.iter().zip(its_items).all(is_alike)
+    }
+
+    fn changes_of_parts(&self, old: &Self, path: &str, is_behind_pointer: bool, changes: &mut Vec<Change>) {
+        let (Self::Group { prefix, items, .. }, Self::Group { items: old_items, .. }) = (self, old) else { return };
+        let through_pointer = is_behind_pointer || prefix.contains("->") || prefix.contains("_ptr");
+        let aliases = if prefix.ends_with("union ") { needless_views(items, old_items) } else { Vec::new() };
+        for (index, ((label, new), (_, old))) in items.iter().zip(old_items).enumerate() {
+            if aliases.contains(&index) {
+                continue;
+            }
+            let inner = match label {
+                Label::None => {
+                    new.changes_of_parts(old, path, through_pointer, changes);
+                    continue;
+                }
+                Label::Member(name) if through_pointer => format!("{path}->{name}"),
+                Label::Member(name) => format!("{path}.{name}"),
+                Label::Key(key) => format!("{path}[{key}]"),
+                Label::Position if through_pointer => format!("(*{path})[{index}]"),
+                Label::Position => format!("{path}[{index}]"),
+            };
+            new.changes_since(old, &inner, changes);
+        }
+    }
+
     /// Adds the smallest parts that differ from `old`, each named by its path from `path`.
     pub fn changes_since(&self, old: &Self, path: &str, changes: &mut Vec<Change>) {
         if self == old {
             return;
         }
-        if let (Self::Group { prefix, items, rest }, Self::Group { prefix: was, items: old_items, rest: old_rest }) =
-            (self, old)
-            && (prefix, rest, items.len()) == (was, old_rest, old_items.len())
-            && items.iter().zip(old_items).all(|(new, old)| new.0 == old.0 && new.0 != Label::None)
-        {
-            let through_pointer = prefix.contains("->") || prefix.contains("_ptr");
-            let aliases = if prefix.ends_with("union ") { needless_views(items, old_items) } else { Vec::new() };
-            for (index, ((label, new), (_, old))) in items.iter().zip(old_items).enumerate() {
-                if aliases.contains(&index) {
-                    continue;
-                }
-                let inner = match label {
-                    Label::Member(name) if through_pointer => format!("{path}->{name}"),
-                    Label::Member(name) => format!("{path}.{name}"),
-                    Label::Key(key) => format!("{path}[{key}]"),
-                    _ if through_pointer => format!("(*{path})[{index}]"),
-                    _ => format!("{path}[{index}]"),
-                };
-                new.changes_since(old, &inner, changes);
-            }
-            return;
+        if self.has_parts_of(old) {
+            return self.changes_of_parts(old, path, false, changes);
         }
         let old = match old {
             Self::Group { prefix, .. } if prefix.starts_with("size=") && !self.to_string().starts_with(prefix) => {

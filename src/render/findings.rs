@@ -321,7 +321,7 @@ impl fmt::Display for Inference {
             Self::UseAfterFree => "a use after free",
             Self::WriteAfterFree => "that block was written after it was freed",
             Self::NoBlock => "the pointer is not the start of a block in use",
-            Self::HeapOverflow => "a write ran past the end of the block before it",
+            Self::HeapOverflow => "a write ran past the end of the block before it, or before the start of this one",
         })
     }
 }

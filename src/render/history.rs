@@ -11,6 +11,8 @@ use crate::investigate::writes::{Write, Writer, WritingThread};
 use crate::model::text::quote;
 use crate::model::{Author, ConfinedRun, Variation};
 
+const MAX_BETWEEN_BYTES: usize = 200;
+
 pub fn of_this_run(expression: &str, history: &RecordedHistory) -> Text {
     let subject = format!("{expression} = {} (at {:#x})", history.value, history.address);
     let writes = count(history.writes.len(), if history.is_of_size { "change" } else { "write" });
@@ -139,7 +141,7 @@ fn list(text: &mut Text, places: &mut Places, expression: &str, writes: &[Write]
         let part = if first.part.is_empty() { String::new() } else { format!("{expression}{} = ", first.part) };
         let has_others = run.iter().any(|own| own.is_change && own.part != first.part);
         let others = if has_others { ", and other parts" } else { "" };
-        let times = if run.len() > 1 { format!(" in {} writes", run.len()) } else { String::new() };
+        let times = if run.len() > 1 { format!(" in {} writes{}", run.len(), by_way_of(run)) } else { String::new() };
         let own = &last.writer;
         let by = if own.calls.len() > 2 && earlier.is_some_and(|earlier| earlier.calls.get(1..) == own.calls.get(1..)) {
             writer(places, &Writer { calls: own.calls[..1].to_vec(), ..own.clone() }) + ", from the same callers"
@@ -148,6 +150,18 @@ fn list(text: &mut Text, places: &mut Places, expression: &str, writes: &[Write]
         };
         text.quote_line(format!("{part}{} ({old}){others}{times}, {by}", last.new));
         earlier = Some(own);
+    }
+}
+
+/// The values between the first and the last of one statement's writes, unless they are the pieces of a library's copy.
+fn by_way_of(run: &[Write]) -> String {
+    let changes: Vec<&Write> = run.iter().filter(|own| own.is_change).collect();
+    let is_whole = run.iter().all(|own| own.part.is_empty() && own.writer.through.is_none());
+    let between = join(changes.iter().take(changes.len().saturating_sub(1)).map(|own| own.new.clone()), ", ");
+    if is_whole && (1..=MAX_BETWEEN_BYTES).contains(&between.len()) {
+        format!(" (by way of {between})")
+    } else {
+        String::new()
     }
 }
 

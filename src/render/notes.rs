@@ -121,7 +121,6 @@ impl fmt::Display for Note {
             Self::UnappliedProperties(names) => {
                 write!(out, "CTest gives this test {}, which this run does not go by", names.join(" and "))
             }
-            Self::SameRuns => out.write_str("both runs had the same program, args and stdin; for no arguments, give other_args=[]"),
             Self::ChildKilled { pid, signal } => {
                 write!(out, "child process {pid} was killed by {signal}; {LAUNCH_FOLLOWING} stops where that happens")
             }

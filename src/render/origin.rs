@@ -85,6 +85,11 @@ fn hop_line(places: &mut Places, hop: &Hop, with_thread: bool) -> String {
     line
 }
 
+fn followed(hop: &Hop) -> Option<&NamedOperand> {
+    let Some(Making::Computed { operands, followed, .. }) = &hop.making else { return None };
+    operands.get((*followed)?)
+}
+
 fn is_plain(hop: &Hop) -> bool {
     hop.flaws.is_empty() && hop.making.is_none()
 }
@@ -99,15 +104,14 @@ fn repeats(hops: &[Hop], start: usize) -> usize {
     (1..=MAX_PERIOD.min(start)).map(of_period).max().unwrap_or(0)
 }
 
-pub fn origin(expression: &str, choices: &[String], origin: &ValueOrigin) -> Text {
+pub fn origin(expression: &str, origin: &ValueOrigin) -> Text {
     let part = if origin.part.is_empty() { String::new() } else { format!(", and {expression}{}", origin.part) };
     let mut text = Text::new(format!("{expression} = {}{part} came from, the latest first:", origin.value));
     let mut places = Places::default();
     let hops = &origin.hops;
     let with_threads = hops.iter().any(|hop| hop.frame.function.is_some() && hop.thread != hops[0].thread);
     // The way to the computation that is followed is known from the answer that named its operands.
-    let is_followed = |hop: &Hop| matches!(hop.making, Some(Making::Computed { followed: Some(_), .. }));
-    let known = hops.iter().rposition(is_followed).unwrap_or(0);
+    let known = hops.iter().rposition(|hop| followed(hop).is_some_and(|own| !own.is_nan())).unwrap_or(0);
     let mut index = 0;
     while let Some(hop) = hops.get(index) {
         let mut skipped = repeats(hops, index);
@@ -150,14 +154,17 @@ pub fn origin(expression: &str, choices: &[String], origin: &ValueOrigin) -> Tex
         );
     }
     if let Some(Making::Computed { operands, followed: None, .. }) = hops.last().and_then(|hop| hop.making.as_ref())
-        && let Some(first) = operands.first()
+        && let Some(likeliest) = operands.iter().find(|operand| operand.is_nan()).or(operands.first())
     {
-        let list = format!("[{}]", join(choices.iter().chain([&first.name]).map(|name| quote(name)), ","));
+        let way = hops.iter().filter_map(followed).chain([likeliest]);
+        let list = format!("[{}]", join(way.map(|operand| quote(&operand.name)), ","));
         text.line_of(
             LineKind::Advice,
             format!("to follow one: {}", FOLLOW_OPERAND.with_each(&[&quote(expression), &list])),
         );
-        if hops.len() == 1 && operands.iter().any(|operand| operand.name == expression) {
+        if hops.iter().all(|hop| hop.frame.place == hops[0].frame.place)
+            && operands.iter().any(|operand| operand.name == expression)
+        {
             let history = HISTORY_OF.with(quote(expression));
             text.line_of(LineKind::Advice, format!("it builds on its own value; {history} lists each change"));
         }

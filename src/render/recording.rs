@@ -39,6 +39,10 @@ impl fmt::Display for ReplayFailure {
                 )
             }
             Self::Stuck => out.write_str("the recorder has lost control of a process"),
+            Self::Killed => write!(
+                out,
+                "a copy of the program that the recording needs was killed from outside; record again with {LAUNCH_RECORDING}"
+            ),
             Self::System(words) => write!(out, "the recorder has failed: {words}"),
             Self::Interrupted => out.write_str("time ran out before the replay got there, or it was interrupted"),
             Self::Gone(words) => write!(out, "the recorder has ended: {}", words.join("; ")),

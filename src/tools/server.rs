@@ -9,7 +9,7 @@ use super::turn::{Lanes, Ticket};
 use crate::instance::{Registry, Status};
 use crate::investigate::client::ClientLink;
 use crate::model::text::{clip, nearest};
-use crate::model::{Error, Mode, Note, State};
+use crate::model::{Death, Error, Mode, Note, State};
 use crate::render::advice::ToolName::{
     self, Attach, Backtrace, Calls, Continue, Detach, Diagnose, Evaluate, GetPendingOutput, GetProgramOutput,
     Interrupt, Launch, ListDebuggers, Load, Run, SetBreakpoint, Start, StepOver, Stop, ThreadList, ValueHistory,
@@ -142,6 +142,8 @@ impl Server {
             // Only what was launched can be run again.
             if let Some(exit) = status.exit().filter(|_| status.mode != Mode::Launch) {
                 outcome = Err(Failure::Refused(exit.to_string()));
+            } else if matches!(outcome, Err(Failure::Engine(Error::Died(Death::ShutDown)))) {
+                outcome = Err(Failure::Refused("another call ended the debugger that this one was using".into()));
             }
         }
         let mut text = outcome.unwrap_or_else(failure_text);
@@ -232,7 +234,6 @@ mod tests {
     use super::*;
     use crate::backend::discovery::Finder;
     use crate::instance::Config;
-    use crate::model::Death;
 
     fn ask_a_dead_debugger(_: &mut Call<'_>) -> ToolResult<Text> {
         let answer: Result<String, Error> = Err(Error::Died(Death::LastWords("out of memory".into())));

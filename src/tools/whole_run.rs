@@ -11,7 +11,7 @@ use crate::investigate::test_plan::PlannedRun;
 use crate::investigate::trace::{ActiveTrace, Query};
 use crate::investigate::wait::{self, Waited};
 use crate::investigate::{history, origin, recorded_history, sample, threads};
-use crate::model::{KernelEvent, Note, RunSettings, State};
+use crate::model::{KernelEvent, RunSettings, State};
 use crate::monitors::breakpoints::Rows;
 use crate::render::advice::ToolName::{Continue, Evaluate, Interrupt, Run, SetBreakpoint, Stop, Trace};
 use crate::render::words::count;
@@ -134,7 +134,7 @@ pub fn history(call: &mut Call<'_>) -> ToolResult<Text> {
         let _waiting = instance.waiting();
         let (session, patience) = (instance.session(), Patience::new(&instance, call.timeout(), call.client));
         let found = origin::origin(&session, call.frame_if_paused(&session)?, &expression, &choices, &patience)?;
-        return Ok(render::origin::origin(&expression, &choices, &found));
+        return Ok(render::origin::origin(&expression, &found));
     }
     if call.instance.status().recorder.is_some() {
         let at = call.frame_if_paused(&call.instance.session())?;
@@ -165,21 +165,23 @@ pub fn compare(call: &mut Call<'_>) -> ToolResult<Text> {
         refuse!("give the location at which to compare the expressions, or neither to have the place found");
     }
     let query = has_place.then(|| query(args)).transpose()?;
-    if ["other_program", "other_stdin", "other_test"].iter().all(|name| args.text(name).is_none())
-        && args.command_line("other_args")?.is_none()
-    {
-        call.instance.family().bulletin.note(Note::SameRuns);
-    }
+    let are_same = ["other_program", "other_stdin", "other_test"].iter().all(|name| args.text(name).is_none())
+        && args.command_line("other_args")?.is_none();
     let both = [compared_run(call, "")?, compared_run(call, "other_")?];
-    let Some(query) = query else {
+    let mut text = if let Some(query) = query {
+        let expressions = query.headings();
+        let comparison =
+            compare::compare(call.registry, &call.instance, both, query, args.backend(), call.timeout(), call.client)?;
+        runs::comparison(&expressions, &comparison, call.room())
+    } else {
         let (found, ends) =
             compare::paths(call.registry, &call.instance, both, args.backend(), call.timeout(), call.client)?;
-        return Ok(render::partings::comparison(&found, &ends, call.room() * 3 / 10));
+        render::partings::comparison(&found, &ends, call.room() * 3 / 10)
     };
-    let expressions = query.headings();
-    let comparison =
-        compare::compare(call.registry, &call.instance, both, query, args.backend(), call.timeout(), call.client)?;
-    Ok(runs::comparison(&expressions, &comparison, call.room()))
+    if are_same {
+        text.line("note: both runs had the same program, args and stdin; for no arguments, give other_args=[]");
+    }
+    Ok(text)
 }
 
 /// From the arguments whose names have `prefix`, and else from those without it.

@@ -41,6 +41,8 @@ fn options(debugger: Debugger) {
         .has("never_called");
     client.refused("set_breakpoint", json!({ "location": "*0x10" })).has("no code at 0x10");
     client.call("continue", json!({})).is("exited").has("never hit: 3 (never_called)");
+    client.call("set_breakpoint", json!({ "location": "main" }));
+    client.call("get_pending_output", json!({})).has("never hit: 3 (never_called)").lacks("(main)");
     client.call("get_program_output", json!({ "stream": "log" })).has("5 lines");
 }
 

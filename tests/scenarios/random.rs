@@ -148,9 +148,17 @@ fn asks_for_argument(client: &mut Client, tool: &str, refusal: &Reply) -> bool {
     refusal.text.contains(&question)
 }
 
+#[derive(Default)]
+struct Kills {
+    /// Since the last check that found all well.
+    victims: Vec<u32>,
+    /// Of all victims. A recorder among them may have lost a checkpoint.
+    tracers: Vec<u32>,
+}
+
 /// With no call in progress, the state must be the system's, and a tool in `next` must work.
-/// `victims` are the processes that the driver has killed since the last check that found all well.
-fn check_at_rest(client: &mut Client, random: &mut Random, fixtures: &[Fixture], victims: &mut Vec<u32>) {
+fn check_at_rest(client: &mut Client, random: &mut Random, fixtures: &[Fixture], kills: &mut Kills) {
+    let Kills { victims, tracers } = kills;
     eventually("the victims are dead", || !victims.iter().any(|victim| is_alive(*victim)));
     let after_a_kill = !victims.is_empty();
     let mut reply = client.call("get_pending_output", json!({}));
@@ -166,7 +174,9 @@ fn check_at_rest(client: &mut Client, random: &mut Random, fixtures: &[Fixture],
     let next: Vec<&str> = next.trim_end_matches(']').split(", debug_").collect();
     let tool = next[random.below(next.len())];
     let tried = client.try_call(tool, json!({}));
-    if tried.is_error && !asks_for_argument(client, tool, &tried) {
+    if tried.is_error && tried.text.contains("the recording needs was killed") {
+        assert!(client.processes().iter().any(|pid| tracers.contains(pid)), "nothing was killed:\n{}", tried.text);
+    } else if tried.is_error && !asks_for_argument(client, tool, &tried) {
         // A running program may end at any moment, and the server may learn of a kill only now.
         let may_have_ended = reply.state() == "running" || after_a_kill;
         let has_ended = reply.state() != "exited" && tried.state() == "exited";
@@ -187,7 +197,7 @@ fn random_calls(debugger: Debugger) {
     let (mut random, total) = (Random(number("SEED", 1)), number("RANDOM_CALLS", 300));
     let fixtures = ["sums", "gate", "series"].map(fixture);
     let calls = valid_calls(&fixtures);
-    let mut victims = Vec::new();
+    let mut kills = Kills::default();
     let mut client =
         Client::spawn(Target::chosen().server().args(debugger.flags()).args(["--markers=en", "--run-timeout=0.6"]));
     let descriptors = |client: &Client| std::fs::read_dir(format!("/proc/{}/fd", client.server.id())).unwrap().count();
@@ -212,8 +222,9 @@ fn random_calls(debugger: Debugger) {
                     .filter(|pid| status(*pid, "Name").is_some_and(|name| !name.starts_with("cpp-debugger")))
                     .collect();
                 if let Some(&victim) = candidates.get(random.below(candidates.len().max(1))) {
+                    kills.tracers.push(tracer(victim));
                     signal(victim, "SIGKILL");
-                    victims.push(victim);
+                    kills.victims.push(victim);
                 }
             }
             1..=5 => {
@@ -230,7 +241,7 @@ fn random_calls(debugger: Debugger) {
         assert!(client.unread.is_empty(), "a second answer: {:?}", client.unread);
         if random.below(8) == 0 {
             client.try_call("list_breakpoints", json!({}));
-            check_at_rest(&mut client, &mut random, &fixtures, &mut victims);
+            check_at_rest(&mut client, &mut random, &fixtures, &mut kills);
         }
     }
     client.try_call("list_breakpoints", json!({}));

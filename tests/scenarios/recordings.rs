@@ -22,6 +22,7 @@ scenarios![
     the_log_has_a_limit,
     an_interrupted_run_is_run_backwards,
     a_failed_connection_leaves_no_program,
+    a_killed_checkpoint_is_named,
 ];
 
 fn program() -> Fixture {
@@ -253,4 +254,21 @@ fn a_failed_connection_leaves_no_program(debugger: Debugger) {
     client.refused("launch", json!({ "program": program.path, "args": "steps", "record": true })).has("packet");
     processes::eventually("only the server is left", || client.processes().len() == 1);
     record(&mut client, &program, "steps", &[program.at("end")]).at(program.at("end"));
+}
+
+fn a_killed_checkpoint_is_named(debugger: Debugger) {
+    let (mut client, sums) = (Client::new(debugger), fixture("sums"));
+    let pid = client.call("launch", json!({ "program": sums.path, "record": true, "breakpoints": ["square"] })).pid();
+    let copies = |client: &Client| {
+        let is_copy = |other: &u32| *other != pid && processes::status(*other, "Name").as_deref() == Some("sums");
+        Vec::from_iter(client.processes().into_iter().filter(is_copy))
+    };
+    let earlier = copies(&client);
+    client.call("calls", json!({}));
+    for copy in copies(&client).into_iter().filter(|copy| !earlier.contains(copy)) {
+        processes::signal(copy, "SIGKILL");
+        processes::eventually("it is dead", || !processes::is_alive(copy));
+    }
+    client.refused("calls", json!({ "lines": true })).has("was killed from outside").is("paused");
+    client.call("continue", json!({})).has("n = 2");
 }

@@ -424,6 +424,12 @@ fn the_habits_of_c(debugger: Debugger) {
     client.call("value_history", json!({ "expression": "sum", "origin": true })).has("table.cells[2] = 6");
     let digit = client.call("value_history", json!({ "expression": "digits[0]", "origin": true }));
     digit.has(format!("{}\", reverse=true) stops where", program.at("format")));
+    let lines = client.call("calls", json!({ "function": "scan", "lines": true }));
+    lines.has("=> token->line = 3 (was 0)\n").has("=> token->whole = 7 (was 0)");
+    client.call("value_history", json!({ "expression": "total" })).has("in 5 writes (by way of 1.0, 3.0)");
+    let origin = client.call("value_history", json!({ "expression": "total", "origin": true }));
+    origin.has(program.at("rate")).has("none = 0.0").has(r#"follow=["total","total","rate()","none"]"#);
+    assert_eq!((client.value("guard"), client.value("guard.__data.__lock")), ("unlocked".into(), "0".into()));
     client.call("evaluate", json!({ "expression": "table.cells[1]@2", "format": "hex" })).has("{0x5, 0x6}");
     let source = client.call("source_context", json!({ "location": "store", "line_count": 50 }));
     source.has("void store").has("pthread_cond_wait").lacks("union Payload");

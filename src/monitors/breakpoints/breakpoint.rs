@@ -23,6 +23,8 @@ pub struct Breakpoint {
     pub hits: u64,
     /// Times in this run that the place was reached.
     pub passes: u64,
+    /// It was there when the latest run ended.
+    pub has_seen_end: bool,
     pub sites: Vec<BreakpointSite>,
     /// Their addresses when it was set. A run can end before we have seen where its code was loaded.
     pub first_addresses: Vec<u64>,
@@ -99,6 +101,7 @@ impl Breakpoint {
             enabled: true,
             hits: 0,
             passes: 0,
+            has_seen_end: false,
             sites: Vec::new(),
             first_addresses: Vec::new(),
             native_condition: None,

@@ -230,6 +230,9 @@ impl BreakpointMonitor {
     /// For a process that has gone. Its counts stay, and watchpoints on memory that the next will not have go.
     pub fn end_run(&mut self, target: &Target) {
         self.abandon_run();
+        for breakpoint in self.table.entries.values_mut() {
+            breakpoint.has_seen_end = true;
+        }
         // These fail only if the debugger is gone too, and its breakpoints with it.
         for outcome in [self.probes.end_run(&mut self.table, target), self.remove_those_of_run()] {
             if let Err(error) = outcome {

@@ -50,7 +50,7 @@ pub const PRINTERS: &[Printer] = &[
     Printer::new(&["std::weak_ptr"], |pointer| shared_pointer(pointer, PointerKind::Weak)),
     Printer::new(&["std::reference_wrapper"], |wrapper| Ok(View::Transparent(wrapper.target("__f_")?)))
         .with_recipe(|wrapper| recipe::reference(wrapper, "__f_")),
-    Printer::new(MUTEXES, |mutex| standard::mutex(mutex, "__m_")),
+    Printer::new(MUTEXES, |mutex| standard::mutex(mutex, "__m_.")),
     Printer::new(&["std::__wrap_iter"], |iterator| {
         standard::iterator_to(iterator.target("__i_|__i")?, Movement::Adjacent)
     }),

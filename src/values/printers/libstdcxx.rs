@@ -51,7 +51,7 @@ pub const PRINTERS: &[Printer] = &[
     Printer::new(&["std::weak_ptr"], |pointer| shared_pointer(pointer, PointerKind::Weak)),
     Printer::new(&["std::reference_wrapper"], |wrapper| Ok(View::Transparent(wrapper.target("_M_data")?)))
         .with_recipe(|wrapper| recipe::reference(wrapper, "_M_data")),
-    Printer::new(MUTEXES, |mutex| standard::mutex(mutex, "_M_mutex")),
+    Printer::new(MUTEXES, |mutex| standard::mutex(mutex, "_M_mutex.")),
     Printer::new(MUTEXES, mingw_mutex),
     Printer::new(&["std::__normal_iterator"], |iterator| {
         standard::iterator_to(iterator.target("_M_current")?, Movement::Adjacent)

@@ -166,10 +166,19 @@ pub fn unique_pointer(subject: &Subject<'_>, pointer: &Value) -> Reading<View> {
     smart_pointer(subject, PointerKind::Unique, subject.reader.follow(pointer)?, None)
 }
 
-/// `native` is the path of the `pthread_mutex_t`.
+/// In C, only its typedef has a name.
+pub fn is_posix_mutex(record: &RecordType, ty: &Type) -> bool {
+    record.is_union && ty.name().ends_with("pthread_mutex_t")
+}
+
+pub fn posix_mutex(own: &Subject<'_>) -> Reading<View> {
+    mutex(own, "")
+}
+
+/// `native` is the path to the members of the `pthread_mutex_t`.
 pub fn mutex(mutex: &Subject<'_>, native: &str) -> Reading<View> {
-    let lock = mutex.number(&format!("{native}.__data.__lock"))?;
-    let owner = mutex.number(&format!("{native}.__data.__owner"))?;
+    let lock = mutex.number(&format!("{native}__data.__lock"))?;
+    let owner = mutex.number(&format!("{native}__data.__owner"))?;
     Ok(View::Summary(if lock == 0 { "unlocked".into() } else { format!("locked by tid {owner}") }))
 }
 

@@ -4,6 +4,7 @@ use super::interests::{Encounter, Interests};
 use super::moving::Moved;
 use super::replayer::Replayer;
 use crate::model::ReplayFailure;
+use crate::os;
 use crate::replay::engine::event::{Recorded, ThreadArrival};
 use crate::replay::engine::landmark::{Landmark, MAX_WITNESSES, differences, hash_of, witnesses_among};
 use crate::replay::engine::orders::{Siginfo, screened};
@@ -34,6 +35,10 @@ impl Replayer {
         let start = Instant::now();
         let outcome = self.run_events(goal, interests);
         self.elapsed += start.elapsed();
+        // A mark is known by its fork's memory, so one that has lost it is run past.
+        if outcome.is_err() && goal.fork.as_ref().is_some_and(|fork| os::is_dying(fork.pid)) {
+            return Err(ReplayFailure::Killed);
+        }
         outcome
     }
 
