@@ -153,10 +153,11 @@ fn list(text: &mut Text, places: &mut Places, expression: &str, writes: &[Write]
     }
 }
 
-/// The values between the first and the last of one statement's writes, unless they are the pieces of a library's copy.
+/// The numbers between the first and the last of one statement's writes. Other values are mostly written in pieces.
 fn by_way_of(run: &[Write]) -> String {
     let changes: Vec<&Write> = run.iter().filter(|own| own.is_change).collect();
-    let is_whole = run.iter().all(|own| own.part.is_empty() && own.writer.through.is_none());
+    let is_whole =
+        run.iter().all(|own| own.part.is_empty() && own.writer.through.is_none() && own.new.parse::<f64>().is_ok());
     let between = join(changes.iter().take(changes.len().saturating_sub(1)).map(|own| own.new.clone()), ", ");
     if is_whole && (1..=MAX_BETWEEN_BYTES).contains(&between.len()) {
         format!(" (by way of {between})")

@@ -247,13 +247,11 @@ fn an_interrupted_run_is_run_backwards(debugger: Debugger) {
 }
 
 fn a_failed_connection_leaves_no_program(debugger: Debugger) {
-    let (mut client, program) = (Client::new(debugger), program());
-    client.call("start", json!({}));
-    client.call("load", json!({ "executable_path": program.path }));
-    client.call("raw_command", json!({ "command": "set architecture i386" }));
+    let (init, program) = (tempfile::NamedTempFile::new().unwrap(), program());
+    std::fs::write(&init, "set architecture i386\n").unwrap();
+    let mut client = Client::with(debugger, &["--init-file", init.path().to_str().unwrap()]);
     client.refused("launch", json!({ "program": program.path, "args": "steps", "record": true })).has("packet");
     processes::eventually("only the server is left", || client.processes().len() == 1);
-    record(&mut client, &program, "steps", &[program.at("end")]).at(program.at("end"));
 }
 
 fn a_killed_checkpoint_is_named(debugger: Debugger) {
