@@ -90,7 +90,7 @@ fn debug_bytes(program: &str) -> u64 {
 
 /// Takes the file out of the system's cache, and its index out of ours.
 fn chill(program: &str) {
-    let _ = std::fs::remove_dir_all(cache());
+    let _ = std::fs::remove_dir_all(cache().join("cpp-debugger-mcp/index"));
     let file = std::fs::File::open(program).unwrap();
     file.sync_all().unwrap();
     posix_fadvise(&file, 0, 0, PosixFadviseAdvice::POSIX_FADV_DONTNEED).unwrap();
@@ -200,11 +200,11 @@ fn conditions(debugger: Debugger, toolchain: Toolchain, level: &str, bare_rate: 
         let (marker, condition) = row.split_once('\t').unwrap();
         let (said, with) = nanoseconds_of_round(format!("{} if {condition}", program.at(marker)));
         // The line has no code in the loop, a variable has no place there, or the function no code.
-        existing += usize::from(
-            !["moved from line", "there is no", "0 hits;", "optimized out there", "has no code for"]
-                .iter()
-                .any(|gap| said.contains(gap)),
-        );
+        let gaps = ["moved from line", "there is no", "0 hits;", "optimized out there", "has no code for"];
+        if gaps.iter().any(|gap| said.contains(gap)) {
+            continue;
+        }
+        existing += 1;
         if said.contains("1 hit in 20005") && said.contains("; compiled into the program") {
             compiled += 1;
             if !is_timed {
