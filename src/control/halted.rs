@@ -120,8 +120,8 @@ impl<'a> Halted<'a> {
         if !prologue.contains(&halt.pc) {
             return Ok(());
         }
-        // Another thread's hit would be lost.
-        let _alone = self.run_alone(halt.thread)?;
+        // Another thread's hit would be lost. On Windows, GDB cannot hold them.
+        let _alone = self.run_alone(halt.thread).ok();
         let mut pc = halt.pc;
         for _ in 0..MAX_PROLOGUE_STEPS {
             if !prologue.contains(&pc) {
@@ -141,7 +141,7 @@ impl<'a> Halted<'a> {
             if !is_in_thunk || self.target.is_reversing {
                 break;
             }
-            let _alone = self.run_alone(halt.thread)?;
+            let _alone = self.run_alone(halt.thread).ok();
             let halts = self.advance(halt.thread, Motion::InstructionInto)?;
             let Some(own) = halts.into_iter().find(|own| own.thread == halt.thread) else { break };
             now = own;

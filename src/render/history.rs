@@ -8,7 +8,7 @@ use crate::investigate::recorded_history::{HeapEvents, HistoryReach, RecordedHis
 use crate::investigate::second_run::History;
 use crate::investigate::surveys::allocations::{BlockChange, HeapEvent};
 use crate::investigate::writes::{Write, Writer, WritingThread};
-use crate::model::text::quote;
+use crate::model::text::{clip, quote};
 use crate::model::{Author, ConfinedRun, Variation};
 
 const MAX_BETWEEN_BYTES: usize = 200;
@@ -153,17 +153,22 @@ fn list(text: &mut Text, places: &mut Places, expression: &str, writes: &[Write]
     }
 }
 
-/// The numbers between the first and the last of one statement's writes. Other values are mostly written in pieces.
+/// The numbers between the first and the last of one statement's writes, unless it only counts. Other values are mostly
+/// written in pieces.
 fn by_way_of(run: &[Write]) -> String {
     let changes: Vec<&Write> = run.iter().filter(|own| own.is_change).collect();
-    let is_whole =
-        run.iter().all(|own| own.part.is_empty() && own.writer.through.is_none() && own.new.parse::<f64>().is_ok());
-    let between = join(changes.iter().take(changes.len().saturating_sub(1)).map(|own| own.new.clone()), ", ");
-    if is_whole && (1..=MAX_BETWEEN_BYTES).contains(&between.len()) {
-        format!(" (by way of {between})")
-    } else {
-        String::new()
+    let mut steps = Vec::new();
+    for change in &changes {
+        match (change.new.parse::<f64>(), change.old.parse::<f64>()) {
+            (Ok(new), Ok(old)) if change.part.is_empty() && change.writer.through.is_none() => steps.push(new - old),
+            _ => return String::new(),
+        }
     }
+    if steps.windows(2).all(|pair| pair[0] == pair[1]) {
+        return String::new();
+    }
+    let between = join(changes[..changes.len() - 1].iter().map(|own| own.new.clone()), ", ");
+    format!(" (by way of {})", clip(&between, MAX_BETWEEN_BYTES))
 }
 
 fn list_sizes(text: &mut Text, changes: &[Write]) {
