@@ -61,6 +61,16 @@ impl Inspector<'_> {
                 _ => None,
             };
         }
+        // Where LLDB 14 hides an inlined call that has yet to begin, it gives the caller that call's line.
+        if frame.index == 0
+            && !is_system
+            && frame.place.as_ref().is_some_and(|place| is_library_source(&place.file))
+            && let Some((module, scope)) = self.scope_in(thread, &frame)
+            && scope.call_line.is_some()
+            && let Some(own) = module.place_in(&scope, frame.pc).filter(|own| !is_library_source(&own.file))
+        {
+            frame.place = Some(own);
+        }
         let is_library_function =
             frame.name().starts_with("std::") || frame.name().starts_with("__clang_call_terminate");
         frame.is_user = false;

@@ -1,7 +1,7 @@
 //! Stacks as a reader wants them: library frames and recursion folded, and equal threads grouped.
 
 use crate::inspect::{Inspector, SourceFinder};
-use crate::model::{Frame, FrameRef, InvestigationError, Place, Result, Thread, ThreadId, Variable};
+use crate::model::{Frame, FrameRef, InvestigationError, Result, Thread, ThreadId, Variable};
 use crate::symbols::{Modules, is_library_source};
 use crate::values::Limits;
 use std::time::{Duration, Instant};
@@ -148,10 +148,7 @@ pub fn frame_at(modules: &Modules, pc: u64) -> Option<Frame> {
 pub fn user_frame_at(modules: &Modules, sources: &SourceFinder<'_>, address: u64) -> Option<Frame> {
     let module = modules.at(address).filter(|module| !module.is_system)?;
     module.scopes_at(address).iter().rev().find_map(|scope| {
-        let place = match scope.call_line {
-            Some(line) => Place { line, ..scope.declared_at()? },
-            None => module.place_at(address)?,
-        };
+        let place = module.place_in(scope, address)?;
         let is_user = scope.is_users() && !is_library_source(&place.file);
         is_user.then(|| Frame {
             pc: address,

@@ -1,7 +1,7 @@
 //! A moment of a recording as a snapshot. No debugger is there, so we unwind it ourselves.
 
 use super::messages::{RecordedThread, Sight};
-use crate::model::{Frame, FrameRef, FreeLists, Pid, Place, Result, Thread, ThreadId};
+use crate::model::{Frame, FrameRef, FreeLists, Pid, Result, Thread, ThreadId};
 use crate::os::{self, ProcessMemory, ThreadActivity};
 use crate::platform::{Platform, Register};
 use crate::snapshot::{Debugger, Snapshot};
@@ -121,11 +121,7 @@ impl RecordedSnapshot {
             stack.frames.push((frame, registers.clone()));
         };
         for scope in scopes.iter().rev() {
-            let place = match scope.call_line {
-                Some(line) => scope.declared_at().map(|declared| Place { line, ..declared }),
-                None => module.and_then(|module| module.place_at(address)),
-            };
-            add(Some(scope.name()), place);
+            add(Some(scope.name()), module.and_then(|module| module.place_in(scope, address)));
         }
         if scopes.is_empty() {
             add(None, None);

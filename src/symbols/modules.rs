@@ -141,6 +141,14 @@ impl Module {
         self.scopes_at(pc).last().is_some_and(|scope| scope.is_in_prologue() && scope.has_argument_slots())
     }
 
+    /// The line that one of the scopes at `address` is at: that of its inlined call, or else the instruction's.
+    pub fn place_in(&self, scope: &Scope, address: u64) -> Option<Place> {
+        match scope.call_line {
+            Some(line) => Some(Place { line, ..scope.declared_at()? }),
+            None => self.place_at(address),
+        }
+    }
+
     /// Where a symbol of this module is in the process.
     pub fn start_of(&self, symbol: &Symbol) -> u64 {
         self.loaded(symbol.address)
