@@ -116,10 +116,7 @@ impl<'a> Halted<'a> {
         if module.is_system || self.target.is_reversing {
             return Ok(());
         }
-        let Some(prologue) = module.prologue_from(halt.pc) else { return Ok(()) };
-        if !prologue.contains(&halt.pc) {
-            return Ok(());
-        }
+        let Some(prologue) = module.prologue_from(halt.pc).filter(|rest| !rest.is_empty()) else { return Ok(()) };
         // Another thread's hit would be lost. On Windows, GDB cannot hold them.
         let _alone = self.run_alone(halt.thread).ok();
         let mut pc = halt.pc;

@@ -81,16 +81,14 @@ fn short_end(end: &RunEnd) -> String {
 }
 
 fn headline(found: &PathComparison, ends: &[RunEnd; 2]) -> String {
-    let is_whole = found.extents.iter().all(|extent| *extent == Extent::Whole);
-    let is_cut = ends.iter().any(|end| matches!(end, RunEnd::Stopped { problem: None, .. }));
+    let is_cut = |end: &RunEnd| matches!(end, RunEnd::Stopped { problem: None, .. });
+    let is_whole = found.extents.iter().all(|extent| *extent == Extent::Whole) && !ends.iter().any(is_cut);
     let verdict = match (found.partings.first(), &found.other_result) {
         (_, Some([call, _])) => {
             format!("{} is the first to end differently with the same arguments", clip(&call.name, 100))
         }
         (Some(first), _) => format!("the runs part in {}", clip(&first.sides[0].branch.function, 100)),
-        _ if found.is_same_path && is_whole && !is_cut => {
-            "the runs take the same path, but for the lengths of loops".into()
-        }
+        _ if found.is_same_path && is_whole => "the runs take the same path, but for the lengths of loops".into(),
         _ => "no branch was found at which the runs part".into(),
     };
     if ends[0] == ends[1] {

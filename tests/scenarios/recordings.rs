@@ -169,7 +169,9 @@ fn going_forward_repeats_the_run(debugger: Debugger) {
     let value = client.value("value");
     client
         .call("continue", json!({ "reverse": true, "until": "clocks" }))
-        .has("(in the past), with no hit of clocks on the way");
+        .has("edge of the recording (in the past), with no hit of clocks on the way");
+    client.call("continue", json!({})).at(program.at("set"));
+    back(&mut client, "continue").has("edge of the recording");
     client.call("continue", json!({ "until": "locks" })).has("(in the past)");
     client.call("continue", json!({})).at(program.at("set")).has(format!("value = {value}\n"));
     client.call("continue", json!({})).is("exited").has(format!("result {value}\n"));

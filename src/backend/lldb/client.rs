@@ -49,7 +49,7 @@ impl Lldb {
     pub fn start(path: &Path, setup: &Setup, sink: EventSink) -> Result<Self> {
         let mut command = Command::new(path);
         command.args(["-x", "-b", "-Q", "-o", BOOTSTRAP]).envs(&setup.env).env("PYTHONDONTWRITEBYTECODE", "1");
-        // Debian ships LLDB's module without bytecode, and compiling it is half of LLDB's start.
+        // Debian ships LLDB's module without bytecode, and compiling it is most of LLDB's start.
         match &setup.bytecode_cache {
             Some(folder) => command.env("PYTHONPYCACHEPREFIX", folder),
             None => command.env_remove("PYTHONPYCACHEPREFIX"),
