@@ -49,6 +49,13 @@ fn only_listed_tools_are_named() {
     assert!(instructions.contains("debug_launch") && !instructions.contains("debug_trace"));
     let mut client = Client::spawn(Command::new(BINARY).args(["--tools", "launch,stop"]));
     client.call("launch", json!({ "program": fixture("sums").path, "stop_at_entry": true })).has("next=[debug_stop]");
+    let refusal = client.request("tools/call", json!({ "name": "debug_heap" }));
+    assert!(refusal.to_string().contains("debug_heap is left out by the server's --tools"), "{refusal}");
+    client
+        .call("launch", json!({ "program": fixture("heap").path, "args": "twice" }))
+        .has("freed memory")
+        .lacks("debug_heap");
+    assert!(listing(&["--tools", "core"]).1.contains("For a leak"));
     assert!(run(&["--tools", "lunch"]).1.contains("did you mean debug_launch?"));
 }
 

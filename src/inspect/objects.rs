@@ -5,8 +5,9 @@ use super::frames::SEARCH_DEPTH;
 use super::inspector::Inspector;
 use crate::model::{Exception, Frame, FrameRef, InspectionError, Result, ThreadId};
 use crate::platform::System;
-use crate::symbols::{Field, Type, TypeKind};
-use crate::values::{Evaluator, Handling, Limits, Value, expression};
+use crate::symbols::{Field, Scope, Type, TypeKind};
+use crate::values::expression::{self, Expr};
+use crate::values::{Evaluator, Handling, Limits, Value};
 
 /// A piece of the program's memory.
 /// By damaged debug info, a class can contain itself.
@@ -53,12 +54,25 @@ impl Inspector<'_> {
                     value.address().ok_or_else(|| InspectionError::NotInMemory { expression: text.into() })?;
                 Ok(MemoryObject { address, size: value.ty.size(), ty: Some(value.ty) })
             }
+            Attempt::LeftToDebugger(_) if self.calls_for_a_value(at, text) => {
+                Err(InspectionError::CallResult { expression: text.into() }.into())
+            }
             Attempt::LeftToDebugger(misspelling) => Ok(MemoryObject {
                 address: self.ask_for_number(at, &format!("&({text})"), misspelling)?,
                 size: self.ask_for_number(at, &format!("sizeof({text})"), None)?,
                 ty: None,
             }),
         }
+    }
+
+    /// Whether `text` is a call of a function that is known to return no reference.
+    fn calls_for_a_value(&self, at: FrameRef, text: &str) -> bool {
+        let Ok(Expr::Call(callee, _)) = expression::parse(text) else { return false };
+        let Expr::Name(name) = *callee else { return false };
+        let reader = self.reader();
+        let overloads = self.frame_scope(&reader, at).map(|frame| frame.functions_named(&name)).unwrap_or_default();
+        let returns_reference = |function: &Scope| matches!(function.return_type().kind(), TypeKind::Reference(_));
+        !overloads.is_empty() && !overloads.iter().any(|(_, function)| returns_reference(function))
     }
 
     /// In `condition`, the expression of `alias` stands for its object, whatever it means in the frame.

@@ -3,7 +3,8 @@
 use super::session::Session;
 use crate::inspect::{SEARCH_DEPTH, checking, kernel_calls, places};
 use crate::model::{
-    BreakpointError, BreakpointId, BreakpointSite, KernelEvent, Location, Mode, Place, Result, TEST_WORD, Unbound, text,
+    BreakpointError, BreakpointId, BreakpointSite, KernelEvent, Location, Mode, Note, Place, Result, TEST_WORD,
+    Unbound, text,
 };
 use crate::monitors::breakpoints::{Action, Breakpoint, Spec, Trigger};
 use crate::symbols::{Modules, is_library_source};
@@ -19,7 +20,12 @@ impl Session {
 
     /// The same for an investigation, whose breakpoints the user does not see.
     pub fn place_unlisted(&mut self, spec: Spec) -> Result<BreakpointId> {
-        self.place_as(spec, false)
+        let id = self.place_as(spec, false)?;
+        // No reply describes it, as one does a listed breakpoint.
+        if let Some((asked, taken)) = self.breakpoint(id).and_then(Breakpoint::moved_line) {
+            self.shared.status().family.bulletin.note_once(Note::LineMoved { asked, taken });
+        }
+        Ok(id)
     }
 
     fn place_as(&mut self, mut spec: Spec, is_listed: bool) -> Result<BreakpointId> {

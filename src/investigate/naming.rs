@@ -4,7 +4,6 @@ use super::finding::ObjectName;
 use crate::inspect::{Inspector, MemoryObject, indexed_members_in, members_in};
 use crate::model::text::words;
 use crate::model::{FrameRef, ThreadId, names};
-use crate::symbols::NameKind;
 use crate::values::{HeldScalar, Limits, Number, Reader, Sought, Value};
 
 const SEARCHED_FRAMES: usize = 32;
@@ -60,10 +59,10 @@ pub fn scalar_at(inspector: &Inspector<'_>, thread: ThreadId, address: u64) -> O
     {
         let locals = scope.locals.iter().rev().filter(|local| !local.is_hidden);
         roots.extend(locals.filter_map(|local| Some((local.name.clone(), scope.value_of(local).ok()?))));
-        for word in &words {
-            if let Some((die, module)) = scope.find(NameKind::Variable, word).filter(|_| scope.local(word).is_none()) {
-                roots.extend(scope.variable(&die, &module).ok().map(|value| (word.to_string(), value)));
-            }
+        // The members and globals that the line names.
+        for word in words.iter().filter(|word| scope.local(word).is_none()) {
+            let value = scope.lookup(word).ok().filter(|value| value.address().is_some());
+            roots.extend(value.map(|value| (word.to_string(), value)));
         }
         roots.sort_by_key(|(name, _)| !words.contains(&name.as_str()));
         named_roots = roots.iter().take_while(|(name, _)| words.contains(&name.as_str())).count();
@@ -87,7 +86,8 @@ pub fn scalar_at(inspector: &Inspector<'_>, thread: ThreadId, address: u64) -> O
     }
     // A pointer that the line does not name may be a stale one, which only happens to lead there.
     let holding = |(index, (name, root)): (usize, &(String, Value))| {
-        reader.scalar_holding(name, root, address, &members).filter(|_| index < named_roots || !root.ty.is_pointer())
+        let is_sure = index < named_roots || !root.ty.is_pointer() || root.address() == Some(address);
+        reader.scalar_holding(name, root, address, &members).filter(|_| is_sure)
     };
     let HeldScalar { path: name, value, is_guess } = roots.iter().enumerate().find_map(holding)?;
     let number = reader.number(&value).ok().filter(|_| !value.ty.is_pointer() && !is_guess).map(Number::exact_bits);

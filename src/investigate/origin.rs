@@ -14,6 +14,7 @@ use std::ops::Range;
 const MAX_CLUES: usize = 2000;
 /// A sum in a loop would pass a NaN on through every round.
 const MAX_NANS_FOLLOWED: usize = 8;
+const ALLOCATORS: [&str; 6] = ["malloc", "calloc", "realloc", "aligned_alloc", "operator new", "operator new[]"];
 const CALLERS: usize = 3;
 const SEARCHED_FRAMES: usize = 64;
 
@@ -75,6 +76,8 @@ pub enum Making {
         is_whole: bool,
         followed: Option<usize>,
     },
+    /// It is what `malloc` or the like has returned.
+    Allocated,
     By(Author),
     /// A global has had it since it was loaded.
     Initial,
@@ -192,6 +195,13 @@ impl HopTaker<'_> {
         }
         let inspector = self.session.inspect_recorded(&snapshot);
         let thread = snapshot.current().0;
+        if has_returned && !self.is_in_library && matches!(kind, ClueKind::Loaded { .. } | ClueKind::Computed { .. }) {
+            let hop = self.hop_at(&inspector, thread);
+            if hop.through.as_deref().is_some_and(|function| ALLOCATORS.contains(&function)) {
+                hop.making = Some(Making::Allocated);
+                return Vec::new();
+            }
+        }
         let making = match kind {
             ClueKind::Written { memory, author } => {
                 let is_partial = author.is_none() && memory != self.memory;

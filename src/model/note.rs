@@ -28,6 +28,10 @@ pub enum Note {
     Passed(Way),
     /// With the location.
     EndsAtExecution(String),
+    LineMoved {
+        asked: u32,
+        taken: u32,
+    },
     RecordedForOutput,
     MayHaveBeenBuffered,
     RecordingEnded(Unrecordable),

@@ -116,7 +116,8 @@ fn push_escaped(text: &mut String, c: char) {
         '\t' => write!(text, "\\t"),
         '\0' => write!(text, "\\0"),
         c if c.is_ascii() => write!(text, "\\x{:02x}", c as u32),
-        c => write!(text, "\\u{:04x}", c as u32),
+        c if c.len_utf16() == 1 => write!(text, "\\u{:04x}", c as u32),
+        c => write!(text, "\\U{:08x}", c as u32),
     };
 }
 
@@ -147,12 +148,17 @@ pub fn quote_value(bytes: &[u8]) -> String {
     }
 }
 
+/// As a byte order mark or a space of another width is. After a letter, an accent is left alone.
+fn is_invisible(c: char) -> bool {
+    !c.is_ascii() && format!("a{c}").escape_debug().count() > 2
+}
+
 pub fn quote(text: &str) -> String {
     let mut quoted = String::from('"');
     for c in text.chars() {
         match c {
             '"' | '\\' => quoted.extend(['\\', c]),
-            c if c.is_control() => push_escaped(&mut quoted, c),
+            c if c.is_control() || is_invisible(c) => push_escaped(&mut quoted, c),
             c => quoted.push(c),
         }
     }
@@ -206,6 +212,12 @@ mod tests {
     fn bytes_that_pass_for_text_are_still_shown() {
         assert_eq!(quote_value(b"\xca\xfe\xba\xbe"), r#""漱壕" (if GBK; the bytes are "\xca\xfe\xba\xbe")"#);
         assert_eq!(quote_value(b"\\x\xff"), r#""\\x\xff""#);
+    }
+
+    #[test]
+    fn what_cannot_be_seen_is_escaped() {
+        assert_eq!(quote("\u{feff}a\u{200b}\u{a0}\u{e0001}"), r#""\ufeffa\u200b\u00a0\U000e0001""#);
+        assert_eq!(quote("e\u{301} 值 🙂"), "\"e\u{301} 值 🙂\"");
     }
 
     #[test]

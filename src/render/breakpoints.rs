@@ -32,10 +32,7 @@ struct Signature {
 pub fn describe(session: &Session, breakpoint: &Breakpoint, places: &mut Places, occasion: Occasion) -> String {
     let spec = &breakpoint.spec;
     let mut line = subject(session, breakpoint, places, occasion);
-    if let Ok(Location::Line { line: asked, .. }) = &Location::parse(&spec.typed)
-        && !breakpoint.sites.is_empty()
-        && breakpoint.sites.iter().all(|site| site.place.as_ref().is_some_and(|place| place.line != *asked))
-    {
+    if let Some((asked, _)) = breakpoint.moved_line() {
         line += &format!(" (moved from line {asked}, which has no code to stop at)");
     }
     if breakpoint.is_later_in_line {

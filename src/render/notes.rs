@@ -102,6 +102,9 @@ impl fmt::Display for Note {
                 count(*done, "byte")
             ),
             Self::Passed(way) => write!(out, "lines on the way: {}", lines_of(way)),
+            Self::LineMoved { asked, taken } => {
+                write!(out, "line {asked} has no code to stop at, so line {taken} was taken in its place")
+            }
             Self::EndsAtExecution(typed) => write!(out, "`{typed}` is not followed past an exec"),
             Self::RecordedForOutput => out.write_str("the run is recorded, so that buffered text can be traced to its statement"),
             Self::MayHaveBeenBuffered => write!(

@@ -27,6 +27,7 @@ fn making(making: &Making) -> String {
         Making::ConstantInLibrary => {
             "the library copied a constant, or chose one, as for a digit or an error; its choice is not followed".into()
         }
+        Making::Allocated => "the allocator's result".into(),
         Making::Given => "input: it came with the command line or the environment".into(),
         Making::Computed { operands, is_whole: true, .. } if operands.is_empty() => {
             "computed from constants or addresses".into()

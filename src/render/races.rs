@@ -56,7 +56,7 @@ pub fn reduction(text: &mut Text, found: &Reduction) {
     }
     if needed == 0 && found.has_repeated.is_some() {
         return text.line(
-            "it needs no forced switch: it also fails when each thread runs until it waits. A program that times itself can fail only because this run is slower",
+            "it needs no forced switch: it also fails when each thread runs until it waits. If the program times itself, the cause may just be that this run is slower",
         );
     }
     if needed == 0 || (!found.is_minimal && needed > LISTED_SWITCHES) {

@@ -133,6 +133,10 @@ impl Text {
         self.lines.retain(|line| line.kind != kind);
     }
 
+    pub fn keep_advice(&mut self, is_useful: impl Fn(&str) -> bool) {
+        self.lines.retain(|line| line.kind != LineKind::Advice || is_useful(&line.text));
+    }
+
     pub fn size(&self) -> usize {
         self.headline.len() + self.lines.iter().map(|line| line.text.len() + 1).sum::<usize>()
     }

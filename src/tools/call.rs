@@ -165,7 +165,7 @@ impl<'a> Call<'a> {
         if status.exit().is_some() && status.recorder.is_some() {
             text.line_of(
                 LineKind::Advice,
-                format!("the run is recorded: {Calls}, {ValueHistory}, {Evaluate} and {CONTINUE_BACKWARDS} still work"),
+                format!("the run is recorded: {ValueHistory}, {Evaluate} and {CONTINUE_BACKWARDS} still work"),
             );
         }
         let printed = session.map(|session| session.take_printed()).unwrap_or_default();

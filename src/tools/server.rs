@@ -3,6 +3,7 @@
 use super::args::Args;
 use super::call::Call;
 use super::failure::{Failure, ToolResult, refuse};
+use super::instructions::tools_named_in;
 use super::repetition::Repetitions;
 use super::tool::{Tool, Trait};
 use super::turn::{Lanes, Ticket};
@@ -60,6 +61,9 @@ impl Server {
     /// Takes a call in. It does not block, and calls to one instance start in the order in which they were admitted.
     pub fn admit(&self, name: &str, arguments: Map<String, Value>) -> ToolResult<Admitted> {
         let Some(tool) = self.tools.iter().copied().find(|tool| tool.name.as_str() == name) else {
+            if ToolName::ALL.iter().any(|tool| tool.as_str() == name) {
+                refuse!("{name} is left out by the server's --tools, which only its user can change");
+            }
             let near = nearest(name, self.tools.iter().map(|tool| tool.name.as_str()));
             refuse!("there is no tool {}{}", clip(name, 80), suggestion(&near));
         };
@@ -147,6 +151,7 @@ impl Server {
             }
         }
         let mut text = outcome.unwrap_or_else(failure_text);
+        text.keep_advice(|advice| self.can_follow(advice));
         let status = match &call.reported {
             Some(reported) if !is_error => reported.clone(),
             _ => call.instance.status(),
@@ -178,6 +183,12 @@ impl Server {
             envelope.next = Some(self.next(&status, call.hints));
         }
         Reply { text: self.markers.reply(&envelope, &text, self.max_reply_bytes), is_error, content: text, status }
+    }
+
+    /// Not if every tool that it names is left out.
+    fn can_follow(&self, advice: &str) -> bool {
+        let mut named = tools_named_in(advice).peekable();
+        named.peek().is_none() || named.any(|name| self.tools.iter().any(|tool| tool.name.as_str() == name))
     }
 
     /// The useful tools that are listed and valid now.

@@ -91,7 +91,7 @@ pub static TOOLS: [Tool; 40] = [
         "Runs to the next line, and shows the variables that changed.", [COUNT_STEPS, INSTRUCTION, REVERSE]),
     tool!(StepInto, resuming::step_into, Runs, PAUSED, [Resumes, Live, Core, UsesRecording],
         "Steps into the next call of your own code, passing through library code.", [
-        COUNT_STEPS, INSTRUCTION, REVERSE, optional("into_library", Flag, "Stop in library code too"),
+        COUNT_STEPS, INSTRUCTION, REVERSE, optional("into_library", Flag, ""),
     ]),
     tool!(StepOut, resuming::step_out, Runs, PAUSED, [Resumes, Live, Core],
         "Runs until the selected frame returns, and shows the returned value.", [REVERSE]),
@@ -103,7 +103,7 @@ pub static TOOLS: [Tool; 40] = [
         optional("eof", Flag, "Then close stdin"),
     ]),
     tool!(GetPendingOutput, output::pending, Reads, ANY, [Urgent, Core],
-        "After a timeout: the state now, the stop if there was one, and the output since. Asking twice loses nothing.", [
+        "After a timeout: the state now, the stop if there was one, and the output since.", [
         optional("wait", Seconds, "Seconds to wait for a stop (0)"),
     ]),
     tool!(GetProgramOutput, output::program, Reads, HAS_PROGRAM, [Urgent, Core],
@@ -115,7 +115,7 @@ pub static TOOLS: [Tool; 40] = [
     tool!(SetBreakpoint, breakpoints::set, Arranges, HAS_PROGRAM, [Live, Core],
         "Sets a breakpoint, also while the program runs. On x86-64 Linux, most conditions are fast in hot loops; a timeout says if one is not.", [
         required("location", Code, "FUNCTION, FILE:LINE, *ADDRESS, a test's name, throw, `throw TYPE`, catch, `output TEXT` or `syscall NAME`"), CONDITION,
-        optional("ignore_count", LARGE, "Hits to skip"), optional("temporary", Flag, "Delete at the first hit"),
+        optional("ignore_count", LARGE, ""), optional("temporary", Flag, ""),
         optional("log", CodeList, "Record these expressions and do not stop"),
     ]),
     tool!(SetWatchpoint, breakpoints::watch, Arranges, STILL, [InFrame, Live],
@@ -128,14 +128,14 @@ pub static TOOLS: [Tool; 40] = [
         "Lists breakpoints and watchpoints with place, condition and hit count.", [optional("start", INDEX, "First id")]),
     tool!(Backtrace, stack::backtrace, Reads, PAUSED, [Core],
         "The call stack, with arguments. Library frames and recursion are folded.", [
-        THREAD, optional("start", INDEX, "First frame"), optional("count", Integer(1, 1000), "Lines (20)"),
+        THREAD, optional("start", INDEX, ""), optional("count", Integer(1, 1000), "Lines (20)"),
         optional("all_threads", Flag, ""), optional("all_frames", Flag, "No folding"),
     ]),
     tool!(GetVariables, values::variables, Reads, PAUSED, [InFrame, Core],
         "The arguments and locals of a frame.", [optional("scope", Choice(&["locals", "globals", "registers"]), ""), DEPTH]),
     tool!(Evaluate, values::evaluate, Runs, STILL, [InFrame, Core],
         "Evaluates C++, with calls and assignments. v[i], v.size(), m[\"key\"], p->x and v[10..20] work on any standard container.", [
-        optional("expression", Code, ""), optional("expressions", CodeList, "Several at once"),
+        optional("expression", Code, ""), optional("expressions", CodeList, ""),
         optional("start", LARGE, "First element"), optional("count", Integer(1, 100_000), "Elements"), DEPTH,
         optional("format", Choice(&["natural", "hex", "binary", "decimal", "char", "raw"]), ""), optional("timeout", Seconds, "Seconds for a call (5)"),
     ]),
@@ -177,8 +177,8 @@ pub static TOOLS: [Tool; 40] = [
         optional("origin", Flag, "In a recording: follow it back through copies, calls and returns to what made it"),
         optional("follow", CodeList, "With origin: the operand to follow at each computation"),
     ]),
-    tool!(Heap, heap::heap, Runs, PAUSED, [Resumes, InFrame, UsesRecording],
-        "Is this block live or freed, who allocated and freed it, and what points to it? Without `record`, reruns the program on copies of its files. With no expression: what holds the memory, and leaks.", [
+    tool!(Heap, heap::heap, Runs, PAUSED, [Resumes, InFrame, UsesRecording, Core],
+        "Who allocated and freed this block, and what points to it? Without `record`, reruns the program on copies of its files. With no expression: what holds the memory, and leaks.", [
         optional("expression", Code, "A pointer"),
     ]),
     tool!(CompareRuns, whole_run::compare, Runs, ANY, [Global, Resumes],

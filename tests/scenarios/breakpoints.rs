@@ -69,6 +69,8 @@ fn mistakes_get_the_nearest_names(debugger: Debugger) {
     client.refused("evaluate", json!({ "expression": "reslt" })).has("did you mean result?");
     client.refused("evaluate", json!({ "expression": "limit" })).has("Frame #1 (accumulate) has a local `limit`");
     client.refused("delete_breakpoint", json!({ "breakpoint_id": 77 })).has("the ids are 3");
+    client.call("delete_breakpoint", json!({ "breakpoint_id": "all" }));
+    client.call("continue", json!({ "until": "sums.cpp:5" })).has("note: line 5 has no code to stop at, so line ");
 }
 
 fn a_failing_condition_stops_and_says_so(debugger: Debugger) {

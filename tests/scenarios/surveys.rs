@@ -17,6 +17,7 @@ scenarios![
     an_origin_ends_at_what_made_the_value,
     an_operand_is_followed,
     a_bad_hop_is_flagged,
+    an_origin_names_members_and_ends_at_the_allocator,
     origins_in_optimised_code,
     a_containers_history_is_that_of_its_size,
     two_inputs_part_at_a_branch,
@@ -212,6 +213,19 @@ fn a_bad_hop_is_flagged(debugger: Debugger) {
     origin_of(&mut client, &program, "floating").has("! narrowed from 2.75 (double) to 2 (int)").lacks("(float)");
     origin_of(&mut client, &program, "freed").has("<- old[1].level").has("// stale\n    ! this read freed memory");
     origin_of(&mut client, &program, "unset").has("// unset\n    ! that memory was never written").lacks("dirty");
+}
+
+fn an_origin_names_members_and_ends_at_the_allocator(debugger: Debugger) {
+    let toolchain = if debugger == Debugger::Gdb { Toolchain::Gcc } else { Toolchain::Clang };
+    let (mut client, program) = (Client::new(debugger), fixture_with("origins", toolchain, &[]));
+    origin_of(&mut client, &program, "members").has(": size_ | size_ += count;").has("size_ = 4");
+    client
+        .call("value_history", json!({ "expression": "block", "origin": true }))
+        .has(": start_ <- bytes | ")
+        .has(": bytes | ")
+        .has("// allocates\n    the allocator's result");
+    client.call("continue", json!({ "until": "members", "reverse": true }));
+    client.refused("value_history", json!({ "expression": "pass_on(3)", "origin": true })).has("the result of a call");
 }
 
 fn origins_in_optimised_code(debugger: Debugger) {

@@ -66,6 +66,9 @@ pub enum InspectionError {
     NotANumber {
         expression: String,
     },
+    CallResult {
+        expression: String,
+    },
     NotInMemory {
         expression: String,
     },

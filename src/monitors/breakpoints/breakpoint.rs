@@ -93,6 +93,13 @@ pub struct ReturnPoint {
 }
 
 impl Breakpoint {
+    /// The line that was asked for and the one that was taken, if no site is on the first.
+    pub fn moved_line(&self) -> Option<(u32, u32)> {
+        let Ok(Location::Line { line: asked, .. }) = Location::parse(&self.spec.typed) else { return None };
+        let lines: Vec<u32> = self.sites.iter().map(|site| Some(site.place.as_ref()?.line)).collect::<Option<_>>()?;
+        lines.first().filter(|_| !lines.contains(&asked)).map(|taken| (asked, *taken))
+    }
+
     pub(super) fn new(id: BreakpointId, spec: Spec, is_listed: bool) -> Self {
         Self {
             id,

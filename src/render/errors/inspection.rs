@@ -3,7 +3,7 @@
 use crate::model::{
     CastProblem, Damage, EvaluationFailure, InspectionError, Misspelling, NearbyLocal, Unreadable, ValueNote, names,
 };
-use crate::render::advice::ToolName;
+use crate::render::advice::{GO_BACK_TO, ToolName};
 use crate::render::words::suggestion;
 use std::fmt;
 
@@ -54,6 +54,12 @@ impl fmt::Display for InspectionError {
             Self::BoundToFail { expression, cause } => write!(out, "`{expression}` cannot be evaluated there: {cause}"),
             Self::WrongFrame { cause, local } => write!(out, "{}. {local}", cause.to_string().trim_end_matches('.')),
             Self::NotANumber { expression } => write!(out, "`{expression}` is not a number"),
+            Self::CallResult { expression } => write!(
+                out,
+                "`{expression}` is the result of a call, and is not kept in memory. Stop where the function returns, \
+                 and name the variable that it returns; in a recording, {} goes back into it",
+                GO_BACK_TO.with("FUNCTION")
+            ),
             Self::NotInMemory { expression } => write!(
                 out,
                 "`{expression}` is not an object in memory: it is a computed value, a bit-field, in a register or \
@@ -135,10 +141,10 @@ impl fmt::Display for Misspelling {
         match self {
             Self::Name { name, function, similar } if names::looks_like_macro(name) => {
                 let remedy = "for macros, build with -g3 (Clang: -fdebug-macro)";
-                write!(out, "there is no `{name}` in {function}; {remedy}{}", suggestion(similar))
+                write!(out, "there is no `{name}` at this place in {function}; {remedy}{}", suggestion(similar))
             }
             Self::Name { name, function, similar } => {
-                write!(out, "there is no `{name}` in {function}{}", suggestion(similar))
+                write!(out, "there is no `{name}` at this place in {function}{}", suggestion(similar))
             }
             Self::Member { name, type_name, similar } => {
                 write!(out, "{type_name} has no member `{name}`{}", suggestion(similar))

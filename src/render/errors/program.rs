@@ -123,7 +123,7 @@ impl fmt::Display for MemcheckFailure {
                 "check_memory cannot be combined with record, shuffle_threads, seed or follow_children; make a run for each"
             }
             Self::NotStarted(words) => {
-                return write!(out, "Valgrind could not start the program; a newer one may, or build with -fsanitize=address. {}", words.join(" "));
+                return write!(out, "Valgrind could not start the program; a newer one may. Or build with -gdwarf-4, which older ones need for Clang, or with -fsanitize=address. {}", words.join(" "));
             }
         })
     }
