@@ -109,6 +109,10 @@ struct HopTaker<'a> {
     fence: Option<Range<u64>>,
     /// Of the latest instruction.
     is_in_library: bool,
+    /// The latest load was from a library's frame.
+    is_parked: bool,
+    /// It was returned since the latest hop.
+    is_result: bool,
 }
 
 /// A call writes its return address, so what its frame held before that is not its own.
@@ -117,6 +121,13 @@ fn start_of_call_holding(inspector: &Inspector<'_>, address: u64) -> Option<Rang
     let caller = threads.iter().find_map(|thread| inspector.caller_of_holder(thread.id, address))?;
     let end = inspector.sp(caller)?;
     Some(end - inspector.platform().word_size()..end).filter(|slot| !slot.contains(&address))
+}
+
+/// Whether the running function is a library's, and `address` is in its own part of the stack.
+fn is_in_library_frame(inspector: &Inspector<'_>, thread: ThreadId, address: u64) -> bool {
+    let top = FrameRef::top(thread);
+    let (Some(start), Some(end)) = (inspector.sp(top), inspector.frame_address(top)) else { return false };
+    (start..end).contains(&address) && inspector.frame(top).is_ok_and(|frame| !frame.is_user)
 }
 
 impl HopTaker<'_> {
@@ -187,6 +198,22 @@ impl HopTaker<'_> {
         }
     }
 
+    /// A value that only waits in a library's frame, as a register does that a callee saves, has made no hop.
+    fn skips(&mut self, inspector: &Inspector<'_>, thread: ThreadId, kind: &ClueKind) -> bool {
+        let was_parked = std::mem::take(&mut self.is_parked);
+        match kind {
+            ClueKind::Loaded { memory } if is_in_library_frame(inspector, thread, memory.start) => {
+                self.is_parked = naming::scalar_at(inspector, thread, memory.start).is_none();
+                if self.is_parked {
+                    self.aim_at(inspector, memory.clone());
+                }
+                self.is_parked
+            }
+            ClueKind::Written { memory, author: None } => was_parked && *memory == self.memory,
+            _ => false,
+        }
+    }
+
     /// Returns the operands, if it was a computation.
     fn take_in(&mut self, Clue { sight, kind, has_returned }: Clue) -> Vec<OperandClue> {
         let mut snapshot = self.snapshot(sight);
@@ -195,7 +222,14 @@ impl HopTaker<'_> {
         }
         let inspector = self.session.inspect_recorded(&snapshot);
         let thread = snapshot.current().0;
-        if has_returned && !self.is_in_library && matches!(kind, ClueKind::Loaded { .. } | ClueKind::Computed { .. }) {
+        self.is_result |= has_returned;
+        if self.skips(&inspector, thread, &kind) {
+            return Vec::new();
+        }
+        if std::mem::take(&mut self.is_result)
+            && !self.is_in_library
+            && matches!(kind, ClueKind::Loaded { .. } | ClueKind::Computed { .. })
+        {
             let hop = self.hop_at(&inspector, thread);
             if hop.through.as_deref().is_some_and(|function| ALLOCATORS.contains(&function)) {
                 hop.making = Some(Making::Allocated);
@@ -326,6 +360,8 @@ pub fn origin(
         is_static: false,
         fence: None,
         is_in_library: false,
+        is_parked: false,
+        is_result: false,
     };
     taker.aim_at(&inspector, object.address..object.address.saturating_add(object.size));
     let is_freed = inspector.is_freed(object.address);

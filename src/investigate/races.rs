@@ -11,7 +11,7 @@ use crate::model::{
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-/// The failure is known by then, and its reply should not be kept waiting.
+/// The failure is known by then, and its reply should not be kept waiting, unless the call has much time left.
 const TIME_LIMIT: Duration = Duration::from_secs(15);
 
 /// What two runs that fail alike have in common.
@@ -139,7 +139,7 @@ pub fn reduce(
 ) -> Result<Reduction> {
     let mut switches = recorder_of(&first.session())?.switches()?;
     let forced = switches.len();
-    let deadline = Instant::now() + TIME_LIMIT.min(patience.left());
+    let deadline = Instant::now() + TIME_LIMIT.max(patience.left() / 2).min(patience.left());
     let mut understudy = Understudy::of(registry, first, None)?;
     understudy.settings.stop_at_entry = false;
     let (is_minimal, has_repeated) =

@@ -61,7 +61,7 @@ pub fn reduction(text: &mut Text, found: &Reduction) {
     }
     if needed == 0 || (!found.is_minimal && needed > LISTED_SWITCHES) {
         return text.line(format!(
-            "time ran out before the switches that matter were found, among {}",
+            "time ran out before the switches that matter were found, among {}; launch with that seed and a longer timeout",
             count(needed, "forced one")
         ));
     }

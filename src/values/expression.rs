@@ -342,7 +342,7 @@ impl<'a> Parser<'a> {
         if name == "sizeof"
             && let Some((inside, after)) =
                 self.rest.trim_start().strip_prefix('(').and_then(|rest| rest.split_once(')'))
-            && let Some(ty) = TypeName::parse(inside).filter(|ty| ty.stars > 0 || ty.words.contains([' ', '<']))
+            && let Some(ty) = TypeName::parse(inside).filter(|ty| ty.stars > 0 || inside.trim().contains([' ', '<']))
         {
             self.rest = after;
             return Ok(Expr::Call(Expr::Name(name).into(), vec![Expr::Type(ty)]));

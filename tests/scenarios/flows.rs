@@ -125,6 +125,7 @@ fn watchpoint(debugger: Debugger) {
         .call("continue", json!({}))
         .is("exited")
         .has("watchpoint 2 was deleted: the function that held `tally.count` returned");
+    assert_eq!(client.value("sizeof(struct Tally) - 100 > 0"), "true");
     assert_eq!(client.value("sizeof(Tally)"), if Target::chosen() == Target::Windows { "8" } else { "16" });
     client.call("set_watchpoint", json!({ "variable": "total", "condition": "total < 0" }));
     for _ in 0..2 {

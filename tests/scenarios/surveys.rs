@@ -188,6 +188,7 @@ fn a_value_is_followed_through_a_sort(debugger: Debugger) {
 fn an_origin_ends_at_what_made_the_value(debugger: Debugger) {
     let (mut client, program) = (Client::new(debugger), fixture("origins"));
     origin_of(&mut client, &program, "input").has("// reads\n    input: the kernel wrote it");
+    origin_of(&mut client, &program, "saved").has("pair.low <- low").lacks("~map");
     origin_of(&mut client, &program, "shared").has("thread 2: box | box = 31;");
     origin_of(&mut client, &program, "distant 3000000 0").has("cells[10] <- cells[0], in 10 steps").has("// far");
     record(&mut client, &program, "named");
