@@ -3,7 +3,7 @@
 use super::evaluation::Attempt;
 use super::frames::SEARCH_DEPTH;
 use super::inspector::Inspector;
-use crate::model::{Exception, Frame, FrameRef, InspectionError, Result, ThreadId};
+use crate::model::{Error, Exception, Frame, FrameRef, InspectionError, Result, ThreadId};
 use crate::platform::System;
 use crate::symbols::{Field, Scope, Type, TypeKind};
 use crate::values::expression::{self, Expr};
@@ -57,11 +57,16 @@ impl Inspector<'_> {
             Attempt::LeftToDebugger(_) if self.calls_for_a_value(at, text) => {
                 Err(InspectionError::CallResult { expression: text.into() }.into())
             }
-            Attempt::LeftToDebugger(misspelling) => Ok(MemoryObject {
-                address: self.ask_for_number(at, &format!("&({text})"), misspelling)?,
-                size: self.ask_for_number(at, &format!("sizeof({text})"), None)?,
-                ty: None,
-            }),
+            Attempt::LeftToDebugger(misspelling) => {
+                let is_call = misspelling.is_none() && matches!(expression::parse(text), Ok(Expr::Call(..)));
+                let address = match self.ask_for_number(at, &format!("&({text})"), misspelling) {
+                    Err(error) if is_call && !matches!(error, Error::Died(_)) => {
+                        return Err(InspectionError::CallResult { expression: text.into() }.into());
+                    }
+                    address => address?,
+                };
+                Ok(MemoryObject { address, size: self.ask_for_number(at, &format!("sizeof({text})"), None)?, ty: None })
+            }
         }
     }
 

@@ -115,7 +115,10 @@ fn odd_ones(calls: &[CallTraits], repeats: &[usize]) -> Vec<(usize, Oddity)> {
     }
     let mut rare: Vec<usize> = repeats.iter().copied().filter(|own| is_few(calls[*own].rarity as usize)).collect();
     rare.sort_by_key(|index| calls[*index].rarity);
-    odd.extend(rare.into_iter().take(MAX_ODD - 1).map(|index| (index, Oddity::Path)));
+    // Each instance of a template has code of its own, so most of the calls can seem rare.
+    let as_rare = |own: usize| rare.partition_point(|other| calls[*other].rarity <= calls[own].rarity);
+    let stand_out = rare.iter().take(MAX_ODD - 1).filter(|own| as_rare(**own) * 2 <= repeats.len());
+    odd.extend(stand_out.map(|index| (*index, Oddity::Path)));
 
     let results = || repeats.iter().filter_map(|index| Some((*index, calls[*index].result?)));
     // If any result is that of the majority, it is the one that this vote leaves.
@@ -304,6 +307,13 @@ mod tests {
         assert_eq!(odd(&calls), [(300, Oddity::Path), (500, Oddity::Result), (700, Oddity::Threw)]);
         let count = |(_, pick): (usize, Pick)| if let Pick::Folded(counts) = pick { counts[0].1 } else { 1 };
         assert_eq!(pick(&calls, 40).into_iter().map(count).sum::<u64>(), 1001);
+    }
+
+    #[test]
+    fn a_path_is_not_rare_if_most_calls_take_one() {
+        let mut calls = loop_of(8);
+        calls[1..7].iter_mut().for_each(|call| call.rarity = 1);
+        assert_eq!(odd(&calls), []);
     }
 
     #[test]

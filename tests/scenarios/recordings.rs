@@ -271,4 +271,12 @@ fn a_killed_checkpoint_is_named(debugger: Debugger) {
     }
     client.refused("calls", json!({ "lines": true })).has("was killed from outside").is("paused");
     client.call("continue", json!({})).has("n = 2");
+
+    client.call("delete_breakpoint", json!({ "breakpoint_id": "all" }));
+    client.call("launch", json!({ "program": sums.path, "record": true })).is("exited");
+    for copy in copies(&client) {
+        processes::signal(copy, "SIGKILL");
+        processes::eventually("it is dead", || !processes::is_alive(copy));
+    }
+    client.refused("calls", json!({})).has("was killed from outside");
 }

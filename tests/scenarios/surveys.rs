@@ -227,6 +227,7 @@ fn an_origin_names_members_and_ends_at_the_allocator(debugger: Debugger) {
         .has("// allocates\n    the allocator's result");
     client.call("continue", json!({ "until": "members", "reverse": true }));
     client.refused("value_history", json!({ "expression": "pass_on(3)", "origin": true })).has("the result of a call");
+    client.refused("value_history", json!({ "expression": "buffer->grow(1)" })).has("the result of a call");
 }
 
 fn origins_in_optimised_code(debugger: Debugger) {

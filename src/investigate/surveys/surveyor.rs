@@ -6,6 +6,7 @@ use crate::inspect::Inspector;
 use crate::instance::{Instance, Session};
 use crate::investigate::client::ClientLink;
 use crate::model::{FrameRef, InvestigationError, Note, Pid, ReplayFailure, Result, RunError, Unrecordable};
+use crate::os;
 use crate::replay::{
     LapEnd, LapPlan, LoggedCalls, MAX_LOG_WORDS, RecordedSnapshot, RecorderLink, Sightseeing, SurveyKind, SurveyPlan,
     Tour,
@@ -72,6 +73,10 @@ impl<'a> Surveyor<'a> {
         let tour = Tour::begin(link)?;
         let status = link.status()?;
         let modules = RecordedSnapshot::modules_of(status.last_checkpoint.unwrap_or(0), &session.last_modules());
+        // A dead process has no mappings, and every function would seem to be missing.
+        if status.last_checkpoint.is_some_and(os::is_dying) {
+            return Err(ReplayFailure::Killed.into());
+        }
         let whole = status.unrecordable.map_or(Extent::Whole, Extent::Unrecorded);
         let atlas = Atlas::new(modules, session.source_finder());
         Ok(Self { session, tour, atlas, patience, whole, unfinished: Vec::new() })

@@ -56,9 +56,10 @@ impl fmt::Display for InspectionError {
             Self::NotANumber { expression } => write!(out, "`{expression}` is not a number"),
             Self::CallResult { expression } => write!(
                 out,
-                "`{expression}` is the result of a call, and is not kept in memory. Stop where the function returns, \
-                 and name the variable that it returns; in a recording, {} goes back into it",
-                GO_BACK_TO.with("FUNCTION")
+                "`{expression}` is the result of a call, and has no address that can be found. Stop where the function returns, \
+                 and name the variable that it returns; in a recording, {} goes back into it, and {} shows how it came about",
+                GO_BACK_TO.with("FUNCTION"),
+                ToolName::Calls
             ),
             Self::NotInMemory { expression } => write!(
                 out,
