@@ -160,7 +160,11 @@ impl<'a> Call<'a> {
             (Some(session), _, Some(exit)) => render::stop::exit(&report::exit_report(session, exit.clone())),
             // It stopped at this very moment.
             (None, Some(_), _) | (None, _, Some(_)) => return self.report(Waited::Settled),
-            _ => self.running_text(&status, waited),
+            _ => {
+                // Another call may have set it going since we looked, and what follows takes the session itself.
+                session = None;
+                self.running_text(&status, waited)
+            }
         };
         if status.exit().is_some() && status.recorder.is_some() {
             text.line_of(

@@ -24,6 +24,7 @@ scenarios![
     any_line_can_have_a_probe,
     a_slow_line_has_a_fast_one_named,
     many_probes_and_threads,
+    a_new_run_overtakes_a_diagnosis,
     a_condition_that_is_not_compiled_misses_nothing,
     the_program_is_undisturbed
 ];
@@ -382,6 +383,23 @@ fn many_probes_and_threads(debugger: Debugger) {
         .call("launch", json!({ "program": program.path, "args": "300 99999", "breakpoints": [at(0)] }))
         .has("i = 50000\n");
     client.call("list_breakpoints", json!({})).has("1 hit in 50001 passes; compiled into the program");
+}
+
+/// The diagnosis reports on a slow breakpoint just as the program is replaced.
+fn a_new_run_overtakes_a_diagnosis(debugger: Debugger) {
+    let (mut client, series) = (Client::with(debugger, &["--no-code-patching"]), fixture("series"));
+    let (args, breakpoints) = ("5000000 -4000000 2", [format!("{} if i < 0", series.at("round"))]);
+    client.call(
+        "launch",
+        json!({ "program": series.path, "breakpoints": breakpoints, "args": args, "stop_at_entry": true }),
+    );
+    for _ in 0..5 {
+        client.call("continue", json!({ "timeout": 0.2 })).is("running");
+        let diagnosis = client.send("diagnose", json!({}));
+        let run = client.send("run", json!({ "args": args, "stop_at_entry": true }));
+        assert!(!client.reply(diagnosis).is_error);
+        client.reply(run).is("paused");
+    }
 }
 
 fn a_condition_that_is_not_compiled_misses_nothing(debugger: Debugger) {

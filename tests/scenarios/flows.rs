@@ -112,6 +112,7 @@ fn timeout_then_pending_output(debugger: Debugger) {
 fn watchpoint(debugger: Debugger) {
     let (mut client, sums) = (Client::new(debugger), fixture("sums"));
     client.call("launch", json!({ "program": sums.path, "stop_at_entry": true }));
+    assert_eq!(client.value("sizeof(struct Tally) - 100 > 0"), "true");
     client.call("set_watchpoint", json!({ "variable": "total" })).has("watchpoint 1: writes to total, which is now 0");
     client
         .call("continue", json!({}))
@@ -125,7 +126,6 @@ fn watchpoint(debugger: Debugger) {
         .call("continue", json!({}))
         .is("exited")
         .has("watchpoint 2 was deleted: the function that held `tally.count` returned");
-    assert_eq!(client.value("sizeof(struct Tally) - 100 > 0"), "true");
     assert_eq!(client.value("sizeof(Tally)"), if Target::chosen() == Target::Windows { "8" } else { "16" });
     client.call("set_watchpoint", json!({ "variable": "total", "condition": "total < 0" }));
     for _ in 0..2 {
