@@ -16,9 +16,9 @@ pub fn calls(call: &mut Call<'_>) -> ToolResult<Text> {
     let instance = call.instance.clone();
     let args = &call.args;
     let is_by_line = args.flag("lines");
-    let is_coverage = is_by_line
-        && ["function", "condition"].iter().all(|name| args.text(name).is_none())
-        && args.number("call").is_none();
+    let picks_no_call =
+        ["function", "condition"].iter().all(|name| args.text(name).is_none()) && args.number("call").is_none();
+    let is_coverage = is_by_line && picks_no_call;
     let own_test = instance.session().own_test().map(str::to_owned);
     let is_of_test = own_test.is_some() && args.text("function").is_none();
     let query = CallQuery {
@@ -54,13 +54,22 @@ pub fn calls(call: &mut Call<'_>) -> ToolResult<Text> {
         let mut query = query;
         let mut found = recorded_calls::tree(&session, &query, rows, &patience);
         // A test can fail in its fixture.
-        if is_of_test && matches!(found, Err(Error::Investigation(InvestigationError::NoSuchCall { calls: 0, .. }))) {
+        if is_of_test && has_no_call(&found) {
             query.function = session.outermost_own_function().unwrap_or("main".into());
             found = recorded_calls::tree(&session, &query, rows, &patience);
+        }
+        // A run can stop before `main`, and whoever named no call has made no mistake.
+        if picks_no_call && has_no_call(&found) {
+            call.hints = &[Continue, Stop];
+            return Ok(Text::new(format!("the recording has no call of {}", query.function)));
         }
         let (tree, extent) = found?;
         render::calls::tree(&query.function, &tree, &extent, call.room())
     })
+}
+
+fn has_no_call<T>(found: &Result<T, Error>) -> bool {
+    matches!(found, Err(Error::Investigation(InvestigationError::NoSuchCall { calls: 0, .. })))
 }
 
 /// Without a recording, the program runs on to the call and through it.

@@ -18,6 +18,7 @@ scenarios![
     an_operand_is_followed,
     a_bad_hop_is_flagged,
     an_origin_names_members_and_ends_at_the_allocator,
+    a_run_that_has_not_reached_main_has_no_calls,
     origins_in_optimised_code,
     a_containers_history_is_that_of_its_size,
     two_inputs_part_at_a_branch,
@@ -169,6 +170,12 @@ fn every_hit_of_a_recording(debugger: Debugger) {
     client.call("trace", trace(json!({ "until": "sum > 5" }))).has("`until` holds at hit 5");
     client.call("launch", json!({ "program": program.path, "args": "batch" }));
     client.refused("trace", trace(json!({}))).has("record=true");
+}
+
+fn a_run_that_has_not_reached_main_has_no_calls(debugger: Debugger) {
+    let (mut client, sums) = (Client::new(debugger), fixture("sums"));
+    client.call("launch", json!({ "program": sums.path, "record": true, "breakpoints": ["frame_dummy"] })).is("paused");
+    client.call("calls", json!({})).has("the recording has no call of main");
 }
 
 fn origin_of(client: &mut Client, program: &Fixture, case: &str) -> Reply {
