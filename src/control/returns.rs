@@ -4,7 +4,7 @@ use super::halted::Halted;
 use super::traps::Trap;
 use crate::backend::Halt;
 use crate::model::{FrameRef, Location, Result};
-use crate::symbols::source::return_column;
+use crate::symbols::source::is_in_return;
 use crate::symbols::{LineRow, Scope};
 use std::collections::HashSet;
 
@@ -33,8 +33,7 @@ impl ReturnWatch {
         let Some(source) = inspector.source(&file).filter(|source| source.modified <= built) else { return Ok(watch) };
         let lines: Vec<&str> = source.lines().collect();
         let is_return = |row: &LineRow| {
-            let keyword = lines.get((row.line as usize).wrapping_sub(1)).and_then(|line| return_column(line));
-            keyword.is_some_and(|column| row.column >= column)
+            lines.get((row.line as usize).wrapping_sub(1)).is_some_and(|line| is_in_return(line, row.column))
                 && scope.unit().place_of(row).is_some_and(|own| own.file == file)
         };
         let rows: Vec<&LineRow> = scope.rows().collect();

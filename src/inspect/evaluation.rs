@@ -357,11 +357,9 @@ fn casts_object_without_address(frame: &FrameScope<'_>, expression: &Expr) -> bo
 
 fn pointing_to(nearby: Option<NearbyLocal>, error: Error) -> Error {
     let Some(local) = nearby else { return error };
-    let cause = match error {
-        Error::Debugger(words) => EvaluationFailure::Debugger(words),
-        Error::Backend(error) => EvaluationFailure::Backend(error),
-        Error::Inspection(error) => EvaluationFailure::Inspection(error),
-        other => return other,
+    let cause = match EvaluationFailure::try_from(error) {
+        Ok(cause) => cause,
+        Err(other) => return other,
     };
     InspectionError::WrongFrame { cause: cause.into(), local }.into()
 }

@@ -3,7 +3,7 @@
 use super::evaluation::Attempt;
 use super::frames::SEARCH_DEPTH;
 use super::inspector::Inspector;
-use crate::model::{Error, Exception, Frame, FrameRef, InspectionError, Result, ThreadId};
+use crate::model::{Exception, Frame, FrameRef, InspectionError, Result, ThreadId};
 use crate::platform::System;
 use crate::symbols::{Field, Scope, Type, TypeKind};
 use crate::values::expression::{self, Expr};
@@ -54,14 +54,18 @@ impl Inspector<'_> {
                     value.address().ok_or_else(|| InspectionError::NotInMemory { expression: text.into() })?;
                 Ok(MemoryObject { address, size: value.ty.size(), ty: Some(value.ty) })
             }
-            Attempt::LeftToDebugger(_) if self.calls_for_a_value(at, text) => {
-                Err(InspectionError::CallResult { expression: text.into() }.into())
-            }
             Attempt::LeftToDebugger(misspelling) => {
-                let is_call = misspelling.is_none() && matches!(expression::parse(text), Ok(Expr::Call(..)));
+                let callee = match expression::parse(text) {
+                    Ok(Expr::Call(callee, _)) if misspelling.is_none() => Some(*callee),
+                    _ => None,
+                };
+                let call_result = |cause| InspectionError::CallResult { expression: text.into(), cause };
+                if callee.as_ref().is_some_and(|callee| self.returns_a_value(at, callee)) {
+                    return Err(call_result(None).into());
+                }
                 let address = match self.ask_for_number(at, &format!("&({text})"), misspelling) {
-                    Err(error) if is_call && !matches!(error, Error::Died(_)) => {
-                        return Err(InspectionError::CallResult { expression: text.into() }.into());
+                    Err(error) if callee.is_some() => {
+                        return Err(call_result(Some(Box::new(error.try_into()?))).into());
                     }
                     address => address?,
                 };
@@ -70,12 +74,11 @@ impl Inspector<'_> {
         }
     }
 
-    /// Whether `text` is a call of a function that is known to return no reference.
-    fn calls_for_a_value(&self, at: FrameRef, text: &str) -> bool {
-        let Ok(Expr::Call(callee, _)) = expression::parse(text) else { return false };
-        let Expr::Name(name) = *callee else { return false };
+    /// Whether `callee` is a function that is known to return no reference.
+    fn returns_a_value(&self, at: FrameRef, callee: &Expr) -> bool {
+        let Expr::Name(name) = callee else { return false };
         let reader = self.reader();
-        let overloads = self.frame_scope(&reader, at).map(|frame| frame.functions_named(&name)).unwrap_or_default();
+        let overloads = self.frame_scope(&reader, at).map(|frame| frame.functions_named(name)).unwrap_or_default();
         let returns_reference = |function: &Scope| matches!(function.return_type().kind(), TypeKind::Reference(_));
         !overloads.is_empty() && !overloads.iter().any(|(_, function)| returns_reference(function))
     }

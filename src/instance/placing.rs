@@ -1,9 +1,10 @@
 //! Turning what the user typed into a breakpoint, and catching mistakes while they are cheap.
 
+use super::Status;
 use super::session::Session;
 use crate::inspect::{SEARCH_DEPTH, checking, kernel_calls, places};
 use crate::model::{
-    BreakpointError, BreakpointId, BreakpointSite, KernelEvent, Location, Mode, Note, Place, Result, TEST_WORD,
+    BreakpointError, BreakpointId, BreakpointSite, Cause, KernelEvent, Location, Mode, Note, Place, Result, TEST_WORD,
     Unbound, text,
 };
 use crate::monitors::breakpoints::{Action, Breakpoint, Spec, Trigger};
@@ -107,6 +108,13 @@ impl Session {
     pub fn own_test(&self) -> Option<&str> {
         let name = self.settings.test.as_ref()?.asked.as_str();
         self.source_finder().test_location(&self.last_modules(), name).map(|_| name)
+    }
+
+    /// The name of the test at whose failure the program has stopped, if its body can be found.
+    pub fn failed_test(&self, status: &Status) -> Option<String> {
+        let Cause::TestFailed(failure) = &status.stop()?.cause else { return None };
+        let name = &failure.test.as_ref()?.name;
+        self.source_finder().test_location(&self.last_modules(), name).map(|_| name.clone())
     }
 
     /// That of the selected thread, other than `main`.

@@ -2,8 +2,7 @@
 
 use super::naming::{self, NamedScalar};
 use super::recorded_history;
-use super::surveys::Patience;
-use super::surveys::recorder_of;
+use super::surveys::{Patience, is_allocator, recorder_of};
 use crate::inspect::Inspector;
 use crate::instance::Session;
 use crate::model::{Author, Frame, FrameRef, InvestigationError, ReplayFailure, Result, ThreadId, names};
@@ -14,7 +13,6 @@ use std::ops::Range;
 const MAX_CLUES: usize = 2000;
 /// A sum in a loop would pass a NaN on through every round.
 const MAX_NANS_FOLLOWED: usize = 8;
-const ALLOCATORS: [&str; 6] = ["malloc", "calloc", "realloc", "aligned_alloc", "operator new", "operator new[]"];
 const CALLERS: usize = 3;
 const SEARCHED_FRAMES: usize = 64;
 
@@ -231,7 +229,7 @@ impl HopTaker<'_> {
             && matches!(kind, ClueKind::Loaded { .. } | ClueKind::Computed { .. })
         {
             let hop = self.hop_at(&inspector, thread);
-            if hop.through.as_deref().is_some_and(|function| ALLOCATORS.contains(&function)) {
+            if hop.through.as_deref().is_some_and(is_allocator) {
                 hop.making = Some(Making::Allocated);
                 return Vec::new();
             }

@@ -85,7 +85,7 @@ pub struct NeverHit {
 }
 
 /// Lines `around` on each side of `place`. It notes once if the file is missing, or newer than the code at `pc`.
-pub fn source_window(session: &Session, place: &Place, around: u32, pc: u64) -> Vec<(u32, String)> {
+pub fn source_window(session: &Session, place: &Place, around: u32, width: usize, pc: u64) -> Vec<(u32, String)> {
     let modules = session.modules();
     let module = modules.at(pc);
     let Some(file) = session.source_finder().source(&place.file) else {
@@ -105,7 +105,7 @@ pub fn source_window(session: &Session, place: &Place, around: u32, pc: u64) -> 
     let last = place.line.saturating_add(around);
     let mut window = Vec::new();
     for (number, line) in (first..=last).zip(file.lines().skip(first as usize - 1)) {
-        window.push((number, clip(line.trim_end(), 200).into_owned()));
+        window.push((number, clip(line.trim_end(), width).into_owned()));
     }
     window
 }
@@ -127,7 +127,7 @@ pub fn view_frame(session: &mut Session, at: FrameRef, is_step: bool) -> Result<
             variables.retain(|variable| variable.name != "this");
             variables.extend(members);
         }
-        source = source_window(session, place, if is_step { 0 } else { 1 }, frame.pc);
+        source = source_window(session, place, if is_step { 0 } else { 1 }, 200, frame.pc);
     }
     let seen = Seen {
         activation: (at.thread, frame.name().to_owned(), paused.frame_address(at)),

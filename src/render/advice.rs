@@ -122,6 +122,11 @@ advice! {
     WAIT_FOR_STOP = GetPendingOutput(wait);
 }
 
+/// A text as the value of an argument, which a client copies into JSON.
+pub fn text_argument(text: &str) -> String {
+    serde_json::Value::from(text).to_string()
+}
+
 impl Advice {
     /// The call, with `value` for the argument that has none.
     pub fn with(self, value: impl fmt::Display) -> String {

@@ -1,6 +1,6 @@
 //! What a call did: the calls inside it, the lines that it ran, and the code that ran at all.
 
-use super::advice::{CALL_BY_NUMBER, CALLS_OF, GO_TO_HIT, LINES_OF_CALL};
+use super::advice::{CALL_BY_NUMBER, CALLS_OF, GO_TO_HIT, LINES_OF_CALL, text_argument};
 use super::frames;
 use super::places::{Places, ShortNames};
 use super::testing;
@@ -11,7 +11,7 @@ use crate::investigate::call_tree::{CallTree, Oddity, ShownCall, TreeRow};
 use crate::investigate::line_path::{LinePath, PathRow, PathStretch};
 use crate::investigate::surveys::Extent;
 use crate::investigate::surveys::coverage::{CalledFunction, Coverage, LineGroup, RareBranch};
-use crate::model::text::{clip, quote};
+use crate::model::text::clip;
 use crate::model::{CallOutcome, Shown, Variable};
 
 const SOURCE_BYTES: usize = 90;
@@ -123,7 +123,7 @@ fn folded(names: &ShortNames, counts: &[(String, u64)]) -> String {
 }
 
 fn stop_at(call: &ShownCall) -> Option<String> {
-    Some(GO_TO_HIT.with_each(&[&quote(&call.name), &call.number?]))
+    Some(GO_TO_HIT.with_each(&[&text_argument(&call.name), &call.number?]))
 }
 
 pub fn tree(function: &str, tree: &CallTree, reach: &Extent, room: usize) -> Text {
@@ -161,7 +161,7 @@ pub fn tree(function: &str, tree: &CallTree, reach: &Extent, room: usize) -> Tex
     if let Some(example) =
         calls.max_by_key(|call| (call.oddity.is_some(), call.hidden, call.outcome != CallOutcome::Returned(None)))
     {
-        let name = quote(&example.name);
+        let name = text_argument(&example.name);
         let advice = match example.number.zip(stop_at(example)) {
             Some((number, stop)) => {
                 format!(
@@ -266,10 +266,10 @@ pub fn coverage(coverage: &Coverage, reach: &Extent, room: usize) -> Text {
         (Some(rarest), _) if !rarest.is_part => {
             format!(
                 "{} stops at the first",
-                GO_TO_HIT.with_each(&[&quote(&Places::default().place(&rarest.lines.place)), &1])
+                GO_TO_HIT.with_each(&[&text_argument(&Places::default().place(&rarest.lines.place)), &1])
             )
         }
-        (_, Some(function)) => format!("deeper: {}", LINES_OF_CALL.with_each(&[&quote(&function.name), &1])),
+        (_, Some(function)) => format!("deeper: {}", LINES_OF_CALL.with_each(&[&text_argument(&function.name), &1])),
         (_, None) => return text,
     };
     text.line_of(LineKind::Advice, advice);

@@ -2,7 +2,7 @@
 
 use super::activity::tally;
 use super::advice::ToolName::ValueHistory;
-use super::advice::{HEAP_BLOCK, HISTORY_OF, LAUNCH_CHECKING};
+use super::advice::{HEAP_BLOCK, HISTORY_OF, LAUNCH_CHECKING, text_argument};
 use super::places::Places;
 use super::testing;
 use super::text::{LineKind, Text};
@@ -37,7 +37,7 @@ fn heap_advice(finding: &Finding) -> Option<String> {
     let checking =
         format!("{LAUNCH_CHECKING} stops at the first bad access, with no rebuild; it runs about 50 times slower");
     let of_fact = |evidence: &Evidence| match &evidence.fact {
-        Fact::FreedPointer { path, .. } => Some(format!("who freed it: {}", HEAP_BLOCK.with(quote(path)))),
+        Fact::FreedPointer { path, .. } => Some(format!("who freed it: {}", HEAP_BLOCK.with(text_argument(path)))),
         Fact::DamagedHeader { before: Some(BlockName { block, .. }), .. } => {
             let header = format!("\"*(unsigned long*){:#x}\"", block.start + block.size);
             Some(format!("who wrote it: {}", HISTORY_OF.with(header)))

@@ -1,6 +1,6 @@
 //! Who wrote a value, from a recording or from a second run.
 
-use super::advice::{HEAP_BLOCK, ORIGIN_OF};
+use super::advice::{HEAP_BLOCK, ORIGIN_OF, text_argument};
 use super::places::Places;
 use super::text::Text;
 use super::words::{CONFINED, count, join};
@@ -8,7 +8,7 @@ use crate::investigate::recorded_history::{HeapEvents, HistoryReach, RecordedHis
 use crate::investigate::second_run::History;
 use crate::investigate::surveys::allocations::{BlockChange, HeapEvent};
 use crate::investigate::writes::{Write, Writer, WritingThread};
-use crate::model::text::{clip, quote};
+use crate::model::text::clip;
 use crate::model::{Author, ConfinedRun, Variation};
 
 const MAX_BETWEEN_BYTES: usize = 200;
@@ -35,7 +35,7 @@ pub fn of_this_run(expression: &str, history: &RecordedHistory) -> Text {
     }
     let library = history.writes.last().and_then(|write| write.writer.through.as_deref());
     if library.is_some_and(|name| ["realloc", "memcpy", "memmove"].iter().any(|copier| name.contains(copier))) {
-        text.line(format!("the last write was a copy; {} follows it back", ORIGIN_OF.with(quote(expression))));
+        text.line(format!("the last write was a copy; {} follows it back", ORIGIN_OF.with(text_argument(expression))));
     }
     text
 }

@@ -1,13 +1,13 @@
 //! Where a value came from.
 
-use super::advice::{FOLLOW_OPERAND, GO_BACK_TO, HISTORY_OF};
+use super::advice::{FOLLOW_OPERAND, GO_BACK_TO, HISTORY_OF, text_argument};
 use super::calls::source;
 use super::places::Places;
 use super::text::{LineKind, Text};
 use super::words::{count, join};
 use crate::investigate::origin::{Hop, HopFlaw, Making, NamedOperand, ValueOrigin};
 use crate::model::Author;
-use crate::model::text::{clip, quote};
+use crate::model::text::clip;
 
 /// Of a cycle of hops that is folded, as that of a swap.
 const MAX_PERIOD: usize = 6;
@@ -148,7 +148,7 @@ pub fn origin(expression: &str, origin: &ValueOrigin) -> Text {
     if let Some(Hop { making: Some(Making::ConstantInLibrary), frame, .. }) = hops.last()
         && let Some(place) = &frame.place
     {
-        let back = GO_BACK_TO.with(quote(&Places::default().place(place)));
+        let back = GO_BACK_TO.with(text_argument(&Places::default().place(place)));
         text.line_of(
             LineKind::Advice,
             format!("{back} stops where that line last ran; ask there for the origin of what it passed"),
@@ -158,15 +158,15 @@ pub fn origin(expression: &str, origin: &ValueOrigin) -> Text {
         && let Some(likeliest) = operands.iter().find(|operand| operand.is_nan()).or(operands.first())
     {
         let way = hops.iter().filter_map(followed).chain([likeliest]);
-        let list = format!("[{}]", join(way.map(|operand| quote(&operand.name)), ","));
+        let list = format!("[{}]", join(way.map(|operand| text_argument(&operand.name)), ","));
         text.line_of(
             LineKind::Advice,
-            format!("to follow one: {}", FOLLOW_OPERAND.with_each(&[&quote(expression), &list])),
+            format!("to follow one: {}", FOLLOW_OPERAND.with_each(&[&text_argument(expression), &list])),
         );
         if hops.iter().all(|hop| hop.frame.place == hops[0].frame.place)
             && operands.iter().any(|operand| operand.name == expression)
         {
-            let history = HISTORY_OF.with(quote(expression));
+            let history = HISTORY_OF.with(text_argument(expression));
             text.line_of(LineKind::Advice, format!("it builds on its own value; {history} lists each change"));
         }
     }

@@ -1,6 +1,6 @@
 //! Where two runs part.
 
-use super::advice::{LAUNCH_RECORDING, LINES_OF_CALL};
+use super::advice::{LAUNCH_RECORDING, LINES_OF_CALL, text_argument};
 use super::calls;
 use super::places::{Places, ShortNames};
 use super::runs::run_end;
@@ -10,7 +10,7 @@ use crate::frameworks;
 use crate::investigate::compare::RunEnd;
 use crate::investigate::surveys::Extent;
 use crate::investigate::surveys::partings::{LinesOfFunction, Parting, PartingSide, PathComparison};
-use crate::model::text::{clip, quote};
+use crate::model::text::clip;
 
 const ROW_BYTES: usize = 55;
 const SLIGHT_LINES: usize = 4;
@@ -137,7 +137,7 @@ pub fn comparison(found: &PathComparison, ends: &[RunEnd; 2], room: usize) -> Te
     let from_result = found.other_result.as_ref().and_then(|[call, _]| Some((&call.name, call.number?)));
     let from_branch = found.partings.first().map(|first| (&first.sides[0].branch.function, first.sides[0].call));
     if let Some((function, call)) = from_result.or(from_branch) {
-        let deeper = LINES_OF_CALL.with_each(&[&quote(function), &call]);
+        let deeper = LINES_OF_CALL.with_each(&[&text_argument(function), &call]);
         text.line_of(LineKind::Advice, format!("deeper: {LAUNCH_RECORDING} of the first run, then {deeper}"));
     }
     text

@@ -15,6 +15,7 @@ pub fn nothing_failed(text: &mut Text, orders: u64, next_seed: u64) {
         "{} tried, which proves nothing: threads change only at locks, atomics and waits, and many orders are left. To try further ones, add seed={next_seed}",
         if orders == 1 { "1 thread order was".into() } else { format!("{orders} thread orders were") }
     ));
+    text.line("a race with none of those in it, such as on `++count`, shows under no seed: use repeat alone, or build with -fsanitize=thread");
 }
 
 pub fn order_of_run(text: &mut Text, seed: u64) {

@@ -21,6 +21,11 @@ pub fn by_exit(text: &mut Text, run: u64, times: u64, is_clean: bool) {
     });
 }
 
+pub fn stop_sooner(text: &mut Text, can_have_threads: bool) {
+    let for_races = if can_have_threads { "; a build with -fsanitize=thread stops at a data race" } else { "" };
+    text.line(format!("to look inside such a run, repeat with a breakpoint where it reports the failure{for_races}"));
+}
+
 pub fn cut_short(text: &mut Text) {
     text.line("the timeout, which all runs share, has ended the series: no further run will be made");
 }

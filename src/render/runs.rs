@@ -2,7 +2,7 @@
 
 use super::activity::tally;
 use super::advice::ToolName::Interrupt;
-use super::advice::{GO_TO_HIT, LOG_FROM};
+use super::advice::{GO_TO_HIT, LOG_FROM, text_argument};
 use super::places::Places;
 use super::text::{LineKind, Text};
 use super::words::{count, join};
@@ -11,7 +11,7 @@ use crate::investigate::compare::{Comparison, Next, RunEnd};
 use crate::investigate::profile::{AwaitedCondition, BusyPlace, Idleness, Profile, SampledVariables};
 use crate::investigate::standstill::WayOut;
 use crate::investigate::surveys::hits::HitsEnd;
-use crate::model::text::{clip, quote};
+use crate::model::text::clip;
 use crate::monitors::breakpoints::{Row, Rows};
 
 /// What a row counts for when rows are chosen. One that is shown gets more if there is room.
@@ -110,7 +110,7 @@ pub fn end_of_hits(text: &mut Text, location: &str, rows: &Rows, end: &HitsEnd) 
     if let Some(last) = rows.last.back().or(rows.first.last()) {
         text.line_of(
             LineKind::Advice,
-            format!("{} stops at the last", GO_TO_HIT.with_each(&[&quote(location), &last.hit])),
+            format!("{} stops at the last", GO_TO_HIT.with_each(&[&text_argument(location), &last.hit])),
         );
     }
 }

@@ -1,6 +1,6 @@
 //! The words for tests: one that fails, and how a run of them ended.
 
-use super::advice::{LAUNCH_TEST, ToolName::GetProgramOutput};
+use super::advice::{LAUNCH_TEST, ToolName::GetProgramOutput, text_argument};
 use super::text::{LineKind, Text};
 use super::words::{count, join};
 use crate::investigate::test_outcome::TestOutcome;
@@ -61,7 +61,7 @@ pub fn outcome(text: &mut Text, exit: &Exit, outcome: &TestOutcome) {
         text.line(format!("failed: {listed}"));
         text.failed_tests.clone_from(failed);
         if outcome.asked.is_none() {
-            let call = LAUNCH_TEST.with_each(&[&quote(&outcome.program), &quote(first)]);
+            let call = LAUNCH_TEST.with_each(&[&text_argument(&outcome.program), &text_argument(first)]);
             let rest = if outcome.has_settings { ", with the same args, cwd and env," } else { "" };
             text.line_of(LineKind::Advice, format!("{call}{rest} stops at the first failure"));
         }

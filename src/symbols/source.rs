@@ -108,9 +108,9 @@ pub fn is_library_source(file: &Path) -> bool {
         || frameworks::is_own_source(&file)
 }
 
-/// Where the line's `return` statement begins, from 1.
-pub fn return_column(line: &str) -> Option<u32> {
-    let code = line.split("//").next()?;
+/// Whether `column`, from 1, is in a `return` statement of the line.
+pub fn is_in_return(line: &str, column: u32) -> bool {
+    let code = line.split("//").next().unwrap_or(line);
     let is_of_name = |sign: char| sign.is_alphanumeric() || sign == '_';
     let is_keyword = |(at, word): &(usize, &str)| {
         let (before, after) = (&code[..*at], &code[at + word.len()..]);
@@ -118,7 +118,14 @@ pub fn return_column(line: &str) -> Option<u32> {
         let is_nested = before.matches('"').count() % 2 == 1 || before.contains("](") || before.contains("] {");
         !before.ends_with(is_of_name) && !after.starts_with(is_of_name) && !is_nested
     };
-    code.match_indices("return").find(is_keyword).map(|(at, _)| at as u32 + 1)
+    for (start, _) in code.match_indices("return").filter(is_keyword) {
+        // A semicolon after a brace or a quote may not be the statement's own.
+        let length = code[start..].find([';', '{', '"', '\'']).filter(|at| code[start + at..].starts_with(';'));
+        if (start + 1..=length.map_or(usize::MAX, |length| start + length + 1)).contains(&(column as usize)) {
+            return true;
+        }
+    }
+    false
 }
 
 /// Resolves `.` and `..` without asking the file system.
@@ -160,4 +167,18 @@ pub fn matching<'a>(typed: &str, recorded: impl Iterator<Item = &'a PathBuf>) ->
     }
     named.dedup_by_key(|file| file.canonicalize().unwrap_or_else(|_| file.to_path_buf()));
     named
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_in_return;
+
+    #[test]
+    fn a_return_ends_at_its_semicolon() {
+        let line = "if (a) return 1; b += 2; return b;";
+        let column = |word: &str| line.find(word).unwrap() as u32 + 1;
+        assert!(is_in_return(line, column("1;")) && is_in_return(line, column("b;")));
+        assert!(!is_in_return(line, column("a)")) && !is_in_return(line, column("+=")));
+        assert!(is_in_return(r#"return f(";") + g();"#, 17));
+    }
 }

@@ -19,7 +19,10 @@ pub fn calls(call: &mut Call<'_>) -> ToolResult<Text> {
     let picks_no_call =
         ["function", "condition"].iter().all(|name| args.text(name).is_none()) && args.number("call").is_none();
     let is_coverage = is_by_line && picks_no_call;
-    let own_test = instance.session().own_test().map(str::to_owned);
+    let own_test = {
+        let session = instance.session();
+        session.own_test().map(str::to_owned).or(session.failed_test(&instance.status()))
+    };
     let is_of_test = own_test.is_some() && args.text("function").is_none();
     let query = CallQuery {
         function: args
@@ -53,8 +56,9 @@ pub fn calls(call: &mut Call<'_>) -> ToolResult<Text> {
     } else {
         let mut query = query;
         let mut found = recorded_calls::tree(&session, &query, rows, &patience);
-        // A test can fail in its fixture.
-        if is_of_test && has_no_call(&found) {
+        // A test can fail in its fixture, and `main` can be its framework's.
+        let is_foreign = matches!(found, Err(Error::Investigation(InvestigationError::NotYourFunction)));
+        if (is_of_test && has_no_call(&found)) || (picks_no_call && is_foreign) {
             query.function = session.outermost_own_function().unwrap_or("main".into());
             found = recorded_calls::tree(&session, &query, rows, &patience);
         }

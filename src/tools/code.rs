@@ -17,6 +17,8 @@ use crate::render::{self, Text, frames, listing};
 const INSTRUCTIONS_BEFORE_PC: usize = 8;
 const LINES_OF_HEAD: u32 = 5;
 const SYMBOLS: usize = 25;
+/// More than a stop shows, so that a line that was cut there can be read here.
+const LINE_BYTES: usize = 600;
 
 /// The frame that the call is about, if the program is paused.
 fn current_frame(call: &Call<'_>, session: &Session) -> ToolResult<Option<Frame>> {
@@ -41,7 +43,7 @@ pub fn source(call: &mut Call<'_>) -> ToolResult<Text> {
     // What comes before a function's head is another function.
     let onward = if is_function && place.line > 1 { (wanted / 2).saturating_sub(LINES_OF_HEAD) } else { 0 };
     let middle = Place { line: place.line.saturating_add(onward), ..place.clone() };
-    let mut lines = report::source_window(&session, &middle, wanted / 2, pc);
+    let mut lines = report::source_window(&session, &middle, wanted / 2, LINE_BYTES, pc);
     if lines.is_empty() {
         let path = place.file.display();
         match session.source_finder().source(&place.file) {

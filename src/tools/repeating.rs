@@ -73,6 +73,10 @@ pub fn repeat(call: &mut Call<'_>, mut settings: RunSettings, times: u64) -> Too
         (Some(tally), None) => render::repeats::no_odd_run(&mut verdict, run, times, is_clean, tally),
         (None, _) => render::repeats::by_exit(&mut verdict, run, times, is_clean),
     }
+    let status = instance.status();
+    if !is_clean && tally.is_none() && status.exit().is_some() && status.recorder.is_none() {
+        render::repeats::stop_sooner(&mut verdict, instance.session().can_shuffle_threads());
+    }
     if is_cut_short {
         render::repeats::cut_short(&mut verdict);
     }

@@ -187,7 +187,9 @@ impl Server {
 
     /// Not if every tool that it names is left out.
     fn can_follow(&self, advice: &str) -> bool {
-        let mut named = tools_named_in(advice).peekable();
+        // A name of the user's may begin as a tool's does.
+        let is_tool = |name: &&str| ToolName::ALL.iter().any(|tool| tool.as_str() == *name);
+        let mut named = tools_named_in(advice).filter(is_tool).peekable();
         named.peek().is_none() || named.any(|name| self.tools.iter().any(|tool| tool.name.as_str() == name))
     }
 

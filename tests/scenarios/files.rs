@@ -42,6 +42,7 @@ fn check_file(client: &mut Client, program: &str) {
     client.call("find_symbol", json!({ "pattern": "^one" })).has("function one(int) at a/util.cpp:");
     assert_eq!(client.value("origin"), "{x=3, y=4}");
     assert_eq!(client.value("origin.x * sizeof(Point)"), "48");
+    assert_eq!(client.value("sizeof(Point) - 100 > 0"), "true");
     client.call("source_context", json!({ "location": "m.cpp" })).has("struct Point");
     client.call("source_context", json!({ "location": "two" })).has("n + 2");
     let absolute = format!("{}:2", client.file("a/util.cpp").display());

@@ -287,6 +287,10 @@ fn a_test_is_recorded_from_its_start(debugger: Debugger) {
     let launch = json!({ "program": program.path, "test": "Till.Totals", "record": true });
     client.call("launch", launch).at(program.at("first")).has("Which is: 4");
     client.call("continue", json!({ "reverse": true, "until": in_cart("adds") })).at(in_cart("adds"));
+    client.call("launch", json!({ "program": program.path, "test": "*", "record": true }));
+    client.call("calls", json!({})).has("Till_Totals_Test::TestBody#1(");
+    client.call("continue", json!({ "reverse": true, "until": in_cart("adds") }));
+    client.call("calls", json!({})).has("Till_Totals_Test::TestBody#1(");
 }
 
 fn a_wrong_name_loses_nothing(debugger: Debugger) {

@@ -35,6 +35,8 @@ fn every_thread_gets_its_turn(debugger: Debugger) {
     let (mut client, program) = (Client::new(debugger), fixture("races"));
     let plain = client.call("launch", json!({ "program": fixture("series").path, "args": "3 9 2", "repeat": 2 }));
     plain.has("all 2 runs exited with code 0").has("add shuffle_threads=true");
+    let failing = client.call("launch", json!({ "program": fixture("signals").path, "args": [10], "repeat": 2 }));
+    failing.has("this is run 1 of 2").has("repeat with a breakpoint");
     let waiting = json!({ "program": fixture("gate").path, "args": "never", "repeat": 9, "timeout": 0.5 });
     client.call("launch", waiting).has("this is run 1 of 9").has("no further run will be made");
     client.refused("launch", json!({ "program": program.path, "shuffle_threads": true })).has("give repeat too");
@@ -45,6 +47,7 @@ fn every_thread_gets_its_turn(debugger: Debugger) {
                 json!({ "program": program.path, "args": args, "repeat": 3, "shuffle_threads": true, "timeout": 200 }),
             )
             .has("3 thread orders were tried, which proves nothing")
-            .has("seed=4");
+            .has("seed=4")
+            .has("shows under no seed");
     }
 }

@@ -453,6 +453,7 @@ fn the_habits_of_c(debugger: Debugger) {
     let origin = client.call("value_history", json!({ "expression": "total", "origin": true }));
     origin.has(program.at("rate")).has("none = 0.0").has(r#"follow=["total","total","rate()","none"]"#);
     assert_eq!((client.value("guard"), client.value("guard.__data.__lock")), ("unlocked".into(), "0".into()));
+    assert_eq!(client.value("posted"), "pthread_cond_t");
     client.call("evaluate", json!({ "expression": "table.cells[1]@2", "format": "hex" })).has("{0x5, 0x6}");
     let source = client.call("source_context", json!({ "location": "store", "line_count": 50 }));
     source.has("void store").has("pthread_cond_wait").lacks("union Payload");

@@ -6,6 +6,9 @@ use super::mi::{MiValue, quote};
 use crate::backend::{Evaluation, Inspection, Reason, TextValue};
 use crate::model::{BackendError, Error, FrameRef, Pid, Result, Shown, ThreadId, Variable, parse_address};
 use crate::os;
+use regex::{Captures, Regex};
+use std::borrow::Cow;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 const PRINT_LIMIT: Duration = Duration::from_secs(3);
@@ -128,7 +131,8 @@ impl Evaluation for Gdb {
         if expression.contains("$_shell") {
             return Err(BackendError::ShellInExpression.into());
         }
-        let print = || self.request_calling(frame, &console_at(frame, &format!("print ({expression})")), limit);
+        let command = format!("print ({})", with_unsigned_sizes(expression));
+        let print = || self.request_calling(frame, &console_at(frame, &command), limit);
         let printed = if may_call(expression) && frame.is_some() { self.without_breakpoints(print)? } else { print()? };
         let text = match printed.console.split_once(" = ") {
             Some((name, text)) if name.starts_with('$') => text,
@@ -153,4 +157,15 @@ impl Evaluation for Gdb {
         }
         None
     }
+}
+
+/// GDB takes the result of `sizeof` for an `int`, so that `sizeof(T) - 100 > 0` would be false.
+fn with_unsigned_sizes(expression: &str) -> Cow<'_, str> {
+    static STRING_OR_SIZEOF: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#""(\\.|[^"\\])*"|\bsizeof\b"#).expect("it is valid"));
+    let size_type = if cfg!(windows) { "unsigned long long" } else { "unsigned long" };
+    STRING_OR_SIZEOF.replace_all(expression, |found: &Captures<'_>| match &found[0] {
+        "sizeof" => format!("({size_type})sizeof"),
+        string => string.to_owned(),
+    })
 }

@@ -31,6 +31,15 @@ const FUNCTIONS: [(&str, AllocatorSignature); 9] = [
     ("free", AllocatorSignature::Block),
 ];
 
+/// Whether `function` returns a new block.
+pub fn is_allocator(function: &str) -> bool {
+    use AllocatorSignature::{Block, PointerAlignmentAndSize};
+    match FUNCTIONS.iter().find(|(name, _)| *name == function) {
+        Some((_, signature)) => !matches!(signature, Block | PointerAlignmentAndSize),
+        None => matches!(function, "operator new" | "operator new[]"),
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum BlockChange {
     /// With the size that was asked for.

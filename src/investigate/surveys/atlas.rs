@@ -4,7 +4,7 @@ use crate::inspect::{SourceFinder, is_head_of_catch};
 use crate::investigate::call_tree::is_upkeep;
 use crate::model::Place;
 use crate::platform::Flow;
-use crate::symbols::source::return_column;
+use crate::symbols::source::is_in_return;
 use crate::symbols::{LineRow, Module, Modules, Scope, is_library_source};
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
@@ -250,8 +250,8 @@ impl<'a> Atlas<'a> {
             }
             block.spots.push(LineSpot { address, piece, line, column: row.column });
             let file = &self.files[self.lines[line].file];
-            let keyword = file.line(row.line).filter(|_| !is_optimised && !file.is_stale).and_then(return_column);
-            if keyword.is_some_and(|column| row.column >= column) {
+            let text = file.line(row.line).filter(|_| !is_optimised && !file.is_stale);
+            if text.is_some_and(|text| is_in_return(text, row.column)) {
                 block.returns_at.get_or_insert(line);
             }
         }

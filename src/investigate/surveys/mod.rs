@@ -15,4 +15,5 @@ mod sites;
 mod surveyor;
 mod walker;
 
+pub use allocator_calls::is_allocator;
 pub use surveyor::{Extent, Patience, recorder_of};

@@ -10,7 +10,7 @@ use crate::instance::Session;
 use crate::investigate::call_tree::ShownCall;
 use crate::investigate::lockstep::{Stride, first_parting};
 use crate::model::{Place, Result};
-use crate::symbols::source::return_column;
+use crate::symbols::source::is_in_return;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 const MAX_PARTINGS: usize = 3;
@@ -244,8 +244,8 @@ fn forks_to_own_code(runs: &[KeyedRun<'_>; 2], has_failed: [bool; 2]) -> Vec<Cro
             if let Some(branch) = piece.decided_by.filter(|step| is_plain && others.contains(&run.key(step))) {
                 let text = run.atlas.text(run.line(&branch));
                 // A loop that one run never enters differs only in length, and a part of a line says little.
-                let is_within_line = run.line(&branch) == piece.line
-                    && text.and_then(return_column).is_none_or(|own| piece.column < own);
+                let is_within_line =
+                    run.line(&branch) == piece.line && !text.is_some_and(|text| is_in_return(text, piece.column));
                 own.push((text.is_some_and(is_loop) || is_within_line, branch, piece.first));
             }
         }

@@ -1,5 +1,6 @@
 //! Failures in reading frames, values and expressions. An `expression` is as the user typed it.
 
+use super::Error;
 use super::backend::BackendError;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -68,6 +69,8 @@ pub enum InspectionError {
     },
     CallResult {
         expression: String,
+        /// Why the debugger gave none, if it was asked.
+        cause: Option<Box<EvaluationFailure>>,
     },
     NotInMemory {
         expression: String,
@@ -204,4 +207,17 @@ pub enum Damage {
     Cycle,
     EndlessVisualiser,
     VisualiserFails,
+}
+
+impl TryFrom<Error> for EvaluationFailure {
+    type Error = Error;
+
+    fn try_from(error: Error) -> Result<Self, Error> {
+        match error {
+            Error::Debugger(words) => Ok(Self::Debugger(words)),
+            Error::Backend(error) => Ok(Self::Backend(error)),
+            Error::Inspection(error) => Ok(Self::Inspection(error)),
+            other => Err(other),
+        }
+    }
 }

@@ -54,10 +54,11 @@ impl fmt::Display for InspectionError {
             Self::BoundToFail { expression, cause } => write!(out, "`{expression}` cannot be evaluated there: {cause}"),
             Self::WrongFrame { cause, local } => write!(out, "{}. {local}", cause.to_string().trim_end_matches('.')),
             Self::NotANumber { expression } => write!(out, "`{expression}` is not a number"),
-            Self::CallResult { expression } => write!(
+            Self::CallResult { expression, cause } => write!(
                 out,
-                "`{expression}` is the result of a call, and has no address that can be found. Stop where the function returns, \
+                "`{expression}` is the result of a call, and has no address that can be found{}. Stop where the function returns, \
                  and name the variable that it returns; in a recording, {} goes back into it, and {} shows how it came about",
+                cause.as_ref().map(|cause| format!(" ({})", cause.to_string().trim_end_matches('.'))).unwrap_or_default(),
                 GO_BACK_TO.with("FUNCTION"),
                 ToolName::Calls
             ),

@@ -31,7 +31,7 @@ impl fmt::Display for InvestigationError {
             }
             Self::TooManyFunctions(most) => write!(out, "the program has over {most} functions, which is too many to trap; use {LAUNCH_RECORDING}, or lines=true"),
             Self::NotYourFunction => {
-                out.write_str("only calls of your own functions are followed, and none that was inlined")
+                out.write_str("only calls of your own functions are followed, and none that was inlined; name one in `function`")
             }
             Self::NoSuchCall { calls, may_be_inlined } => {
                 write!(out, "the run has {} of that function", count(*calls, "call"))?;

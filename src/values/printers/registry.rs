@@ -75,8 +75,7 @@ pub fn known_view(reader: &Reader<'_>, value: &Value) -> Read<Option<View>> {
     let Some(record) = value.ty.record() else { return Ok(None) };
     let subject = Subject { reader, value, record };
     let by_base = protobuf::is_message(record).then_some(protobuf::message as fn(&Subject<'_>) -> _);
-    let by_alias =
-        standard::is_posix_mutex(record, &value.ty).then_some(standard::posix_mutex as fn(&Subject<'_>) -> _);
+    let by_alias = standard::posix_printer(record, &value.ty);
     for view in printers_for(record).map(|printer| printer.view).chain(by_base).chain(by_alias) {
         match view(&subject) {
             Ok(view) => return Ok(Some(view)),

@@ -167,12 +167,18 @@ pub fn unique_pointer(subject: &Subject<'_>, pointer: &Value) -> Reading<View> {
 }
 
 /// In C, only its typedef has a name.
-pub fn is_posix_mutex(record: &RecordType, ty: &Type) -> bool {
-    record.is_union && ty.name().ends_with("pthread_mutex_t")
-}
-
-pub fn posix_mutex(own: &Subject<'_>) -> Reading<View> {
-    mutex(own, "")
+pub fn posix_printer(record: &RecordType, ty: &Type) -> Option<fn(&Subject<'_>) -> Reading<View>> {
+    if !record.is_union {
+        return None;
+    }
+    let name = ty.name();
+    if name.ends_with("pthread_mutex_t") {
+        Some(|own| mutex(own, ""))
+    } else if name.ends_with("pthread_cond_t") {
+        Some(|_| Ok(View::Summary("pthread_cond_t".into())))
+    } else {
+        None
+    }
 }
 
 /// `native` is the path to the members of the `pthread_mutex_t`.
