@@ -14,13 +14,15 @@ const PAGE: u64 = 4096;
 const MAX_NEW_FRAMES: usize = 32;
 
 impl Session {
-    /// Evaluates in a frame. A name that nothing is known of may be a library's.
-    pub fn evaluate(&mut self, at: FrameRef, text: &str, limits: Limits, limit: Duration) -> Result<Evaluated> {
-        let outcome = match self.paused()?.evaluate(at, text, limits, limit) {
+    /// Evaluates in a frame. A name that nothing is known of may be a library's, whose debug info can give the frame
+    /// another number.
+    pub fn evaluate(&mut self, at: &mut FrameRef, text: &str, limits: Limits, limit: Duration) -> Result<Evaluated> {
+        let outcome = match self.paused()?.evaluate(*at, text, limits, limit) {
             Err(Error::Inspection(error)) if !self.has_read_detached_debug_info() && self.may_be_of_library(&error) => {
-                let before = self.paused()?.frame(at)?;
+                let before = self.paused()?.frame(*at)?;
                 self.read_detached_debug_info()?;
-                self.paused()?.evaluate(self.renumbered(at, &before), text, limits, limit)
+                *at = self.renumbered(*at, &before);
+                self.paused()?.evaluate(*at, text, limits, limit)
             }
             outcome => outcome,
         };

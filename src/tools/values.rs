@@ -97,10 +97,10 @@ pub fn evaluate(call: &mut Call<'_>) -> ToolResult<Text> {
     let _waiting = call.instance.waiting();
     let mut session = call.instance.session();
     session.pick_up_rebuild()?;
-    let at = call.frame_if_paused(&session)?;
+    let mut at = call.frame_if_paused(&session)?;
     let mut results = Vec::new();
     for expression in &expressions {
-        let result = match at {
+        let result = match &mut at {
             Some(at) => session.evaluate(at, expression, limits, time_limit),
             None => session.evaluate_static(expression, limits, time_limit),
         };

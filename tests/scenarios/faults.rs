@@ -14,7 +14,8 @@ scenarios![
     a_hostile_environment,
     a_crash_among_threads_runs_to_its_end,
     containers,
-    no_debugger
+    no_debugger,
+    a_librarys_debug_info_changes_no_frame_of_a_call,
 ];
 
 fn nothing_survives_the_server(debugger: Debugger) {
@@ -148,4 +149,14 @@ fn a_crash_among_threads_runs_to_its_end(debugger: Debugger) {
         }
         reply.is("exited").has("killed by SIGSEGV");
     }
+}
+
+/// With glibc's debug info, `abort` has an inlined call in it. An unknown name has that info read.
+fn a_librarys_debug_info_changes_no_frame_of_a_call(debugger: Debugger) {
+    let mut client = Client::new(debugger);
+    let source = "#include <cstdlib>\nint main() {\n  int kept = 41;\n  std::abort();\n}\n";
+    std::fs::write(client.file("a.cpp"), source).unwrap();
+    compile(&client.file("a.cpp"), &client.file("a"), Toolchain::Gcc, &[]);
+    client.call("launch", json!({ "program": "./a" })).at("a.cpp:4");
+    client.call("evaluate", json!({ "expressions": ["nowhere_to_be_found", "kept + 1"] })).has("kept + 1 = 42");
 }

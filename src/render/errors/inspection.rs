@@ -57,10 +57,9 @@ impl fmt::Display for InspectionError {
             Self::CallResult { expression, cause } => write!(
                 out,
                 "`{expression}` is the result of a call, and has no address that can be found{}. Stop where the function returns, \
-                 and name the variable that it returns; in a recording, {} goes back into it, and {} shows how it came about",
+                 and name the variable that it returns; in a recording, {} goes back into it",
                 cause.as_ref().map(|cause| format!(" ({})", cause.to_string().trim_end_matches('.'))).unwrap_or_default(),
-                GO_BACK_TO.with("FUNCTION"),
-                ToolName::Calls
+                GO_BACK_TO.with("FUNCTION")
             ),
             Self::NotInMemory { expression } => write!(
                 out,
