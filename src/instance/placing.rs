@@ -1,7 +1,7 @@
 //! Turning what the user typed into a breakpoint, and catching mistakes while they are cheap.
 
-use super::Status;
 use super::session::Session;
+use super::status::Status;
 use crate::inspect::{SEARCH_DEPTH, checking, kernel_calls, places};
 use crate::model::{
     BreakpointError, BreakpointId, BreakpointSite, Cause, KernelEvent, Location, Mode, Note, Place, Result, TEST_WORD,

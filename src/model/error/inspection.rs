@@ -1,6 +1,5 @@
 //! Failures in reading frames, values and expressions. An `expression` is as the user typed it.
 
-use super::Error;
 use super::backend::BackendError;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -207,17 +206,4 @@ pub enum Damage {
     Cycle,
     EndlessVisualiser,
     VisualiserFails,
-}
-
-impl TryFrom<Error> for EvaluationFailure {
-    type Error = Error;
-
-    fn try_from(error: Error) -> Result<Self, Error> {
-        match error {
-            Error::Debugger(words) => Ok(Self::Debugger(words)),
-            Error::Backend(error) => Ok(Self::Backend(error)),
-            Error::Inspection(error) => Ok(Self::Inspection(error)),
-            other => Err(other),
-        }
-    }
 }

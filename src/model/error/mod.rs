@@ -56,6 +56,19 @@ impl Error {
     }
 }
 
+impl TryFrom<Error> for EvaluationFailure {
+    type Error = Error;
+
+    fn try_from(error: Error) -> Result<Self, Error> {
+        match error {
+            Error::Debugger(words) => Ok(Self::Debugger(words)),
+            Error::Backend(error) => Ok(Self::Backend(error)),
+            Error::Inspection(error) => Ok(Self::Inspection(error)),
+            other => Err(other),
+        }
+    }
+}
+
 macro_rules! error_from {
     ($($variant:ident($source:ty)),*) => {$(
         impl From<$source> for Error {
