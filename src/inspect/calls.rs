@@ -60,7 +60,7 @@ impl CallLowering<'_, '_> {
             (Expr::Name(name), _) => (self.instances_named(name), None),
             (Expr::Member(owner, name), _) if values.iter().flatten().any(is_text) => {
                 let owner = evaluator.evaluate(owner).ok()?;
-                (self.methods_of(&owner, name), Some(owner))
+                (self.frame.methods_named(&owner.ty, name), Some(owner))
             }
             _ => return None,
         };
@@ -98,12 +98,6 @@ impl CallLowering<'_, '_> {
             !name.contains('<') || self.symbol(*address).contains(&(names::plain_type(name) + "("))
         });
         found
-    }
-
-    fn methods_of(&self, owner: &Value, name: &str) -> Vec<(u64, Scope)> {
-        let class =
-            if owner.ty.is_pointer() { owner.ty.target().unwrap_or(owner.ty.clone()) } else { owner.ty.clone() };
-        self.frame.methods_named(&class, name)
     }
 
     /// `cl` is `operator()` in a symbol. Closures have no names, and are told apart by their entries.

@@ -9,10 +9,10 @@ use crate::symbols::{Field, Scope, Type, TypeKind};
 use crate::values::expression::{self, Expr};
 use crate::values::{Evaluator, Handling, Limits, Value};
 
-/// A piece of the program's memory.
 /// By damaged debug info, a class can contain itself.
 const MAX_PARTS: usize = 64;
 
+/// A piece of the program's memory.
 #[derive(Clone)]
 pub struct MemoryObject {
     pub address: u64,
@@ -76,9 +76,16 @@ impl Inspector<'_> {
 
     /// Whether `callee` is a function that is known to return no reference.
     fn returns_a_value(&self, at: FrameRef, callee: &Expr) -> bool {
-        let Expr::Name(name) = callee else { return false };
         let reader = self.reader();
-        let overloads = self.frame_scope(&reader, at).map(|frame| frame.functions_named(name)).unwrap_or_default();
+        let Some(frame) = self.frame_scope(&reader, at) else { return false };
+        let overloads = match callee {
+            Expr::Name(name) => frame.functions_named(name),
+            Expr::Member(owner, name) => match Evaluator::new(&frame).evaluate(owner) {
+                Ok(owner) => frame.methods_named(&owner.ty, name),
+                Err(_) => Vec::new(),
+            },
+            _ => Vec::new(),
+        };
         let returns_reference = |function: &Scope| matches!(function.return_type().kind(), TypeKind::Reference(_));
         !overloads.is_empty() && !overloads.iter().any(|(_, function)| returns_reference(function))
     }

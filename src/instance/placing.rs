@@ -1,7 +1,6 @@
 //! Turning what the user typed into a breakpoint, and catching mistakes while they are cheap.
 
 use super::session::Session;
-use super::status::Status;
 use crate::inspect::{SEARCH_DEPTH, checking, kernel_calls, places};
 use crate::model::{
     BreakpointError, BreakpointId, BreakpointSite, Cause, KernelEvent, Location, Mode, Note, Place, Result, TEST_WORD,
@@ -106,15 +105,21 @@ impl Session {
 
     /// The name of the run's test, if that is one test whose body can be found.
     pub fn own_test(&self) -> Option<&str> {
-        let name = self.settings.test.as_ref()?.asked.as_str();
-        self.source_finder().test_location(&self.last_modules(), name).map(|_| name)
+        Some(self.settings.test.as_ref()?.asked.as_str()).filter(|name| self.has_test_body(name))
     }
 
-    /// The name of the test at whose failure the program has stopped, if its body can be found.
-    pub fn failed_test(&self, status: &Status) -> Option<String> {
+    /// That, or else the test at whose failure the program has stopped.
+    pub fn test_in_question(&self) -> Option<String> {
+        if let Some(own) = self.own_test() {
+            return Some(own.to_owned());
+        }
+        let status = self.shared.status();
         let Cause::TestFailed(failure) = &status.stop()?.cause else { return None };
-        let name = &failure.test.as_ref()?.name;
-        self.source_finder().test_location(&self.last_modules(), name).map(|_| name.clone())
+        Some(failure.test.as_ref()?.name.clone()).filter(|name| self.has_test_body(name))
+    }
+
+    fn has_test_body(&self, name: &str) -> bool {
+        self.source_finder().test_location(&self.last_modules(), name).is_some()
     }
 
     /// That of the selected thread, other than `main`.

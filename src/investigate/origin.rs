@@ -336,15 +336,20 @@ impl HopTaker<'_> {
 }
 
 /// `choices` name the operand to follow at each computation on the way. After them, a NaN is followed unasked.
+/// `None` for a container, whose own bytes are only its pointers.
 pub fn origin(
     session: &Session,
     at: Option<FrameRef>,
     expression: &str,
     choices: &[String],
     patience: &Patience<'_>,
-) -> Result<ValueOrigin> {
+) -> Result<Option<ValueOrigin>> {
     let link = recorder_of(session)?;
-    let object = &recorded_history::subject(session, &link, at, expression)?.object;
+    let subject = recorded_history::subject(session, &link, at, expression)?;
+    if subject.is_container {
+        return Ok(None);
+    }
+    let object = &subject.object;
     let snapshot = session.recorded_snapshot(link.look()?);
     let inspector = session.inspect_recorded(&snapshot);
     let value = inspector.read_object(object).1;
@@ -410,5 +415,5 @@ pub fn origin(
     if is_freed && let Some(first) = origin.hops.first_mut() {
         first.flaws.push(HopFlaw::FreedSince);
     }
-    Ok(origin)
+    Ok(Some(origin))
 }

@@ -54,7 +54,7 @@ pub struct HistorySubject {
     pub object: MemoryObject,
     value: String,
     /// Its history is that of its size.
-    is_container: bool,
+    pub is_container: bool,
     is_on_heap: bool,
     owner: Option<(ThreadId, StackOwner)>,
 }

@@ -11,7 +11,7 @@ use crate::inspect::Inspector;
 use crate::instance::{Seen, Session, Status};
 use crate::model::text::{clip, words};
 use crate::model::{
-    BreakpointId, Cause, Change, Exit, Frame, FrameRef, Mode, Note, Place, Result, Stop, Unbound, Variable,
+    BreakpointId, Cause, Change, Exit, Frame, FrameRef, Mode, Note, Place, Result, Stop, ThreadId, Unbound, Variable,
     changes_between,
 };
 use crate::os;
@@ -20,6 +20,7 @@ use crate::values::Limits;
 
 /// A whole report stays under 2 kB, so each variable gets little.
 const BRIEF: Limits = Limits::within(110, 3);
+const SOURCE_LINE_BYTES: usize = 200;
 const CALLER_DEPTH: usize = 40;
 const AWAITED_CALLERS: usize = 4;
 const MOST_MEMBERS: usize = 3;
@@ -46,6 +47,8 @@ pub struct StopReport {
     /// For a watchpoint, the line of the access if that is not the line that the program is at.
     pub accessed_at: Option<u32>,
     pub is_past: bool,
+    /// In a run of many tests, the one during which something other than its checks has gone wrong.
+    pub test: Option<String>,
 }
 
 /// The user's frames further out.
@@ -127,7 +130,7 @@ pub fn view_frame(session: &mut Session, at: FrameRef, is_step: bool) -> Result<
             variables.retain(|variable| variable.name != "this");
             variables.extend(members);
         }
-        source = source_window(session, place, if is_step { 0 } else { 1 }, 200, frame.pc);
+        source = source_window(session, place, if is_step { 0 } else { 1 }, SOURCE_LINE_BYTES, frame.pc);
     }
     let seen = Seen {
         activation: (at.thread, frame.name().to_owned(), paused.frame_address(at)),
@@ -248,16 +251,17 @@ pub fn stop_report(session: &mut Session, mut stop: Stop, with_deadlock: bool) -
     if matches!(stop.cause, Cause::Watch { .. }) && at.index == 0 {
         accessed_at = other_line_of_access(&paused, at, &view.frame);
     }
-    Ok(StopReport {
-        stop,
-        finding,
-        view,
-        inside,
-        callers,
-        other_threads,
-        accessed_at,
-        is_past: paused.snapshot().is_past(),
-    })
+    let is_past = paused.snapshot().is_past();
+    // What the framework has printed is of the run's latest moment.
+    let has_gone_wrong = finding.as_ref().is_some_and(|finding| finding.kind() != FindingKind::TestFailure);
+    let test = if has_gone_wrong && !is_past { test_among_many(session, &paused, stop.thread) } else { None };
+    Ok(StopReport { stop, finding, view, inside, callers, other_threads, accessed_at, is_past, test })
+}
+
+fn test_among_many(session: &Session, inspector: &Inspector<'_>, thread: ThreadId) -> Option<String> {
+    let status = session.shared.status();
+    let log = status.family.tests()?;
+    log.running_test(inspector, thread).filter(|name| *name != log.selection.asked)
 }
 
 /// Library frames are among them only if the frame `at` is one too.

@@ -32,6 +32,7 @@ pub enum Note {
         asked: u32,
         taken: u32,
     },
+    UntilOvertaken,
     RecordedForOutput,
     MayHaveBeenBuffered,
     RecordingEnded(Unrecordable),

@@ -2,8 +2,10 @@
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Encoding, GBK, SHIFT_JIS, UTF_16BE, UTF_16LE};
+use regex::Regex;
 use std::borrow::Cow;
 use std::fmt::Write;
+use std::sync::LazyLock;
 
 const DETECTABLE_BYTES: usize = 40;
 
@@ -198,6 +200,14 @@ pub fn nearest<S: AsRef<str>>(wanted: &str, known: impl IntoIterator<Item = S>) 
 /// The names and numbers in a line of code.
 pub fn words(line: &str) -> impl Iterator<Item = &str> {
     line.split(|sign: char| !sign.is_alphanumeric() && sign != '_').filter(|word| !word.is_empty())
+}
+
+/// All of some code, in pieces. A literal is one piece, and so is a name with the `::` before it.
+pub fn tokens(code: &str) -> impl Iterator<Item = &str> {
+    static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?s)"(\\.|[^"\\])*"|'(\\.|[^'\\])*'|\.\.|::\s*\w+|[$\w]+|."#).expect("it is valid")
+    });
+    TOKEN.find_iter(code).map(|token| token.as_str())
 }
 
 pub fn to_hex(bytes: &[u8]) -> String {

@@ -1,9 +1,9 @@
 //! One block of the heap, and what holds all of it.
 
-use super::advice::LAUNCH_RECORDING;
+use super::advice::{HEAP_BLOCK, LAUNCH_RECORDING};
 use super::history::{heap_event, what_may_differ};
 use super::places::Places;
-use super::text::Text;
+use super::text::{LineKind, Text};
 use super::words::{CONFINED, count, join};
 use crate::investigate::heap::block::{BlockReport, OtherRegion};
 use crate::investigate::heap::census::{Census, HeapShare};
@@ -116,11 +116,13 @@ fn history(text: &mut Text, places: &mut Places, history: &BlockHistory, address
         BlockHistory::Failed(error) => return text.line(format!("{unknown}: {error}")),
     };
     let run = if second_run.is_some() { format!("a second run, {CONFINED}") } else { "this run".into() };
-    let earlier = if past.earlier > 0 { format!(", after {} more", past.earlier) } else { String::new() };
+    let listed = past.events.len() as u64;
+    let part =
+        if past.earlier > 0 { format!("the last {listed} of {} ", listed + past.earlier) } else { String::new() };
     if past.events.is_empty() {
         text.line(format!("no block has had this address in {run}"));
     } else {
-        text.line(format!("allocations and frees of this address in {run}, oldest first{earlier}:"));
+        text.line(format!("{part}allocations and frees of this address in {run}, oldest first:"));
     }
     for event in &past.events {
         text.quote_line(heap_event(places, event, address));
@@ -186,11 +188,16 @@ fn unreached(text: &mut Text, places: &mut Places, census: &Census, sites: Optio
         Some((class, site, (class.is_none() && site.is_none()).then_some(census.blocks[index].size)))
     };
     let heading = format!("nothing reaches {} in {}, by any aligned word:", bytes(total), count(lost.len(), "block"));
-    shares(text, &heading, &census.shares(lost.iter().copied(), likeness), |(class, site, size)| {
+    let lost = census.shares(lost.iter().copied(), likeness);
+    shares(text, &heading, &lost, |(class, site, size)| {
         let class = class.map(|class| format!("of {}", clip(class, 120)));
         let site = site.zip(sites).map(|(site, sites)| format!("from {}", places.function(&sites.frames[site])));
         join([class, site, size.map(|size| format!("of {size} B"))].into_iter().flatten(), " ")
     });
+    if let Some(largest) = lost.first() {
+        let call = HEAP_BLOCK.with(format!("\"{:#x}\"", largest.example));
+        text.line_of(LineKind::Advice, format!("{call} gives the callers that allocated one"));
+    }
 }
 
 /// `sites` is `None` without a recording, and has none itself if time ran out.

@@ -22,7 +22,9 @@ pub fn of_this_run(expression: &str, history: &RecordedHistory) -> Text {
         (_, true) => format!("{subject} was not written in this run"),
         (HistoryReach::Start, _) => format!("{subject}: {writes} in this run, oldest first"),
         (HistoryReach::Enough, _) => {
-            format!("{subject}: the last {writes} in this run, oldest first; there are earlier ones")
+            format!(
+                "{subject}: the last {writes} in this run, oldest first; there are earlier ones, for a higher `last`"
+            )
         }
         (HistoryReach::Unknown, _) => {
             format!("{subject}: the last {writes} in this run, oldest first; the search for earlier ones was stopped")
@@ -142,14 +144,17 @@ fn list(text: &mut Text, places: &mut Places, expression: &str, writes: &[Write]
         let has_others = run.iter().any(|own| own.is_change && own.part != first.part);
         let others = if has_others { ", and other parts" } else { "" };
         let times = if run.len() > 1 { format!(" in {} writes{}", run.len(), by_way_of(run)) } else { String::new() };
-        let own = &last.writer;
-        let by = if own.calls.len() > 2 && earlier.is_some_and(|earlier| earlier.calls.get(1..) == own.calls.get(1..)) {
-            writer(places, &Writer { calls: own.calls[..1].to_vec(), ..own.clone() }) + ", from the same callers"
-        } else {
-            writer(places, own)
-        };
+        let by = writer_after(places, &last.writer, earlier.replace(&last.writer));
         text.quote_line(format!("{part}{} ({old}){others}{times}, {by}", last.new));
-        earlier = Some(own);
+    }
+}
+
+/// Without the callers that the row before has.
+fn writer_after(places: &mut Places, own: &Writer, earlier: Option<&Writer>) -> String {
+    if own.calls.len() > 2 && earlier.is_some_and(|earlier| earlier.calls.get(1..) == own.calls.get(1..)) {
+        writer(places, &Writer { calls: own.calls[..1].to_vec(), ..own.clone() }) + ", from the same callers"
+    } else {
+        writer(places, own)
     }
 }
 
@@ -173,6 +178,7 @@ fn by_way_of(run: &[Write]) -> String {
 
 fn list_sizes(text: &mut Text, changes: &[Write]) {
     let mut places = Places::default();
+    let mut earlier = None;
     for change in changes {
         let before = change.sizes[0].map(|size| format!(" (was size={size})")).unwrap_or_default();
         let after = if change.sizes[1].is_some() && change.part.is_empty() {
@@ -180,7 +186,10 @@ fn list_sizes(text: &mut Text, changes: &[Write]) {
         } else {
             change.sizes[1].map_or("no valid size".into(), |size| format!("size={size}"))
         };
-        text.quote_line(format!("{after}{before}, {}", writer(&mut places, &change.writer)));
+        text.quote_line(format!(
+            "{after}{before}, {}",
+            writer_after(&mut places, &change.writer, earlier.replace(&change.writer))
+        ));
     }
 }
 

@@ -92,6 +92,9 @@ fn thrown(exception: Option<&Exception>) -> String {
 
 pub fn stop(report: &StopReport, mut places: Places) -> Text {
     let mut text = Text::new(headline(report));
+    if let Some(test) = &report.test {
+        text.headline += &format!(", during test {}", testing::names([test]));
+    }
     if report.is_past {
         text.headline += " (in the past)";
     }

@@ -17,7 +17,6 @@ use crate::render::advice::ToolName::{
 use crate::render::advice::{CONTINUE_BACKWARDS, LAUNCH_RECORDING, STDERR};
 use crate::render::places::Places;
 use crate::render::{self, LineKind, Text};
-use parking_lot::MutexGuard;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -162,7 +161,11 @@ impl<'a> Call<'a> {
             // It stopped at this very moment.
             (None, Some(_), _) | (None, _, Some(_)) => return self.report(Waited::Settled),
             // Another call may have set it going since we looked.
-            _ => self.running_text(session.take(), &status, waited),
+            _ => {
+                // What follows locks the session itself, where it needs it.
+                session = None;
+                self.running_text(&status, waited)
+            }
         };
         if status.exit().is_some() && status.recorder.is_some() {
             text.line_of(
@@ -242,9 +245,7 @@ impl<'a> Call<'a> {
         Ok(render::stop::stop(&report, Places::knowing(known_file.as_deref())))
     }
 
-    fn running_text(&mut self, session: Option<MutexGuard<'_, Session>>, status: &Status, waited: Waited) -> Text {
-        // What follows locks the session itself, where it needs it.
-        drop(session);
+    fn running_text(&mut self, status: &Status, waited: Waited) -> Text {
         let mut held = Vec::new();
         for other in self.registry.listed() {
             let other = other.status();

@@ -2,6 +2,7 @@
 
 use super::call::Call;
 use super::failure::ToolResult;
+use crate::instance::Session;
 use crate::investigate::live_calls::{self, WatchedCall};
 use crate::investigate::surveys::{Extent, Patience, coverage, recorded_calls, recorded_lines};
 use crate::model::{CallQuery, Error, InvestigationError, State, TEST_WORD};
@@ -19,16 +20,10 @@ pub fn calls(call: &mut Call<'_>) -> ToolResult<Text> {
     let picks_no_call =
         ["function", "condition"].iter().all(|name| args.text(name).is_none()) && args.number("call").is_none();
     let is_coverage = is_by_line && picks_no_call;
-    let own_test = {
-        let session = instance.session();
-        session.own_test().map(str::to_owned).or(session.failed_test(&instance.status()))
-    };
-    let is_of_test = own_test.is_some() && args.text("function").is_none();
+    let named = args.string("function");
+    let is_named = named.is_some();
     let query = CallQuery {
-        function: args
-            .string("function")
-            .or(own_test.map(|test| format!("{TEST_WORD}{test}")))
-            .unwrap_or("main".into()),
+        function: named.unwrap_or_else(|| usual_function(&instance.session())),
         condition: args.string("condition"),
         number: args.number("call"),
         depth: args.size("depth").unwrap_or(USUAL_DEPTH),
@@ -58,6 +53,7 @@ pub fn calls(call: &mut Call<'_>) -> ToolResult<Text> {
         let mut found = recorded_calls::tree(&session, &query, rows, &patience);
         // A test can fail in its fixture, and `main` can be its framework's.
         let is_foreign = matches!(found, Err(Error::Investigation(InvestigationError::NotYourFunction)));
+        let is_of_test = !is_named && query.function.starts_with(TEST_WORD);
         if (is_of_test && has_no_call(&found)) || (picks_no_call && is_foreign) {
             query.function = session.outermost_own_function().unwrap_or("main".into());
             found = recorded_calls::tree(&session, &query, rows, &patience);
@@ -70,6 +66,10 @@ pub fn calls(call: &mut Call<'_>) -> ToolResult<Text> {
         let (tree, extent) = found?;
         render::calls::tree(&query.function, &tree, &extent, call.room())
     })
+}
+
+fn usual_function(session: &Session) -> String {
+    session.test_in_question().map_or("main".into(), |test| format!("{TEST_WORD}{test}"))
 }
 
 fn has_no_call<T>(found: &Result<T, Error>) -> bool {

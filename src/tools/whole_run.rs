@@ -128,13 +128,16 @@ pub fn history(call: &mut Call<'_>) -> ToolResult<Text> {
     let expression = call.args.required("expression");
     let keep = call.args.size("last").unwrap_or(10);
     let choices = call.args.list("follow");
-    if call.args.flag("origin") || !choices.is_empty() {
+    let wants_origin = call.args.flag("origin") || !choices.is_empty();
+    if wants_origin {
         call.check_recording_can_be_read()?;
         let instance = call.instance.clone();
         let _waiting = instance.waiting();
         let (session, patience) = (instance.session(), Patience::new(&instance, call.timeout(), call.client));
         let found = origin::origin(&session, call.frame_if_paused(&session)?, &expression, &choices, &patience)?;
-        return Ok(render::origin::origin(&expression, &found));
+        if let Some(found) = found {
+            return Ok(render::origin::origin(&expression, &found));
+        }
     }
     if call.instance.status().recorder.is_some() {
         let at = call.frame_if_paused(&call.instance.session())?;
@@ -144,7 +147,11 @@ pub fn history(call: &mut Call<'_>) -> ToolResult<Text> {
         } else {
             &[Evaluate, SetBreakpoint, Run, Stop]
         };
-        return Ok(render::history::of_this_run(&expression, &found));
+        let mut text = render::history::of_this_run(&expression, &found);
+        if wants_origin {
+            text.line("a container has no one origin; each of its elements has");
+        }
+        return Ok(text);
     }
     let at = call.frame(&call.instance.session())?;
     let found =

@@ -216,8 +216,9 @@ impl FrameScope<'_> {
         Vec::new()
     }
 
-    /// Those of the class and of its bases.
-    pub fn methods_named(&self, class: &Type, name: &str) -> Vec<(u64, Scope)> {
+    /// Those of the class, or of the one that is pointed to, and of its bases.
+    pub fn methods_named(&self, owner: &Type, name: &str) -> Vec<(u64, Scope)> {
+        let class = &owner.target().filter(|_| owner.is_pointer()).unwrap_or(owner.clone());
         let mut found = self.reader.modules.own_functions(name);
         found.retain(|(_, method)| {
             let is_own = method.class().is_some_and(|own| own.is_same_class(class) || class.derives_from(&own));

@@ -2,8 +2,7 @@
 
 use super::bindings::Bindings;
 use super::error::EvalError;
-use regex::Regex;
-use std::sync::LazyLock;
+use crate::model::text::tokens;
 
 const MAX_NESTING: usize = 32;
 const MAX_EXPANDED_BYTES: usize = 16_000;
@@ -15,14 +14,6 @@ const KEPT: [&str; 12] =
 pub fn with_macros_expanded(bindings: &dyn Bindings, text: &str) -> Option<String> {
     tokens(text).find(|token| bindings.macro_named(token).is_some())?;
     expand(bindings, text, &[]).filter(|expanded| expanded != text)
-}
-
-/// Literals and members' names are whole tokens, so that nothing in them is taken for a macro.
-fn tokens(text: &str) -> impl Iterator<Item = &str> {
-    static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?s)"(\\.|[^"\\])*"|'(\\.|[^'\\])*'|\.\.|::\s*\w+|[$\w]+|."#).expect("it is valid")
-    });
-    TOKEN.find_iter(text).map(|token| token.as_str())
 }
 
 /// A macro among the `active` ones is not expanded again.

@@ -31,10 +31,15 @@ fn options(debugger: Debugger) {
     );
     client.call("set_breakpoint", json!({ "location": "never_called" }));
     client
-        .call("continue", json!({}))
+        .call("continue", json!({ "until": sums.at("print") }))
         .has("n = 3")
+        .has("note: this stop came before `until` was met")
         .has(format!("log:\n  {} thread 1: i = 2, tally.sum = 5", sums.at("count")));
-    client.call("continue", json!({ "until": sums.at("print") })).at(sums.at("print")).has("i = 10, tally.sum = 385");
+    client
+        .call("continue", json!({ "until": sums.at("print") }))
+        .at(sums.at("print"))
+        .has("i = 10, tally.sum = 385")
+        .lacks("`until`");
     let address = client.value("(void*)never_called");
     client
         .call("set_breakpoint", json!({ "location": format!("*{}", address.split(' ').next().unwrap()) }))

@@ -280,6 +280,7 @@ fn no_test_is_blamed_for_another(debugger: Debugger) {
         .call("run", json!({ "test": "Odd.Exits" }))
         .has("code 0, in the middle of test \"Odd.Exits\"")
         .lacks("passed");
+    client.call("run", json!({ "test": "Prices.Passes:Odd.Ab*" })).has(", during test \"Odd.Aborts\"\n");
 }
 
 fn a_test_is_recorded_from_its_start(debugger: Debugger) {

@@ -162,13 +162,15 @@ fn statics_and_shrunk_blocks(debugger: Debugger) {
 fn what_holds_the_memory(debugger: Debugger) {
     let (mut client, program) = at_reuse(debugger, true);
     let census = client.call("heap", json!({})).has("in 1010 blocks of Square").within(1800);
-    census.in_order(&[
+    let census = census.in_order(&[
         "by allocation site:",
         &program.at("large"),
         &program.at("shapes"),
         "nothing reaches",
         "of Square from lose",
     ]);
+    let lost = census.text.rsplit("debug_heap(expression=\"").next().unwrap().split('"').next().unwrap();
+    client.call("heap", json!({ "expression": lost })).has("thread 2: operator new, from lose");
     client.call("continue", json!({})).is("exited");
     client.call("heap", json!({})).has("nothing reaches").lacks(program.at("shapes")).lacks(program.at("large"));
     let (mut client, _) = at_reuse(debugger, false);

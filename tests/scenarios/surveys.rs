@@ -235,6 +235,10 @@ fn an_origin_names_members_and_ends_at_the_allocator(debugger: Debugger) {
     client.call("continue", json!({ "until": "members", "reverse": true }));
     client.refused("value_history", json!({ "expression": "pass_on(3)", "origin": true })).has("the result of a call");
     client.refused("value_history", json!({ "expression": "buffer->grow(1)" })).has("the result of a call");
+    client.refused("value_history", json!({ "expression": "pass_on(bufer)" })).has("bufer");
+    client.call("launch", json!({ "program": program.path, "args": "members", "breakpoints": ["done"] }));
+    client.refused("set_watchpoint", json!({ "variable": "buffer->grow(1)" })).has("the result of a call");
+    assert_eq!(client.value("buffer->size_"), "7");
 }
 
 fn origins_in_optimised_code(debugger: Debugger) {
@@ -252,6 +256,8 @@ fn a_containers_history_is_that_of_its_size(debugger: Debugger) {
     let history =
         client.call("value_history", json!({ "expression": "queue" })).has("2 changes of size").lacks("reserve");
     history.in_order(&["size=3 {0, 1, 2} (was size=0)", "push_back", "size=2 {0, 9} (was size=3)", "pop_back"]);
+    let origin = client.call("value_history", json!({ "expression": "queue", "origin": true }));
+    origin.has("2 changes of size").has("each of its elements");
 }
 
 fn compare(client: &mut Client, program: &Fixture, args: &str, other_args: &str) -> Reply {

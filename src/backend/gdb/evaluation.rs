@@ -4,11 +4,9 @@ use super::client::{Gdb, at, checked, console, console_at};
 use super::events::MiReply;
 use super::mi::{MiValue, quote};
 use crate::backend::{Evaluation, Inspection, Reason, TextValue};
+use crate::model::text::tokens;
 use crate::model::{BackendError, Error, FrameRef, Pid, Result, Shown, ThreadId, Variable, parse_address};
 use crate::os;
-use regex::{Captures, Regex};
-use std::borrow::Cow;
-use std::sync::LazyLock;
 use std::time::Duration;
 
 const PRINT_LIMIT: Duration = Duration::from_secs(3);
@@ -160,12 +158,7 @@ impl Evaluation for Gdb {
 }
 
 /// GDB takes the result of `sizeof` for an `int`, so that `sizeof(T) - 100 > 0` would be false.
-fn with_unsigned_sizes(expression: &str) -> Cow<'_, str> {
-    static STRING_OR_SIZEOF: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r#""(\\.|[^"\\])*"|\bsizeof\b"#).expect("it is valid"));
-    let size_type = if cfg!(windows) { "unsigned long long" } else { "unsigned long" };
-    STRING_OR_SIZEOF.replace_all(expression, |found: &Captures<'_>| match &found[0] {
-        "sizeof" => format!("({size_type})sizeof"),
-        string => string.to_owned(),
-    })
+fn with_unsigned_sizes(expression: &str) -> String {
+    let cast = if cfg!(windows) { "(unsigned long long)sizeof" } else { "(unsigned long)sizeof" };
+    tokens(expression).map(|token| if token == "sizeof" { cast } else { token }).collect()
 }

@@ -68,6 +68,7 @@ pub fn on_hit(table: &mut Table, id: BreakpointId, program: &mut Halted<'_>, hal
     // Which hit of the run it is cannot be told in a replay.
     let is_counted = !program.target.is_seen_again()
         || matches!(event, Some(Cause::Output { .. }))
+        || matches!(spec.action, Action::Reach)
         || breakpoint.hits < spec.ignore_count;
     breakpoint.hits += u64::from(is_counted);
     let hits = if is_counted { breakpoint.hits } else { 1 };

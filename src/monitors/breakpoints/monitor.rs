@@ -8,7 +8,7 @@ use super::table::Table;
 use super::{hits, kernel_events, rewinding, watches};
 use crate::backend::{Debuggee, Halt, Reason};
 use crate::control::{Halted, Monitor, Request, Target, Traps, Verdict};
-use crate::model::{BreakpointId, Compilation, FrameRef, KernelEvent, Location, Result, ThreadId};
+use crate::model::{BreakpointId, Compilation, FrameRef, KernelEvent, Location, Note, Result, ThreadId};
 use crate::monitors::main_trap::MainTrap;
 use crate::symbols::Modules;
 use std::sync::Arc;
@@ -110,7 +110,9 @@ impl BreakpointMonitor {
     }
 
     pub fn uninstall_all(&mut self) -> Result<()> {
-        self.table.remove_where(|breakpoint| matches!(breakpoint.spec.trigger, Trigger::Foreign))?;
+        for id in self.table.ids(|breakpoint| matches!(breakpoint.spec.trigger, Trigger::Foreign)) {
+            self.table.remove(id)?;
+        }
         for id in self.table.ids(|_| true) {
             self.table.uninstall(id)?;
         }
@@ -321,7 +323,12 @@ impl Monitor for BreakpointMonitor {
     }
 
     fn on_pause(&mut self, program: &mut Halted<'_>) -> Result<()> {
-        self.table.remove_where(|breakpoint| matches!(breakpoint.spec.action, Action::Reach))?;
+        for id in self.table.ids(|breakpoint| matches!(breakpoint.spec.action, Action::Reach)) {
+            if self.table.entries[&id].hits == 0 && !program.target.is_reversing() {
+                program.target.bulletin().note(Note::UntilOvertaken);
+            }
+            self.table.remove(id)?;
+        }
         watches::end_stale(&mut self.table, program)?;
         watches::note_values(&mut self.table, &program.inspect());
         Ok(())

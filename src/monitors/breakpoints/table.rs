@@ -122,13 +122,6 @@ impl Table {
         uninstalled
     }
 
-    pub fn remove_where(&mut self, is_unwanted: impl Fn(&Breakpoint) -> bool) -> Result<()> {
-        for id in self.ids(is_unwanted) {
-            self.remove(id)?;
-        }
-        Ok(())
-    }
-
     /// Removes a breakpoint that was just added, as if it never had been.
     pub fn retract(&mut self, id: BreakpointId) {
         if id == self.last_listed_id {

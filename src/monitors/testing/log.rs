@@ -1,7 +1,8 @@
 //! Reads the framework's report out of a run's stdout. The processes of the run share it.
 
 use crate::frameworks::{Framework, PrintedFailure, Transcript};
-use crate::model::{ListedTest, Output, Stream, TestSelection};
+use crate::inspect::Inspector;
+use crate::model::{ListedTest, Output, Stream, TestSelection, ThreadId};
 use crate::os::Streams;
 use parking_lot::Mutex;
 use std::sync::Arc;
@@ -70,13 +71,22 @@ impl TestLog {
     }
 
     /// The test that is running, if the framework says so.
-    pub(super) fn announced_test(&self) -> Option<String> {
+    fn announced_test(&self) -> Option<String> {
         self.catch_up();
         self.reading.lock().as_ref().filter(|reading| reading.framework.announces_tests)?.transcript.test.clone()
     }
 
+    /// The test that is running, by the framework's word or by the thread's stack.
+    pub fn running_test(&self, inspector: &Inspector<'_>, thread: ThreadId) -> Option<String> {
+        if let Some(announced) = self.announced_test() {
+            return Some(announced);
+        }
+        inspector.test_body(thread)?;
+        self.only_test().or_else(|| inspector.running_test(thread))
+    }
+
     /// The test that was asked for by its name.
-    pub(super) fn only_test(&self) -> Option<String> {
+    fn only_test(&self) -> Option<String> {
         self.selection.listed.iter().find(|test| test.name == self.selection.asked).map(|test| test.name.clone())
     }
 

@@ -145,11 +145,7 @@ impl TestMonitor {
         sections: Vec<String>,
         event: FailureEvent,
     ) -> Verdict {
-        let inspector = program.inspect();
-        let mut name = test.or_else(|| self.log.announced_test());
-        if name.is_none() && inspector.test_body(thread).is_some() {
-            name = self.log.only_test().or_else(|| inspector.running_test(thread));
-        }
+        let name = test.or_else(|| self.log.running_test(&program.inspect(), thread));
         let test = name.map(|name| self.log.with_parameter(&name));
         Verdict::Stop(Cause::TestFailed(Box::new(TestFailure { test, sections, event })).into())
     }

@@ -9,6 +9,7 @@ mod callables;
 mod chrono;
 mod coroutines;
 mod eigen;
+mod futures;
 mod grid;
 mod iterators;
 mod json;

@@ -5,8 +5,8 @@ use super::recipe::Recipe;
 use super::subject::{Miss, Subject};
 use super::view::View;
 use super::{
-    abseil, boost, callables, chrono, coroutines, eigen, iterators, json, libcxx, libstdcxx, msvc, protobuf, qt,
-    qt_containers, ranges, standard, streams, utilities,
+    abseil, boost, callables, chrono, coroutines, eigen, futures, iterators, json, libcxx, libstdcxx, msvc, protobuf,
+    qt, qt_containers, ranges, standard, streams, utilities,
 };
 use crate::model::names;
 use crate::symbols::{RecordType, Type};
@@ -24,6 +24,7 @@ const LIBRARIES: &[&[Printer]] = &[
     callables::PRINTERS,
     chrono::PRINTERS,
     coroutines::PRINTERS,
+    futures::PRINTERS,
     iterators::PRINTERS,
     ranges::PRINTERS,
     utilities::PRINTERS,

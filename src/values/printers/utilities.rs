@@ -149,15 +149,19 @@ fn ordering(ordering: &Subject<'_>) -> Reading<View> {
     Ok(Description::saying(name).meaning(integer(sign)).into())
 }
 
+/// The type and the message of a thrown object.
+pub fn exception_at(holder: &Subject<'_>, object: u64) -> Reading<String> {
+    let reader = holder.reader;
+    let header = known(reader.platform.architecture())?.exceptions.start_before(object);
+    let exception = known(reader.thrown_exception(object, reader.word(header)?))?;
+    let message = exception.what.map(|what| format!(": {}", text::quote(&what)));
+    Ok(format!("{}{}", exception.type_name, message.unwrap_or_default()))
+}
+
 fn exception_pointer(pointer: &Subject<'_>) -> Reading<View> {
-    let (object, reader) = (pointer.number("_M_exception_object|__ptr_")?, pointer.reader);
-    let mut words = "nullptr".to_owned();
-    if object != 0 {
-        let header = known(reader.platform.architecture())?.exceptions.start_before(object);
-        let exception = known(reader.thrown_exception(object, reader.word(header)?))?;
-        let message = exception.what.map(|what| format!(": {}", text::quote(&what)));
-        words = format!("exception_ptr {}{}", exception.type_name, message.unwrap_or_default());
-    }
+    let object = pointer.number("_M_exception_object|__ptr_")?;
+    let words =
+        if object == 0 { "nullptr".into() } else { format!("exception_ptr {}", exception_at(pointer, object)?) };
     Ok(Description::saying(words).with_accessor("operator bool", Value::boolean(object != 0)).into())
 }
 
