@@ -180,7 +180,7 @@ fn unreached(text: &mut Text, places: &mut Places, census: &Census, sites: Optio
         return text.line("which blocks nothing reaches could not be worked out");
     };
     if lost.is_empty() {
-        return text.line("every block is reached by some word that looks like a pointer");
+        return text.line("no leaked block was found: each is reached by some word that looks like a pointer");
     }
     let total = lost.iter().map(|index| census.blocks[*index].size).sum();
     let likeness = |index: usize| {

@@ -12,8 +12,10 @@ use crate::model::text::clip;
 use crate::model::{Author, ConfinedRun, Variation};
 
 const MAX_BETWEEN_BYTES: usize = 200;
+/// For the notes that follow the rows.
+const CLOSING_BYTES: usize = 250;
 
-pub fn of_this_run(expression: &str, history: &RecordedHistory) -> Text {
+pub fn of_this_run(expression: &str, history: &RecordedHistory, room: usize) -> Text {
     let subject = format!("{expression} = {} (at {:#x})", history.value, history.address);
     let writes = count(history.writes.len(), if history.is_of_size { "change" } else { "write" });
     let writes = if history.is_of_size { format!("{writes} of size") } else { writes };
@@ -30,11 +32,13 @@ pub fn of_this_run(expression: &str, history: &RecordedHistory) -> Text {
             format!("{subject}: the last {writes} in this run, oldest first; the search for earlier ones was stopped")
         }
     });
-    if history.is_of_size {
-        list_sizes(&mut text, &history.writes);
-    } else {
-        list_with_heap(&mut text, expression, history.address, &history.writes, &history.heap_events);
-    }
+    text.append(latest_within(room.saturating_sub(text.size()), history.writes.len(), |rows, first| {
+        if history.is_of_size {
+            list_sizes(rows, &history.writes[first..]);
+        } else {
+            list_with_heap(rows, expression, history.address, &history.writes, first, &history.heap_events);
+        }
+    }));
     let library = history.writes.last().and_then(|write| write.writer.through.as_deref());
     if library.is_some_and(|name| ["realloc", "memcpy", "memmove"].iter().any(|copier| name.contains(copier))) {
         text.line(format!("the last write was a copy; {} follows it back", ORIGIN_OF.with(text_argument(expression))));
@@ -42,17 +46,30 @@ pub fn of_this_run(expression: &str, history: &RecordedHistory) -> Text {
     text
 }
 
-pub fn of_second_run(expression: &str, history: &History) -> Text {
+pub fn of_second_run(expression: &str, history: &History, room: usize) -> Text {
     let mut text = Text::new(second_runs_headline(expression, history));
-    list_with_heap(
-        &mut text,
-        expression,
-        history.address,
-        &Vec::from(history.writes.last.clone()),
-        &history.heap_events,
-    );
+    let writes = Vec::from(history.writes.last.clone());
+    text.append(latest_within(room.saturating_sub(text.size()), writes.len(), |rows, first| {
+        list_with_heap(rows, expression, history.address, &writes, first, &history.heap_events);
+    }));
     text.line(format!("note: the program ran a second time for this, {CONFINED}; the paused one is untouched"));
     text
+}
+
+/// The rows of as many of the latest writes as fit. `list_from` lists them from the one with that index on.
+fn latest_within(room: usize, writes: usize, list_from: impl Fn(&mut Text, usize)) -> Text {
+    let mut first = 0;
+    loop {
+        let mut rows = Text::default();
+        if first > 0 {
+            rows.quote_line(format!("...{first} older did not fit"));
+        }
+        list_from(&mut rows, first);
+        if rows.size() + CLOSING_BYTES <= room || first + 1 >= writes {
+            return rows;
+        }
+        first += 1;
+    }
 }
 
 fn second_runs_headline(expression: &str, history: &History) -> String {
@@ -104,11 +121,18 @@ fn variation(variation: Variation) -> &'static str {
     }
 }
 
-fn list_with_heap(text: &mut Text, expression: &str, address: u64, writes: &[Write], heap_events: &HeapEvents) {
+fn list_with_heap(
+    text: &mut Text,
+    expression: &str,
+    address: u64,
+    writes: &[Write],
+    first: usize,
+    heap_events: &HeapEvents,
+) {
     let mut places = Places::default();
-    let mut listed = 0;
+    let mut listed = first;
     if let HeapEvents::Found(events) = heap_events {
-        for (before, event) in events {
+        for (before, event) in events.iter().filter(|(before, _)| *before >= first) {
             list(text, &mut places, expression, &writes[listed..*before]);
             text.quote_line(heap_event(&mut places, event, address));
             listed = *before;

@@ -131,7 +131,7 @@ fn fit(lines: &[TextLine], room: usize) -> Vec<String> {
         left_out -= 1;
         kept.push(line);
     }
-    kept.push(format!("cut: {} did not fit; ask for less, or page with start and count", count(left_out, "line")));
+    kept.push(format!("cut: {} did not fit; ask for less, or page if the tool has `start`", count(left_out, "line")));
     kept
 }
 

@@ -70,7 +70,7 @@ pub fn reduction(text: &mut Text, found: &Reduction) {
     text.line(match forced {
         1 => format!("the failure needs its one forced thread switch{rest}:"),
         _ if needed == forced => format!("the failure needs all its {forced} forced thread switches{rest}:"),
-        _ => format!("of its {forced} forced thread switches, the failure needs only {needed}{rest}:"),
+        _ => format!("of its {forced} forced thread switches, the failure needs only {needed}{rest}. In another run, with just those:"),
     });
     let mut places = Places::default();
     for needed in found.needed.iter().take(LISTED_SWITCHES) {

@@ -11,12 +11,13 @@ use crate::instance::{Registry, Status};
 use crate::investigate::client::ClientLink;
 use crate::model::text::{clip, nearest};
 use crate::model::{Death, Error, Mode, Note, State};
+use crate::render::advice::GO_BACK_TO;
 use crate::render::advice::ToolName::{
     self, Attach, Backtrace, Calls, Continue, Detach, Diagnose, Evaluate, GetPendingOutput, GetProgramOutput,
     Interrupt, Launch, ListDebuggers, Load, Run, SetBreakpoint, Start, StepOver, Stop, ThreadList, ValueHistory,
 };
 use crate::render::words::suggestion;
-use crate::render::{Envelope, Markers, Text};
+use crate::render::{Envelope, LineKind, Markers, Text};
 use serde_json::{Map, Value};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -150,7 +151,16 @@ impl Server {
                 outcome = Err(Failure::Refused("another call ended the debugger that this one was using".into()));
             }
         }
+        let lacks_name =
+            matches!(&outcome, Err(Failure::Engine(Error::Inspection(error))) if error.unknown_name().is_some());
         let mut text = outcome.unwrap_or_else(failure_text);
+        if lacks_name && call.instance.state() == State::Exited && call.instance.status().recorder.is_some() {
+            let back = GO_BACK_TO.with("LOCATION");
+            text.line_of(
+                LineKind::Advice,
+                format!("this is the end of the run; for a local, {back} goes back to where it is in scope"),
+            );
+        }
         text.keep_advice(|advice| self.can_follow(advice));
         let status = match &call.reported {
             Some(reported) if !is_error => reported.clone(),

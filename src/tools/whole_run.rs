@@ -147,7 +147,7 @@ pub fn history(call: &mut Call<'_>) -> ToolResult<Text> {
         } else {
             &[Evaluate, SetBreakpoint, Run, Stop]
         };
-        let mut text = render::history::of_this_run(&expression, &found);
+        let mut text = render::history::of_this_run(&expression, &found, call.room());
         if wants_origin {
             text.line("a container has no one origin; each of its elements has");
         }
@@ -161,7 +161,7 @@ pub fn history(call: &mut Call<'_>) -> ToolResult<Text> {
             Err(HistoryError::Diverged(how)) => refuse!("{how}"),
         };
     call.hints = &[Evaluate, SetBreakpoint, Run, Stop];
-    Ok(render::history::of_second_run(&expression, &found))
+    Ok(render::history::of_second_run(&expression, &found, call.room()))
 }
 
 pub fn compare(call: &mut Call<'_>) -> ToolResult<Text> {

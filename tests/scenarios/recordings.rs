@@ -208,6 +208,7 @@ fn a_run_that_is_over_is_run_backwards(debugger: Debugger) {
     let printed = record(&mut client, &program, "chance", &[]).number_after("\n  result ");
     assert_eq!(client.value("result"), printed.to_string());
     client.refused("continue", json!({})).is("exited").has("reverse=true");
+    client.refused("value_history", json!({ "expression": "value" })).has("goes back to where it is in scope");
     for _ in 0..2 {
         client.call("continue", json!({ "reverse": true, "until": "set" })).has(format!("value = {printed}\n"));
         client.call("continue", json!({})).has("code 0").lacks("result ");

@@ -258,6 +258,9 @@ fn a_containers_history_is_that_of_its_size(debugger: Debugger) {
     history.in_order(&["size=3 {0, 1, 2} (was size=0)", "push_back", "size=2 {0, 9} (was size=3)", "pop_back"]);
     let origin = client.call("value_history", json!({ "expression": "queue", "origin": true }));
     origin.has("2 changes of size").has("each of its elements");
+    let mut client = Client::with(debugger, &["--max-reply-bytes=1000"]);
+    client.call("launch", json!({ "program": program.path, "args": "resized", "record": true }));
+    client.call("value_history", json!({ "expression": "queue" })).in_order(&["...1 older did not fit", "pop_back"]);
 }
 
 fn compare(client: &mut Client, program: &Fixture, args: &str, other_args: &str) -> Reply {
