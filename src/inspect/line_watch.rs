@@ -17,6 +17,8 @@ pub struct LineWatch {
     /// Those of the globals and of the arguments, which outlast the body.
     lasting: Vec<(String, MemoryObject, bool)>,
     before: Vec<Variable>,
+    /// The source of the line at the latest look.
+    line: String,
 }
 
 impl Inspector<'_> {
@@ -39,7 +41,7 @@ impl LineWatch {
         let words = source.flat_map(|line| line.split(|sign: char| !sign.is_alphanumeric() && !"_:".contains(sign)));
         let words =
             words.map(|word| word.trim_matches(':')).filter(|word| word.starts_with(|first: char| !first.is_numeric()));
-        Self { words: words.map(str::to_owned).collect(), lasting: Vec::new(), before: Vec::new() }
+        Self { words: words.map(str::to_owned).collect(), lasting: Vec::new(), before: Vec::new(), line: String::new() }
     }
 
     fn read_lasting(&self, inspector: &Inspector<'_>, with_arguments: bool) -> Vec<Variable> {
@@ -53,7 +55,7 @@ impl LineWatch {
     }
 
     fn take(&mut self, now: Vec<Variable>) -> Vec<Change> {
-        let changes = changes_between(&self.before, &now);
+        let changes = changes_between(&self.before, &now, &self.line);
         self.before = now;
         changes
     }
@@ -78,6 +80,7 @@ impl LineWatch {
         }
         now.extend(self.read_lasting(inspector, false));
         let mut changes = self.take(now);
+        self.line = inspector.source_line(at).unwrap_or_default();
         if changes.iter().any(|change| change.old.is_none()) {
             let bare = inspector.bare_locals(at);
             changes.retain(|change| change.old.is_some() || !bare.contains(&change.path));

@@ -27,6 +27,8 @@ pub struct Run {
 pub struct Seen {
     pub activation: (ThreadId, String, Option<u64>),
     pub file: Option<PathBuf>,
+    /// The source of the line that it was at.
+    pub line: String,
     pub variables: Vec<Variable>,
 }
 

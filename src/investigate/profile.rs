@@ -185,7 +185,7 @@ fn compare_looks(call: &FollowedCall) -> SampledVariables {
         let values: Vec<&Shown> = namesakes.filter_map(|seen| seen.value.as_ref()).collect();
         let Some(last) = values.last() else { continue };
         if let Some(earlier) = values.iter().find(|value| *value != last) {
-            last.changes_since(earlier, &variable.name, &mut compared.changed);
+            last.changes_since(earlier, &variable.name, "", &mut compared.changed);
         } else if values.len() > 1 {
             compared.same.push(variable.clone());
         }

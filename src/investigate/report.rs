@@ -132,23 +132,22 @@ pub fn view_frame(session: &mut Session, at: FrameRef, is_step: bool) -> Result<
         }
         source = source_window(session, place, if is_step { 0 } else { 1 }, SOURCE_LINE_BYTES, frame.pc);
     }
+    let is_present = |(number, _): &&(u32, String)| frame.place.as_ref().is_some_and(|place| place.line == *number);
+    let line = source.iter().find(is_present).map(|(_, line)| line.clone()).unwrap_or_default();
     let seen = Seen {
         activation: (at.thread, frame.name().to_owned(), paused.frame_address(at)),
         file: frame.place.as_ref().map(|place| place.file.clone()),
+        line: line.clone(),
         variables: variables.clone(),
     };
     let changes = match session.seen() {
         Some(before) if is_step && before.activation == seen.activation => {
-            Some(changes_between(&before.variables, &variables))
+            Some(changes_between(&before.variables, &variables, &before.line))
         }
         _ => None,
     };
     session.set_seen(Some(seen));
-    if let Some(place) = &frame.place
-        && let Some((_, line)) = source.iter().find(|(number, _)| *number == place.line)
-    {
-        variables.sort_by_key(|variable| !mentions(line, variable.name.trim_start_matches("this->")));
-    }
+    variables.sort_by_key(|variable| !mentions(&line, variable.name.trim_start_matches("this->")));
     Ok(FrameView { frame, source, variables, changes })
 }
 

@@ -1,5 +1,6 @@
 //! A value as it was read, cut to size and ready to print or compare.
 
+use super::text::words;
 use std::fmt;
 
 const DOUBT: &str = " (may not be initialised yet)";
@@ -102,17 +103,17 @@ impl Shown {
         (prefix, rest, items.len()) == (its, its_rest, its_items.len()) && items.iter().zip(its_items).all(is_alike)
     }
 
-    fn changes_of_parts(&self, old: &Self, path: &str, is_behind_pointer: bool, changes: &mut Vec<Change>) {
+    fn changes_of_parts(&self, old: &Self, path: &str, is_behind_pointer: bool, line: &str, changes: &mut Vec<Change>) {
         let (Self::Group { prefix, items, .. }, Self::Group { items: old_items, .. }) = (self, old) else { return };
         let through_pointer = is_behind_pointer || prefix.contains("->") || prefix.contains("_ptr");
-        let aliases = if prefix.ends_with("union ") { needless_views(items, old_items) } else { Vec::new() };
+        let aliases = if prefix.ends_with("union ") { needless_views(items, old_items, line) } else { Vec::new() };
         for (index, ((label, new), (_, old))) in items.iter().zip(old_items).enumerate() {
             if aliases.contains(&index) {
                 continue;
             }
             let inner = match label {
                 Label::None => {
-                    new.changes_of_parts(old, path, through_pointer, changes);
+                    new.changes_of_parts(old, path, through_pointer, line, changes);
                     continue;
                 }
                 Label::Member(name) if through_pointer => format!("{path}->{name}"),
@@ -121,17 +122,18 @@ impl Shown {
                 Label::Position if through_pointer => format!("(*{path})[{index}]"),
                 Label::Position => format!("{path}[{index}]"),
             };
-            new.changes_since(old, &inner, changes);
+            new.changes_since(old, &inner, line, changes);
         }
     }
 
-    /// Adds the smallest parts that differ from `old`, each named by its path from `path`.
-    pub fn changes_since(&self, old: &Self, path: &str, changes: &mut Vec<Change>) {
+    /// Adds the smallest parts that differ from `old`, each named by its path from `path`. `line` is the source that
+    /// has run between the two, as far as that is known.
+    pub fn changes_since(&self, old: &Self, path: &str, line: &str, changes: &mut Vec<Change>) {
         if self == old {
             return;
         }
         if self.has_parts_of(old) {
-            return self.changes_of_parts(old, path, false, changes);
+            return self.changes_of_parts(old, path, false, line, changes);
         }
         let old = match old {
             Self::Group { prefix, .. } if prefix.starts_with("size=") && !self.to_string().starts_with(prefix) => {
@@ -143,15 +145,20 @@ impl Shown {
     }
 }
 
-/// Of a union's scalars that have changed, all but the first and the shortest, which is mostly the one that was set.
-fn needless_views(members: &[(Label, Shown)], before: &[(Label, Shown)]) -> Vec<usize> {
+/// Of a union's scalars that have changed, all but those that `line` names. If it names none, all but the first and the
+/// shortest, which is mostly the one that was set.
+fn needless_views(members: &[(Label, Shown)], before: &[(Label, Shown)], line: &str) -> Vec<usize> {
     let is_changed_scalar = |at: &usize| matches!(members[*at].1, Shown::Leaf(_)) && members[*at] != before[*at];
     let changed: Vec<usize> = (0..members.len()).filter(is_changed_scalar).collect();
+    let is_named = |at: &usize| matches!(&members[*at].0, Label::Member(name) if words(line).any(|word| word == name));
+    if changed.iter().any(is_named) {
+        return changed.into_iter().filter(|at| !is_named(at)).collect();
+    }
     let shortest = changed.iter().copied().min_by_key(|at| members[*at].1.to_string().len());
     changed.into_iter().skip(1).filter(|at| Some(*at) != shortest).collect()
 }
 
-pub fn changes_between(before: &[Variable], now: &[Variable]) -> Vec<Change> {
+pub fn changes_between(before: &[Variable], now: &[Variable], line: &str) -> Vec<Change> {
     let mut changes = Vec::new();
     for Variable { name, value, .. } in now {
         let Some(value) = value else { continue };
@@ -161,7 +168,9 @@ pub fn changes_between(before: &[Variable], now: &[Variable]) -> Vec<Change> {
         }
         match before.iter().filter(|old| old.name == *name).find_map(|old| old.value.as_ref()) {
             Some(old) if old == value => {}
-            Some(old) if !old.is_optimized_out() && !old.is_doubted() => value.changes_since(old, name, &mut changes),
+            Some(old) if !old.is_optimized_out() && !old.is_doubted() => {
+                value.changes_since(old, name, line, &mut changes)
+            }
             _ => changes.push(Change { path: name.clone(), old: None, new: value.to_string() }),
         }
     }

@@ -8,7 +8,7 @@ use super::words::{CONFINED, count, join};
 use crate::investigate::heap::block::{BlockReport, OtherRegion};
 use crate::investigate::heap::census::{Census, HeapShare};
 use crate::investigate::heap_history::BlockHistory;
-use crate::investigate::surveys::allocations::AllocationSites;
+use crate::investigate::surveys::allocations::{AllocationSites, BlockChange};
 use crate::model::text::clip;
 use crate::model::{Error, HeapBlock, HeapDamage, HeapPlace, InvestigationError, ThreadId};
 use crate::values::WalkEnd;
@@ -66,9 +66,13 @@ fn place(report: &BlockReport) -> String {
     }
 }
 
+fn has_no_referrer(report: &BlockReport) -> bool {
+    report.named.is_empty() && report.by_symbol.is_empty() && report.unnamed.is_empty()
+}
+
 fn referrers(text: &mut Text, places: &mut Places, report: &BlockReport, block: HeapBlock, asking_thread: ThreadId) {
     let searched = if report.is_whole { "" } else { ", as far as the search went" };
-    if report.named.is_empty() && report.by_symbol.is_empty() && report.unnamed.is_empty() {
+    if has_no_referrer(report) {
         return text.line(format!("no pointer to it was found among the variables and the other blocks{searched}"));
     }
     text.line(format!("pointed to by{searched}:"));
@@ -101,7 +105,7 @@ fn referrers(text: &mut Text, places: &mut Places, report: &BlockReport, block: 
     }
 }
 
-fn history(text: &mut Text, places: &mut Places, history: &BlockHistory, address: u64) {
+fn history(text: &mut Text, places: &mut Places, history: &BlockHistory, report: &BlockReport) {
     let unknown = "who allocated and freed it is unknown";
     let (past, second_run) = match history {
         BlockHistory::Found(past, second_run) => (past, second_run),
@@ -116,16 +120,19 @@ fn history(text: &mut Text, places: &mut Places, history: &BlockHistory, address
         BlockHistory::Failed(error) => return text.line(format!("{unknown}: {error}")),
     };
     let run = if second_run.is_some() { format!("a second run, {CONFINED}") } else { "this run".into() };
-    let listed = past.events.len() as u64;
-    let part =
-        if past.earlier > 0 { format!("the last {listed} of {} ", listed + past.earlier) } else { String::new() };
+    // The earlier owners of a live block matter only to a pointer that may be left from them.
+    let is_lost = matches!(report.place, Some(HeapPlace::Live(_))) && report.is_whole && has_no_referrer(report);
+    let own = past.events.iter().rposition(|event| matches!(event.change, BlockChange::Allocated(_)));
+    let listed = &past.events[own.filter(|_| is_lost).unwrap_or(0)..];
+    let all = past.earlier + past.events.len() as u64;
+    let part = if all > listed.len() as u64 { format!("the last {} of {all} ", listed.len()) } else { String::new() };
     if past.events.is_empty() {
         text.line(format!("no block has had this address in {run}"));
     } else {
         text.line(format!("{part}allocations and frees of this address in {run}, oldest first:"));
     }
-    for event in &past.events {
-        text.quote_line(heap_event(places, event, address));
+    for event in listed {
+        text.quote_line(heap_event(places, event, report.address));
     }
     if let Some(used) = second_run.as_ref().and_then(what_may_differ) {
         text.line(format!("this run's may differ, since that one used {used}"));
@@ -144,7 +151,7 @@ pub fn block(
     let mut text = Text::new(format!("{subject}: {}", place(report)));
     let mut places = Places::default();
     if let Some(past) = past {
-        history(&mut text, &mut places, past, report.address);
+        history(&mut text, &mut places, past, report);
     }
     if let Some((block, thread)) = searched {
         referrers(&mut text, &mut places, report, block, thread);
@@ -180,7 +187,7 @@ fn unreached(text: &mut Text, places: &mut Places, census: &Census, sites: Optio
         return text.line("which blocks nothing reaches could not be worked out");
     };
     if lost.is_empty() {
-        return text.line("no leaked block was found: each is reached by some word that looks like a pointer");
+        return text.line("no leak was found: every block is reached by some word that looks like a pointer");
     }
     let total = lost.iter().map(|index| census.blocks[*index].size).sum();
     let likeness = |index: usize| {

@@ -170,7 +170,10 @@ fn what_holds_the_memory(debugger: Debugger) {
         "of Square from lose",
     ]);
     let lost = census.text.rsplit("debug_heap(expression=\"").next().unwrap().split('"').next().unwrap();
-    client.call("heap", json!({ "expression": lost })).has("thread 2: operator new, from lose");
+    client
+        .call("heap", json!({ "expression": lost }))
+        .has("the last 1 of 3 allocations")
+        .has("thread 2: operator new, from lose");
     client.call("continue", json!({})).is("exited");
     client.call("heap", json!({})).has("nothing reaches").lacks(program.at("shapes")).lacks(program.at("large"));
     let (mut client, _) = at_reuse(debugger, false);

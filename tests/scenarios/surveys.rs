@@ -457,7 +457,10 @@ fn the_habits_of_c(debugger: Debugger) {
     let digit = client.call("value_history", json!({ "expression": "digits[0]", "origin": true }));
     digit.has(format!("{}\", reverse=true) stops where", program.at("format")));
     let lines = client.call("calls", json!({ "function": "scan", "lines": true }));
-    lines.has("=> token->line = 3 (was 0)\n").has("=> token->whole = 7 (was 0)");
+    lines
+        .has("=> token->line = 3 (was 0)\n")
+        .has("=> token->whole = 7 (was 0)\n")
+        .has("=> token->real = 0.1234567 (was ");
     client.call("value_history", json!({ "expression": "total" })).has("in 5 writes (by way of 1.0, 3.0)");
     let origin = client.call("value_history", json!({ "expression": "total", "origin": true }));
     origin.has(program.at("rate")).has("none = 0.0").has(r#"follow=["total","total","rate()","none"]"#);
