@@ -35,6 +35,7 @@ impl ReturnWatch {
         let is_return = |row: &LineRow| {
             lines.get((row.line as usize).wrapping_sub(1)).is_some_and(|line| is_in_return(line, row.column))
                 && scope.unit().place_of(row).is_some_and(|own| own.file == file)
+                && !module.is_in_inlined_call(module.loaded(row.address))
         };
         let rows: Vec<&LineRow> = scope.rows().collect();
         // A function of one line leaves nothing to tell.

@@ -19,6 +19,8 @@ pub struct LineWatch {
     before: Vec<Variable>,
     /// The source of the line at the latest look.
     line: String,
+    /// The greatest number of a line that is known to have run.
+    furthest: u32,
 }
 
 impl Inspector<'_> {
@@ -27,11 +29,13 @@ impl Inspector<'_> {
         self.arguments(at, ARGUMENT)
     }
 
-    /// The locals whose declarations have no code, so that they come into scope with whatever their memory held.
-    fn bare_locals(&self, at: FrameRef) -> Vec<String> {
+    /// The locals that come into scope with whatever their memory held: their declarations have no code, or come after
+    /// the `furthest` line that has run.
+    fn bare_locals(&self, at: FrameRef, furthest: u32) -> Vec<String> {
         let Some((_, scope)) = self.scope_of(at).filter(|(_, scope)| !scope.is_optimised()) else { return Vec::new() };
         let lines: BTreeSet<u32> = scope.rows().map(|row| row.line).collect();
-        let is_bare = |local: &Local| !local.is_argument && local.die.has_fixed_slot() && !lines.contains(&local.line);
+        let has_run = |line: u32| lines.contains(&line) && line <= furthest;
+        let is_bare = |local: &Local| !local.is_argument && local.die.has_fixed_slot() && !has_run(local.line);
         scope.locals().into_iter().filter(is_bare).map(|local| local.name).collect()
     }
 }
@@ -41,7 +45,17 @@ impl LineWatch {
         let words = source.flat_map(|line| line.split(|sign: char| !sign.is_alphanumeric() && !"_:".contains(sign)));
         let words =
             words.map(|word| word.trim_matches(':')).filter(|word| word.starts_with(|first: char| !first.is_numeric()));
-        Self { words: words.map(str::to_owned).collect(), lasting: Vec::new(), before: Vec::new(), line: String::new() }
+        Self {
+            words: words.map(str::to_owned).collect(),
+            lasting: Vec::new(),
+            before: Vec::new(),
+            line: String::new(),
+            furthest: 0,
+        }
+    }
+
+    pub fn note_line(&mut self, number: u32) {
+        self.furthest = self.furthest.max(number);
     }
 
     fn read_lasting(&self, inspector: &Inspector<'_>, with_arguments: bool) -> Vec<Variable> {
@@ -82,9 +96,10 @@ impl LineWatch {
         let mut changes = self.take(now);
         self.line = inspector.source_line(at).unwrap_or_default();
         if changes.iter().any(|change| change.old.is_none()) {
-            let bare = inspector.bare_locals(at);
+            let bare = inspector.bare_locals(at, self.furthest);
             changes.retain(|change| change.old.is_some() || !bare.contains(&change.path));
         }
+        self.note_line(inspector.frame(at).ok().and_then(|frame| frame.place).map_or(0, |place| place.line));
         changes
     }
 

@@ -123,15 +123,22 @@ fn history(text: &mut Text, places: &mut Places, history: &BlockHistory, report:
     // The earlier owners of a live block matter only to a pointer that may be left from them.
     let is_lost = matches!(report.place, Some(HeapPlace::Live(_))) && report.is_whole && has_no_referrer(report);
     let own = past.events.iter().rposition(|event| matches!(event.change, BlockChange::Allocated(_)));
-    let listed = &past.events[own.filter(|_| is_lost).unwrap_or(0)..];
-    let all = past.earlier + past.events.len() as u64;
-    let part = if all > listed.len() as u64 { format!("the last {} of {all} ", listed.len()) } else { String::new() };
+    let (earlier, latest) = past.events.split_at(own.unwrap_or(0));
+    let earlier = if is_lost { &[] } else { earlier };
+    let (listed, all) = ((earlier.len() + latest.len()) as u64, past.earlier + past.events.len() as u64);
+    let part = if all > listed { format!("the last {listed} of {all} ") } else { String::new() };
     if past.events.is_empty() {
         text.line(format!("no block has had this address in {run}"));
     } else {
         text.line(format!("{part}allocations and frees of this address in {run}, oldest first:"));
     }
-    for event in listed {
+    for event in earlier {
+        text.quote_line(heap_event(places, event, report.address));
+    }
+    if !earlier.is_empty() {
+        text.line("and of the latest block there:");
+    }
+    for event in latest {
         text.quote_line(heap_event(places, event, report.address));
     }
     if let Some(used) = second_run.as_ref().and_then(what_may_differ) {

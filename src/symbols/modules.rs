@@ -112,6 +112,11 @@ impl Module {
         self.path.file_name().unwrap_or_default().to_string_lossy().trim_end_matches(DELETED).to_owned()
     }
 
+    /// Some functions are inlined even where nothing is optimised.
+    pub fn is_in_inlined_call(&self, pc: u64) -> bool {
+        self.scopes_at(pc).last().is_some_and(Scope::is_inlined)
+    }
+
     /// The function at `pc` and the calls inlined into it, outermost first.
     pub fn scopes_at(&self, pc: u64) -> Arc<[Scope]> {
         let mut cache = self.scopes.lock();

@@ -54,6 +54,10 @@ fn a_step_out_names_its_return(debugger: Debugger) {
     client.call("step_out", json!({})).has(format!("returned 30, by the return at line {}\n", program.line("north")));
     client.call("run", json!({ "args": "quote south 1 3" }));
     client.call("step_out", json!({})).has(format!("returned 0, by the return at line {}\n", program.line("plain")));
+
+    let program = fixture("early");
+    client.call("launch", json!({ "program": program.path, "breakpoints": ["early"] }));
+    client.call("step_out", json!({})).has(format!("returned 4, by the return at line {}\n", program.line("early")));
 }
 
 fn a_step_with_a_count_lists_its_lines(debugger: Debugger) {

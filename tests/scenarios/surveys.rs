@@ -472,6 +472,12 @@ fn the_habits_of_c(debugger: Debugger) {
     let unknown = "$_caller_is(\"main\")";
     let trace = json!({ "location": "mark", "expressions": ["which", unknown], "whole_run": true });
     client.call("trace", trace).has("1 | 17 | <only the debugger").lacks("bytes)");
+
+    let early = fixture("early");
+    client.call("launch", json!({ "program": early.path, "record": true }));
+    let lines = client.call("calls", json!({ "function": "early", "lines": true }));
+    lines.has(format!("{}\n", early.at("early"))).has("half = 4").lacks("later");
+
     client.call("launch", json!({ "program": program.path, "args": "and crash" })).has("\n  this->cells = nullptr\n");
 
     client.call("launch", json!({ "program": program.path, "args": "wait", "timeout": 0.1 }));

@@ -251,7 +251,7 @@ impl<'a> Atlas<'a> {
             block.spots.push(LineSpot { address, piece, line, column: row.column });
             let file = &self.files[self.lines[line].file];
             let text = file.line(row.line).filter(|_| !is_optimised && !file.is_stale);
-            if text.is_some_and(|text| is_in_return(text, row.column)) {
+            if text.is_some_and(|text| is_in_return(text, row.column)) && !module.is_in_inlined_call(address) {
                 block.returns_at.get_or_insert(line);
             }
         }

@@ -112,6 +112,8 @@ pub fn path(session: &Session, query: &CallQuery, most: usize, patience: &Patien
     distinct.sort_unstable();
     distinct.dedup();
     let mut watch = LineWatch::new(distinct.into_iter().filter_map(|line| atlas.text(line)));
+    // The lines that are folded get no look.
+    watch.note_line(lines.iter().map(|line| atlas.lines[*line].number).max().unwrap_or(0));
     let mut shown = call.shown(atlas);
     let result = result_type(atlas, call.function as usize);
     let is_optimised = atlas.functions[call.function as usize].is_optimised;
