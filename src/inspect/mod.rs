@@ -25,4 +25,4 @@ pub use frames::SEARCH_DEPTH;
 pub use inspector::{Inspector, SourceFinder};
 pub use line_watch::LineWatch;
 pub use objects::MemoryObject;
-pub use source_lines::{indexed_members_in, is_head_of_catch, is_loop, is_only_punctuation, members_in};
+pub use source_lines::{indexed_members_in, is_head_of_catch, is_loop, is_only_punctuation, members_in, members_of_in};

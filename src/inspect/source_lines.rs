@@ -40,6 +40,19 @@ pub fn members_in(line: &str) -> Vec<&str> {
     captured(&MEMBER, line)
 }
 
+/// The data members that the line takes of a variable, each as it is spelt there and by its name.
+pub fn members_of_in<'a>(variable: &str, line: &'a str) -> Vec<(&'a str, &'a str)> {
+    static ACCESS: LazyLock<Regex> = LazyLock::new(|| pattern(r"(\.|->)?\b((\w+)(?:\.|->)(\w+))(\s*\()?"));
+    let mut members = Vec::new();
+    for found in ACCESS.captures_iter(line) {
+        let [outer, path, owner, member, call] = [1, 2, 3, 4, 5].map(|group| found.get(group).map(|own| own.as_str()));
+        if owner == Some(variable) && outer.is_none() && call.is_none() {
+            members.extend(path.zip(member));
+        }
+    }
+    members
+}
+
 /// As `f->lines` in `f->lines[i]`.
 pub fn indexed_members_in(line: &str) -> Vec<&str> {
     static INDEXED: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b([A-Za-z_]\w*(?:(?:\.|->)\w+)+)\["));

@@ -9,6 +9,7 @@ pub mod blocking;
 pub mod call_tree;
 pub mod crash;
 pub mod finding;
+pub mod frame_view;
 mod glance;
 mod guards;
 pub mod hang;

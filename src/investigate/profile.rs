@@ -20,6 +20,8 @@ pub struct Profile {
     pub samples: usize,
     /// The commonest first.
     pub places: Vec<BusyPlace>,
+    /// The innermost of the user's functions that every sample had on its stack, as the first one had it.
+    pub common_call: Option<Frame>,
     pub variables: Option<SampledVariables>,
     pub blocked: Vec<ThreadGroup>,
     pub conditions: Vec<AwaitedCondition>,
@@ -69,6 +71,8 @@ struct FollowedCall {
 pub struct Samples {
     count: usize,
     places: Vec<BusyPlace>,
+    /// Innermost first.
+    common_calls: Vec<Frame>,
     calls: Vec<FollowedCall>,
     blocked: Vec<ThreadGroup>,
     conditions: Vec<AwaitedCondition>,
@@ -96,6 +100,10 @@ impl Samples {
             .retain(|thread| thread.os_id.is_none_or(|id| waits.get(&id) == Some(&Wait::Running) || waits.is_empty()));
         for thread in running.iter().take(BUSY_THREADS) {
             let frames = inspector.frames(thread.id, 0, DEPTH)?;
+            if self.places.is_empty() {
+                self.common_calls = frames.iter().filter(|frame| frame.is_user).cloned().collect();
+            }
+            self.common_calls.retain(|common| frames.iter().any(|frame| frame.function == common.function));
             self.count_place(inspector, &frames);
             for frame in frames.iter().filter(|frame| frame.is_user).take(FOLLOWED_FRAMES) {
                 self.follow(inspector, thread.id, frame)?;
@@ -152,6 +160,7 @@ impl Samples {
             samples: self.count,
             variables: seen_most.map(compare_looks),
             places: self.places,
+            common_call: self.common_calls.into_iter().next(),
             blocked: self.blocked,
             conditions: self.conditions,
             idle: None,

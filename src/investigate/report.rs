@@ -1,6 +1,7 @@
 //! What an agent would ask next when a program stops or ends.
 
 use super::finding::{Finding, FindingKind, Problem, SanitizerError};
+use super::frame_view::{FrameView, add_members_on_line, view_frame};
 use super::heap::clues;
 use super::memcheck::MemcheckReader;
 use super::stack::{self, Group, StackEntry};
@@ -8,33 +9,13 @@ use super::test_outcome::{self, TestOutcome};
 use super::{abort, crash, facts, hang, sanitizer, stuck, test_failure};
 use crate::frameworks;
 use crate::inspect::Inspector;
-use crate::instance::{Seen, Session, Status};
-use crate::model::text::{clip, words};
-use crate::model::{
-    BreakpointId, Cause, Change, Exit, Frame, FrameRef, Mode, Note, Place, Result, Stop, ThreadId, Unbound, Variable,
-    changes_between,
-};
+use crate::instance::{Session, Status};
+use crate::model::{BreakpointId, Cause, Exit, Frame, FrameRef, Mode, Result, Stop, ThreadId, Unbound};
 use crate::os;
-use crate::symbols::is_library_source;
-use crate::values::Limits;
 
-/// A whole report stays under 2 kB, so each variable gets little.
-const BRIEF: Limits = Limits::within(110, 3);
-const SOURCE_LINE_BYTES: usize = 200;
 const CALLER_DEPTH: usize = 40;
 const AWAITED_CALLERS: usize = 4;
-const MOST_MEMBERS: usize = 3;
 const MOST_NEVER_BOUND: usize = 5;
-
-/// One frame, with its source and variables.
-pub struct FrameView {
-    pub frame: Frame,
-    pub source: Vec<(u32, String)>,
-    /// Those that the present line names come first.
-    pub variables: Vec<Variable>,
-    /// After a step within one call of a function, these stand for the variables.
-    pub changes: Option<Vec<Change>>,
-}
 
 pub struct StopReport {
     pub stop: Stop,
@@ -85,86 +66,6 @@ pub struct NeverHit {
     /// How often its condition was false.
     pub passes: u64,
     pub is_optimised: bool,
-}
-
-/// Lines `around` on each side of `place`. It notes once if the file is missing, or newer than the code at `pc`.
-pub fn source_window(session: &Session, place: &Place, around: u32, width: usize, pc: u64) -> Vec<(u32, String)> {
-    let modules = session.modules();
-    let module = modules.at(pc);
-    let Some(file) = session.source_finder().source(&place.file) else {
-        if module.is_none_or(|module| !module.is_system) {
-            session.note_once(Note::SourceMoved);
-        }
-        return Vec::new();
-    };
-    if let Some(image) = module.and_then(|module| module.image())
-        && file.modified.zip(image.modified).is_some_and(|(edited, built)| edited > built)
-        && !is_library_source(&place.file)
-    {
-        let file = place.file.file_name().unwrap_or_default().display().to_string();
-        session.note_once(Note::SourceIsNewer { file, is_rebuilt: !image.is_current() });
-    }
-    let first = place.line.saturating_sub(around).max(1);
-    let last = place.line.saturating_add(around);
-    let mut window = Vec::new();
-    for (number, line) in (first..=last).zip(file.lines().skip(first as usize - 1)) {
-        window.push((number, clip(line.trim_end(), width).into_owned()));
-    }
-    window
-}
-
-/// With `is_step`, only what changed since the frame was last shown.
-pub fn view_frame(session: &mut Session, at: FrameRef, is_step: bool) -> Result<FrameView> {
-    let paused = session.paused()?;
-    let frame = paused.frame(at)?;
-    let mut variables = Vec::new();
-    let mut source = Vec::new();
-    if let Some(place) = &frame.place {
-        match paused.variables(at, BRIEF) {
-            Ok(read) => variables = read,
-            Err(error) => tracing::debug!("cannot read the variables of {}: {error}", frame.name()),
-        }
-        if frameworks::is_body(frame.name())
-            && let Some(members) = paused.members_of_this(at, BRIEF)
-        {
-            variables.retain(|variable| variable.name != "this");
-            variables.extend(members);
-        }
-        source = source_window(session, place, if is_step { 0 } else { 1 }, SOURCE_LINE_BYTES, frame.pc);
-    }
-    let is_present = |(number, _): &&(u32, String)| frame.place.as_ref().is_some_and(|place| place.line == *number);
-    let line = source.iter().find(is_present).map(|(_, line)| line.clone()).unwrap_or_default();
-    let seen = Seen {
-        activation: (at.thread, frame.name().to_owned(), paused.frame_address(at)),
-        file: frame.place.as_ref().map(|place| place.file.clone()),
-        line: line.clone(),
-        variables: variables.clone(),
-    };
-    let changes = match session.seen() {
-        Some(before) if is_step && before.activation == seen.activation => {
-            Some(changes_between(&before.variables, &variables, &before.line))
-        }
-        _ => None,
-    };
-    session.set_seen(Some(seen));
-    variables.sort_by_key(|variable| !mentions(&line, variable.name.trim_start_matches("this->")));
-    Ok(FrameView { frame, source, variables, changes })
-}
-
-/// Those that did not fit into the value of `this`.
-fn add_members_on_line(inspector: &Inspector<'_>, at: FrameRef, view: &mut FrameView) {
-    let this = view.variables.iter().find(|own| own.name == "this").and_then(|this| this.value.as_ref());
-    let (Some(shown), Some(line)) = (this.map(ToString::to_string), inspector.source_line(at)) else { return };
-    let mut members = inspector.members_of_this(at, BRIEF).unwrap_or_default();
-    members.retain(|member| {
-        let name = member.name.trim_start_matches("this->");
-        mentions(&line, name) && member.value.as_ref().is_some_and(|value| !shown.contains(&format!("{name}={value}")))
-    });
-    view.variables.splice(..0, members.into_iter().take(MOST_MEMBERS));
-}
-
-fn mentions(line: &str, name: &str) -> bool {
-    words(line).any(|word| word == name)
 }
 
 /// What the stop's own cause shows to be wrong.

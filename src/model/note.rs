@@ -42,6 +42,7 @@ pub enum Note {
     },
     CoreCutShort,
     BrokenNatvis(NatvisProblem),
+    OptimisedValues,
     SourceMoved,
     SourceIsNewer {
         file: String,

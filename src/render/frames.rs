@@ -4,7 +4,7 @@ use super::advice::ToolName::{Evaluate, GetVariables};
 use super::places::Places;
 use super::text::{LineKind, Text};
 use super::words::join;
-use crate::investigate::report::FrameView;
+use crate::investigate::frame_view::FrameView;
 use crate::model::text::clip;
 use crate::model::{Change, Frame, FrameRef, Shown, Variable};
 

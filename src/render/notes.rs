@@ -107,6 +107,7 @@ impl fmt::Display for Note {
             }
             Self::EndsAtExecution(typed) => write!(out, "`{typed}` is not followed past an exec"),
             Self::RecordedForOutput => out.write_str("the run is recorded, so that buffered text can be traced to its statement"),
+            Self::OptimisedValues => out.write_str("the code is optimised, so its debug info can give a variable a wrong value"),
             Self::UntilOvertaken => out.write_str("this stop came before `until` was met, and has ended it"),
             Self::MayHaveBeenBuffered => write!(
                 out,

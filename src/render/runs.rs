@@ -190,6 +190,12 @@ pub fn profile(profile: &Profile, room: usize) -> Text {
         }
         text.quote_line(line);
     }
+    if let Some(common) = &profile.common_call
+        && let Some(place) = &common.place
+        && profile.places.first().is_some_and(|first| first.frame.function != common.function)
+    {
+        text.line(format!("all were under {}, the first at {}", common.name(), places.place(place)));
+    }
     if let Some(SampledVariables { function, changed, same }) = &profile.variables {
         if !changed.is_empty() {
             text.line(format!("changing in {function}:"));

@@ -5,7 +5,7 @@ use super::failure::{ToolResult, refuse};
 use crate::backend::{Code, Instruction};
 use crate::inspect::places;
 use crate::instance::Session;
-use crate::investigate::report;
+use crate::investigate::frame_view;
 use crate::investigate::symbols::{self, SymbolKind};
 use crate::model::text::nearest;
 use crate::model::{Frame, Location, Place, parse_address};
@@ -43,7 +43,7 @@ pub fn source(call: &mut Call<'_>) -> ToolResult<Text> {
     // What comes before a function's head is another function.
     let onward = if is_function && place.line > 1 { (wanted / 2).saturating_sub(LINES_OF_HEAD) } else { 0 };
     let middle = Place { line: place.line.saturating_add(onward), ..place.clone() };
-    let mut lines = report::source_window(&session, &middle, wanted / 2, LINE_BYTES, pc);
+    let mut lines = frame_view::source_window(&session, &middle, wanted / 2, LINE_BYTES, pc);
     if lines.is_empty() {
         let path = place.file.display();
         match session.source_finder().source(&place.file) {
@@ -88,8 +88,15 @@ pub fn disassemble(call: &mut Call<'_>) -> ToolResult<Text> {
     };
     let start = call.args.size("start").unwrap_or(usual_start).min(code.len());
     let wanted = call.args.size("count").unwrap_or(if name.is_some() { 100 } else { 20 }).min(code.len() - start);
-    let function = name.or(frame.as_ref().map(Frame::name)).unwrap_or_default();
+    let present = frame.as_ref().map(Frame::name);
+    let host = pc.and_then(|pc| host_of_inlined(&session, pc));
+    let function = name.or(host.as_deref()).or(present).unwrap_or_default();
     let mut text = Text::new(format!("{function}, {}", count(code.len(), "instruction")));
+    if let Some(host) =
+        host.as_ref().filter(|host| Some(host.as_str()) != present && (name.is_none() || name == present))
+    {
+        text.line(format!("the frame is of a copy of {} that was inlined into {host}", present.unwrap_or_default()));
+    }
     let line = |instruction: &Instruction| {
         format!("{} {}", if is_at_pc(instruction) { '>' } else { ' ' }, listing::instruction(instruction))
     };
@@ -99,6 +106,13 @@ pub fn disassemble(call: &mut Call<'_>) -> ToolResult<Text> {
         text.line(format!("{} more: start={end}", code.len() - end));
     }
     Ok(text)
+}
+
+/// The function that has the code at `pc`, if that is of an inlined call.
+fn host_of_inlined(session: &Session, pc: u64) -> Option<String> {
+    let modules = session.modules();
+    let module = modules.at(pc).filter(|module| module.is_in_inlined_call(pc))?;
+    Some(module.scopes_at(pc).first()?.name())
 }
 
 pub fn find_symbol(call: &mut Call<'_>) -> ToolResult<Text> {

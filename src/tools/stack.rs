@@ -4,7 +4,7 @@ use super::call::{Call, thread_frame};
 use super::failure::ToolResult;
 use crate::instance::Session;
 use crate::investigate::stack::{self, StackEntry};
-use crate::investigate::{report, threads};
+use crate::investigate::{frame_view, threads};
 use crate::model::{FrameRef, ThreadId};
 use crate::render::advice::ToolName::ThreadList;
 use crate::render::places::{self, Places};
@@ -73,7 +73,7 @@ fn add_frames(
 }
 
 fn select(call: &Call<'_>, session: &mut Session, at: FrameRef) -> ToolResult<Text> {
-    let view = report::view_frame(session, at, false)?;
+    let view = frame_view::view_frame(session, at, false)?;
     session.select(at);
     let mut text = Text::new(frames::heading(at, &view.frame));
     frames::view(&mut text, &view, call.room().min(900));

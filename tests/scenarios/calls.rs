@@ -58,6 +58,8 @@ fn a_step_out_names_its_return(debugger: Debugger) {
     let program = fixture("early");
     client.call("launch", json!({ "program": program.path, "breakpoints": ["early"] }));
     client.call("step_out", json!({})).has(format!("returned 4, by the return at line {}\n", program.line("early")));
+    client.call("launch", json!({ "program": program.path, "breakpoints": [program.at("halves")] }));
+    client.call("disassemble", json!({})).has("] early, ").has("a copy of halved that was inlined into early");
 }
 
 fn a_step_with_a_count_lists_its_lines(debugger: Debugger) {

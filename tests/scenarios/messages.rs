@@ -6,6 +6,7 @@ use serde_json::json;
 scenarios![
     a_capped_count_says_so,
     a_loop_of_system_calls_is_busy,
+    a_crash_shows_the_member_that_its_line_names,
     other_arguments_are_progress,
     a_core_that_lacks_its_end,
     a_debugger_that_exits_at_once,
@@ -114,4 +115,26 @@ fn a_loop_of_system_calls_is_busy(debugger: Debugger) {
     client.call("launch", json!({ "program": "./a", "stop_at_entry": true }));
     client.call("continue", json!({ "timeout": 0.1 })).is("running");
     client.call("diagnose", json!({})).has("busy; where it ran").has("a.cpp:3");
+
+    let source = "void left() { for (volatile int i = 0; i < 9999; i = i + 1) {} }
+        void right() { for (volatile int i = 0; i < 9999; i = i + 1) {} }
+        void drive() { for (;;) left(), right(); }
+        int main() { drive(); }";
+    client.call("stop", json!({}));
+    build_here(&client, source, &[]);
+    client.call("launch", json!({ "program": "./a", "breakpoints": ["main"] }));
+    client.call("continue", json!({ "timeout": 0.1 })).is("running");
+    client.call("diagnose", json!({})).has("all were under drive, the first at a.cpp:3");
+}
+
+fn a_crash_shows_the_member_that_its_line_names(debugger: Debugger) {
+    let mut client = Client::new(debugger);
+    let source = "struct Item { long a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s, t, u, v, w, x, y, z; int* last; } one;
+        __attribute__((noinline)) int read_last(Item* item) { return *item->last; }
+        Item* volatile chosen = &one;
+        int main() { return read_last(chosen); }";
+    build_here(&client, source, &[]);
+    client.call("launch", json!({ "program": "./a" })).has("\n  item->last = nullptr\n").lacks("optimised");
+    build_here(&client, source, &["-O2"]);
+    client.call("launch", json!({ "program": "./a" })).has("note: the code is optimised");
 }

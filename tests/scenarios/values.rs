@@ -77,6 +77,8 @@ fn expressions_with_libcxx(debugger: Debugger) {
 fn check_standard_types(debugger: Debugger, toolchain: Toolchain) {
     let flags = ["-std=c++2b"];
     check_at_stop(debugger, &fixture_with("values/standard", toolchain, &flags), &flags, &[]);
+    // MinGW's GCC 12 cannot link them as C++23.
+    check_at_stop(debugger, &fixture_with("values/futures", toolchain, &[]), &[], &[]);
 }
 
 fn standard_types_with_gcc(debugger: Debugger) {
