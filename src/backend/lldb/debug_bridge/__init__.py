@@ -8,6 +8,7 @@ from __future__ import annotations
 import json
 import os
 import queue
+import signal
 import sys
 import threading
 import time
@@ -84,7 +85,11 @@ class Bridge(Targets, Commands, Breakpoints, Inspection):
     def leave(self) -> None:
         try:
             if self.attached:
+                pid = self.local_pid()
                 self.op_detach()
+                # If a breakpoint came before our interrupt, LLDB 14 leaves its SIGSTOP pending, and the process stops.
+                if pid is not None and sys.platform == "linux":
+                    os.kill(pid, signal.SIGCONT)
         finally:
             os._exit(0)
 
