@@ -88,8 +88,8 @@ class Bridge(Targets, Commands, Breakpoints, Inspection):
                 pid = self.local_pid()
                 self.op_detach()
                 # If a breakpoint came before our interrupt, LLDB 14 leaves its SIGSTOP pending, and the process stops.
-                if pid is not None and sys.platform == "linux":
-                    os.kill(pid, signal.SIGCONT)
+                if sys.platform == "linux":
+                    self.send_signal(pid, signal.SIGCONT)
         finally:
             os._exit(0)
 

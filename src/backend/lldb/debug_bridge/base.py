@@ -96,8 +96,8 @@ class Base:
         pid = int(self.process.GetProcessID())
         return pid if pid > 0 and not self.is_remote else None
 
-    def send_signal(self, number: int) -> None:
-        pid = self.local_pid()
+    def send_signal(self, pid: int | None, number: int) -> None:
+        """`pid` is from `local_pid`."""
         if pid is not None:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, number)

@@ -43,7 +43,7 @@ class Running(Events):
             return False
         self.hold_back(numbers, held=False)
         for number in owed:
-            self.send_signal(number)
+            self.send_signal(self.local_pid(), number)
         news = [halt for halt in halts if halt and halt.get("reason") != "done"]
         self.hits.update((halt["thread"], halt["pc"]) for halt in news if halt.get("reason") == "breakpoint")
         # The server takes a step up again after any stop.
